@@ -1,0 +1,13 @@
+pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libxxhash zlib)
+
+file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c data/*.c)
+add_library(ingot_compiler STATIC ${sources})
+target_include_directories(ingot_compiler PUBLIC .)
+target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE INGOT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ingot_compiler PUBLIC ingot_runtime PkgConfig::LUA PkgConfig::LIBRARIES ${CMAKE_DL_LIBS})
+
+file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS lua/ingot/*.lua)
+ingot_embed(ingot_compiler ingot_lua_files "${CMAKE_CURRENT_SOURCE_DIR}/lua" ${lua_files})
+file(GLOB runtime_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.[ch]")
+ingot_embed(ingot_compiler ingot_runtime_files "${PROJECT_SOURCE_DIR}/runtime" ${runtime_files})

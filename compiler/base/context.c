@@ -1,0 +1,114 @@
+/* A bump allocator, and errors that unwind. */
+#include "base/context.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CHUNK_BYTES = 1 << 18 };
+
+struct Chunk {
+  Chunk *next;
+  size_t used, capacity;
+  _Alignas(max_align_t) unsigned char bytes[];
+};
+
+void ingot_context_free(Context *context) {
+  while (context->chunks) {
+    Chunk *next = context->chunks->next;
+    free(context->chunks);
+    context->chunks = next;
+  }
+}
+
+bool ingot_try(Context *context, void (*work)(void *argument), void *argument) {
+  jmp_buf handler;
+  jmp_buf *outer = context->handler;
+  context->handler = &handler;
+  if (setjmp(handler)) {
+    context->handler = outer;
+    return false;
+  }
+  work(argument);
+  context->handler = outer;
+  return true;
+}
+
+void ingot_fail(Context *context, const char *format, ...) {
+  ingot_error error; /* the arguments may point into the context's own message */
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(error.message, sizeof error.message, format, arguments);
+  va_end(arguments);
+  context->error = error;
+  if (!context->handler) {
+    fprintf(stderr, "ingot: failure outside ingot_try: %s\n", error.message);
+    abort();
+  }
+  longjmp(*context->handler, 1);
+}
+
+bool ingot_report(ingot_error *error, const char *format, ...) {
+  ingot_error formatted;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(formatted.message, sizeof formatted.message, format, arguments);
+  va_end(arguments);
+  if (error) *error = formatted;
+  return false;
+}
+
+/* A large request gets a chunk of its own, behind the current one, whose free space stays in use. */
+static Chunk *add_chunk(Context *context, size_t bytes) {
+  bool large = bytes > CHUNK_BYTES / 4;
+  size_t capacity = large ? bytes : CHUNK_BYTES;
+  Chunk *chunk = calloc(1, sizeof *chunk + capacity);
+  if (!chunk) ingot_fail(context, "out of memory: cannot allocate %zu bytes", capacity);
+  chunk->capacity = capacity;
+  Chunk **place = large && context->chunks ? &context->chunks->next : &context->chunks;
+  chunk->next = *place;
+  *place = chunk;
+  return chunk;
+}
+
+void *ingot_allocate(Context *context, size_t count, size_t size) {
+  if (size && count > SIZE_MAX / 4 / size)
+    ingot_fail(context, "out of memory: cannot allocate %zu items of %zu bytes", count, size);
+  size_t bytes = (size_t)ingot_round_up((int64_t)(count * size), _Alignof(max_align_t));
+  Chunk *chunk = context->chunks;
+  if (!chunk || chunk->capacity - chunk->used < bytes) chunk = add_chunk(context, bytes);
+  chunk->used += bytes;
+  return chunk->bytes + chunk->used - bytes;
+}
+
+void *ingot_duplicate(Context *context, const void *items, size_t count, size_t size) {
+  void *copy = ingot_allocate(context, count, size);
+  if (count) memcpy(copy, items, count * size);
+  return copy;
+}
+
+char *ingot_vformat(Context *context, const char *format, va_list arguments) {
+  va_list again;
+  va_copy(again, arguments);
+  size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+  va_end(again);
+  char *text = ingot_allocate(context, size, 1);
+  vsnprintf(text, size, format, arguments);
+  return text;
+}
+
+char *ingot_format(Context *context, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  char *text = ingot_vformat(context, format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+void *ingot_grow(Context *context, void *items, int count, int *capacity, size_t size) {
+  if (count < *capacity) return items;
+  *capacity = count ? 2 * count : 4;
+  void *larger = ingot_allocate(context, (size_t)*capacity, size);
+  if (count) memcpy(larger, items, (size_t)count * size);
+  return larger;
+}

@@ -1,0 +1,76 @@
+/* Memory and errors for one compilation. Everything allocated from a context lives until the context is freed, so a
+ * failure can unwind to the nearest ingot_try without leaking. */
+#ifndef INGOT_BASE_CONTEXT_H
+#define INGOT_BASE_CONTEXT_H
+
+#include "ingot_runtime.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+
+#define INGOT_PRINTF(string, first) __attribute__((format(printf, string, first)))
+
+typedef struct Chunk Chunk;
+
+/* Starts as all zeros. */
+typedef struct {
+  Chunk *chunks;
+  jmp_buf *handler;
+  ingot_error error; /* why the last ingot_try returned false */
+} Context;
+
+void ingot_context_free(Context *context);
+
+/* Calls `work`; returns false if it, or anything that it called, failed. Calls may nest. */
+bool ingot_try(Context *context, void (*work)(void *argument), void *argument);
+
+/* Records the message and unwinds to the nearest ingot_try. */
+_Noreturn void ingot_fail(Context *context, const char *format, ...) INGOT_PRINTF(2, 3);
+
+/* Fills in an error, for code that returns instead of unwinding. Always returns false. */
+bool ingot_report(ingot_error *error, const char *format, ...) INGOT_PRINTF(2, 3);
+
+/* Zeroed memory for `count` items. Fails instead of returning NULL. */
+void *ingot_allocate(Context *context, size_t count, size_t size) __attribute__((returns_nonnull));
+void *ingot_duplicate(Context *context, const void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+char *ingot_format(Context *context, const char *format, ...) INGOT_PRINTF(2, 3) __attribute__((returns_nonnull));
+char *ingot_vformat(Context *context, const char *format, va_list arguments) INGOT_PRINTF(2, 0);
+
+/* Returns `items`, or a larger copy, with room for one more than `count`. */
+void *ingot_grow(Context *context, void *items, int count, int *capacity, size_t size) __attribute__((returns_nonnull));
+
+#define NEW(context, type, count) ((type *)ingot_allocate(context, (size_t)(count), sizeof(type)))
+
+/* A growing array that starts as all zeros. PUSH evaluates `list` several times. */
+#define LIST(type)                                                                                                     \
+  struct {                                                                                                             \
+    type *items;                                                                                                       \
+    int count, capacity;                                                                                               \
+  }
+#define PUSH(context, list, ...)                                                                                       \
+  do {                                                                                                                 \
+    (list).items = ingot_grow(context, (list).items, (list).count, &(list).capacity, sizeof *(list).items);            \
+    (list).items[(list).count] = (__VA_ARGS__);                                                                        \
+    (list).count++;                                                                                                    \
+  } while (0)
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+
+static inline int64_t ingot_min(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+static inline int64_t ingot_max(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+static inline int64_t ingot_ceil_div(int64_t a, int64_t b) {
+  return (a + b - 1) / b;
+}
+
+static inline int64_t ingot_round_up(int64_t a, int64_t multiple) {
+  return ingot_ceil_div(a, multiple) * multiple;
+}
+
+#endif

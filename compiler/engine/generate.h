@@ -1,0 +1,28 @@
+/* C source for users' own builds. */
+#ifndef INGOT_ENGINE_GENERATE_H
+#define INGOT_ENGINE_GENERATE_H
+
+#include "script/script.h"
+
+typedef struct {
+  const char *architecture; /* "native", "avx2", "avx512", "neon" or "portable" */
+  bool inference;           /* leave out all training code */
+} GenerateOptions;
+
+typedef struct {
+  const char *name; /* without a folder */
+  const char *text;
+  size_t size;
+} SourceFile;
+
+typedef struct {
+  LIST(SourceFile) files; /* NAME.h, NAME.c and the runtime files that they need */
+  const char *architecture;
+  size_t params_bytes, workspace_bytes, trainer_bytes, gradients_bytes; /* sizeof each struct; 0 if there is none */
+  int kernels;                                                          /* distinct ones */
+} Generated;
+
+/* The script owns the result's memory. */
+bool ingot_generate(Script *script, const GenerateOptions *options, Generated *generated, ingot_error *error);
+
+#endif

@@ -1,0 +1,182 @@
+/* The tensor graph: immutable, hash-consed nodes, and the functions that make them.
+ *
+ * A builder checks its arguments and calls ingot_fail with the cause alone ("cannot broadcast [2, 3] with [4]"); the
+ * caller adds the place. Axes count from 0 and are never negative here. Builders simplify as they go, so the node
+ * that comes back need not have the op that was asked for. The graph's context owns everything. */
+#ifndef INGOT_GRAPH_GRAPH_H
+#define INGOT_GRAPH_GRAPH_H
+
+#include "base/context.h"
+#include "graph/ops.h"
+
+enum {
+  MAX_RANK = 14,  /* scripts see at most INGOT_TENSOR_RANK; windows, groups and scans need the rest */
+  MAX_LABELS = 20 /* distinct axes in one contraction */
+};
+
+/* Every extent is at least 1. */
+typedef struct {
+  int rank;
+  int64_t extent[MAX_RANK];
+} Shape;
+
+/* Where in the script a node was made. */
+typedef struct {
+  const char *file; /* as errors show it: "mlp.lua" */
+  int line;
+  const char *path;  /* of the layer: "net.2", "loss", "optimizer" */
+  const char *layer; /* its kind: "linear"; "" if there is none */
+  bool gradient;     /* made by autodiff, for the node made there */
+} Origin;
+
+/* The structs in which state lives between calls. */
+typedef enum {
+  REGION_PARAMS,    /* parameters and buffers: what a weights file holds */
+  REGION_TRAINER,   /* optimizer state, step count, seed and learning rate: what a checkpoint adds */
+  REGION_GRADIENTS, /* accumulated gradients, for a step that is taken in parts */
+  REGION_STREAM,    /* what a stream carries from call to call */
+  REGION_COUNT
+} Region;
+
+typedef struct Node Node;
+
+/* A named tensor that outlives a call. Its maker fills in the fields above `node`. */
+typedef struct Variable {
+  const char *name;
+  LIST(const char *) aliases; /* the other names of a tied weight */
+  Region region;
+  bool parameter;              /* as opposed to a buffer or other state */
+  ingot_storage storage;       /* a float variable may be held in 16 bits, and is then rounded when written */
+  const struct Variable *like; /* a variable of the same shape whose layout this one should share, or NULL */
+  Node *node;
+  int id; /* its index in the graph's list */
+} Variable;
+
+typedef struct {
+  int64_t length;
+  bool reverse; /* visits the last index first */
+  bool open;    /* its scan has not been made yet */
+} Loop;
+
+/* What an op needs beside its inputs; ops.h says who uses what. Unused fields are zero. */
+typedef struct {
+  int64_t start, step, dilation;
+  double number;
+  const void *data; /* a Variable, constant elements, a GradientRule or an input's name */
+  int axis;
+  unsigned axes;
+  int serial; /* keeps inputs, carries and barriers apart */
+  bool first;
+  int8_t order[MAX_RANK];
+  int8_t labels[2][MAX_RANK];
+} Attributes;
+
+struct Node {
+  int id; /* its index in the graph: larger than those of its inputs */
+  Op op;
+  Type type;
+  Shape shape;
+  int input_count;
+  Node **inputs;
+  Attributes attributes;
+  const Loop *loop; /* the loop that it varies in, or NULL. An OP_SCAN's own loop is at `data` */
+  const Origin *origin;
+};
+
+typedef LIST(Node *) NodeList;
+
+typedef struct {
+  Context *context;
+  const Origin *origin; /* given to each new node; never NULL */
+  NodeList nodes;
+  LIST(Variable *) variables;
+  Node **table; /* for hash-consing */
+  size_t table_size;
+  int serial;
+} Graph;
+
+/* Gives the gradients of `count` tensors from that of an OP_CUSTOM's result; NULL stands for none. It may use only
+ * the nodes that it is handed, because inside a scan they are not the ones that the forward pass saw. */
+typedef struct GradientRule {
+  void (*apply)(const struct GradientRule *rule, Node *gradient, Node *result, Node *const *tensors, int count,
+                Node **gradients);
+} GradientRule;
+
+Graph *ingot_graph_new(Context *context);
+
+/* Shapes. */
+int64_t ingot_shape_size(const Shape *shape);
+bool ingot_shape_equal(const Shape *a, const Shape *b);
+const char *ingot_shape_text(Context *context, const Shape *shape); /* "[100, 128]" */
+const char *ingot_type_name(Type type);                             /* "float", "int" or "bool" */
+
+/* Leaves. Each call of ingot_input and ingot_variable makes a new one. */
+Node *ingot_input(Graph *graph, const char *name, Type type, Shape shape);
+Variable *ingot_variable(Graph *graph, const char *name, Region region, Type type, Shape shape);
+Node *ingot_constant(Graph *graph, Type type, Shape shape, double value);
+Node *ingot_data(Graph *graph, Type type, Shape shape, const void *elements); /* copies them; not TYPE_BOOL */
+Node *ingot_iota(Graph *graph, int64_t count);
+
+/* Elementwise ops. Shapes broadcast as in PyTorch; types must already agree. */
+Node *ingot_unary(Graph *graph, Op op, Node *x);
+Node *ingot_binary(Graph *graph, Op op, Node *a, Node *b);
+Node *ingot_select(Graph *graph, Node *condition, Node *if_true, Node *if_false);
+Node *ingot_cast(Graph *graph, Node *x, Type type);
+
+/* Reductions of floats or ints, over a mask of axes that stay with extent 1. */
+Node *ingot_reduce(Graph *graph, Op op, Node *x, unsigned axes);
+Node *ingot_max_first(Graph *graph, Node *x, unsigned axes); /* the first of a tie takes the whole gradient */
+Node *ingot_argmax(Graph *graph, Node *x, unsigned axes);    /* the first maximum, row-major among those axes */
+
+/* Einstein summation of two floats, with one letter for each axis: ("mk", "nk", "mn"). An extent of 1 broadcasts. */
+Node *ingot_contract(Graph *graph, Node *a, const char *a_axes, Node *b, const char *b_axes, const char *result_axes);
+
+/* Movement. */
+Node *ingot_reshape(Graph *graph, Node *x, Shape shape);
+Node *ingot_permute(Graph *graph, Node *x, const int *order, int count);
+Node *ingot_broadcast(Graph *graph, Node *x, Shape shape); /* may add leading axes */
+Node *ingot_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t count, int64_t step);
+Node *ingot_window(Graph *graph, Node *x, int axis, int64_t size, int64_t step, int64_t dilation);
+Node *ingot_fold(Graph *graph, Node *x, int axis, int64_t extent, int64_t step, int64_t dilation);
+Node *ingot_concat(Graph *graph, Node *const *pieces, int count, int axis);
+
+/* Puts `value` before and after the elements along an axis, and `step - 1` times between them. A negative amount
+ * crops. */
+Node *ingot_pad(Graph *graph, Node *x, int axis, int64_t before, int64_t after, int64_t step, double value);
+
+/* As torch.gather and torch.scatter_add, but off `axis` the indices' extents are the table's, or 1 to broadcast.
+ * The indices are checked when the model runs. */
+Node *ingot_gather(Graph *graph, Node *table, Node *indices, int axis);
+Node *ingot_scatter(Graph *graph, Node *table, Node *indices, Node *values, int axis);
+
+/* Identities. */
+Node *ingot_detach(Graph *graph, Node *x);
+Node *ingot_barrier(Graph *graph, Node *x, Node *after);
+Node *ingot_custom(Graph *graph, Node *value, Node *const *tensors, int count, const GradientRule *rule);
+Node *ingot_checked(Graph *graph, Node *indices, int64_t limit);
+
+/* Scans. Open a loop, take items and carries, compute from them, close it with ingot_scan, then take results out
+ * with ingot_stack and ingot_final. Whatever uses no item or carry is computed once, outside. Loops do not nest. */
+Loop *ingot_loop(Graph *graph, int64_t length, bool reverse);
+Node *ingot_item(Graph *graph, const Loop *loop, Node *sequence);
+Node *ingot_carry(Graph *graph, const Loop *loop, Node *initial);
+Node *ingot_scan(Graph *graph, Loop *loop, Node *const *carries, Node *const *next, int count);
+Node *ingot_stack(Graph *graph, Node *scan, Node *value);
+Node *ingot_final(Graph *graph, Node *scan, Node *value);
+
+/* Sets `gradients[i]` to the gradient for `tensors[i]`, given that of `result` (NULL: all ones). It is NULL where the
+ * result does not depend on the tensor. Gradients are ordinary nodes, and can be differentiated in turn. */
+void ingot_gradients(Graph *graph, Node *result, Node *gradient, Node *const *tensors, int count, Node **gradients);
+
+/* The nodes that `roots` depend on, roots included, in order of id. */
+NodeList ingot_reachable(Graph *graph, Node *const *roots, int count);
+
+static inline OpKind ingot_kind(const Node *node) {
+  return ingot_ops[node->op].kind;
+}
+
+static inline int64_t ingot_size(const Node *node) {
+  return ingot_shape_size(&node->shape);
+}
+
+#endif

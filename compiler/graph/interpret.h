@@ -1,0 +1,13 @@
+/* The reference interpreter: each primitive by its definition, in double precision, with no fusion. */
+#ifndef INGOT_GRAPH_INTERPRET_H
+#define INGOT_GRAPH_INTERPRET_H
+
+#include "graph/trace.h"
+
+/* Runs a trace. `variables[id]` points at that variable's elements, row-major, in its storage; `inputs` and `outputs`
+ * follow the trace's ports. Returns INGOT_OK, or INGOT_ERROR_INDEX having updated nothing. Fails through the graph's
+ * context if memory runs out, and keeps no memory, there or elsewhere, after it returns. */
+ingot_status ingot_interpret(Graph *graph, const Trace *trace, void *const *variables, const void *const *inputs,
+                             void *const *outputs);
+
+#endif

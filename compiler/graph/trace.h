@@ -1,0 +1,53 @@
+/* A trace is one entry point of a model, at one row count, as a graph. */
+#ifndef INGOT_GRAPH_TRACE_H
+#define INGOT_GRAPH_TRACE_H
+
+#include "graph/graph.h"
+
+/* Each kind's ports, in order. Keyed inputs, targets, outputs and metrics are sorted by key. `seed` is an int scalar;
+ * `loss`, `weight` and the metrics are float scalars. `weight` is the denominator of a mean loss (else the rows).
+ * REGION_TRAINER always has the scalars "seed" and "step" (int; the steps taken) and "learning_rate" (the base). */
+typedef enum {
+  ENTRY_INIT,         /* seed -> ; writes all of REGION_PARAMS */
+  ENTRY_TRAINER_INIT, /* seed -> ; writes all of REGION_TRAINER */
+  ENTRY_PREDICT,      /* inputs -> outputs; inference behaviour */
+  ENTRY_EVALUATE,     /* inputs, targets -> loss, weight, metrics, outputs; inference behaviour */
+  ENTRY_TRAIN,        /* inputs, targets -> loss, weight, metrics; takes one whole step */
+  ENTRY_ZERO_GRAD,    /* -> ; zeroes REGION_GRADIENTS */
+  ENTRY_GRADIENT,     /* inputs, targets -> loss, weight, metrics; adds the loss's gradient to REGION_GRADIENTS */
+  ENTRY_STEP,         /* -> ; takes one step from REGION_GRADIENTS */
+  ENTRY_KIND_COUNT
+} EntryKind;
+
+/* An array that the caller passes: row-major, float or int32_t. */
+typedef struct {
+  const char *name; /* "input", "target", "output", "loss"; "input.image" for a keyed one; "metric.kl" */
+  Node *node;       /* an OP_INPUT, or for an output any node but a boolean */
+} Port;
+
+/* When the call ends the variable holds this value. Every node sees the values from before the call. */
+typedef struct {
+  const Variable *variable;
+  Node *value;
+} Update;
+
+typedef struct {
+  EntryKind kind;
+  int64_t rows; /* 0 for the kinds that take none */
+  LIST(Port) inputs;
+  LIST(Port) outputs;
+  LIST(Update) updates;
+} Trace;
+
+const char *ingot_entry_name(EntryKind kind); /* the enumerator in lower case: "trainer_init" */
+
+/* The nodes that the outputs and updates depend on, in order of id. */
+NodeList ingot_trace_nodes(Graph *graph, const Trace *trace);
+
+/* Twice the multiply-adds of the trace's contractions. */
+double ingot_trace_flops(Graph *graph, const Trace *trace);
+
+/* One line for each node. */
+const char *ingot_trace_text(Graph *graph, const Trace *trace);
+
+#endif

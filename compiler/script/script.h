@@ -1,0 +1,64 @@
+/* A loaded model script: what it declares, and traces of its entry points. */
+#ifndef INGOT_SCRIPT_SCRIPT_H
+#define INGOT_SCRIPT_SCRIPT_H
+
+#include "graph/trace.h"
+
+typedef struct Script Script;
+
+typedef struct {
+  const char *const *defines; /* "NAME=VALUE", for nn.args */
+  int define_count;
+  int64_t batch; /* 0: the script's own */
+  uint32_t seed; /* for math.random */
+} ScriptOptions;
+
+/* One input, target or output. */
+typedef struct {
+  const char *key; /* NULL unless the script has a keyed table of them */
+  Type type;
+  Shape row;       /* without the batch axis */
+  int64_t classes; /* for a target of class labels, how many there are; else 0 */
+} Field;
+
+typedef LIST(Field) FieldList;
+
+/* One call of a layer, for `ingot check`. */
+typedef struct {
+  const char *path, *layer; /* as in Origin */
+  int depth;                /* of nesting: `net` is at 0 */
+  Shape output;             /* of its first result, at the full batch */
+  int64_t parameters;       /* its own, not its children's; a tied one counts once */
+} LayerSummary;
+
+typedef struct {
+  const char *name; /* a C identifier */
+  const char *file; /* as errors show it */
+  int64_t batch;
+  FieldList inputs, targets, outputs; /* in the order of the traces' ports */
+  LIST(const char *) metrics;
+  bool has_loss, has_optimizer, has_data;
+  bool mixes_rows; /* a row's output depends on other rows, or the script takes no other row count */
+  LIST(LayerSummary) layers;
+  LIST(const char *) warnings;     /* whole lines, each with its place */
+  LIST(const char *) dependencies; /* every file read, the script first */
+} Description;
+
+/* The rows that a script's `data` function gave: a row-major array for each input, then for each target. */
+typedef struct {
+  int64_t rows;
+  void **arrays; /* the script owns them */
+} ScriptData;
+
+/* Runs the script and traces it once, so that every variable of REGION_PARAMS exists. NULL on error. */
+Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_error *error);
+void ingot_script_close(Script *script);
+
+/* The script owns what these return. All of its traces share one graph. Tracing may add variables to the other
+ * regions: all of a region's at once. */
+const Description *ingot_script_description(const Script *script);
+Graph *ingot_script_graph(Script *script);
+const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, ingot_error *error);
+bool ingot_script_data(Script *script, ScriptData *data, ingot_error *error);
+
+#endif
