@@ -1,0 +1,150 @@
+-- Parameters and buffers: named tensors that outlive a call. Inside a trace each acts as a tensor.
+local check = require "ingot.check"
+local core = require "ingot.core"
+local operand = require "ingot.operand"
+local scope = require "ingot.scope"
+
+---A number for every element, nested lists of numbers, a constant tensor, or a function that gives one of those.
+---@alias Initializer number|table|Tensor|fun(shape: Shape): Tensor|number|table
+
+---Absent fields are false, because an unknown key is looked up among the methods of tensors.
+---@class Parameter: Tensor
+---@field extents Shape|false
+---@field initializer Initializer|false
+---@field element Dtype
+---@field is_buffer boolean
+---@field frozen boolean
+---@field names string[] its keys in the state_dict
+---@field variable Tensor|false
+---@field place Place
+local Parameter = {}
+
+local metatable = operand.parameter_metatable
+metatable.__index = setmetatable(Parameter, { __index = operand.methods })
+
+local parameter = {}
+
+---@param is_buffer boolean
+---@param dtype Dtype
+---@param shape? Shape
+---@param initializer? Initializer
+---@return Parameter
+local function new(is_buffer, dtype, shape, initializer)
+  check.that(
+    not scope.tracing,
+    "a layer with parameters is made inside forward, so each call would get new ones: make it once, in nn.module"
+  )
+  local self = setmetatable({
+    extents = false,
+    initializer = false,
+    element = dtype,
+    is_buffer = is_buffer,
+    frozen = false,
+    names = {},
+    variable = false,
+    place = core.place(),
+  }, metatable)
+  if shape then
+    self:materialize(shape, initializer or 0)
+  end
+  return self
+end
+
+---A trained tensor. Without a shape it waits for `materialize`.
+---@param shape? Shape
+---@param initializer? Initializer
+---@return Parameter
+function parameter.new(shape, initializer)
+  return new(false, "float", shape, initializer)
+end
+
+---A tensor that is saved but not trained. Without a shape it waits for `materialize`.
+---@param shape? Shape
+---@param initializer? Initializer
+---@param dtype? Dtype
+---@return Parameter
+function parameter.buffer(shape, initializer, dtype)
+  return new(true, dtype or "float", shape, initializer)
+end
+
+---@param value any
+---@return boolean
+function parameter.is(value)
+  return getmetatable(value) == metatable
+end
+
+---The parameter that an option such as `weight = embed.weight` ties a layer to, or else a new one.
+---@param given any
+---@param name string
+---@return Parameter
+function parameter.tied_or_new(given, name)
+  if given ~= nil and not parameter.is(given) then
+    check.fail("%s must be a parameter, such as another layer's, not %s", name, check.show(given))
+  end
+  return given or parameter.new()
+end
+
+---Fixes the shape and the initialiser at the first call; at later calls, checks the shape.
+---@param shape Shape
+---@param initializer Initializer
+---@return Parameter self
+function Parameter:materialize(shape, initializer)
+  if not self.extents then
+    shape = check.shape(shape)
+    check.that(#shape <= core.max_rank, "a parameter has at most %d axes, not %d", core.max_rank, #shape)
+    self.extents, self.initializer = shape, initializer
+  elseif not check.same_shape(self.extents, shape) then
+    local has, needs = check.shape_text(self.extents), check.shape_text(shape)
+    check.fail("'%s' is %s, but this call needs %s", self.names[1] or "the parameter", has, needs)
+  end
+  return self
+end
+
+---@return Shape
+function Parameter:sizes()
+  check.that(self.extents, "'%s' has no shape until its layer has been called", self.names[1] or "the parameter")
+  return table.move(self.extents --[[@as Shape]], 1, #self.extents, 1, {})
+end
+
+---The graph's variable: the value as stored, before this call.
+---@return Tensor
+function Parameter:stored()
+  if not self.variable then
+    check.that(scope.tracing, "a parameter has a value only while the model runs: use it inside forward")
+    if not self.names[1] then
+      local file, line = self.place.file, self.place.line
+      check.fail("the parameter made at %s:%d is not part of net: give its layer a key in an nn.module", file, line)
+    end
+    self.variable = core.variable(self.names[1], self.element, self:sizes(), {
+      region = "params",
+      parameter = not self.is_buffer,
+      aliases = { table.unpack(self.names, 2) },
+    })
+  end
+  return self.variable --[[@as Tensor]]
+end
+
+---The value that the running layer sees.
+---@return Tensor
+function Parameter:read()
+  if self.is_buffer then
+    return scope.updates[self] or self:stored()
+  end
+  local value = self:stored()
+  for _, dtype in ipairs(scope.casts) do
+    value = core.unary("round_" .. dtype, value)
+  end
+  return value
+end
+
+---Gives a buffer its next value. Later reads in this call see it; only a training step keeps it.
+---@param value Tensor|number
+function Parameter:update(value)
+  check.that(self.is_buffer, "only a buffer can be updated: the optimizer updates parameters")
+  value = operand.to(value, self.element)
+  check.that(not core.varies(value), "a buffer cannot be updated inside a scan")
+  self:stored()
+  scope.updates[self] = core.detach(core.broadcast(value, self:sizes()))
+end
+
+return parameter

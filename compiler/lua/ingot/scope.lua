@@ -1,0 +1,52 @@
+-- What a layer may ask about the trace that is calling it.
+
+---@class Scope
+---@field tracing boolean false while the script is still building its layers
+---@field path string of the running layer
+---@field depth integer how many layers are running
+---@field key? fun(): Tensor the trace's random key; without one, a fixed key serves
+---@field draws table<string, integer> how many random tensors each path has drawn
+---@field loop? { handle: Loop, length: integer } the open scan
+---@field casts string[] the types that parameters are rounded to, outermost first
+---@field updates table<Parameter, Tensor> the next value of each buffer that has one
+---@field calls? LayerCall[] filled in, if present, for the model's description
+---@field asked_mode boolean whether anything has called `scope.training`
+local scope = {}
+
+local training = false
+
+---Forgets the last trace.
+---@param options { tracing: boolean, training?: boolean, key?: (fun(): Tensor) }
+function scope.reset(options)
+  training = options.training or false
+  scope.tracing, scope.key = options.tracing, options.key
+  scope.path, scope.depth, scope.loop, scope.calls, scope.asked_mode = "", 0, nil, nil, false
+  scope.draws, scope.casts, scope.updates = {}, {}, {}
+end
+
+---True in a training step; false when predicting or evaluating.
+---@return boolean
+function scope.training()
+  scope.asked_mode = true
+  return training
+end
+
+local Restorer = {
+  __close = function(saved)
+    scope[saved.field] = saved.value
+  end,
+}
+
+---Sets a field until the result is closed: `local _ <close> = scope.set("path", path)`.
+---@param field string
+---@param value any
+---@return table
+function scope.set(field, value)
+  local saved = setmetatable({ field = field, value = scope[field] }, Restorer)
+  scope[field] = value
+  return saved
+end
+
+scope.reset { tracing = false }
+
+return scope

@@ -1,0 +1,166 @@
+---@meta ingot.core
+-- The types of what compiler/script/*.c gives the library. The builders are those of graph/graph.h: axes count from 0
+-- and are never negative, and the types of operands must already agree. A Parameter is accepted wherever a Tensor is.
+
+---@alias Dtype "float"|"int"|"bool"
+---@alias Shape integer[]
+---@class Loop
+---@class Scan
+
+local core = {}
+
+---The most axes that a script's tensor may have.
+core.max_rank = 6
+
+-- Asking about a tensor.
+
+---@type fun(value: any): boolean
+core.is_tensor = nil
+---@type fun(x: Tensor): Shape
+core.sizes = nil
+---@type fun(x: Tensor): Dtype
+core.dtype = nil
+---Whether it has a value for each step of an open scan.
+---@type fun(x: Tensor): boolean
+core.varies = nil
+
+-- Leaves.
+
+---@type fun(name: string, dtype: Dtype, shape: Shape): Tensor
+core.input = nil
+---@class VariableOptions
+---@field region "params"|"trainer"|"gradients"|"stream"
+---@field parameter? boolean
+---@field storage? "bf16"|"f16"
+---@field like? Tensor
+---@field aliases? string[]
+---@type fun(name: string, dtype: Dtype, shape: Shape, options: VariableOptions): Tensor
+core.variable = nil
+---One value in every element, baked into kernels.
+---@type fun(dtype: Dtype, shape: Shape, value: number): Tensor
+core.constant = nil
+---Row-major elements, which kernels read through a pointer.
+---@type fun(dtype: Dtype, shape: Shape, elements: number[]): Tensor
+core.data = nil
+---@type fun(count: integer): Tensor
+core.iota = nil
+
+-- Arithmetic. An `op` is a name from graph/ops.h in lower case.
+
+---@type fun(op: string, x: Tensor): Tensor
+core.unary = nil
+---@type fun(op: string, a: Tensor, b: Tensor): Tensor
+core.binary = nil
+---@type fun(condition: Tensor, if_true: Tensor, if_false: Tensor): Tensor
+core.select = nil
+---@type fun(x: Tensor, dtype: Dtype): Tensor
+core.cast = nil
+---The axes stay, with extent 1.
+---@type fun(op: "sum"|"max", x: Tensor, axes: integer[]): Tensor
+core.reduce = nil
+---@type fun(x: Tensor, axes: integer[]): Tensor
+core.max_first = nil
+---@type fun(x: Tensor, axes: integer[]): Tensor
+core.argmax = nil
+---@type fun(a: Tensor, a_axes: string, b: Tensor, b_axes: string, result_axes: string): Tensor
+core.contract = nil
+
+-- Movement.
+
+---@type fun(x: Tensor, shape: Shape): Tensor
+core.reshape = nil
+---@type fun(x: Tensor, order: integer[]): Tensor
+core.permute = nil
+---@type fun(x: Tensor, shape: Shape): Tensor
+core.broadcast = nil
+---@type fun(x: Tensor, axis: integer, start: integer, count: integer, step: integer): Tensor
+core.slice = nil
+---@type fun(x: Tensor, axis: integer, size: integer, step: integer, dilation: integer): Tensor
+core.window = nil
+---@type fun(x: Tensor, axis: integer, extent: integer, step: integer, dilation: integer): Tensor
+core.fold = nil
+---@type fun(pieces: Tensor[], axis: integer): Tensor
+core.concat = nil
+---@type fun(x: Tensor, axis: integer, before: integer, after: integer, step: integer, value: number): Tensor
+core.pad = nil
+---@type fun(table: Tensor, indices: Tensor, axis: integer): Tensor
+core.gather = nil
+---@type fun(table: Tensor, indices: Tensor, values: Tensor, axis: integer): Tensor
+core.scatter = nil
+
+-- Identities and gradients.
+
+---@type fun(x: Tensor): Tensor
+core.detach = nil
+---@type fun(x: Tensor, after: Tensor): Tensor
+core.barrier = nil
+---@type fun(indices: Tensor, limit: integer): Tensor
+core.checked = nil
+---`rule(gradient, result, ...tensors)` returns a gradient or nil for each tensor, and may use no other tensors.
+---@type fun(value: Tensor, tensors: Tensor[], rule: fun(gradient: Tensor, result: Tensor, ...: Tensor): ...): Tensor
+core.custom = nil
+---The result has `false` for each tensor that `result` does not depend on.
+---@type fun(result: Tensor, gradient: Tensor?, tensors: Tensor[]): (Tensor|false)[]
+core.gradients = nil
+
+-- Scans.
+
+---@type fun(length: integer, reverse: boolean): Loop
+core.loop = nil
+---@type fun(loop: Loop, sequence: Tensor): Tensor
+core.item = nil
+---@type fun(loop: Loop, initial: Tensor): Tensor
+core.carry = nil
+---@type fun(loop: Loop, carries: Tensor[], next: Tensor[]): Scan
+core.scan = nil
+---@type fun(scan: Scan, value: Tensor): Tensor
+core.stack = nil
+---@type fun(scan: Scan, value: Tensor): Tensor
+core.final = nil
+
+-- Places: what errors and the origins of nodes name.
+
+---@class Place
+---@field file string
+---@field line integer
+
+---Wraps a function that scripts call. The wrapper notes the caller's line, even in a tail call, and refuses surplus
+---arguments. A method's wrapper also requires a tensor first.
+---@type fun(name: string?, body: function, method?: boolean): function
+core.entry = nil
+---The name that a function was wrapped under, if it is such a wrapper.
+---@type fun(body: function): string?
+core.entry_name = nil
+---Calls `body` as the layer at `path`. Its line is that of `place`, unless the script itself made this call.
+---@type fun(path: string, kind: string, place: Place?, body: function, ...: any): ...
+core.within = nil
+---The script line that is running, or the one where a function of the script is defined.
+---@type fun(body?: function): Place
+core.place = nil
+---@type fun(message: string)
+core.warn = nil
+---How many arguments a function names; nil if it takes any number.
+---@type fun(body: function): integer?
+core.arity = nil
+
+-- The host.
+
+---The metatable of tensors.
+---@type table
+core.tensor_metatable = nil
+---The metatable of booleans.
+---@type table
+core.boolean_metatable = nil
+---Sets the function that turns what is not a tensor into one, or fails.
+---@type fun(convert: fun(value: any): Tensor)
+core.set_converter = nil
+---The names, for `require`, of the library's files under a prefix such as "ingot.layers.".
+---@type fun(prefix: string): string[]
+core.library = nil
+---@type fun(path: string): any
+core.read_json = nil
+---The "NAME=VALUE" of each -D.
+---@type string[]
+core.defines = nil
+
+return core
