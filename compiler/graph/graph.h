@@ -1,8 +1,8 @@
 /* The tensor graph: immutable, hash-consed nodes, and the functions that make them.
  *
  * A builder checks its arguments and calls ingot_fail with the cause alone ("cannot broadcast [2, 3] with [4]"); the
- * caller adds the place. Axes count from 0 and are never negative here. Builders simplify as they go, so the node
- * that comes back need not have the op that was asked for. The graph's context owns everything. */
+ * caller adds the place. Axes count from 0 and are never negative here. A builder that has nothing to do, such as a
+ * reshape to the same shape, returns its input. The graph's context owns everything. */
 #ifndef INGOT_GRAPH_GRAPH_H
 #define INGOT_GRAPH_GRAPH_H
 
@@ -93,6 +93,7 @@ typedef struct {
   Node **table; /* for hash-consing */
   size_t table_size;
   int serial;
+  bool rewriting; /* a pass is at work, and may add nodes to loops that are closed */
 } Graph;
 
 /* Gives the gradients of `count` tensors from that of an OP_CUSTOM's result; NULL stands for none. It may use only
@@ -156,7 +157,8 @@ Node *ingot_custom(Graph *graph, Node *value, Node *const *tensors, int count, c
 Node *ingot_checked(Graph *graph, Node *indices, int64_t limit);
 
 /* Scans. Open a loop, take items and carries, compute from them, close it with ingot_scan, then take results out
- * with ingot_stack and ingot_final. Whatever uses no item or carry is computed once, outside. Loops do not nest. */
+ * with ingot_stack and ingot_final. Whatever uses no item or carry is computed once, outside. Loops do not nest, and
+ * nothing more can be computed in one that is closed. */
 Loop *ingot_loop(Graph *graph, int64_t length, bool reverse);
 Node *ingot_item(Graph *graph, const Loop *loop, Node *sequence);
 Node *ingot_carry(Graph *graph, const Loop *loop, Node *initial);

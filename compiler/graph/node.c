@@ -1,0 +1,212 @@
+/* Hash-consing, the leaves and the identities. */
+#include "graph/node.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { NODE_LIMIT = 4000000 };
+
+/* Iota and the indices of gathers are int32, and so must be able to count a tensor's elements. */
+static const int64_t ELEMENT_LIMIT = INT32_MAX;
+
+/* A view takes no memory, and one such as a convolution's windows may be far larger than what it looks at. */
+static const int64_t VIEW_ELEMENT_LIMIT = INT64_C(1) << 44;
+
+Graph *ingot_graph_new(Context *context) {
+  static const Origin nowhere = {.file = "", .path = "", .layer = ""};
+  Graph *graph = NEW(context, Graph, 1);
+  graph->context = context;
+  graph->origin = &nowhere;
+  return graph;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+  return hash ^ hash >> 29;
+}
+
+static uint64_t bits_of(double number) {
+  uint64_t bits;
+  memcpy(&bits, &number, sizeof bits);
+  return bits;
+}
+
+static uint64_t hash_node(const Node *node) {
+  const Attributes *attributes = &node->attributes;
+  uint64_t hash = mix(mix(node->op, bits_of(attributes->number)), (uintptr_t)attributes->data);
+  hash = mix(mix(hash, (uint64_t)attributes->start), (uint64_t)attributes->serial);
+  for (int i = 0; i < node->shape.rank; i++)
+    hash = mix(hash, (uint64_t)node->shape.extent[i]);
+  for (int i = 0; i < node->input_count; i++)
+    hash = mix(hash, (uint64_t)node->inputs[i]->id);
+  return hash;
+}
+
+static bool same_attributes(const Attributes *a, const Attributes *b) {
+  return a->start == b->start && a->step == b->step && a->dilation == b->dilation &&
+         bits_of(a->number) == bits_of(b->number) && a->data == b->data && a->axis == b->axis && a->axes == b->axes &&
+         a->serial == b->serial && a->first == b->first && !memcmp(a->order, b->order, sizeof a->order) &&
+         !memcmp(a->labels, b->labels, sizeof a->labels);
+}
+
+static bool same_node(const Node *a, const Node *b) {
+  if (a->op != b->op || a->type != b->type || a->input_count != b->input_count) return false;
+  for (int i = 0; i < a->input_count; i++)
+    if (a->inputs[i] != b->inputs[i]) return false;
+  return ingot_shape_equal(&a->shape, &b->shape) && same_attributes(&a->attributes, &b->attributes);
+}
+
+static Node **find_slot(const Graph *graph, const Node *node) {
+  size_t index = hash_node(node) & (graph->table_size - 1);
+  while (graph->table[index] && !same_node(graph->table[index], node))
+    index = (index + 1) & (graph->table_size - 1);
+  return &graph->table[index];
+}
+
+static void grow_table(Graph *graph) {
+  size_t size = graph->table_size ? 4 * graph->table_size : 1024;
+  graph->table = NEW(graph->context, Node *, size);
+  graph->table_size = size;
+  for (int i = 0; i < graph->nodes.count; i++)
+    *find_slot(graph, graph->nodes.items[i]) = graph->nodes.items[i];
+}
+
+static void check_size(Graph *graph, Op op, const Shape *shape) {
+  bool virtual = ingot_ops[op].kind == KIND_VIEW || op == OP_CONSTANT || graph->rewriting;
+  int64_t limit = virtual ? VIEW_ELEMENT_LIMIT : ELEMENT_LIMIT, size = 1;
+  for (int i = 0; i < shape->rank; i++) {
+    if (shape->extent[i] < 1)
+      ingot_fail(graph->context, "a tensor of shape %s would be empty", ingot_shape_text(graph->context, shape));
+    if (shape->extent[i] > ELEMENT_LIMIT || shape->extent[i] > limit / size)
+      ingot_fail(graph->context, "a tensor of shape %s is too large: the limit is %lld elements",
+                 ingot_shape_text(graph->context, shape), (long long)ELEMENT_LIMIT);
+    size *= shape->extent[i];
+  }
+}
+
+static const Loop *loop_of(Graph *graph, const Node *node) {
+  if (node->op == OP_SCAN || node->op == OP_STACK || node->op == OP_FINAL) return NULL;
+  bool enters = node->op == OP_ITEM || node->op == OP_CARRY;
+  const Loop *loop = enters ? node->attributes.data : NULL;
+  for (int i = 0; i < node->input_count; i++) {
+    const Loop *other = node->inputs[i]->loop;
+    if (other && !other->open && !graph->rewriting)
+      ingot_fail(graph->context, "a tensor from inside a scan is used after it; return it from the step instead");
+    if (other && loop && (enters || other != loop)) ingot_fail(graph->context, "a scan cannot run inside another scan");
+    if (other) loop = other;
+  }
+  return loop;
+}
+
+Node *ingot_node(Graph *graph, Op op, Type type, Shape shape, Node *const *inputs, int count,
+                 const Attributes *attributes) {
+  check_size(graph, op, &shape);
+  Node key = {.op = op, .type = type, .shape = shape, .input_count = count, .inputs = (Node **)inputs};
+  if (attributes) key.attributes = *attributes;
+  key.loop = loop_of(graph, &key);
+  if (2 * (size_t)graph->nodes.count >= graph->table_size) grow_table(graph);
+  Node **slot = find_slot(graph, &key);
+  if (*slot) return *slot;
+  if (graph->nodes.count >= NODE_LIMIT)
+    ingot_fail(graph->context, "the model has more than %d operations; use a scan for a long loop", NODE_LIMIT);
+
+  Node *node = ingot_duplicate(graph->context, &key, 1, sizeof key);
+  node->id = graph->nodes.count;
+  node->inputs = ingot_duplicate(graph->context, inputs, (size_t)count, sizeof(Node *));
+  node->origin = graph->origin;
+  PUSH(graph->context, graph->nodes, node);
+  return *slot = node;
+}
+
+Node *ingot_remake(Graph *graph, const Node *node, Node *const *inputs) {
+  return ingot_node(graph, node->op, node->type, node->shape, inputs, node->input_count, &node->attributes);
+}
+
+void ingot_check_type(Graph *graph, Op op, const Node *x) {
+  if (!(ingot_ops[op].takes & 1U << x->type))
+    ingot_fail(graph->context, "%s does not take %s tensors", ingot_ops[op].name, ingot_type_name(x->type));
+}
+
+void ingot_check_axis(Graph *graph, const Node *x, int axis) {
+  if (axis < 0 || axis >= x->shape.rank)
+    ingot_fail(graph->context, "axis %d is out of range for %s", axis, ingot_shape_of(graph, x));
+}
+
+Node *ingot_input(Graph *graph, const char *name, Type type, Shape shape) {
+  Attributes attributes = {.data = ingot_format(graph->context, "%s", name), .serial = ++graph->serial};
+  return ingot_node(graph, OP_INPUT, type, shape, NULL, 0, &attributes);
+}
+
+Variable *ingot_variable(Graph *graph, const char *name, Region region, Type type, Shape shape) {
+  if (shape.rank > INGOT_TENSOR_RANK)
+    ingot_fail(graph->context, "'%s' has %d axes, but the limit is %d", name, shape.rank, INGOT_TENSOR_RANK);
+  Variable *variable = NEW(graph->context, Variable, 1);
+  variable->name = ingot_format(graph->context, "%s", name);
+  variable->region = region;
+  variable->storage = type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32;
+  variable->node = ingot_node(graph, OP_VARIABLE, type, shape, NULL, 0, &(Attributes){.data = variable});
+  variable->id = graph->variables.count;
+  PUSH(graph->context, graph->variables, variable);
+  return variable;
+}
+
+Node *ingot_constant(Graph *graph, Type type, Shape shape, double value) {
+  if (type == TYPE_INT && !(value >= INT32_MIN && value <= INT32_MAX))
+    ingot_fail(graph->context, "%.17g does not fit in a 32-bit integer", value);
+  double held = type == TYPE_FLOAT ? (double)(float)value : type == TYPE_INT ? (double)(int32_t)value : value != 0;
+  return ingot_node(graph, OP_CONSTANT, type, shape, NULL, 0, &(Attributes){.number = isnan(held) ? NAN : held});
+}
+
+Node *ingot_full_like(Graph *graph, const Node *like, double value) {
+  return ingot_constant(graph, like->type, like->shape, value);
+}
+
+Node *ingot_data(Graph *graph, Type type, Shape shape, const void *elements) {
+  check_size(graph, OP_DATA, &shape);
+  Attributes attributes = {.data = ingot_duplicate(graph->context, elements, (size_t)ingot_shape_size(&shape), 4)};
+  return ingot_node(graph, OP_DATA, type, shape, NULL, 0, &attributes);
+}
+
+Node *ingot_iota(Graph *graph, int64_t count) {
+  return ingot_node(graph, OP_IOTA, TYPE_INT, (Shape){1, {count}}, NULL, 0, NULL);
+}
+
+Node *ingot_detach(Graph *graph, Node *x) {
+  return ingot_node(graph, OP_DETACH, x->type, x->shape, &x, 1, NULL);
+}
+
+Node *ingot_barrier(Graph *graph, Node *x, Node *after) {
+  Attributes attributes = {.serial = ++graph->serial};
+  return ingot_node(graph, OP_BARRIER, x->type, x->shape, (Node *[]){x, after ? after : x}, 2, &attributes);
+}
+
+Node *ingot_custom(Graph *graph, Node *value, Node *const *tensors, int count, const GradientRule *rule) {
+  Node **inputs = NEW(graph->context, Node *, count + 1);
+  inputs[0] = value;
+  for (int i = 0; i < count; i++)
+    inputs[i + 1] = tensors[i];
+  return ingot_node(graph, OP_CUSTOM, value->type, value->shape, inputs, count + 1, &(Attributes){.data = rule});
+}
+
+Node *ingot_checked(Graph *graph, Node *indices, int64_t limit) {
+  if (indices->type != TYPE_INT)
+    ingot_fail(graph->context, "indices must be int, not %s", ingot_type_name(indices->type));
+  if (indices->op == OP_CHECKED && indices->attributes.number <= (double)limit) return indices;
+  return ingot_node(graph, OP_CHECKED, TYPE_INT, indices->shape, &indices, 1, &(Attributes){.number = (double)limit});
+}
+
+NodeList ingot_reachable(Graph *graph, Node *const *roots, int count) {
+  int end = 0;
+  for (int i = 0; i < count; i++)
+    end = (int)ingot_max(end, roots[i]->id + 1);
+  bool *reached = NEW(graph->context, bool, end);
+  for (int i = 0; i < count; i++)
+    reached[roots[i]->id] = true;
+  for (int id = end - 1; id >= 0; id--)
+    for (int i = 0; reached[id] && i < graph->nodes.items[id]->input_count; i++)
+      reached[graph->nodes.items[id]->inputs[i]->id] = true;
+  NodeList nodes = {0};
+  for (int id = 0; id < end; id++)
+    if (reached[id]) PUSH(graph->context, nodes, graph->nodes.items[id]);
+  return nodes;
+}
