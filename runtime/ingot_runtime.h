@@ -1,4 +1,7 @@
-/* What generated models and their callers share: statuses, the thread pool and the description of stored tensors. */
+/* What generated models and their callers share: statuses, the thread pool, stored tensors and their files.
+ *
+ * Define INGOT_NO_THREADS to leave out the built-in pool, and INGOT_NO_FILES to leave out all file access. With both,
+ * which a freestanding compiler implies, the runtime needs only memcpy and memset. Only the pool allocates. */
 #ifndef INGOT_RUNTIME_H
 #define INGOT_RUNTIME_H
 
@@ -12,6 +15,15 @@ extern "C" {
 #define INGOT_ALIGNED __declspec(align(64))
 #else
 #define INGOT_ALIGNED _Alignas(64)
+#endif
+
+#if defined(__STDC_HOSTED__) && !__STDC_HOSTED__
+#ifndef INGOT_NO_THREADS
+#define INGOT_NO_THREADS
+#endif
+#ifndef INGOT_NO_FILES
+#define INGOT_NO_FILES
+#endif
 #endif
 
 #define INGOT_ALIGNMENT 64
@@ -51,6 +63,19 @@ static inline void ingot_parallel(ingot_pool *pool, ingot_tasks *tasks, const vo
     tasks(context, 0, count);
 }
 
+#ifndef INGOT_NO_THREADS
+/* The cores that this process may use, by its affinity and its cgroup's quota. At least 1. */
+int ingot_cores(void);
+
+/* A pool of `threads` threads, the caller's among them; 0 stands for ingot_cores(). NULL on failure. It serves one
+ * call at a time: a second caller runs its own tasks. So does every caller if the compiler lacks C11 atomics or
+ * pthreads. */
+ingot_pool *ingot_pool_new(int threads);
+
+/* Takes NULL, or an idle pool from ingot_pool_new. */
+void ingot_pool_free(ingot_pool *pool);
+#endif
+
 /* How elements are held in memory. */
 typedef enum { INGOT_F32, INGOT_I32, INGOT_BF16, INGOT_F16, INGOT_I8 } ingot_storage;
 
@@ -79,6 +104,68 @@ typedef struct {
   const ingot_tensor *tensors;
   size_t count;
 } ingot_table;
+
+/* NULL if there is none of that name. */
+const ingot_tensor *ingot_find_tensor(ingot_table table, const char *name);
+
+/* The number of elements. */
+size_t ingot_tensor_count(const ingot_tensor *tensor);
+
+/* Copy one tensor out of and into the struct at `memory`. `values` is row-major: int32_t for INGOT_I32, else float. */
+void ingot_tensor_read(const ingot_tensor *tensor, const void *memory, void *values);
+void ingot_tensor_write(const ingot_tensor *tensor, void *memory, const void *values);
+
+/* The flat copy: every parameter once, sorted by name, each row-major as in a file. Buffers are not part of it. */
+size_t ingot_flat_count(ingot_table table);
+void ingot_flat_read(ingot_table table, const void *memory, float *flat);
+void ingot_flat_write(ingot_table table, void *memory, const float *flat);
+
+/* The "ingot_format" in the metadata of the files that this runtime writes, and the newest that it reads. */
+#define INGOT_FORMAT_VERSION 1
+
+/* A checkpoint is a weights file plus the trainer's tensors under this prefix. */
+#define INGOT_TRAINER_PREFIX "trainer."
+
+/* One struct's part of a safetensors file, where its tensors' names follow `prefix` (NULL is as ""). */
+typedef struct {
+  ingot_table table;
+  void *memory;
+  const char *prefix;
+} ingot_section;
+
+typedef struct {
+  const char *key, *value; /* UTF-8 */
+} ingot_metadata;
+
+/* All zeros, like a NULL pointer to it, is strict: the file has the sections' tensors and no others, except that one
+ * name of a tied tensor is enough and that the weights may be taken alone from a checkpoint. */
+typedef struct {
+  int partial;               /* nonzero: tensors may be missing or extra, though not misshapen */
+  const char *const *ignore; /* names that are neither needed nor loaded; `*` stands for any text */
+  int ignore_count;
+} ingot_load_options;
+
+/* Loads a safetensors file from memory, at any alignment. F64, F32, F16 and BF16 are converted to any float storage,
+ * I64 and I32 to INGOT_I32. Nothing is written until the whole header has been accepted. */
+ingot_status ingot_load_memory(const void *bytes, size_t size, const ingot_section *sections, int count,
+                               const ingot_load_options *options, ingot_error *error);
+
+/* Copies one string of a file's metadata, with its zero byte, into `value`. An absent key is INGOT_ERROR_MISMATCH,
+ * and too small a `capacity` INGOT_ERROR_ARGUMENT. */
+ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const char *key, char *value, size_t capacity,
+                                        ingot_error *error);
+
+#ifndef INGOT_NO_FILES
+/* The same two, for a file on disk, which is read a few kilobytes at a time. */
+ingot_status ingot_load(const char *path, const ingot_section *sections, int count, const ingot_load_options *options,
+                        ingot_error *error);
+ingot_status ingot_read_metadata(const char *path, const char *key, char *value, size_t capacity, ingot_error *error);
+
+/* Writes floats as F32 and integers as I64, under every name, to a temporary file that is synced and then renamed.
+ * The keys "format" and "ingot_format" are added to the metadata. */
+ingot_status ingot_save(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
+                        int metadata_count, ingot_error *error);
+#endif
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,120 @@
+/* What the runtime's own files share. None of it is a promise to callers. */
+#ifndef INGOT_INTERNAL_H
+#define INGOT_INTERNAL_H
+
+#include "ingot_runtime.h"
+
+#include <stdbool.h>
+
+enum {
+  INGOT_NAME_BYTES = 256, /* room for a tensor's whole name */
+  INGOT_PATH_BYTES = 4096,
+#ifdef INGOT_NO_FILES
+  INGOT_CHUNK = 64 /* elements that are converted at a time, on the stack */
+#else
+  INGOT_CHUNK = 2048
+#endif
+};
+
+/* Text in a fixed buffer, always terminated. What does not fit is dropped but counted in `length`. */
+typedef struct {
+  char *bytes;
+  size_t capacity, length;
+} ingot_text;
+
+static inline ingot_text ingot_text_in(char *bytes, size_t capacity) {
+  if (capacity) bytes[0] = 0;
+  return (ingot_text){bytes, capacity, 0};
+}
+
+static inline bool ingot_text_fits(const ingot_text *text) {
+  return text->length < text->capacity;
+}
+
+void ingot_text_add(ingot_text *text, char character);
+void ingot_text_append(ingot_text *text, const char *more); /* NULL is as "" */
+void ingot_text_number(ingot_text *text, uint64_t number);
+int ingot_text_compare(const char *a, const char *b);
+const char *ingot_text_after(const char *text, const char *prefix); /* NULL unless it starts so */
+
+/* Reports "place: cause" on one line and returns `status`. The format knows %s, and %u for a uint64_t. */
+ingot_status ingot_refuse(ingot_error *error, ingot_status status, const char *place, const char *format, ...);
+
+/* As ingot_tensor_read and ingot_tensor_write, for `count` elements from row-major index `first`. */
+void ingot_tensor_read_part(const ingot_tensor *tensor, const void *memory, size_t first, size_t count, void *values);
+void ingot_tensor_write_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count, const void *values);
+
+/* A tensor among several sections. */
+typedef struct {
+  const ingot_section *section;
+  const ingot_tensor *tensor; /* NULL: there is none */
+  size_t index;               /* counted through all sections */
+} ingot_place;
+
+ingot_place ingot_locate(const ingot_section *sections, int count, const char *name);
+
+/* Bytes to read, from memory or from a file. */
+typedef struct ingot_source {
+  const char *name;
+  uint64_t size;
+  bool (*read)(const struct ingot_source *source, uint64_t offset, void *bytes, size_t count);
+  const void *memory;
+  int descriptor;
+} ingot_source;
+
+typedef enum {
+  INGOT_DTYPE_F32,
+  INGOT_DTYPE_F64,
+  INGOT_DTYPE_F16,
+  INGOT_DTYPE_BF16,
+  INGOT_DTYPE_I64,
+  INGOT_DTYPE_I32,
+  INGOT_DTYPE_OTHER
+} ingot_dtype;
+
+enum { INGOT_ENTRY_RANK = 8 };
+
+/* One tensor of a safetensors header. */
+typedef struct {
+  char name[INGOT_NAME_BYTES];
+  bool name_is_whole; /* it fitted, and has no zero byte */
+  char dtype_name[16];
+  ingot_dtype dtype;
+  size_t element_bytes; /* 0 for a type that is not known here */
+  size_t rank;
+  uint64_t shape[INGOT_ENTRY_RANK]; /* the first extents */
+  uint64_t begin, end;              /* from the start of the file */
+} ingot_entry;
+
+/* One pass over a header. Headers are read again rather than kept, because they can be of any size. */
+typedef struct {
+  ingot_status (*visit)(void *argument, const ingot_entry *entry); /* may be NULL; an error ends the pass */
+  void *argument;
+  const char *key; /* NULL, or the metadata to copy into `value` */
+  ingot_text value;
+  bool found_key, from_ingot; /* results */
+} ingot_header_pass;
+
+/* Checks a safetensors header, and shows the pass each tensor as it comes. */
+ingot_status ingot_read_header(const ingot_source *source, ingot_header_pass *pass, ingot_error *error);
+
+#ifndef INGOT_NO_FILES
+ingot_status ingot_source_open(ingot_source *source, const char *path, ingot_error *error);
+void ingot_source_close(ingot_source *source);
+
+/* A file that is written under a temporary name, and takes its own only when it is whole and on the disk. */
+typedef struct {
+  const char *path;
+  char destination[INGOT_PATH_BYTES], temporary[INGOT_PATH_BYTES];
+  int descriptor;
+  int failure; /* the errno of the first write that failed */
+} ingot_draft;
+
+/* An open draft ends with one commit, which reports any failed write, or with one discard. */
+ingot_status ingot_draft_open(ingot_draft *draft, const char *path, ingot_error *error);
+void ingot_draft_write(ingot_draft *draft, const void *bytes, size_t count);
+ingot_status ingot_draft_commit(ingot_draft *draft, ingot_error *error);
+void ingot_draft_discard(ingot_draft *draft);
+#endif
+
+#endif

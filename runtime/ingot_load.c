@@ -1,0 +1,271 @@
+/* Loads safetensors, in three passes over the header: is it well formed, is it this model's, and then the data. */
+#include "ingot_half.h"
+#include "ingot_internal.h"
+
+#include <string.h>
+
+enum { TENSOR_LIMIT = 8 * INGOT_CHUNK < 4096 ? 4096 : 8 * INGOT_CHUNK };
+
+typedef struct {
+  const ingot_source *source;
+  const ingot_section *sections;
+  int count;
+  ingot_load_options options;
+  ingot_error *error;
+  bool skips_trainer;
+  unsigned char seen[TENSOR_LIMIT / 8]; /* a bit for each of the sections' tensors */
+} Loader;
+
+static bool matches(const char *pattern, const char *name) {
+  const char *after_star = NULL, *retry = NULL;
+  while (*name) {
+    if (*pattern == '*') {
+      after_star = ++pattern;
+      retry = name;
+    } else if (*pattern == *name) {
+      pattern++, name++;
+    } else if (after_star) {
+      pattern = after_star;
+      name = ++retry;
+    } else {
+      return false;
+    }
+  }
+  while (*pattern == '*')
+    pattern++;
+  return !*pattern;
+}
+
+static bool is_ignored(const Loader *loader, const char *name) {
+  for (int i = 0; i < loader->options.ignore_count; i++)
+    if (matches(loader->options.ignore[i], name)) return true;
+  return false;
+}
+
+static bool was_seen(const Loader *loader, size_t index) {
+  return loader->seen[index / 8] >> index % 8 & 1;
+}
+
+static ingot_place place_of(const Loader *loader, const ingot_entry *entry) {
+  if (!entry->name_is_whole || is_ignored(loader, entry->name)) return (ingot_place){NULL, NULL, 0};
+  return ingot_locate(loader->sections, loader->count, entry->name);
+}
+
+static uint32_t bits32(const unsigned char *bytes) {
+  return (uint32_t)bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16 | (uint32_t)bytes[3] << 24;
+}
+
+/* Turns little-endian elements into floats or int32_t. Returns false if an integer does not fit. */
+static bool decode(ingot_dtype dtype, const unsigned char *bytes, size_t count, float *values) {
+  bool fits = true;
+  if (dtype == INGOT_DTYPE_F32 || dtype == INGOT_DTYPE_I32) {
+    for (size_t i = 0; i < count; i++) {
+      uint32_t bits = bits32(bytes + 4 * i);
+      memcpy(&values[i], &bits, 4);
+    }
+  } else if (dtype == INGOT_DTYPE_BF16) {
+    for (size_t i = 0; i < count; i++)
+      values[i] = ingot_bf16_to_float((uint16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8));
+  } else if (dtype == INGOT_DTYPE_F16) {
+    for (size_t i = 0; i < count; i++)
+      values[i] = ingot_f16_to_float((uint16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8));
+  } else if (dtype == INGOT_DTYPE_F64) {
+    for (size_t i = 0; i < count; i++) {
+      uint64_t bits = (uint64_t)bits32(bytes + 8 * i + 4) << 32 | bits32(bytes + 8 * i);
+      double value;
+      memcpy(&value, &bits, 8);
+      values[i] = (float)value;
+    }
+  } else {
+    for (size_t i = 0; i < count; i++) {
+      uint32_t low = bits32(bytes + 8 * i);
+      fits &= bits32(bytes + 8 * i + 4) == (low >> 31 ? UINT32_MAX : 0);
+      memcpy(&values[i], &low, 4);
+    }
+  }
+  return fits;
+}
+
+/* Reads a tensor's data into the struct at `memory`, or only checks it if that is NULL. */
+static ingot_status transfer(const Loader *loader, const ingot_entry *entry, const ingot_tensor *tensor, void *memory) {
+  const ingot_source *source = loader->source;
+  unsigned char bytes[8 * INGOT_CHUNK];
+  float values[INGOT_CHUNK];
+  size_t total = ingot_tensor_count(tensor), width = entry->element_bytes;
+  for (size_t first = 0; first < total; first += INGOT_CHUNK) {
+    size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
+    if (!source->read(source, entry->begin + (uint64_t)first * width, bytes, count * width))
+      return ingot_refuse(loader->error, INGOT_ERROR_FILE, source->name, "cannot read '%s'", entry->name);
+    if (!decode(entry->dtype, bytes, count, values))
+      return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, source->name,
+                          "'%s' holds an integer that does not fit in 32 bits", entry->name);
+    if (memory) ingot_tensor_write_part(tensor, memory, first, count, values);
+  }
+  return INGOT_OK;
+}
+
+static const char *shape_text(char *bytes, size_t capacity, const uint64_t *shape, size_t rank) {
+  ingot_text text = ingot_text_in(bytes, capacity);
+  ingot_text_add(&text, '[');
+  for (size_t axis = 0; axis < rank && axis < INGOT_ENTRY_RANK; axis++) {
+    if (axis) ingot_text_append(&text, ", ");
+    ingot_text_number(&text, shape[axis]);
+  }
+  ingot_text_append(&text, rank > INGOT_ENTRY_RANK ? ", ...]" : "]");
+  return bytes;
+}
+
+static ingot_status check_fit(const Loader *loader, const ingot_entry *entry, const ingot_tensor *tensor) {
+  const char *file = loader->source->name;
+  uint64_t shape[INGOT_ENTRY_RANK] = {0};
+  bool same = entry->rank == (size_t)tensor->rank;
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    shape[axis] = tensor->shape[axis];
+    same = same && entry->shape[axis] == shape[axis];
+  }
+  char has[96], needs[96];
+  if (!same)
+    return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, file, "'%s' is %s but the model needs %s", entry->name,
+                        shape_text(has, sizeof has, entry->shape, entry->rank),
+                        shape_text(needs, sizeof needs, shape, (size_t)tensor->rank));
+  if (tensor->storage == INGOT_I8)
+    return ingot_refuse(loader->error, INGOT_ERROR_ARGUMENT, file, "'%s' is held in 8 bits and cannot be loaded",
+                        entry->name);
+  bool needs_integers = tensor->storage == INGOT_I32;
+  bool has_integers = entry->dtype == INGOT_DTYPE_I64 || entry->dtype == INGOT_DTYPE_I32;
+  if (entry->dtype == INGOT_DTYPE_OTHER || has_integers != needs_integers)
+    return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, file, "'%s' is %s but the model needs %s", entry->name,
+                        entry->dtype_name, needs_integers ? "I64 or I32" : "F32, F64, F16 or BF16");
+  return INGOT_OK;
+}
+
+static ingot_status check_entry(void *argument, const ingot_entry *entry) {
+  Loader *loader = argument;
+  const char *file = loader->source->name;
+  ingot_place place = place_of(loader, entry);
+  if (!place.tensor) {
+    if (loader->options.partial || is_ignored(loader, entry->name)) return INGOT_OK;
+    if (loader->skips_trainer && ingot_text_after(entry->name, INGOT_TRAINER_PREFIX)) return INGOT_OK;
+    return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, file, "'%s' is in the file but not in the model",
+                        entry->name);
+  }
+  if (was_seen(loader, place.index))
+    return ingot_refuse(loader->error, INGOT_ERROR_FORMAT, file, "'%s' is in the file twice", entry->name);
+  loader->seen[place.index / 8] |= (unsigned char)(1 << place.index % 8);
+  ingot_status status = check_fit(loader, entry, place.tensor);
+  return status || entry->dtype != INGOT_DTYPE_I64 ? status : transfer(loader, entry, place.tensor, NULL);
+}
+
+/* Whether the file has the tensor under any of its names. `before` counts the tensors of earlier sections. */
+static bool is_supplied(const Loader *loader, ingot_table table, size_t before, size_t index) {
+  if (was_seen(loader, before + index)) return true;
+  for (size_t i = 0; i < table.count; i++)
+    if (table.tensors[i].offset == table.tensors[index].offset && was_seen(loader, before + i)) return true;
+  return false;
+}
+
+static ingot_status check_missing(const Loader *loader) {
+  size_t before = 0;
+  for (const ingot_section *section = loader->sections; section < loader->sections + loader->count; section++) {
+    for (size_t i = 0; i < section->table.count; i++) {
+      if (is_supplied(loader, section->table, before, i)) continue;
+      char name[INGOT_NAME_BYTES];
+      ingot_text text = ingot_text_in(name, sizeof name);
+      ingot_text_append(&text, section->prefix);
+      ingot_text_append(&text, section->table.tensors[i].name);
+      if (!is_ignored(loader, name))
+        return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, loader->source->name,
+                            "the model needs '%s', which is not in the file", name);
+    }
+    before += section->table.count;
+  }
+  return INGOT_OK;
+}
+
+/* The entry is checked again, because another process may have written to the file since the last pass. */
+static ingot_status load_entry(void *argument, const ingot_entry *entry) {
+  const Loader *loader = argument;
+  ingot_place place = place_of(loader, entry);
+  if (!place.tensor) return INGOT_OK;
+  ingot_status status = check_fit(loader, entry, place.tensor);
+  return status ? status : transfer(loader, entry, place.tensor, place.section->memory);
+}
+
+static ingot_status load(const ingot_source *source, const ingot_section *sections, int count,
+                         const ingot_load_options *options, ingot_error *error) {
+  Loader loader = {.source = source, .sections = sections, .count = count, .error = error};
+  if (options) loader.options = *options;
+  ingot_header_pass pass = {.argument = &loader};
+  ingot_status status = ingot_read_header(source, &pass, error);
+  if (status) return status;
+
+  uint64_t tensors = 0;
+  loader.skips_trainer = pass.from_ingot;
+  for (int i = 0; i < count; i++) {
+    tensors += sections[i].table.count;
+    if (sections[i].prefix && ingot_text_after(sections[i].prefix, INGOT_TRAINER_PREFIX)) loader.skips_trainer = false;
+  }
+  if (tensors > TENSOR_LIMIT)
+    return ingot_refuse(error, INGOT_ERROR_ARGUMENT, source->name, "cannot load %u tensors at once; the limit is %u",
+                        tensors, (uint64_t)TENSOR_LIMIT);
+  pass.visit = check_entry;
+  status = ingot_read_header(source, &pass, error);
+  if (!status && !loader.options.partial) status = check_missing(&loader);
+  if (status) return status;
+
+  pass.visit = load_entry;
+  return ingot_read_header(source, &pass, error) ? INGOT_ERROR_READ : INGOT_OK;
+}
+
+static ingot_status read_metadata(const ingot_source *source, const char *key, char *value, size_t capacity,
+                                  ingot_error *error) {
+  ingot_header_pass pass = {.key = key, .value = ingot_text_in(value, capacity)};
+  ingot_status status = ingot_read_header(source, &pass, error);
+  if (status) return status;
+  if (!pass.found_key) return ingot_refuse(error, INGOT_ERROR_MISMATCH, source->name, "the metadata has no '%s'", key);
+  if (ingot_text_fits(&pass.value)) return INGOT_OK;
+  return ingot_refuse(error, INGOT_ERROR_ARGUMENT, source->name, "the metadata's '%s' needs room for %u bytes", key,
+                      (uint64_t)pass.value.length + 1);
+}
+
+static bool read_memory(const ingot_source *source, uint64_t offset, void *bytes, size_t count) {
+  memcpy(bytes, (const char *)source->memory + offset, count);
+  return true;
+}
+
+static ingot_source memory_source(const void *bytes, size_t size) {
+  return (ingot_source){.name = "weights in memory", .size = size, .read = read_memory, .memory = bytes};
+}
+
+ingot_status ingot_load_memory(const void *bytes, size_t size, const ingot_section *sections, int count,
+                               const ingot_load_options *options, ingot_error *error) {
+  ingot_source source = memory_source(bytes, size);
+  return load(&source, sections, count, options, error);
+}
+
+ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const char *key, char *value, size_t capacity,
+                                        ingot_error *error) {
+  ingot_source source = memory_source(bytes, size);
+  return read_metadata(&source, key, value, capacity, error);
+}
+
+#ifndef INGOT_NO_FILES
+ingot_status ingot_load(const char *path, const ingot_section *sections, int count, const ingot_load_options *options,
+                        ingot_error *error) {
+  ingot_source source;
+  ingot_status status = ingot_source_open(&source, path, error);
+  if (status) return status;
+  status = load(&source, sections, count, options, error);
+  ingot_source_close(&source);
+  return status;
+}
+
+ingot_status ingot_read_metadata(const char *path, const char *key, char *value, size_t capacity, ingot_error *error) {
+  ingot_source source;
+  ingot_status status = ingot_source_open(&source, path, error);
+  if (status) return status;
+  status = read_metadata(&source, key, value, capacity, error);
+  ingot_source_close(&source);
+  return status;
+}
+#endif

@@ -1,0 +1,177 @@
+/* Writes safetensors. */
+#include "ingot_internal.h"
+
+#ifndef INGOT_NO_FILES
+#include <string.h>
+
+typedef struct {
+  const ingot_section *sections;
+  int count;
+  ingot_draft *draft; /* NULL while the header is only being measured */
+  uint64_t written;   /* bytes so far */
+  uint64_t offset;    /* of the next tensor's data */
+  size_t buffered;
+  unsigned char buffer[8 * INGOT_CHUNK];
+} Writer;
+
+static void flush(Writer *writer) {
+  if (writer->draft) ingot_draft_write(writer->draft, writer->buffer, writer->buffered);
+  writer->buffered = 0;
+}
+
+/* Room for `count` bytes, at most a buffer's, which the caller fills. */
+static unsigned char *reserve(Writer *writer, size_t count) {
+  if (writer->buffered + count > sizeof writer->buffer) flush(writer);
+  writer->buffered += count;
+  writer->written += count;
+  return writer->buffer + writer->buffered - count;
+}
+
+static void store32(unsigned char *bytes, uint32_t bits) {
+  bytes[0] = (unsigned char)bits;
+  bytes[1] = (unsigned char)(bits >> 8);
+  bytes[2] = (unsigned char)(bits >> 16);
+  bytes[3] = (unsigned char)(bits >> 24);
+}
+
+static void put(Writer *writer, const char *text) {
+  for (; *text; text++)
+    *reserve(writer, 1) = (unsigned char)*text;
+}
+
+static void put_number(Writer *writer, uint64_t number) {
+  char digits[24];
+  ingot_text text = ingot_text_in(digits, sizeof digits);
+  ingot_text_number(&text, number);
+  put(writer, digits);
+}
+
+static void put_escaped(Writer *writer, const char *text) {
+  for (; text && *text; text++) {
+    unsigned char byte = (unsigned char)*text;
+    if (byte < ' ') {
+      put(writer, byte < 16 ? "\\u000" : "\\u001");
+      byte = (unsigned char)"0123456789abcdef"[byte % 16];
+    } else if (byte == '"' || byte == '\\') {
+      put(writer, "\\");
+    }
+    *reserve(writer, 1) = byte;
+  }
+}
+
+static size_t element_bytes(const ingot_tensor *tensor) {
+  return tensor->storage == INGOT_I32 ? 8 : 4;
+}
+
+/* Integers go first: they are the wider type, so every tensor is aligned for readers that map the file. */
+static void put_each(Writer *writer, void (*put_one)(Writer *, const ingot_section *, const ingot_tensor *)) {
+  for (size_t bytes = 8; bytes >= 4; bytes -= 4)
+    for (const ingot_section *section = writer->sections; section < writer->sections + writer->count; section++)
+      for (size_t i = 0; i < section->table.count; i++)
+        if (element_bytes(&section->table.tensors[i]) == bytes) put_one(writer, section, &section->table.tensors[i]);
+}
+
+static void put_entry(Writer *writer, const ingot_section *section, const ingot_tensor *tensor) {
+  put(writer, ",\"");
+  put_escaped(writer, section->prefix);
+  put_escaped(writer, tensor->name);
+  put(writer, tensor->storage == INGOT_I32 ? "\":{\"dtype\":\"I64\",\"shape\":[" : "\":{\"dtype\":\"F32\",\"shape\":[");
+  for (int axis = 0; axis < tensor->rank; axis++) {
+    if (axis) put(writer, ",");
+    put_number(writer, tensor->shape[axis]);
+  }
+  put(writer, "],\"data_offsets\":[");
+  put_number(writer, writer->offset);
+  put(writer, ",");
+  writer->offset += (uint64_t)ingot_tensor_count(tensor) * element_bytes(tensor);
+  put_number(writer, writer->offset);
+  put(writer, "]}");
+}
+
+static void put_header(Writer *writer, const ingot_metadata *metadata, int metadata_count) {
+  writer->offset = 0;
+  put(writer, "{\"__metadata__\":{\"format\":\"pt\",\"ingot_format\":\"");
+  put_number(writer, INGOT_FORMAT_VERSION);
+  for (int i = 0; i < metadata_count; i++) {
+    put(writer, "\",\"");
+    put_escaped(writer, metadata[i].key);
+    put(writer, "\":\"");
+    put_escaped(writer, metadata[i].value);
+  }
+  put(writer, "\"}");
+  put_each(writer, put_entry);
+  put(writer, "}");
+  while (writer->written % 8)
+    put(writer, " ");
+}
+
+static void put_data(Writer *writer, const ingot_section *section, const ingot_tensor *tensor) {
+  float values[INGOT_CHUNK];
+  size_t total = ingot_tensor_count(tensor), width = element_bytes(tensor);
+  for (size_t first = 0; first < total && !writer->draft->failure; first += INGOT_CHUNK) {
+    size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
+    ingot_tensor_read_part(tensor, section->memory, first, count, values);
+    unsigned char *bytes = reserve(writer, count * width);
+    for (size_t i = 0; i < count; i++) {
+      uint32_t bits;
+      memcpy(&bits, &values[i], 4);
+      store32(bytes + i * width, bits);
+      if (width == 8) store32(bytes + i * width + 4, bits >> 31 ? UINT32_MAX : 0);
+    }
+  }
+}
+
+/* Refuses what could not be loaded again. */
+static ingot_status check_tensors(const char *path, const ingot_section *sections, int count, ingot_error *error) {
+  for (const ingot_section *section = sections; section < sections + count; section++)
+    for (size_t i = 0; i < section->table.count; i++) {
+      const ingot_tensor *tensor = &section->table.tensors[i];
+      char name[INGOT_NAME_BYTES];
+      ingot_text text = ingot_text_in(name, sizeof name);
+      ingot_text_append(&text, section->prefix);
+      ingot_text_append(&text, tensor->name);
+      const char *cause = NULL;
+      if (!ingot_text_fits(&text))
+        cause = "its name is too long";
+      else if (ingot_locate(sections, count, name).section != section || !ingot_text_compare(name, "__metadata__"))
+        cause = "its name is taken";
+      else if (tensor->storage == INGOT_I8)
+        cause = "it is held in 8 bits";
+      if (cause) return ingot_refuse(error, INGOT_ERROR_ARGUMENT, path, "cannot save '%s': %s", name, cause);
+    }
+  return INGOT_OK;
+}
+
+static ingot_status check_metadata(const char *path, const ingot_metadata *metadata, int count, ingot_error *error) {
+  for (int i = 0; i < count; i++) {
+    const char *key = metadata[i].key;
+    bool taken = !ingot_text_compare(key, "format") || !ingot_text_compare(key, "ingot_format");
+    for (int j = 0; j < i; j++)
+      taken |= !ingot_text_compare(key, metadata[j].key);
+    if (taken) return ingot_refuse(error, INGOT_ERROR_ARGUMENT, path, "the metadata already has '%s'", key);
+  }
+  return INGOT_OK;
+}
+
+ingot_status ingot_save(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
+                        int metadata_count, ingot_error *error) {
+  ingot_draft draft;
+  ingot_status status = check_tensors(path, sections, count, error);
+  if (!status) status = check_metadata(path, metadata, metadata_count, error);
+  if (!status) status = ingot_draft_open(&draft, path, error);
+  if (status) return status;
+
+  Writer writer = {.sections = sections, .count = count};
+  put_header(&writer, metadata, metadata_count);
+  uint64_t length = writer.written;
+  flush(&writer);
+
+  writer.draft = &draft;
+  store32(reserve(&writer, 4), (uint32_t)length);
+  store32(reserve(&writer, 4), (uint32_t)(length >> 32));
+  put_header(&writer, metadata, metadata_count);
+  put_each(&writer, put_data);
+  flush(&writer);
+  return ingot_draft_commit(&draft, error);
+}
+#endif

@@ -1,0 +1,174 @@
+/* Finding tensors, and copying them between their stored layouts and row-major order. */
+#include "ingot_half.h"
+#include "ingot_internal.h"
+
+#include <string.h>
+
+const ingot_tensor *ingot_find_tensor(ingot_table table, const char *name) {
+  size_t low = 0, high = table.count;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    int order = ingot_text_compare(name, table.tensors[middle].name);
+    if (!order) return &table.tensors[middle];
+    if (order < 0)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  return NULL;
+}
+
+ingot_place ingot_locate(const ingot_section *sections, int count, const char *name) {
+  size_t before = 0;
+  for (int i = 0; i < count; i++) {
+    const char *rest = ingot_text_after(name, sections[i].prefix);
+    const ingot_tensor *tensor = rest ? ingot_find_tensor(sections[i].table, rest) : NULL;
+    if (tensor) return (ingot_place){&sections[i], tensor, before + (size_t)(tensor - sections[i].table.tensors)};
+    before += sections[i].table.count;
+  }
+  return (ingot_place){NULL, NULL, 0};
+}
+
+size_t ingot_tensor_count(const ingot_tensor *tensor) {
+  size_t count = 1;
+  for (int axis = 0; axis < tensor->rank; axis++)
+    count *= tensor->shape[axis];
+  return count;
+}
+
+/* Elements that follow one another in row-major order and are evenly spaced in memory. */
+typedef struct {
+  size_t start, step, length; /* in elements */
+} Run;
+
+/* The longest run, of at most `limit` elements, from row-major index `first`. */
+static Run find_run(const ingot_tensor *tensor, size_t first, size_t limit) {
+  Run run = {0, 1, 1};
+  bool innermost = true;
+  for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+    size_t extent = tensor->shape[axis];
+    if (extent == 1) continue;
+    size_t index = first % extent, left = extent - index;
+    first /= extent;
+    if (tensor->panel_width && axis == tensor->panel_axis) {
+      run.start += index / tensor->panel_width * tensor->panel_stride;
+      index %= tensor->panel_width;
+      if (left > tensor->panel_width - index) left = tensor->panel_width - index;
+    }
+    run.start += index * tensor->stride[axis];
+    if (innermost) {
+      run.step = tensor->stride[axis];
+      run.length = left < limit ? left : limit;
+      innermost = false;
+    }
+  }
+  return run;
+}
+
+static void read_run(ingot_storage storage, const void *stored, Run run, void *values) {
+  float *floats = values;
+  switch (storage) {
+  case INGOT_F32:
+  case INGOT_I32:
+    for (size_t i = 0; i < run.length; i++)
+      memcpy((char *)values + 4 * i, (const char *)stored + 4 * (run.start + i * run.step), 4);
+    break;
+  case INGOT_BF16:
+    for (size_t i = 0; i < run.length; i++)
+      floats[i] = ingot_bf16_to_float(((const uint16_t *)stored)[run.start + i * run.step]);
+    break;
+  case INGOT_F16:
+    for (size_t i = 0; i < run.length; i++)
+      floats[i] = ingot_f16_to_float(((const uint16_t *)stored)[run.start + i * run.step]);
+    break;
+  case INGOT_I8:
+    for (size_t i = 0; i < run.length; i++)
+      floats[i] = ((const int8_t *)stored)[run.start + i * run.step];
+    break;
+  }
+}
+
+/* Saturates, and rounds to nearest even. */
+static int8_t float_to_i8(float value) {
+  if (!(value > -128 && value < 127)) return (int8_t)(value > 0 ? 127 : value < 0 ? -128 : 0);
+  int whole = (int)value;
+  float beyond = value < 0 ? (float)whole - value : value - (float)whole;
+  if (beyond > 0.5f || (beyond == 0.5f && whole % 2)) whole += value < 0 ? -1 : 1;
+  return (int8_t)whole;
+}
+
+static void write_run(ingot_storage storage, void *stored, Run run, const void *values) {
+  const float *floats = values;
+  switch (storage) {
+  case INGOT_F32:
+  case INGOT_I32:
+    for (size_t i = 0; i < run.length; i++)
+      memcpy((char *)stored + 4 * (run.start + i * run.step), (const char *)values + 4 * i, 4);
+    break;
+  case INGOT_BF16:
+    for (size_t i = 0; i < run.length; i++)
+      ((uint16_t *)stored)[run.start + i * run.step] = ingot_float_to_bf16(floats[i]);
+    break;
+  case INGOT_F16:
+    for (size_t i = 0; i < run.length; i++)
+      ((uint16_t *)stored)[run.start + i * run.step] = ingot_float_to_f16(floats[i]);
+    break;
+  case INGOT_I8:
+    for (size_t i = 0; i < run.length; i++)
+      ((int8_t *)stored)[run.start + i * run.step] = float_to_i8(floats[i]);
+    break;
+  }
+}
+
+void ingot_tensor_read_part(const ingot_tensor *tensor, const void *memory, size_t first, size_t count, void *values) {
+  for (size_t done = 0; done < count;) {
+    Run run = find_run(tensor, first + done, count - done);
+    read_run(tensor->storage, (const char *)memory + tensor->offset, run, (char *)values + 4 * done);
+    done += run.length;
+  }
+}
+
+void ingot_tensor_write_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count, const void *values) {
+  for (size_t done = 0; done < count;) {
+    Run run = find_run(tensor, first + done, count - done);
+    write_run(tensor->storage, (char *)memory + tensor->offset, run, (const char *)values + 4 * done);
+    done += run.length;
+  }
+}
+
+void ingot_tensor_read(const ingot_tensor *tensor, const void *memory, void *values) {
+  ingot_tensor_read_part(tensor, memory, 0, ingot_tensor_count(tensor), values);
+}
+
+void ingot_tensor_write(const ingot_tensor *tensor, void *memory, const void *values) {
+  ingot_tensor_write_part(tensor, memory, 0, ingot_tensor_count(tensor), values);
+}
+
+/* How many floats of the flat copy are this tensor's. */
+static size_t flat_share(const ingot_tensor *tensor) {
+  bool included = tensor->flags & INGOT_TENSOR_PARAMETER && !(tensor->flags & INGOT_TENSOR_ALIAS);
+  return included && tensor->storage != INGOT_I32 ? ingot_tensor_count(tensor) : 0;
+}
+
+size_t ingot_flat_count(ingot_table table) {
+  size_t count = 0;
+  for (size_t i = 0; i < table.count; i++)
+    count += flat_share(&table.tensors[i]);
+  return count;
+}
+
+void ingot_flat_read(ingot_table table, const void *memory, float *flat) {
+  for (size_t i = 0; i < table.count; i++) {
+    size_t count = flat_share(&table.tensors[i]);
+    ingot_tensor_read_part(&table.tensors[i], memory, 0, count, flat);
+    if (count) flat += count;
+  }
+}
+
+void ingot_flat_write(ingot_table table, void *memory, const float *flat) {
+  for (size_t i = 0; i < table.count; i++) {
+    size_t count = flat_share(&table.tensors[i]);
+    ingot_tensor_write_part(&table.tensors[i], memory, 0, count, flat);
+    if (count) flat += count;
+  }
+}
