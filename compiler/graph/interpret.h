@@ -10,4 +10,14 @@
 ingot_status ingot_interpret(Graph *graph, const Trace *trace, void *const *variables, const void *const *inputs,
                              void *const *outputs);
 
+/* Sees each node as soon as it has been computed (the results of scans aside), and may change it. `values[id]` holds
+ * the elements of the node and of its inputs, row-major. */
+typedef struct Observer {
+  void (*see)(struct Observer *observer, const Node *node, double *const *values);
+} Observer;
+
+/* As ingot_interpret, with an observer. */
+ingot_status ingot_interpret_observed(Graph *graph, const Trace *trace, void *const *variables,
+                                      const void *const *inputs, void *const *outputs, Observer *observer);
+
 #endif
