@@ -1,0 +1,7 @@
+add_library(random_support STATIC case.c compare.c dice.c recipes.c)
+target_link_libraries(random_support PUBLIC ingot_compiler)
+
+foreach(name IN ITEMS engines gradients movement)
+  ingot_add_test(random_${name} ${name}.c)
+  target_link_libraries(test_random_${name} PRIVATE random_support)
+endforeach()

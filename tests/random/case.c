@@ -1,0 +1,187 @@
+/* The leaves, ports and updates of a random case. */
+#include "case.h"
+
+#include "ingot_half.h"
+
+Maker maker_new(Graph *graph, int seed, Style style) {
+  Maker maker = {.test = NEW(graph->context, Case, 1), .graph = graph, .dice = {(uint64_t)seed}, .style = style};
+  *maker.test = (Case){.seed = seed, .graph = graph, .trace = {.kind = ENTRY_PREDICT, .rows = 1}};
+  maker.budget = one_in(&maker.dice, 3) ? 200 : 2500;
+  if (one_in(&maker.dice, 12) && !style.small) maker.budget = 120000;
+  return maker;
+}
+
+Node *add_input(Maker *maker, Type type, Shape shape, const void *elements) {
+  Context *context = maker->graph->context;
+  const char *name = ingot_format(context, "input.x%d", maker->test->inputs.count);
+  Node *node = ingot_input(maker->graph, name, type, shape);
+  PUSH(context, maker->test->trace.inputs, (Port){name, node});
+  PUSH(context, maker->test->inputs, elements);
+  return node;
+}
+
+void add_output(Maker *maker, Node *node) {
+  Context *context = maker->graph->context;
+  const char *name = ingot_format(context, "output.y%d", maker->test->trace.outputs.count);
+  PUSH(context, maker->test->trace.outputs, (Port){name, node});
+}
+
+static void *random_floats(Maker *maker, Shape shape, ingot_storage storage) {
+  int64_t size = ingot_shape_size(&shape);
+  void *elements = NEW(maker->graph->context, float, size);
+  bool ties = one_in(&maker->dice, 8) && !maker->style.smooth;
+  for (int64_t i = 0; i < size; i++) {
+    float value = ties ? (float)(roll(&maker->dice, 5) - 2) / 2 : (float)(1.5 * roll_real(&maker->dice));
+    if (storage == INGOT_F32)
+      ((float *)elements)[i] = value;
+    else
+      ((uint16_t *)elements)[i] = storage == INGOT_BF16 ? ingot_float_to_bf16(value) : ingot_float_to_f16(value);
+  }
+  return elements;
+}
+
+static Variable *add_variable(Maker *maker, Region region, Type type, Shape shape, const void *elements) {
+  Context *context = maker->graph->context;
+  const char *name = ingot_format(context, "case%d.v%d", maker->test->seed, maker->test->variables.count);
+  Variable *variable = ingot_variable(maker->graph, name, region, type, shape);
+  PUSH(context, maker->test->variables, variable);
+  PUSH(context, maker->test->initial, elements);
+  return variable;
+}
+
+static Variable *random_variable(Maker *maker, Region region, Shape shape, ingot_storage storage) {
+  Variable *variable = add_variable(maker, region, TYPE_FLOAT, shape, random_floats(maker, shape, storage));
+  variable->storage = storage;
+  variable->parameter = region == REGION_PARAMS;
+  return variable;
+}
+
+Node *random_weights(Maker *maker, Shape shape) {
+  return add_input(maker, TYPE_FLOAT, shape, random_floats(maker, shape, INGOT_F32));
+}
+
+Node *random_leaf(Maker *maker, Shape shape) {
+  bool stored = one_in(&maker->dice, 2) && shape.rank <= INGOT_TENSOR_RANK;
+  Node *leaf = stored ? random_variable(maker, REGION_PARAMS, shape, INGOT_F32)->node : random_weights(maker, shape);
+  PUSH(maker->graph->context, maker->leaves, leaf);
+  return leaf;
+}
+
+Node *random_ints(Maker *maker, Shape shape, int64_t limit) {
+  static const int32_t edges[] = {0, 1, -1, 2, -7, INT32_MAX, INT32_MIN};
+  int64_t size = ingot_shape_size(&shape);
+  int32_t *elements = NEW(maker->graph->context, int32_t, size);
+  for (int64_t i = 0; i < size; i++) {
+    if (limit)
+      elements[i] = roll(&maker->dice, limit);
+    else if (one_in(&maker->dice, 3))
+      elements[i] = ROLL_FROM(&maker->dice, edges);
+    else
+      elements[i] = (int32_t)(roll_real(&maker->dice) * INT32_MAX);
+  }
+  return add_input(maker, TYPE_INT, shape, elements);
+}
+
+Node *weighted_sum(Maker *maker, Node *const *tensors, int count) {
+  Graph *graph = maker->graph;
+  Node *total = ingot_constant(graph, TYPE_FLOAT, (Shape){0}, 0);
+  for (int i = 0; i < count; i++) {
+    Node *terms = ingot_binary(graph, OP_MUL, tensors[i], random_weights(maker, tensors[i]->shape));
+    Node *sum = ingot_reduce(graph, OP_SUM, terms, (1U << terms->shape.rank) - 1);
+    total = ingot_binary(graph, OP_ADD, total, ingot_reshape(graph, sum, (Shape){0}));
+  }
+  return total;
+}
+
+Node **leaf_gradients(Maker *maker, Node *loss) {
+  Node **gradients = NEW(maker->graph->context, Node *, maker->leaves.count);
+  ingot_gradients(maker->graph, loss, NULL, maker->leaves.items, maker->leaves.count, gradients);
+  for (int i = 0; i < maker->leaves.count; i++)
+    if (!gradients[i]) gradients[i] = ingot_constant(maker->graph, TYPE_FLOAT, maker->leaves.items[i]->shape, 0);
+  return gradients;
+}
+
+static void add_update(Maker *maker, const Variable *variable, Node *value) {
+  PUSH(maker->graph->context, maker->test->trace.updates, (Update){variable, value});
+}
+
+static Node *scaled(Maker *maker, Node *x, double factor) {
+  return ingot_binary(maker->graph, OP_MUL, x, ingot_constant(maker->graph, TYPE_FLOAT, (Shape){0}, factor));
+}
+
+static void update_variable(Maker *maker, const Variable *variable, Node *gradient) {
+  static const ingot_storage storages[] = {INGOT_F32, INGOT_F32, INGOT_F32, INGOT_BF16, INGOT_F16};
+  Graph *graph = maker->graph;
+  Node *value = variable->node;
+  Shape shape = value->shape;
+  switch (roll(&maker->dice, 10)) {
+  case 0: add_output(maker, gradient); break;
+  case 1: { /* a swap */
+    Variable *other = random_variable(maker, REGION_TRAINER, shape, INGOT_F32);
+    add_update(maker, variable, other->node);
+    add_update(maker, other, value);
+    break;
+  }
+  case 2: /* an update that reads other elements than it writes */
+    if (shape.rank > 0) value = ingot_slice(graph, value, 0, shape.extent[0] - 1, shape.extent[0], -1);
+    add_update(maker, variable, ingot_binary(graph, OP_ADD, value, gradient));
+    break;
+  case 3: { /* accumulation */
+    Variable *sum = random_variable(maker, REGION_GRADIENTS, shape, INGOT_F32);
+    sum->like = variable;
+    add_update(maker, sum, ingot_binary(graph, OP_ADD, sum->node, gradient));
+    break;
+  }
+  case 4:
+  case 5: { /* momentum */
+    Variable *moment = random_variable(maker, REGION_TRAINER, shape, ROLL_FROM(&maker->dice, storages));
+    moment->like = variable;
+    gradient = ingot_binary(graph, OP_ADD, scaled(maker, moment->node, 0.9), gradient);
+    add_update(maker, moment, gradient);
+    add_update(maker, variable, ingot_binary(graph, OP_SUB, value, scaled(maker, gradient, 0.5)));
+    break;
+  }
+  default:
+    add_update(maker, variable, ingot_binary(graph, OP_SUB, value, scaled(maker, gradient, 0.5)));
+    if (one_in(&maker->dice, 6)) add_output(maker, value);
+  }
+}
+
+static void count_steps(Maker *maker) {
+  static const int32_t taken = 41;
+  Variable *step = add_variable(maker, REGION_TRAINER, TYPE_INT, (Shape){0}, &taken);
+  Node *one = ingot_constant(maker->graph, TYPE_INT, (Shape){0}, 1);
+  add_update(maker, step, ingot_binary(maker->graph, OP_ADD, step->node, one));
+  add_output(maker, step->node);
+}
+
+void random_cases(Graph *graph, int seed, Style style, Case *forward, Case *training) {
+  Maker maker = maker_new(graph, seed, style);
+  grow(&maker);
+  Node *results[] = {maker.pool.items[maker.pool.count - 1], maker.pool.items[roll(&maker.dice, maker.pool.count)]};
+  int count = 1 + roll(&maker.dice, 2);
+  for (int i = 0; i < count; i++)
+    add_output(&maker, results[i]);
+  if (one_in(&maker.dice, 10)) add_output(&maker, results[0]);
+  if (one_in(&maker.dice, 10)) add_output(&maker, maker.leaves.items[0]);
+  *forward = *maker.test;
+
+  Trace *trace = &maker.test->trace;
+  trace->kind = ENTRY_TRAIN;
+  if (one_in(&maker.dice, 2)) {
+    trace->outputs.items = NULL;
+    trace->outputs.count = trace->outputs.capacity = 0;
+  }
+  Node *loss = weighted_sum(&maker, results, count);
+  add_output(&maker, loss);
+  Node **gradients = leaf_gradients(&maker, loss);
+  for (int i = 0; i < maker.leaves.count; i++) {
+    const Node *leaf = maker.leaves.items[i];
+    if (leaf->op == OP_VARIABLE)
+      update_variable(&maker, leaf->attributes.data, gradients[i]);
+    else if (!one_in(&maker.dice, 3))
+      add_output(&maker, gradients[i]);
+  }
+  if (one_in(&maker.dice, 6)) count_steps(&maker);
+  *training = *maker.test;
+}
