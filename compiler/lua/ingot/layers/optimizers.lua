@@ -6,6 +6,38 @@ local optimizer = require "ingot.optimizer"
 ---@class nn
 local nn = library.nn
 
+local F = library.F
+
+---@class AdamOptions
+---@field lr? number
+---@field betas? number[]
+---@field eps? number
+---@field weight_decay? number
+---@field amsgrad? boolean
+---@field moment_dtype? "float"|"bf16" how the moments are held between steps
+
+---Options of which every number must be at least 0.
+---@param given? table<string, any>
+---@param defaults table<string, any>
+---@return table<string, any>
+local function settings(given, defaults)
+  local options = check.options(given, defaults)
+  for key, default in pairs(defaults) do
+    if type(default) == "number" then
+      check.number(options[key], key, 0)
+    end
+  end
+  return options
+end
+
+---@param gradient Tensor
+---@param weight Tensor
+---@param weight_decay number
+---@return Tensor
+local function with_decay(gradient, weight, weight_decay)
+  return weight_decay > 0 and gradient + weight * weight_decay or gradient
+end
+
 ---An optimizer that the script defines.
 ---@param definition OptimizerDefinition
 ---@return Optimizer
@@ -13,13 +45,22 @@ function nn.optimizer(definition)
   return optimizer.new("optimizer", definition)
 end
 
----@param options? { lr?: number }
+---@param given? { lr?: number, momentum?: number, dampening?: number, weight_decay?: number, nesterov?: boolean }
 ---@return Optimizer
-function nn.sgd(options)
-  options = check.options(options, { lr = 1e-3 })
+function nn.sgd(given)
+  local options = settings(given, { lr = 1e-3, momentum = 0, dampening = 0, weight_decay = 0, nesterov = false })
+  local momentum, dampening = options.momentum, options.dampening
+  check.that(not options.nesterov or momentum > 0 and dampening == 0, "nesterov needs a momentum and no dampening")
   return optimizer.new("sgd", {
     lr = options.lr,
-    update = function(weight, gradient, _, step)
+    state = { momentum_buffer = momentum > 0 and 0 or nil },
+    update = function(weight, gradient, state, step)
+      gradient = with_decay(gradient, weight, options.weight_decay)
+      if momentum > 0 then
+        local damped = dampening > 0 and gradient * F.where(step.count:eq(1), 1, 1 - dampening) or gradient
+        state.momentum_buffer = state.momentum_buffer * momentum + damped
+        gradient = options.nesterov and gradient + state.momentum_buffer * momentum or state.momentum_buffer
+      end
       return weight - step.lr * gradient
     end,
   })
@@ -33,23 +74,79 @@ local function bias_correction(beta, count)
   return -(count * math.log(beta)):expm1()
 end
 
----@param options? { lr?: number, betas?: number[], eps?: number }
+---@param kind "adam"|"adamw" AdamW shrinks the weight itself, where Adam adds its decay to the gradient
+---@param given? AdamOptions
 ---@return Optimizer
-function nn.adam(options)
-  options = check.options(options, { lr = 1e-3, betas = { 0.9, 0.999 }, eps = 1e-8 })
+local function adam(kind, given)
+  local options = settings(given, {
+    lr = 1e-3,
+    betas = { 0.9, 0.999 },
+    eps = 1e-8,
+    weight_decay = kind == "adamw" and 1e-2 or 0,
+    amsgrad = false,
+    moment_dtype = "float",
+  })
   check.that(#check.list(options.betas, "betas") == 2, "betas must be two numbers")
   local beta1, beta2 = check.number(options.betas[1], "betas", 0, 1), check.number(options.betas[2], "betas", 0, 1)
   check.that(beta1 < 1 and beta2 < 1, "betas must be below 1")
-  local eps = check.number(options.eps, "eps", 0)
-  return optimizer.new("adam", {
+  local moment = { init = 0, dtype = check.choice(options.moment_dtype, "moment_dtype", { "float", "bf16" }) }
+  return optimizer.new(kind, {
     lr = options.lr,
-    state = { exp_avg = 0, exp_avg_sq = 0 },
+    state = { exp_avg = moment, exp_avg_sq = moment, max_exp_avg_sq = options.amsgrad and moment or nil },
     update = function(weight, gradient, state, step)
       local step_size = step.lr / bias_correction(beta1, step.count)
       local scale = bias_correction(beta2, step.count):rsqrt()
+      if kind == "adam" then
+        gradient = with_decay(gradient, weight, options.weight_decay)
+      elseif options.weight_decay > 0 then
+        weight = weight * (1 - step.lr * options.weight_decay)
+      end
       state.exp_avg = state.exp_avg + (gradient - state.exp_avg) * (1 - beta1)
       state.exp_avg_sq = state.exp_avg_sq * beta2 + gradient * gradient * (1 - beta2)
-      return weight - step_size * state.exp_avg / (state.exp_avg_sq:sqrt() * scale + eps)
+      local square = state.exp_avg_sq
+      if options.amsgrad then
+        square = square:maximum(state.max_exp_avg_sq)
+        state.max_exp_avg_sq = square
+      end
+      return weight - step_size * state.exp_avg / (square:sqrt() * scale + options.eps)
+    end,
+  })
+end
+
+---@param options? AdamOptions
+---@return Optimizer
+function nn.adam(options)
+  return adam("adam", options)
+end
+
+---@param options? AdamOptions
+---@return Optimizer
+function nn.adamw(options)
+  return adam("adamw", options)
+end
+
+---@param given? { lr?: number, alpha?: number, eps?: number, weight_decay?: number, momentum?: number, centered?: boolean }
+---@return Optimizer
+function nn.rmsprop(given)
+  local options = settings(given, { lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false })
+  local alpha, momentum = options.alpha, options.momentum
+  return optimizer.new("rmsprop", {
+    lr = options.lr,
+    state = { square_avg = 0, grad_avg = options.centered and 0 or nil, momentum_buffer = momentum > 0 and 0 or nil },
+    update = function(weight, gradient, state, step)
+      gradient = with_decay(gradient, weight, options.weight_decay)
+      state.square_avg = state.square_avg * alpha + gradient * gradient * (1 - alpha)
+      local spread = state.square_avg
+      if options.centered then
+        state.grad_avg = state.grad_avg + (gradient - state.grad_avg) * (1 - alpha)
+        spread = spread - state.grad_avg * state.grad_avg
+      end
+      local change = gradient / (spread:sqrt() + options.eps)
+      if momentum > 0 then
+        change = state.momentum_buffer * momentum + change
+        state.momentum_buffer = change
+      end
+      return weight - step.lr * change
     end,
   })
 end
