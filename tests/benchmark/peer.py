@@ -1,0 +1,98 @@
+"""One peer in a process of its own: `peer.py NAME THREADS` answers each line of JSON with another.
+
+A framework is imported only by the process that uses it, so that it has the threads and the memory to itself.
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jobs import CHECKED_STEPS, Call, Job
+
+
+def median_us(call: Call, seconds: float) -> float:
+    """Times groups of calls that last about a millisecond, so that reading the clock costs nothing."""
+    start = time.perf_counter()
+    call()
+    group = max(1, int(1e-3 / (time.perf_counter() - start)))
+    samples: list[float] = []
+    while len(samples) < 2 or time.perf_counter() - start < seconds:
+        before = time.perf_counter()
+        for _ in range(group):
+            call()
+        samples.append((time.perf_counter() - before) / group)
+    return 1e6 * statistics.median(samples)
+
+
+class Peer:
+    def __init__(self, name: str, threads: int) -> None:
+        self.name, self.threads = name, threads
+        self.call: Call = lambda: None
+
+    def variants(self, job: Job, folder: Path) -> list[Call]:
+        if self.name == "JAX":
+            import jax_twins
+
+            return jax_twins.variants(job, folder)
+        if self.name == "ONNX Runtime":
+            import onnx_twins
+
+            return onnx_twins.variants(folder, self.threads)
+        import torch_twins
+
+        return torch_twins.variants(job, folder, self.threads, self.name == "torch.compile")
+
+    def fixture(self, job: dict[str, Any], folder: str) -> None:
+        import torch_twins
+
+        torch_twins.write_fixture(Job(**job), Path(folder))
+
+    def prepare(self, job: dict[str, Any], folder: str) -> list[list[float]]:
+        """Keeps the quickest way to do the job. Returns each way's first losses, or its output."""
+        calls = self.variants(Job(**job), Path(folder))
+        count = CHECKED_STEPS if job["mode"] == "train" else 1
+        results = [np.ravel([np.array(call()) for _ in range(count)]).tolist() for call in calls]
+        self.call = calls[0] if len(calls) == 1 else min(calls, key=lambda call: median_us(call, 0.3))
+        return results
+
+    def first_step(self, job: dict[str, Any], folder: str) -> float:
+        """Seconds from building the model to the end of its first step. Imports are not counted."""
+        import torch._inductor.compile_fx  # noqa: F401
+
+        start = time.perf_counter()
+        self.variants(Job(**job), Path(folder))[0]()
+        return time.perf_counter() - start
+
+    def steps(self, job: dict[str, Any], folder: str, count: int) -> None:
+        call = self.variants(Job(**job), Path(folder))[0]
+        for _ in range(count):
+            call()
+
+    def measure(self, seconds: float) -> float:
+        return median_us(self.call, seconds)
+
+    def overhead(self) -> float:
+        import onnx_twins
+
+        return median_us(onnx_twins.empty_call(), 0.3)
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    # Whatever a framework prints must stay out of the answers.
+    with os.fdopen(os.dup(1), "w") as answers:
+        os.dup2(2, 1)
+        peer = Peer(sys.argv[1], int(sys.argv[2]))
+        for line in sys.stdin:
+            request = json.loads(line)
+            print(json.dumps(getattr(peer, request.pop("do"))(**request)), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
