@@ -1,0 +1,98 @@
+/* `ingot bench`: the median time of one call on a batch of random data. */
+#include "cli/dataset.h"
+#include "cli/ports.h"
+#include "cli/record.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FEWEST_SAMPLES = 5 };
+
+/* A sample is a group of calls that takes about this long, or one call, so that reading the clock does not count. */
+static const double SAMPLE_SECONDS = 50e-6;
+
+typedef struct {
+  Job *job;
+  const Trace *trace;
+  const void **inputs;
+  void **outputs;
+} Bench;
+
+/* Inputs are uniform in [-1, 1). Targets are in [0, 1), which every loss takes. Integers of no known range are 0. */
+static void *random_values(Job *job, const Trace *trace, int port, uint64_t *state) {
+  const Node *node = trace->inputs.items[port].node;
+  int64_t count = ingot_size(node), limit = ingot_max(1, ingot_port_range(job, trace, port).limit);
+  void *values = ingot_job_values(job, count);
+  for (int64_t i = 0; i < count; i++) {
+    uint64_t bits = ingot_next_random(state);
+    float fraction = (float)(bits >> 40) * 0x1p-24f;
+    if (node->type == TYPE_INT)
+      ((int32_t *)values)[i] = (int32_t)(bits % (uint64_t)limit);
+    else
+      ((float *)values)[i] = port < job->description->inputs.count ? 2 * fraction - 1 : fraction;
+  }
+  return values;
+}
+
+/* The mean seconds of a call. */
+static double time_calls(const Bench *bench, int64_t calls) {
+  double started = ingot_seconds();
+  for (int64_t i = 0; i < calls; i++)
+    ingot_job_call(bench->job, bench->trace, bench->inputs, bench->outputs);
+  return (ingot_seconds() - started) / (double)calls;
+}
+
+/* Returns the number of calls for one sample. */
+static int64_t warm_up(const Bench *bench, double seconds) {
+  int64_t group = 1;
+  double end = ingot_seconds() + seconds;
+  for (bool too_short = true; too_short || ingot_seconds() < end;) {
+    too_short = time_calls(bench, group) * (double)group < SAMPLE_SECONDS;
+    if (too_short) group *= 2;
+  }
+  return group;
+}
+
+static int by_value(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+void ingot_command_bench(Job *job) {
+  const Options *options = &job->options;
+  if (!options->mode) ingot_job_misuse(job, "--mode train or --mode predict is missing");
+  ingot_job_open_script(job);
+  bool trains = !strcmp(options->mode, "train");
+  if (trains) ingot_job_require_training(job);
+  const Trace *trace = ingot_job_trace(job, trains ? ENTRY_TRAIN : ENTRY_PREDICT, job->description->batch);
+  Bench bench = {job, trace, NEW(job->context, const void *, trace->inputs.count), ingot_job_outputs(job, trace)};
+  uint64_t state = (uint64_t)options->seed;
+  for (int i = 0; i < trace->inputs.count; i++)
+    bench.inputs[i] = random_values(job, trace, i, &state);
+  ingot_job_start(job, &trace, 1, 1e15); /* as for an endless job: `auto` then takes the fastest engine */
+
+  int64_t group = warm_up(&bench, options->seconds / 5);
+  LIST(double) samples = {0};
+  for (double end = ingot_seconds() + options->seconds; samples.count < FEWEST_SAMPLES || ingot_seconds() < end;)
+    PUSH(job->context, samples, 1e6 * time_calls(&bench, group));
+  qsort(samples.items, (size_t)samples.count, sizeof *samples.items, by_value);
+  double median = (samples.items[(samples.count - 1) / 2] + samples.items[samples.count / 2]) / 2;
+
+  double flops = ingot_job_flops(job, trace);
+  int64_t calls = group * samples.count;
+  const char *engine = ingot_engine_name(job->engine);
+  const Result results[] = {{"median_us", median, false, NULL},
+                            {"min_us", samples.items[0], false, NULL},
+                            {"flops", flops, true, NULL},
+                            {"calls", (double)calls, true, NULL},
+                            {"mode", 0, false, options->mode},
+                            {"engine", 0, false, engine},
+                            {"batch", (double)trace->rows, true, NULL},
+                            {"threads", job->threads, true, NULL}};
+  if (options->json)
+    ingot_print_record(job, results, COUNT_OF(results));
+  else
+    printf("%s: %.2f us, %.3g GFLOP/s (median of %" PRId64 " calls; batch %" PRId64 ", %s engine, %d thread%s)\n",
+           options->mode, median, flops / median / 1e3, calls, trace->rows, engine, job->threads,
+           job->threads == 1 ? "" : "s");
+}

@@ -1,0 +1,59 @@
+/* `ingot build`: writes the generated C. A file that would not change is left alone, so that nothing is rebuilt. */
+#include "cli/output.h"
+#include "engine/generate.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void remove_if_empty(void *folder) {
+  remove(folder);
+}
+
+/* The folders that are made go again if the command fails, which leaves them empty. */
+static void make_folders(Job *job, const char *path) {
+  for (size_t end = 1; end <= strlen(path); end++) {
+    if (path[end] && path[end] != '/') continue;
+    char *folder = ingot_format(job->context, "%.*s", (int)end, path);
+    struct stat status;
+    if (!mkdir(folder, 0777))
+      ingot_job_defer(job, remove_if_empty, folder);
+    else if (errno != EEXIST || stat(folder, &status) || !S_ISDIR(status.st_mode))
+      ingot_fail(job->context, "%s: cannot make the folder: %s", folder, strerror(errno));
+  }
+}
+
+static bool is_current(Job *job, const char *path, const SourceFile *source) {
+  struct stat status;
+  if (stat(path, &status) || !S_ISREG(status.st_mode) || (size_t)status.st_size != source->size) return false;
+  char *text = NEW(job->context, char, source->size);
+  FILE *file = fopen(path, "rb");
+  if (!file) return false;
+  bool same = fread(text, 1, source->size, file) == source->size && !memcmp(text, source->text, source->size);
+  fclose(file);
+  return same;
+}
+
+void ingot_command_build(Job *job) {
+  ingot_job_open_script(job);
+  Generated generated = {0};
+  GenerateOptions options = {.architecture = job->options.architecture, .inference = job->options.inference};
+  ingot_job_require(job, ingot_generate(job->script, &options, &generated, &job->error));
+
+  const char *name = job->description->name;
+  const char *folder = job->options.folder ? job->options.folder : ingot_format(job->context, "generated/%s", name);
+  make_folders(job, folder);
+  LIST(Output *) changed = {0};
+  for (int i = 0; i < generated.files.count; i++) {
+    const SourceFile *source = &generated.files.items[i];
+    const char *path = ingot_format(job->context, "%s/%s", folder, source->name);
+    if (is_current(job, path, source)) continue;
+    Output *output = ingot_output_open(job, path);
+    ingot_output_write(job, output, source->text, source->size);
+    PUSH(job->context, changed, output);
+  }
+  for (int i = 0; i < changed.count; i++)
+    ingot_output_commit(job, changed.items[i]);
+  printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,
+         generated.files.count);
+}

@@ -1,0 +1,129 @@
+/* What the commands share: opening the script, and making a model of it that is ready to call. */
+#include "cli/job.h"
+
+#include <string.h>
+#include <time.h>
+
+void ingot_job_misuse(Job *job, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const char *message = ingot_vformat(job->context, format, arguments);
+  va_end(arguments);
+  job->failure_status = EXIT_USAGE;
+  ingot_fail(job->context, "%s", message);
+}
+
+void ingot_job_require(Job *job, bool succeeded) {
+  if (!succeeded) ingot_fail(job->context, "%s", job->error.message);
+}
+
+void ingot_job_defer(Job *job, void (*release)(void *resource), void *resource) {
+  PUSH(job->context, job->cleanups, (Cleanup){release, resource});
+}
+
+void ingot_job_open_script(Job *job) {
+  const Options *options = &job->options;
+  ScriptOptions script_options = {.defines = options->defines.items,
+                                  .define_count = options->defines.count,
+                                  .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
+                                  .seed = (uint32_t)options->seed};
+  job->script = ingot_script_open(options->script, &script_options, &job->error);
+  ingot_job_require(job, job->script);
+  job->description = ingot_script_description(job->script);
+}
+
+void ingot_job_require_training(Job *job) {
+  const Description *description = job->description;
+  if (!description->has_loss)
+    ingot_fail(job->context, "%s: the model has no loss, so it cannot be trained; add one such as loss = nn.mse()",
+               description->file);
+  if (!description->has_optimizer)
+    ingot_fail(job->context, "%s: the model has no optimizer; add one such as optimizer = nn.adam()",
+               description->file);
+}
+
+const Trace *ingot_job_trace(Job *job, EntryKind kind, int64_t rows) {
+  const Trace *trace = ingot_script_trace(job->script, kind, rows, &job->error);
+  ingot_job_require(job, trace);
+  return trace;
+}
+
+double ingot_job_flops(Job *job, const Trace *trace) {
+  return ingot_trace_flops(ingot_script_graph(job->script), trace);
+}
+
+static Engine choose_engine(const char *name, double flops) {
+  const Engine engines[] = {ENGINE_JIT, ENGINE_NATIVE, ENGINE_REFERENCE};
+  for (int i = 0; i < COUNT_OF(engines); i++)
+    if (!strcmp(name, ingot_engine_name(engines[i]))) return engines[i];
+  return ingot_engine_choose(flops);
+}
+
+static void start_threads(Job *job) {
+  job->threads = job->options.threads == NOT_GIVEN ? ingot_cores() : (int)job->options.threads;
+  if (job->engine == ENGINE_REFERENCE) job->threads = 1;
+  if (job->threads == 1) return;
+  job->pool = ingot_pool_new(job->threads);
+  if (!job->pool)
+    ingot_fail(job->context, "ingot: cannot start %d threads; ask for fewer with --threads", job->threads);
+}
+
+void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls) {
+  const Options *options = &job->options;
+  LIST(const Trace *) all = {0};
+  for (int i = 0; i < count; i++)
+    if (traces[i]) PUSH(job->context, all, traces[i]);
+  if (!all.count) return;
+  int first_initialiser = all.count;
+  if (!options->weights) PUSH(job->context, all, ingot_job_trace(job, ENTRY_INIT, 0));
+  if (all.items[0]->kind == ENTRY_TRAIN) PUSH(job->context, all, ingot_job_trace(job, ENTRY_TRAINER_INIT, 0));
+
+  job->engine = choose_engine(options->engine, calls * ingot_job_flops(job, all.items[0]));
+  job->model = ingot_model_new(ingot_script_graph(job->script), all.items, all.count, job->engine, &job->error);
+  ingot_job_require(job, job->model);
+  start_threads(job);
+
+  if (options->weights) {
+    ingot_section weights = ingot_job_weights(job);
+    ingot_job_require(job, ingot_load(options->weights, &weights, 1, NULL, &job->error) == INGOT_OK);
+  }
+  uint32_t seed = (uint32_t)options->seed;
+  for (int i = first_initialiser; i < all.count; i++)
+    ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);
+}
+
+void **ingot_job_outputs(Job *job, const Trace *trace) {
+  void **outputs = NEW(job->context, void *, trace->outputs.count);
+  for (int i = 0; i < trace->outputs.count; i++)
+    outputs[i] = ingot_job_values(job, ingot_size(trace->outputs.items[i].node));
+  return outputs;
+}
+
+void *ingot_job_values(Job *job, int64_t count) {
+  char *bytes = NEW(job->context, char, 4 * count + INGOT_ALIGNMENT);
+  return bytes + INGOT_ALIGNMENT - (uintptr_t)bytes % INGOT_ALIGNMENT;
+}
+
+void ingot_job_call(Job *job, const Trace *trace, const void *const *inputs, void *const *outputs) {
+  if (ingot_model_call(job->model, trace, inputs, outputs, job->pool, &job->error) != INGOT_OK)
+    ingot_fail(job->context, "%s: %s", job->description->file, job->error.message);
+}
+
+ingot_section ingot_job_weights(Job *job) {
+  return (ingot_section){ingot_model_table(job->model, REGION_PARAMS), ingot_model_memory(job->model, REGION_PARAMS),
+                         ""};
+}
+
+void ingot_job_close(Job *job) {
+  for (int i = job->cleanups.count - 1; i >= 0; i--)
+    job->cleanups.items[i].release(job->cleanups.items[i].resource);
+  ingot_pool_free(job->pool);
+  if (job->model) ingot_model_free(job->model);
+  if (job->script) ingot_script_close(job->script);
+}
+
+double ingot_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}

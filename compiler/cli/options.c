@@ -1,0 +1,152 @@
+/* The table of options, from which both the parser and the help are made. */
+#include "cli/options.h"
+
+#include <errno.h>
+#include <float.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum { VALUE_NONE, VALUE_TEXT, VALUE_CHOICE, VALUE_LIST, VALUE_INTEGER, VALUE_REAL } ValueKind;
+
+typedef struct {
+  const char *name;
+  const char *value; /* as the help shows it; for a choice, the words that are allowed */
+  ValueKind kind;
+  size_t offset;
+  unsigned commands;
+  const char *help;
+  int64_t least, most; /* of an integer */
+} Option;
+
+#define AT(field) offsetof(Options, field)
+#define EVERYWHERE (~0u)
+
+static const Option table[] = {
+    {"-o", "DIR", VALUE_TEXT, AT(folder), COMMAND_BUILD, "the folder to write into (default: generated/NAME)", 0, 0},
+    {"--arch", "native|avx2|avx512|neon|portable", VALUE_CHOICE, AT(architecture), COMMAND_BUILD | COMMAND_CHECK,
+     "the vector instructions to use (default: native)", 0, 0},
+    {"--inference", "", VALUE_NONE, AT(inference), COMMAND_BUILD | COMMAND_CHECK, "leave out all training code", 0, 0},
+    {"--input", "[KEY=]FILE", VALUE_LIST, AT(inputs), COMMAND_RUN | COMMAND_TRAIN | COMMAND_EVAL,
+     "rows of input, as .npy or IDX (default: the script's data)", 0, 0},
+    {"--target", "[KEY=]FILE", VALUE_LIST, AT(targets), COMMAND_TRAIN | COMMAND_EVAL, "a target for each row", 0, 0},
+    {"--weights", "FILE", VALUE_TEXT, AT(weights), COMMAND_RUN | COMMAND_TRAIN | COMMAND_EVAL,
+     "the safetensors file to load", 0, 0},
+    {"--output", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN, "the .npy file to write (default: print the rows)",
+     0, 0},
+    {"--save", "FILE", VALUE_TEXT, AT(save), COMMAND_TRAIN, "the safetensors file to write at the end", 0, 0},
+    {"--epochs", "N", VALUE_INTEGER, AT(epochs), COMMAND_TRAIN, "passes over the data (default: 1)", 0, INT32_MAX},
+    {"--steps", "N", VALUE_INTEGER, AT(steps), COMMAND_TRAIN, "batches to train on, instead of --epochs", 0, INT32_MAX},
+    {"--lr", "X", VALUE_REAL, AT(learning_rate), COMMAND_TRAIN, "the base learning rate (default: the script's)", 0, 0},
+    {"--no-shuffle", "", VALUE_NONE, AT(no_shuffle), COMMAND_TRAIN, "take the rows in file order", 0, 0},
+    {"--log", "FILE", VALUE_TEXT, AT(log), COMMAND_TRAIN, "write a line of JSON for each step", 0, 0},
+    {"--mode", "train|predict", VALUE_CHOICE, AT(mode), COMMAND_BENCH, "the call to time", 0, 0},
+    {"--seconds", "X", VALUE_REAL, AT(seconds), COMMAND_BENCH, "how long to measure for (default: 1)", 0, 0},
+    {"--json", "", VALUE_NONE, AT(json), COMMAND_EVAL | COMMAND_BENCH, "print one JSON object", 0, 0},
+    {"-D", "NAME=VALUE", VALUE_LIST, AT(defines), EVERYWHERE, "set one of the script's nn.args", 0, 0},
+    {"--batch", "N", VALUE_INTEGER, AT(batch), EVERYWHERE, "rows in a batch (default: the script's)", 1, INT32_MAX},
+    {"--threads", "N", VALUE_INTEGER, AT(threads), EVERYWHERE, "threads (default: the cores allowed)", 1, 4096},
+    {"--seed", "N", VALUE_INTEGER, AT(seed), EVERYWHERE, "the seed of all that is random (default: 0)", 0, UINT32_MAX},
+    {"--engine", "auto|jit|native|reference", VALUE_CHOICE, AT(engine), EVERYWHERE,
+     "what runs the model (default: auto)", 0, 0},
+    {"--help", "", VALUE_NONE, AT(help), EVERYWHERE, "show this text", 0, 0},
+};
+
+void ingot_print_options(CommandBit command) {
+  enum { COLUMN = 24 };
+  for (const Option *option = table; option < table + COUNT_OF(table); option++) {
+    if (!(option->commands & command)) continue;
+    int width = printf("  %s %s", option->name, option->value);
+    if (width >= COLUMN) putchar('\n');
+    printf("%*s%s\n", width >= COLUMN ? COLUMN : COLUMN - width, "", option->help);
+  }
+}
+
+/* Sets `value` where the word holds it too, as in --batch=8 and -Dhidden=8. */
+static const Option *find_option(Context *context, const char *word, const char **value) {
+  bool is_long = word[1] == '-';
+  size_t length = is_long ? strcspn(word, "=") : 2;
+  *value = word[length] ? word + length + is_long : NULL;
+  for (const Option *option = table; option < table + COUNT_OF(table); option++)
+    if (strlen(option->name) == length && !strncmp(word, option->name, length)) return option;
+  ingot_fail(context, "unknown option '%s'", word);
+}
+
+static bool is_choice(const char *choices, const char *word) {
+  for (;; choices++) {
+    size_t length = strcspn(choices, "|");
+    if (strlen(word) == length && !strncmp(choices, word, length)) return true;
+    choices += length;
+    if (!*choices) return false;
+  }
+}
+
+static int64_t parse_integer(Context *context, const Option *option, const char *text) {
+  char *end = NULL;
+  errno = 0;
+  int64_t number = strtoll(text, &end, 10);
+  if (*end || errno || number < option->least || number > option->most)
+    ingot_fail(context, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option->name,
+               option->least, option->most, text);
+  return number;
+}
+
+static double parse_real(Context *context, const Option *option, const char *text) {
+  char *end = NULL;
+  double number = strtod(text, &end);
+  if (*end || !(number >= 0 && number <= FLT_MAX))
+    ingot_fail(context, "%s takes a number that is 0 or more, not '%s'", option->name, text);
+  return number;
+}
+
+static void store(Context *context, const Option *option, const char *text, void *field) {
+  if (option->kind == VALUE_CHOICE && !is_choice(option->value, text))
+    ingot_fail(context, "%s takes %s, not '%s'", option->name, option->value, text);
+  if (option->kind == VALUE_LIST)
+    PUSH(context, *(TextList *)field, text);
+  else if (option->kind == VALUE_INTEGER)
+    *(int64_t *)field = parse_integer(context, option, text);
+  else if (option->kind == VALUE_REAL)
+    *(double *)field = parse_real(context, option, text);
+  else
+    *(const char **)field = text;
+}
+
+static void check_together(Context *context, const Options *options) {
+  if (!options->script) ingot_fail(context, "the model's script is missing");
+  if (options->epochs != NOT_GIVEN && options->steps != NOT_GIVEN)
+    ingot_fail(context, "give --epochs or --steps, not both");
+  for (int i = 0; i < options->defines.count; i++) {
+    const char *define = options->defines.items[i];
+    if (!strchr(define, '=') || *define == '=') ingot_fail(context, "-D takes NAME=VALUE, not '%s'", define);
+  }
+}
+
+Options ingot_parse_options(Context *context, CommandBit command, char *const *arguments, int count) {
+  Options options = {.architecture = "native", .engine = "auto", .seconds = 1, .learning_rate = NOT_GIVEN};
+  options.batch = options.threads = options.epochs = options.steps = NOT_GIVEN;
+  bool ended = false;
+  for (int i = 0; i < count && !options.help; i++) {
+    const char *word = arguments[i], *value = NULL;
+    if (ended || word[0] != '-' || !word[1]) {
+      if (options.script) ingot_fail(context, "unexpected '%s' after the script '%s'", word, options.script);
+      options.script = word;
+      continue;
+    }
+    ended = !strcmp(word, "--");
+    if (ended) continue;
+    const Option *option = find_option(context, strcmp(word, "-h") ? word : "--help", &value);
+    if (!(option->commands & command)) ingot_fail(context, "this command does not take %s", option->name);
+    void *field = (char *)&options + option->offset;
+    if (option->kind == VALUE_NONE) {
+      if (value) ingot_fail(context, "%s takes no value", option->name);
+      *(bool *)field = true;
+      continue;
+    }
+    if (!value && i + 1 < count && strncmp(arguments[i + 1], "--", 2) != 0) value = arguments[++i];
+    if (!value || !*value) ingot_fail(context, "%s needs a value: %s", option->name, option->value);
+    store(context, option, value, field);
+  }
+  if (!options.help) check_together(context, &options);
+  return options;
+}

@@ -1,0 +1,39 @@
+/* The command line. */
+#ifndef INGOT_CLI_OPTIONS_H
+#define INGOT_CLI_OPTIONS_H
+
+#include "base/context.h"
+
+#include <stdio.h>
+
+/* A bit each, so that an option can list the commands that take it. */
+typedef enum {
+  COMMAND_CHECK = 1,
+  COMMAND_BUILD = 2,
+  COMMAND_RUN = 4,
+  COMMAND_TRAIN = 8,
+  COMMAND_EVAL = 16,
+  COMMAND_BENCH = 32
+} CommandBit;
+
+typedef LIST(const char *) TextList;
+
+enum { NOT_GIVEN = -1 };
+
+/* A text that was not given is NULL; a number is NOT_GIVEN, or its default where it has a fixed one. */
+typedef struct {
+  const char *script;
+  TextList defines, inputs, targets, outputs;
+  const char *folder, *architecture, *engine, *mode, *weights, *save, *log;
+  int64_t batch, threads, seed, epochs, steps;
+  double learning_rate, seconds;
+  bool inference, no_shuffle, json, help;
+} Options;
+
+/* Parses what follows the command's name, and fails on anything that the command does not take. */
+Options ingot_parse_options(Context *context, CommandBit command, char *const *arguments, int count);
+
+/* A line for each option of the command. */
+void ingot_print_options(CommandBit command);
+
+#endif

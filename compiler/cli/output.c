@@ -1,0 +1,155 @@
+/* Output files, on the runtime's drafts, and their removal after a failure or a signal. */
+#include "cli/output.h"
+
+#include "ingot_internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef enum {
+  OUTPUT_CLOSED,
+  OUTPUT_DIRECT,
+  OUTPUT_DRAFT,
+  OUTPUT_LIVE /* the draft is at its destination, and any former file is at its temporary name */
+} OutputState;
+
+struct Output {
+  ingot_draft draft;
+  volatile OutputState state;
+  bool replaces;
+  Output *next;
+};
+
+static Output *volatile outputs; /* for the signal handler */
+
+static void remove_temporaries(int number) {
+  for (const Output *output = outputs; output; output = output->next)
+    if (output->state == OUTPUT_DRAFT || output->state == OUTPUT_LIVE) unlink(output->draft.temporary);
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
+static void handle_signals(void) {
+  const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+  for (int i = 0; i < COUNT_OF(numbers); i++) {
+    struct sigaction before;
+    if (!sigaction(numbers[i], NULL, &before) && before.sa_handler == SIG_DFL)
+      sigaction(numbers[i], &(struct sigaction){.sa_handler = remove_temporaries}, NULL);
+  }
+}
+
+/* Outputs are released in the reverse of the order in which they were opened. */
+static void release(void *resource) {
+  Output *output = resource;
+  ingot_draft *draft = &output->draft;
+  if (output->state == OUTPUT_LIVE && output->replaces) rename(draft->temporary, draft->destination);
+  if (output->state == OUTPUT_LIVE && !output->replaces) remove(draft->destination);
+  if (output->state == OUTPUT_DRAFT)
+    ingot_draft_discard(draft);
+  else if (output->state != OUTPUT_CLOSED)
+    close(draft->descriptor);
+  outputs = output->next;
+}
+
+static _Noreturn void fail_writing(Job *job, const char *path, int number) {
+  ingot_fail(job->context, "%s: cannot write: %s", path, strerror(number));
+}
+
+static bool is_stream(const char *path) {
+  struct stat status;
+  return !stat(path, &status) && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
+}
+
+static bool same_inode(const char *a, const char *b) {
+  struct stat first, second;
+  return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static const char *base_name(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? slash + 1 : path;
+}
+
+static const char *folder_of(Job *job, const char *path) {
+  return ingot_format(job->context, "%.*s.", (int)(base_name(path) - path), path);
+}
+
+bool ingot_same_file(Job *job, const char *a, const char *b) {
+  if (is_stream(a)) return false;
+  return same_inode(a, b) || (!strcmp(base_name(a), base_name(b)) && same_inode(folder_of(job, a), folder_of(job, b)));
+}
+
+static bool is_among(const char *path, const char *const *values, int count) {
+  for (int i = 0; i < count; i++) {
+    const char *after_key = strchr(values[i], '=');
+    if (same_inode(path, values[i]) || (after_key && same_inode(path, after_key + 1))) return true;
+  }
+  return false;
+}
+
+void ingot_check_writable(Job *job, const char *path, bool may_be_weights) {
+  const Options *options = &job->options;
+  if (!may_be_weights && is_stream(path)) return;
+  if (is_among(path, job->description->dependencies.items, job->description->dependencies.count) ||
+      is_among(path, options->inputs.items, options->inputs.count) ||
+      is_among(path, options->targets.items, options->targets.count) ||
+      (!may_be_weights && options->weights && same_inode(path, options->weights)))
+    ingot_fail(job->context, "%s: cannot write: the command also reads this file; choose another name", path);
+  ingot_draft draft;
+  ingot_job_require(job, ingot_draft_open(&draft, path, &job->error) == INGOT_OK);
+  ingot_draft_discard(&draft);
+}
+
+Output *ingot_output_open(Job *job, const char *path) {
+  Output *output = NEW(job->context, Output, 1);
+  output->next = outputs;
+  ingot_job_defer(job, release, output);
+  outputs = output;
+  handle_signals();
+  if (is_stream(path)) {
+    output->draft.path = path;
+    output->draft.descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    if (output->draft.descriptor < 0) fail_writing(job, path, errno);
+    output->state = OUTPUT_DIRECT;
+  } else {
+    ingot_job_require(job, ingot_draft_open(&output->draft, path, &job->error) == INGOT_OK);
+    output->state = OUTPUT_DRAFT;
+  }
+  return output;
+}
+
+Output *ingot_output_open_live(Job *job, const char *path) {
+  Output *output = ingot_output_open(job, path);
+  if (output->state == OUTPUT_DIRECT) return output;
+  ingot_draft *draft = &output->draft;
+  output->replaces = !rename(draft->destination, draft->temporary);
+  if (!output->replaces && errno != ENOENT) fail_writing(job, path, errno);
+  output->state = OUTPUT_LIVE;
+  if (!output->replaces) remove(draft->temporary);
+  close(draft->descriptor);
+  draft->descriptor = open(draft->destination, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (draft->descriptor < 0) fail_writing(job, path, errno);
+  return output;
+}
+
+void ingot_output_write(Job *job, Output *output, const void *bytes, size_t size) {
+  ingot_draft_write(&output->draft, bytes, size);
+  if (output->draft.failure) fail_writing(job, output->draft.path, output->draft.failure);
+}
+
+void ingot_output_commit(Job *job, Output *output) {
+  OutputState state = output->state;
+  ingot_status status = INGOT_OK;
+  if (state == OUTPUT_LIVE && output->replaces) remove(output->draft.temporary);
+  if (state == OUTPUT_DRAFT)
+    status = ingot_draft_commit(&output->draft, &job->error);
+  else
+    close(output->draft.descriptor);
+  output->state = OUTPUT_CLOSED;
+  ingot_job_require(job, status == INGOT_OK);
+}

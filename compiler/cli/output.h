@@ -1,0 +1,25 @@
+/* The files that a command writes. If it fails, each stays as it was. */
+#ifndef INGOT_CLI_OUTPUT_H
+#define INGOT_CLI_OUTPUT_H
+
+#include "cli/job.h"
+
+typedef struct Output Output;
+
+/* Fails if the path cannot be written, or is the script, a data file, or the weights unless `may_be_weights`. */
+void ingot_check_writable(Job *job, const char *path, bool may_be_weights);
+
+/* Whether two paths name one file, which need not exist yet. */
+bool ingot_same_file(Job *job, const char *a, const char *b);
+
+/* A file that appears, whole, when it is committed. A device or a pipe is written directly. */
+Output *ingot_output_open(Job *job, const char *path);
+
+/* A file that others can follow as it grows. What it replaces is put back if the job fails, though not if a signal
+ * ends it. */
+Output *ingot_output_open_live(Job *job, const char *path);
+
+void ingot_output_write(Job *job, Output *output, const void *bytes, size_t size);
+void ingot_output_commit(Job *job, Output *output);
+
+#endif

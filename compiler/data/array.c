@@ -1,0 +1,120 @@
+/* Fitting an array's rows to a model's field, and converting them as a batch is gathered. */
+#include "data/array.h"
+
+#include "ingot_half.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+size_t ingot_element_bytes(Element element) {
+  static const unsigned char bytes[] = {
+      [ELEMENT_U8] = 1,  [ELEMENT_I8] = 1,  [ELEMENT_U16] = 2, [ELEMENT_I16] = 2, [ELEMENT_U32] = 4, [ELEMENT_I32] = 4,
+      [ELEMENT_U64] = 8, [ELEMENT_I64] = 8, [ELEMENT_F16] = 2, [ELEMENT_F32] = 4, [ELEMENT_F64] = 8};
+  return bytes[element];
+}
+
+#define LOAD(type, bytes, index) (*(type *)memcpy(&(type){0}, (bytes) + (size_t)(index) * sizeof(type), sizeof(type)))
+
+/* Inlined where `element` is a constant, so that each type gets a loop of its own. */
+static inline __attribute__((always_inline)) double value_at(Element element, const unsigned char *bytes,
+                                                             int64_t index) {
+  switch (element) {
+  case ELEMENT_U8: return bytes[index];
+  case ELEMENT_I8: return LOAD(int8_t, bytes, index);
+  case ELEMENT_U16: return LOAD(uint16_t, bytes, index);
+  case ELEMENT_I16: return LOAD(int16_t, bytes, index);
+  case ELEMENT_U32: return LOAD(uint32_t, bytes, index);
+  case ELEMENT_I32: return LOAD(int32_t, bytes, index);
+  case ELEMENT_U64: return (double)LOAD(uint64_t, bytes, index);
+  case ELEMENT_I64: return (double)LOAD(int64_t, bytes, index);
+  case ELEMENT_F16: return ingot_f16_to_float(LOAD(uint16_t, bytes, index));
+  case ELEMENT_F32: return LOAD(float, bytes, index);
+  case ELEMENT_F64: return LOAD(double, bytes, index);
+  }
+  return 0;
+}
+
+double ingot_array_value(const Array *array, int64_t index) {
+  return value_at(array->element, array->bytes, index);
+}
+
+/* Whether each axis of `coarse` is a run of the axes of `fine`, which has the same number of elements. */
+static bool flattens_to(const Shape *fine, const Shape *coarse) {
+  int64_t fine_size = 1, coarse_size = 1;
+  for (int axis = 0, used = 0; axis < coarse->rank; axis++) {
+    coarse_size *= coarse->extent[axis];
+    while (fine_size < coarse_size)
+      fine_size *= fine->extent[used++];
+    if (fine_size != coarse_size) return false;
+  }
+  return true;
+}
+
+bool ingot_array_fits(const Array *array, const Shape *row) {
+  return ingot_shape_size(&array->row) == ingot_shape_size(row) &&
+         (flattens_to(&array->row, row) || flattens_to(row, &array->row));
+}
+
+/* NULL if the type holds the value. */
+static const char *misfit(double value, Type type) {
+  if (type == TYPE_FLOAT) return isfinite(value) && fabs(value) > FLT_MAX ? "is too large for a 32-bit float" : NULL;
+  if (value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value) return NULL;
+  return value == floor(value) ? "is too large for a 32-bit integer" : "is not a whole number";
+}
+
+bool ingot_array_check(const Array *array, Type type, ingot_error *error) {
+  Element element = array->element;
+  if (type == TYPE_FLOAT ? element != ELEMENT_F64 : element <= ELEMENT_I16 || element == ELEMENT_I32) return true;
+  int64_t width = ingot_shape_size(&array->row);
+  for (int64_t i = 0; i < array->rows * width; i++) {
+    double value = value_at(element, array->bytes, i);
+    const char *cause = misfit(value, type);
+    if (cause) return ingot_report(error, "%s: row %" PRId64 ": %.15g %s", array->name, i / width, value, cause);
+  }
+  return true;
+}
+
+/* Blocks of a fixed length are what compilers turn into vector code at -O2. */
+static inline __attribute__((always_inline)) void to_floats(Element element, const unsigned char *restrict bytes,
+                                                            int64_t count, float *restrict floats) {
+  enum { BLOCK = 16 };
+  int64_t done = 0;
+  for (; done + BLOCK <= count; done += BLOCK)
+    for (int i = 0; i < BLOCK; i++)
+      floats[done + i] = (float)value_at(element, bytes, done + i);
+  for (; done < count; done++)
+    floats[done] = (float)value_at(element, bytes, done);
+}
+
+static void convert(Element element, const unsigned char *restrict bytes, int64_t count, Type type,
+                    void *restrict values) {
+  if (element == (type == TYPE_FLOAT ? ELEMENT_F32 : ELEMENT_I32))
+    memcpy(values, bytes, (size_t)count * 4);
+  else if (type != TYPE_FLOAT)
+    for (int64_t i = 0; i < count; i++)
+      ((int32_t *)values)[i] = (int32_t)value_at(element, bytes, i);
+  else if (element == ELEMENT_U8)
+    to_floats(ELEMENT_U8, bytes, count, values);
+  else if (element == ELEMENT_I16)
+    to_floats(ELEMENT_I16, bytes, count, values);
+  else if (element == ELEMENT_F16)
+    to_floats(ELEMENT_F16, bytes, count, values);
+  else if (element == ELEMENT_F64)
+    to_floats(ELEMENT_F64, bytes, count, values);
+  else
+    to_floats(element, bytes, count, values);
+}
+
+/* Shuffled rows are far apart, so the start of a later one is fetched while this one is converted. */
+void ingot_array_gather(const Array *array, const int64_t *rows, int64_t count, Type type, void *values) {
+  enum { ROWS_AHEAD = 2, BYTES_AHEAD = 1024, CACHE_LINE = 64 };
+  int64_t width = ingot_shape_size(&array->row), stride = width * (int64_t)ingot_element_bytes(array->element);
+  for (int64_t i = 0; i < count; i++) {
+    if (i + ROWS_AHEAD < count)
+      for (int64_t offset = 0; offset < ingot_min(stride, BYTES_AHEAD); offset += CACHE_LINE)
+        __builtin_prefetch(array->bytes + rows[i + ROWS_AHEAD] * stride + offset);
+    convert(array->element, array->bytes + rows[i] * stride, width, type, (char *)values + i * width * 4);
+  }
+}

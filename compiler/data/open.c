@@ -1,0 +1,156 @@
+/* From a file to an Array: mapping or decompressing it, finding its format and checking its size. */
+#include "data/formats.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+static bool read_header(const char *name, const unsigned char *bytes, size_t size, ArrayHeader *header,
+                        ingot_error *error) {
+  if (ingot_is_npy(bytes, size)) return ingot_read_npy_header(name, bytes, size, header, error);
+  if (ingot_is_idx(bytes, size)) return ingot_read_idx_header(name, bytes, size, header, error);
+  return ingot_report(error, size ? "%s: not a .npy or IDX file" : "%s: the file is empty", name);
+}
+
+/* The size of the whole file, by its header. */
+static bool measure(const char *name, const ArrayHeader *header, size_t *size, ingot_error *error) {
+  if (!header->rank) return ingot_report(error, "%s: it holds a single number, not rows", name);
+  size_t bytes = ingot_element_bytes(header->element);
+  for (int axis = header->rank - 1; axis >= 0; axis--) {
+    if (axis && !header->extent[axis]) return ingot_report(error, "%s: its rows are empty", name);
+    if (__builtin_mul_overflow(bytes, header->extent[axis], &bytes) || bytes > SIZE_MAX / 16)
+      return ingot_report(error, "%s: its header declares an impossibly large array", name);
+  }
+  *size = header->size + bytes;
+  return true;
+}
+
+static size_t column_major_index(const ArrayHeader *header, size_t index) {
+  size_t position = 0;
+  for (int axis = header->rank - 1; axis >= 0; axis--) {
+    size_t extent = (size_t)header->extent[axis];
+    position = position * extent + index % extent;
+    index /= extent;
+  }
+  return position;
+}
+
+/* Copies an array that is in another order of axes or bytes than this machine's. */
+static bool normalize(Array *array, const ArrayHeader *header, ingot_error *error) {
+  size_t width = ingot_element_bytes(header->element), count = (size_t)(array->rows * ingot_shape_size(&array->row));
+  bool swap = width > 1 && header->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+  if (!count || (!swap && !header->column_major)) return true;
+  unsigned char *copy = malloc(count * width);
+  if (!copy) return ingot_report(error, "%s: out of memory: cannot allocate %zu bytes", array->name, count * width);
+  for (size_t i = 0; i < count; i++) {
+    const unsigned char *element = array->bytes + width * (header->column_major ? column_major_index(header, i) : i);
+    for (size_t byte = 0; byte < width; byte++)
+      copy[i * width + byte] = element[swap ? width - 1 - byte : byte];
+  }
+  array->bytes = array->allocation = copy;
+  return true;
+}
+
+bool ingot_array_parse(Array *array, const char *name, const void *bytes, size_t size, ingot_error *error) {
+  *array = (Array){.name = name};
+  ArrayHeader header = {0};
+  size_t needed = 0;
+  if (!read_header(name, bytes, size, &header, error) || !measure(name, &header, &needed, error)) return false;
+  if (size < needed)
+    return ingot_report(error, "%s: the file is truncated: it has %zu bytes but its header declares %zu", name, size,
+                        needed);
+  if (size > needed)
+    return ingot_report(error, "%s: it goes on past the %zu bytes that its header declares", name, needed);
+  array->element = header.element;
+  array->rows = header.extent[0];
+  array->row.rank = header.rank - 1;
+  memcpy(array->row.extent, header.extent + 1, (size_t)array->row.rank * sizeof *header.extent);
+  array->bytes = (const unsigned char *)bytes + header.size;
+  return normalize(array, &header, error);
+}
+
+typedef struct {
+  unsigned char *bytes;
+  size_t size;
+} Buffer;
+
+/* Reads until the stream ends or the buffer has `limit` bytes. It grows with what arrives, not with what a header
+ * promises. */
+static bool read_up_to(gzFile stream, const char *path, Buffer *buffer, size_t limit, ingot_error *error) {
+  while (buffer->size < limit) {
+    size_t wanted = (size_t)ingot_min(ingot_min((int64_t)(limit - buffer->size), 1 << 30),
+                                      (int64_t)buffer->size + ARRAY_HEADER_LIMIT);
+    unsigned char *larger = realloc(buffer->bytes, buffer->size + wanted);
+    if (!larger)
+      return ingot_report(error, "%s: out of memory: cannot allocate %zu bytes", path, buffer->size + wanted);
+    buffer->bytes = larger;
+    int got = gzread(stream, larger + buffer->size, (unsigned)wanted), code = Z_OK;
+    gzerror(stream, &code);
+    if (code == Z_BUF_ERROR) return ingot_report(error, "%s: the gzip file is truncated", path);
+    if (code == Z_ERRNO) return ingot_report(error, "%s: cannot read: %s", path, strerror(errno));
+    if (code == Z_MEM_ERROR) return ingot_report(error, "%s: out of memory", path);
+    if (code != Z_OK || got < 0) return ingot_report(error, "%s: the gzip file is damaged", path);
+    buffer->size += (size_t)got;
+    if ((size_t)got < wanted) break;
+  }
+  return true;
+}
+
+/* Asking for one byte more than the array makes zlib reach the checksum, and shows any surplus. */
+static bool read_stream(Array *array, const char *path, int descriptor, ingot_error *error) {
+  gzFile stream = gzdopen(descriptor, "rb");
+  if (!stream) {
+    close(descriptor);
+    return ingot_report(error, "%s: out of memory", path);
+  }
+  gzbuffer(stream, 1 << 17);
+  Buffer buffer = {0};
+  ArrayHeader header = {0};
+  size_t size = 0;
+  bool sound = read_up_to(stream, path, &buffer, ARRAY_HEADER_LIMIT, error) &&
+               read_header(path, buffer.bytes, buffer.size, &header, error) && measure(path, &header, &size, error) &&
+               read_up_to(stream, path, &buffer, size + 1, error) &&
+               ingot_array_parse(array, path, buffer.bytes, buffer.size, error);
+  gzclose(stream);
+  if (!sound || array->allocation)
+    free(buffer.bytes);
+  else
+    array->allocation = buffer.bytes;
+  return sound;
+}
+
+static bool is_gzip(int descriptor) {
+  unsigned char magic[2];
+  return pread(descriptor, magic, 2, 0) == 2 && magic[0] == 0x1F && magic[1] == 0x8B;
+}
+
+bool ingot_array_open(Array *array, const char *path, ingot_error *error) {
+  *array = (Array){.name = path};
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return ingot_report(error, "%s: cannot open: %s", path, strerror(errno));
+  struct stat status;
+  void *mapping = MAP_FAILED;
+  if (!fstat(descriptor, &status) && S_ISREG(status.st_mode) && !is_gzip(descriptor))
+    mapping = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (mapping == MAP_FAILED) return read_stream(array, path, descriptor, error);
+  close(descriptor);
+  bool sound = ingot_array_parse(array, path, mapping, (size_t)status.st_size, error);
+  if (!sound || array->allocation) {
+    munmap(mapping, (size_t)status.st_size);
+  } else {
+    array->mapping = mapping;
+    array->mapping_size = (size_t)status.st_size;
+  }
+  return sound;
+}
+
+void ingot_array_close(Array *array) {
+  if (array->mapping) munmap(array->mapping, array->mapping_size);
+  free(array->allocation);
+  *array = (Array){0};
+}
