@@ -11,6 +11,7 @@ typedef struct {
   int define_count;
   int64_t batch; /* 0: the script's own */
   uint32_t seed; /* for math.random */
+  int64_t instruction_limit; /* of Lua, for the script and for each trace; 0: the default, a billion */
 } ScriptOptions;
 
 /* One input, target or output. */

@@ -25,6 +25,7 @@ local scope = require "ingot.scope"
 ---@field kind string
 ---@field depth integer
 ---@field output Shape
+---@field parameters? integer
 
 local MAX_DEPTH = 64
 
@@ -102,6 +103,9 @@ function module.wrap(kind, inner, forward)
 end
 
 metatable.__index = function(layer, key)
+  if key == "training" then
+    return scope.training()
+  end
   local inner = abouts[layer].inner
   return inner and inner[key]
 end
@@ -109,7 +113,7 @@ end
 ---@param layer Module
 ---@param ... any
 local function check_arguments(layer, ...)
-  if abouts[(...) or false] and select("#", ...) > 1 then
+  if abouts[(...) or false] then
     check.fail "got a layer as its first argument: call a child with a dot, as in self.fc(x), not self:fc(x)"
   end
   check.that(type(layer.forward) == "function", "this module has no forward function")

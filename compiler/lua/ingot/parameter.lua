@@ -127,7 +127,10 @@ end
 ---The value that the running layer sees.
 ---@return Tensor
 function Parameter:read()
-  if self.is_buffer then
+  if scope.initial_values then
+    check.that(scope.initial_values[self], "an initialiser reads '%s', which is initialised after it", self.names[1])
+    return scope.initial_values[self]
+  elseif self.is_buffer then
     return scope.updates[self] or self:stored()
   end
   local value = self:stored()

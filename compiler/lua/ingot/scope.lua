@@ -2,6 +2,7 @@
 
 ---@class Scope
 ---@field tracing boolean false while the script is still building its layers
+---@field rows integer of the trace, or 0
 ---@field path string of the running layer
 ---@field depth integer how many layers are running
 ---@field key? fun(): Tensor the trace's random key; without one, a fixed key serves
@@ -9,6 +10,7 @@
 ---@field loop? { handle: Loop, length: integer } the open scan
 ---@field casts string[] the types that parameters are rounded to, outermost first
 ---@field updates table<Parameter, Tensor> the next value of each buffer that has one
+---@field initial_values? table<Parameter, Tensor> while initialising, those found so far
 ---@field calls? LayerCall[] filled in, if present, for the model's description
 ---@field asked_mode boolean whether anything has called `scope.training`
 local scope = {}
@@ -16,12 +18,12 @@ local scope = {}
 local training = false
 
 ---Forgets the last trace.
----@param options { tracing: boolean, training?: boolean, key?: (fun(): Tensor) }
+---@param options { tracing: boolean, rows?: integer, training?: boolean, key?: (fun(): Tensor) }
 function scope.reset(options)
   training = options.training or false
-  scope.tracing, scope.key = options.tracing, options.key
+  scope.tracing, scope.rows, scope.key = options.tracing, options.rows or 0, options.key
   scope.path, scope.depth, scope.loop, scope.calls, scope.asked_mode = "", 0, nil, nil, false
-  scope.draws, scope.casts, scope.updates = {}, {}, {}
+  scope.draws, scope.casts, scope.updates, scope.initial_values = {}, {}, {}, nil
 end
 
 ---True in a training step; false when predicting or evaluating.

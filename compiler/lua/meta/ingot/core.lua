@@ -23,6 +23,9 @@ core.dtype = nil
 ---Whether it has a value for each step of an open scan.
 ---@type fun(x: Tensor): boolean
 core.varies = nil
+---Whether simplification has removed a use of it, so that a gradient with respect to it would miss that use.
+---@type fun(x: Tensor): boolean
+core.bypassed = nil
 
 -- Leaves.
 
@@ -31,7 +34,7 @@ core.input = nil
 ---@class VariableOptions
 ---@field region "params"|"trainer"|"gradients"|"stream"
 ---@field parameter? boolean
----@field storage? "bf16"|"f16"
+---@field storage? "float"|"bf16"|"f16"
 ---@field like? Tensor
 ---@field aliases? string[]
 ---@type fun(name: string, dtype: Dtype, shape: Shape, options: VariableOptions): Tensor
@@ -137,6 +140,9 @@ core.within = nil
 ---The script line that is running, or the one where a function of the script is defined.
 ---@type fun(body?: function): Place
 core.place = nil
+---Whether the script itself made the innermost call of a wrapped function.
+---@type fun(): boolean
+core.direct = nil
 ---@type fun(message: string)
 core.warn = nil
 ---How many arguments a function names; nil if it takes any number.
@@ -162,5 +168,7 @@ core.read_json = nil
 ---The "NAME=VALUE" of each -D.
 ---@type string[]
 core.defines = nil
+---@type integer
+core.seed = nil
 
 return core

@@ -1,0 +1,90 @@
+-- Inputs, targets and outputs: one alone or several by key, and the names that reach C.
+local check = require "ingot.check"
+local core = require "ingot.core"
+
+---@class Field
+---@field key? string
+
+local metatable = { __name = "declaration of a row" }
+
+-- A key becomes a field of a struct, in a header that C++ reads too.
+local KEYWORDS = [[ alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const
+  const_cast consteval constexpr constinit continue decltype default delete do double dynamic_cast else enum explicit
+  export extern false float for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr
+  operator or or_eq private protected public register reinterpret_cast requires restrict return short signed sizeof
+  static static_assert static_cast struct switch template this thread_local throw true try typedef typeid typename
+  typeof union unsigned using virtual void volatile wchar_t while xor xor_eq NULL ]]
+
+local fields = {}
+
+---@param name string
+---@return boolean
+function fields.is_model_name(name)
+  return name:find "^%a[%w_]*$" ~= nil and not (name:lower() .. "_"):find "^ingot_"
+end
+
+---@param key any
+---@param what string
+function fields.check_key(key, what)
+  check.that(type(key) == "string", "several %ss go in a table with names, as in { a = ..., b = ... }", what)
+  check.that(key:find "^%a[%w_]*$", "the %s %s needs a name that is a C identifier", what, check.show(key))
+  check.that(not KEYWORDS:find("%s" .. key .. "%s"), "the %s '%s' needs a name that is not a keyword of C or C++", what, key)
+end
+
+---@param dtype Dtype
+---@param ... any a shape, then perhaps options
+---@return Field
+function fields.declare(dtype, ...)
+  local arguments, options = table.pack(...), nil
+  if arguments.n > 1 and check.is_plain(arguments[arguments.n]) then
+    options, arguments.n = arguments[arguments.n], arguments.n - 1
+  end
+  options = check.options(options, dtype == "int" and { classes = check.NONE } or {})
+  local shape = check.shape(table.unpack(arguments, 1, arguments.n))
+  check.that(#shape < core.max_rank, "a row has at most %d axes, not %d", core.max_rank - 1, #shape)
+  local classes = options.classes and check.size(options.classes, "classes")
+  return setmetatable({ dtype = dtype, shape = shape, classes = classes }, metatable)
+end
+
+---A declaration, or a keyed table of them, as a list sorted by key.
+---@param declared any
+---@param what string
+---@return Field[]
+function fields.list(declared, what)
+  local is_keyed = check.is_plain(declared) and type(declared[1]) ~= "number" and next(declared) ~= nil
+  local list = {}
+  for key, field in pairs(is_keyed and declared or { declared }) do
+    if getmetatable(field) ~= metatable then
+      check.fail("the %s must be declared with nn.float { ... } or nn.int { ... }, not %s", what, check.show(field))
+    elseif is_keyed then
+      fields.check_key(key, what)
+    end
+    list[#list + 1] = { key = is_keyed and key or nil, dtype = field.dtype, shape = field.shape, classes = field.classes }
+  end
+  return list
+end
+
+---@param field Field
+---@param what string
+---@return string name "input", or "input.image"
+function fields.port_name(field, what)
+  return field.key and what .. "." .. field.key or what
+end
+
+---Values in the order of a list of fields, as a script sees them: one alone, or a keyed table.
+---@generic T
+---@param list Field[]
+---@param values T[]
+---@return T|table<string, T>
+function fields.pack(list, values)
+  if not list[1].key then
+    return values[1]
+  end
+  local keyed = {}
+  for index, field in ipairs(list) do
+    keyed[field.key] = values[index]
+  end
+  return keyed
+end
+
+return fields

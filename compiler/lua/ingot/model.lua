@@ -1,0 +1,166 @@
+-- What a script declares: its arguments, its inputs and targets, and the model.
+local check = require "ingot.check"
+local core = require "ingot.core"
+local fields = require "ingot.fields"
+local library = require "ingot.library"
+local loss = require "ingot.loss"
+local module = require "ingot.module"
+local optimizer = require "ingot.optimizer"
+
+---@class nn
+local nn = library.nn
+
+---@class ModelDefinition
+---@field name? string
+---@field batch? integer
+---@field input Field|table<string, Field>
+---@field target? Field|table<string, Field>
+---@field net Module|function
+---@field loss? Loss|Module|function
+---@field optimizer? Optimizer
+---@field schedule? fun(lr: Tensor, step: Tensor): Tensor|number
+---@field clip_grad_norm? number
+---@field accumulate? integer how many calls of the train step make one update
+---@field data? fun(): table, table?
+
+---@class Model
+---@field place Place
+---@field name? string
+---@field batch integer
+---@field inputs Field[]
+---@field targets? Field[]
+---@field outputs Field[]
+---@field metrics? string[]
+---@field net Module
+---@field loss? Loss|Module
+---@field optimizer? Optimizer
+---@field schedule? fun(lr: Tensor, step: Tensor): Tensor|number
+---@field clip_grad_norm? number
+---@field accumulate integer
+---@field data? function
+---@field parameters Parameter[] and buffers
+---@field owners table<Parameter, Module>
+
+local metatable = { __name = "model" }
+local declared_arguments = {}
+
+local model = {}
+
+---@param name string
+---@param text string
+---@param default number|string|boolean
+---@return number|string|boolean
+local function parse_argument(name, text, default)
+  local value, needed = nil, "a number"
+  if type(default) == "string" then
+    value = text
+  elseif type(default) == "boolean" then
+    value, needed = ({ ["true"] = true, ["false"] = false, ["1"] = true, ["0"] = false })[text], "true or false"
+  elseif math.type(default) == "integer" then
+    value, needed = tonumber(text) and math.tointeger(tonumber(text)), "a whole number"
+  else
+    value = tonumber(text) and tonumber(text) + 0.0
+  end
+  check.that(value ~= nil, "-D %s=%s: %s must be %s, like its default %s", name, text, name, needed, default)
+  return value --[[@as number|string|boolean]]
+end
+
+---Settings that `-D NAME=VALUE` overrides. Each default gives its type.
+---@generic T: table
+---@param defaults T
+---@return T
+function nn.args(defaults)
+  check.that(check.is_plain(defaults), "takes a table of defaults, as in { hidden = 128 }")
+  local arguments = {}
+  for name, default in pairs(defaults) do
+    local kind = type(default)
+    check.that(type(name) == "string", "each argument needs a name, as in { hidden = 128 }")
+    check.that(kind == "number" or kind == "string" or kind == "boolean", "%s must be a number, string or boolean", name)
+    arguments[name], declared_arguments[name] = default, true
+  end
+  for _, define in ipairs(core.defines) do
+    local name, text = define:match "^([^=]*)=(.*)$"
+    if name and defaults[name] ~= nil then
+      arguments[name] = parse_argument(name, text, defaults[name])
+    end
+  end
+  return arguments
+end
+
+---Fails if a -D names nothing that the script declared.
+function model.check_defines()
+  for _, define in ipairs(core.defines) do
+    local name = define:match "^([^=]+)="
+    check.that(name, "-D %s: expected NAME=VALUE", define)
+    if not declared_arguments[name] then
+      check.fail("-D %s: the script has no argument '%s'%s", define, name, check.suggestion(name, declared_arguments, true))
+    end
+  end
+end
+
+---Reads a JSON file, whose path is relative to the script's folder. A null is nil.
+---@param path string
+---@return any
+function nn.read_json(path)
+  check.that(type(path) == "string", "the path must be a string, not %s", check.show(path))
+  return core.read_json(path)
+end
+
+---One row of floats: `nn.float { 784 }`.
+---@param ... integer|Shape
+---@return Field
+function nn.float(...)
+  return fields.declare("float", ...)
+end
+
+---One row of 32-bit integers: `nn.int { 16 }`, or `nn.int({}, { classes = 10 })` for class labels.
+---@param ... integer|Shape|{ classes?: integer }
+---@return Field
+function nn.int(...)
+  return fields.declare("int", ...)
+end
+
+local OPTIONS = { batch = 1, accumulate = 1 }
+for name in ("name input target net loss optimizer schedule clip_grad_norm data"):gmatch "%S+" do
+  OPTIONS[name] = check.NONE
+end
+
+---@param definition ModelDefinition
+---@return Model
+function nn.model(definition)
+  local given = check.options(definition, OPTIONS)
+  check.that(given.input ~= nil, "the model needs an input, as in input = nn.float { 784 }")
+  check.that(given.net ~= nil, "the model needs a net")
+  if given.name ~= nil and not (type(given.name) == "string" and fields.is_model_name(given.name)) then
+    check.fail("name must be a C identifier that starts with a letter, and not with ingot: not %s", check.show(given.name))
+  end
+  if given.optimizer ~= nil and not optimizer.is(given.optimizer) then
+    check.fail("optimizer must be one such as nn.sgd { lr = 0.1 }, not %s", check.show(given.optimizer))
+  end
+  for _, name in ipairs { "schedule", "data" } do
+    check.that(given[name] == nil or type(given[name]) == "function", "%s must be a function, not %s", name, check.show(given[name]))
+  end
+  check.that(given.target == nil or given.loss ~= nil, "the model has a target but no loss")
+  return setmetatable({
+    place = core.place(),
+    name = given.name,
+    batch = check.size(given.batch, "batch"),
+    inputs = fields.list(given.input, "input"),
+    targets = given.target ~= nil and fields.list(given.target, "target") or nil,
+    net = module.from(given.net, "net"),
+    loss = given.loss ~= nil and (loss.is(given.loss) and given.loss or module.from(given.loss, "loss")) or nil,
+    optimizer = given.optimizer,
+    schedule = given.schedule,
+    clip_grad_norm = given.clip_grad_norm ~= nil and check.number(given.clip_grad_norm, "clip_grad_norm", 0) or nil,
+    accumulate = check.size(given.accumulate, "accumulate"),
+    data = given.data,
+  }, metatable)
+end
+
+---@param value any
+---@return boolean
+function model.is(value)
+  return getmetatable(value) == metatable
+end
+
+return model

@@ -1,0 +1,110 @@
+/* What the files of the Lua front end share. Nothing outside this folder includes it. */
+#ifndef INGOT_SCRIPT_STATE_H
+#define INGOT_SCRIPT_STATE_H
+
+#include "script/script.h"
+
+#include <lauxlib.h>
+#include <locale.h>
+#include <lua.h>
+
+/* Where the script is. Its strings are kept by ingot_lua_keep. */
+typedef struct {
+  Origin origin;
+  const Origin *shared; /* a lasting copy of `origin`, once a node has needed one */
+  const char *function; /* the library function that the script called, or NULL */
+  bool direct;          /* the innermost library call was made by the script itself */
+} Place;
+
+typedef struct {
+  size_t bytes;
+  int64_t instructions, instruction_limit;
+  double deadline;      /* in seconds of this thread's processor time */
+  bool memory_refused;  /* the cap, rather than the system, refused the last allocation */
+  const char *exceeded; /* the limit that this call has passed; no pcall may swallow that */
+} Limits;
+
+struct Script {
+  Context context;
+  Graph *graph;
+  lua_State *lua;
+  locale_t locale;
+  Limits limits;
+  Place place;
+  bool error_is_placed; /* the error in flight already names its place */
+  bool takes_warnings;
+  const char *folder; /* of the script: empty, or ending in a slash */
+  Description description;
+  LIST(const Trace *) traces;
+  ScriptData data;
+};
+
+static inline Script *ingot_lua_script(lua_State *lua) {
+  return *(Script **)lua_getextraspace(lua);
+}
+
+/* sandbox.c */
+
+/* Makes the Lua state, with nothing in it. False if memory runs out. */
+bool ingot_lua_create(Script *script);
+
+/* Adds the standard functions that scripts may use. */
+void ingot_lua_open_standard(lua_State *lua);
+
+/* Calls `body` with `argument` as a light userdata: protected, under the limits and in the C locale. */
+bool ingot_lua_run(Script *script, lua_CFunction body, void *argument, ingot_error *error);
+
+/* As ingot_try, ingot_allocate and PUSH, but a failure is a Lua error. */
+void ingot_lua_try(lua_State *lua, void (*work)(void *argument), void *argument);
+void *ingot_lua_allocate(lua_State *lua, size_t count, size_t size);
+#define PUSH_FROM_LUA(lua, list, ...)                                                                                  \
+  do {                                                                                                                 \
+    (list).items = ingot_lua_grow(lua, (list).items, (list).count, &(list).capacity, sizeof *(list).items);            \
+    (list).items[(list).count] = (__VA_ARGS__);                                                                        \
+    (list).count++;                                                                                                    \
+  } while (0)
+void *ingot_lua_grow(lua_State *lua, void *items, int count, int *capacity, size_t size);
+
+/* The string at `index`, valid until the script is closed. Equal strings give the same pointer. */
+const char *ingot_lua_keep(lua_State *lua, int index);
+
+/* Raises a cause with no place; the formats are lua_pushfstring's. */
+_Noreturn void ingot_lua_fail(lua_State *lua, const char *format, ...);
+
+/* place.c */
+
+extern const luaL_Reg ingot_lua_place_functions[];
+
+/* The message handler: makes any error one line that starts with its place. */
+int ingot_lua_place_error(lua_State *lua);
+
+/* Sets the graph's origin for the builder that is running. */
+void ingot_lua_set_origin(lua_State *lua);
+
+/* files.c */
+
+extern const luaL_Reg ingot_lua_file_functions[];
+
+int ingot_lua_require(lua_State *lua);
+
+/* Pushes the chunk of a user's file, which errors show as `name`. */
+void ingot_lua_load_script(lua_State *lua, const char *path, const char *name);
+
+/* bindings.c */
+
+/* Adds the graph's builders to the table on top of the stack. */
+void ingot_lua_add_builders(lua_State *lua);
+
+/* The node of the tensor at `index`, or NULL if that is not a tensor. */
+Node *ingot_lua_test_tensor(lua_State *lua, int index);
+
+/* The same, but a parameter is read, and anything else is an error. */
+Node *ingot_lua_tensor(lua_State *lua, int index);
+
+Shape ingot_lua_shape(lua_State *lua, int index);
+Type ingot_lua_type(lua_State *lua, int index);
+
+/* Copies the first `count` numbers of a list as float or int32_t. */
+void ingot_lua_elements(lua_State *lua, int index, Type type, int64_t count, void *elements);
+
+#endif
