@@ -240,6 +240,20 @@ function check.axis(axis, rank)
   return axis % count
 end
 
+---Distinct axes, given either as one list or as several arguments.
+---@param rank integer
+---@param ... integer|integer[]
+---@return integer[]
+function check.axes(rank, ...)
+  local axes, seen = check.integers("the axes", ...), {}
+  for index, given in ipairs(axes) do
+    local axis = check.axis(given, rank)
+    check.that(not seen[axis], "axis %d is repeated", axis)
+    axes[index], seen[axis] = axis, true
+  end
+  return axes
+end
+
 ---@param a Shape
 ---@param b Shape
 ---@return boolean

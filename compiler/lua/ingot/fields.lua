@@ -77,7 +77,7 @@ end
 ---@param values T[]
 ---@return T|table<string, T>
 function fields.pack(list, values)
-  if not list[1].key then
+  if not (list[1] and list[1].key) then
     return values[1]
   end
   local keyed = {}

@@ -97,6 +97,13 @@ function forward.net(model, rows)
   return { rows = rows, inputs = inputs, outputs = outputs, result = result }
 end
 
+---A loss that needs no target leaves out the argument.
+---@param model Model
+---@return boolean
+local function takes_target(model)
+  return loss.is(model.loss) or module.about(model.loss --[[@as Module]]).arity ~= 1
+end
+
 ---Settles the targets: those declared, or else what the loss or the outputs imply.
 ---@param model Model
 local function settle_targets(model)
@@ -112,7 +119,7 @@ local function settle_targets(model)
       model.targets[1].classes = implied[1].classes or model.targets[1].classes
     end
   end
-  model.targets = model.targets or implied
+  model.targets = model.targets or takes_target(model) and implied or {}
 end
 
 ---@param value any
@@ -168,9 +175,7 @@ local function objective(model, pass)
     value = denominator and total / weight or total
     metrics = model.loss.metrics and model.loss.metrics(pass.result, target)
   else
-    -- A loss that needs no target may leave out the argument.
-    local takes_target = module.about(model.loss --[[@as Module]]).arity ~= 1
-    value, metrics = module.call(model.loss --[[@as Module]], "loss", pass.result, takes_target and target or nil)
+    value, metrics = module.call(model.loss --[[@as Module]], "loss", pass.result, target)
     value = scalar(value, "the loss")
     total = value * weight
   end

@@ -45,7 +45,11 @@ end
 ---@return Tensor
 function operand.to(value, dtype)
   if type(value) == "number" then
-    return core.constant(dtype or dtype_of(value), SCALAR, value)
+    dtype = dtype or dtype_of(value)
+    if dtype == "int" and not (value >= -2 ^ 31 and value < 2 ^ 31) then
+      check.fail("%s does not fit a 32-bit int", value)
+    end
+    return core.constant(dtype, SCALAR, value)
   end
   value = operand.tensor(value)
   return dtype and core.dtype(value) ~= dtype and core.cast(value, dtype) or value

@@ -291,7 +291,7 @@ end
 ---@return Update[]
 function Trainer:initialize(seed)
   self:settle()
-  return { { variable = self.seed, value = seed }, table.unpack(self.initial) }
+  return table.move(self.initial, 1, #self.initial, 2, { { variable = self.seed, value = seed } })
 end
 
 ---@param rows integer

@@ -1,0 +1,234 @@
+-- Reductions over axes. Each takes an axis or a list of them (by default all), then options such as `keepdim`.
+local check = require "ingot.check"
+local core = require "ingot.core"
+local keywords = require "ingot.keywords"
+local library = require "ingot.library"
+local operand = require "ingot.operand"
+
+---@class Tensor
+local Tensor = library.Tensor
+local F = library.F
+
+---@alias ReductionArgument integer|integer[]|{ dim?: integer|integer[], keepdim?: boolean, correction?: number, p?: number }
+
+---@class Reduction
+---@field axes integer[]
+---@field count integer how many elements go into each result
+---@field shape Shape of the result
+---@field options table<string, any>
+
+local PLAIN = { dim = check.NONE, keepdim = false }
+
+---@param x Tensor
+---@param options table<string, any>
+---@return Reduction
+local function plan(x, options)
+  local from, chosen = x:sizes(), {}
+  local axes = options.dim == nil and {} or check.axes(#from, options.dim)
+  for _, axis in ipairs(axes) do
+    chosen[axis] = true
+  end
+  local reduction = { axes = {}, count = 1, shape = {}, options = options }
+  for position, extent in ipairs(from) do
+    local reduced = #axes == 0 or chosen[position - 1]
+    if reduced then
+      reduction.axes[#reduction.axes + 1], reduction.count = position - 1, reduction.count * extent
+    end
+    if options.keepdim or not reduced then
+      table.insert(reduction.shape, reduced and 1 or extent)
+    end
+  end
+  return reduction
+end
+
+---Makes a method of a formula that keeps the reduced axes.
+---@param formula fun(x: Tensor, axes: integer[], reduction: Reduction): Tensor
+---@param defaults? table<string, any>
+---@param positional? string[]
+---@return fun(x: Tensor, ...: ReductionArgument): Tensor
+local function reducer(formula, defaults, positional)
+  return function(x, ...)
+    local reduction = plan(x, keywords(positional or { "dim" }, defaults or PLAIN, ...))
+    return core.reshape(formula(x, reduction.axes, reduction), reduction.shape)
+  end
+end
+
+---@param x Tensor
+---@return Tensor
+local function numeric(x)
+  return x:dtype() == "bool" and x:int() or x
+end
+
+---@param x Tensor
+---@param axes integer[]
+---@return Tensor
+local function sum(x, axes)
+  return core.reduce("sum", numeric(x), axes)
+end
+
+---@param x Tensor
+---@param axes integer[]
+---@return Tensor
+local function amax(x, axes)
+  return core.reduce("max", numeric(x), axes):to(x:dtype())
+end
+
+---Reverses the order of values. Plain negation would leave the least int where it is.
+---@param x Tensor
+---@return Tensor
+local function mirrored(x)
+  local dtype = x:dtype()
+  return dtype == "float" and -x or dtype == "int" and -1 - x or x:logical_not()
+end
+
+---@param x Tensor
+---@param axes integer[]
+---@param reduction Reduction
+---@return Tensor
+local function variance(x, axes, reduction)
+  local correction = check.number(reduction.options.correction or reduction.options.unbiased and 1 or 0, "correction")
+  local centered = x - sum(x:float(), axes) / reduction.count
+  return sum(centered * centered, axes) / math.max(reduction.count - correction, 0)
+end
+
+---The square root, with PyTorch's gradient of zero where a deviation or a norm is zero.
+---@param x Tensor
+---@return Tensor
+local function root(x)
+  local is_zero = x:eq(0)
+  return x:masked_fill(is_zero, 1):sqrt():masked_fill(is_zero, 0)
+end
+
+local SPREAD = { dim = check.NONE, keepdim = false, correction = check.NONE, unbiased = true }
+
+Tensor.sum = reducer(sum)
+Tensor.amax = reducer(amax)
+Tensor.var = reducer(variance, SPREAD)
+
+Tensor.mean = reducer(function(x, axes, reduction)
+  return sum(x:float(), axes) / reduction.count
+end)
+
+Tensor.std = reducer(function(x, axes, reduction)
+  return root(variance(x, axes, reduction))
+end, SPREAD)
+
+Tensor.amin = reducer(function(x, axes)
+  return mirrored(amax(mirrored(x), axes))
+end)
+
+Tensor.argmax = reducer(function(x, axes)
+  return core.argmax(numeric(x), axes)
+end)
+
+Tensor.argmin = reducer(function(x, axes)
+  return core.argmax(numeric(mirrored(x)), axes)
+end)
+
+Tensor.any = reducer(function(x, axes)
+  return amax(x:bool(), axes)
+end)
+
+Tensor.all = reducer(function(x, axes)
+  return amax(x:logical_not(), axes):logical_not()
+end)
+
+Tensor.logsumexp = reducer(function(x, axes)
+  local peak = amax(x:float():detach(), axes)
+  peak = peak:masked_fill(peak:isinf(), 0)
+  return sum((x - peak):exp(), axes):log() + peak
+end)
+
+Tensor.norm = reducer(function(x, axes, reduction)
+  local p = check.number(reduction.options.p, "p")
+  check.that(p > 0, "p must be above 0, not %s", p)
+  x = x:float()
+  if p == 2 then
+    return root(sum(x * x, axes))
+  elseif p == math.huge then
+    return amax(x:abs(), axes)
+  end
+  local total = sum(x:abs() ^ p, axes)
+  return (total:masked_fill(total:eq(0), 1) ^ (1 / p)):masked_fill(total:eq(0), 0)
+end, { p = 2, dim = check.NONE, keepdim = false }, { "p", "dim" })
+
+---Of all elements; or along one axis, with the indices too, the first of a tie taking the gradient; or with another
+---tensor, element by element.
+---@param ... ReductionArgument|Tensor
+---@return Tensor values
+---@return Tensor? indices
+function Tensor:max(...)
+  if operand.is_tensor((...)) then
+    return self:maximum(...)
+  end
+  local reduction = plan(self, keywords({ "dim" }, PLAIN, ...))
+  if reduction.options.dim == nil then
+    return self:amax(...)
+  end
+  check.integer(reduction.options.dim, "the axis")
+  local values = core.max_first(numeric(self), reduction.axes):to(self:dtype())
+  return core.reshape(values, reduction.shape), self:argmax(...)
+end
+
+---As `max`.
+---@param ... ReductionArgument|Tensor
+---@return Tensor values
+---@return Tensor? indices
+function Tensor:min(...)
+  if operand.is_tensor((...)) then
+    return self:minimum(...)
+  end
+  local values, indices = mirrored(self):max(...)
+  return mirrored(values), indices
+end
+
+---@param x Tensor
+---@param ... integer|{ dim: integer }
+---@return integer
+local function one_axis(x, ...)
+  local axis = keywords({ "dim" }, { dim = check.NONE }, ...).dim
+  check.that(axis ~= nil, "needs an axis, such as -1")
+  return check.axis(axis, x:dim())
+end
+
+---@param x Tensor
+---@param ... integer|{ dim: integer }
+---@return Tensor shifted so that its maximum is 0, which changes neither a softmax nor its gradient
+---@return integer[] axes
+local function shifted(x, ...)
+  local axis = one_axis(x, ...)
+  local axes = x:dim() > 0 and { axis } or {}
+  return x - amax(x:float():detach(), axes), axes
+end
+
+---@param ... integer|{ dim: integer }
+---@return Tensor
+function Tensor:softmax(...)
+  local logits, axes = shifted(self, ...)
+  local exponentials = logits:exp()
+  local value = exponentials * sum(exponentials, axes):reciprocal()
+  -- This rule needs only the result, so the backward pass keeps one tensor rather than two.
+  return core.custom(value, { self:float() }, function(gradient, result)
+    return result * (gradient - sum(gradient * result, axes))
+  end)
+end
+
+---@param ... integer|{ dim: integer }
+---@return Tensor
+function Tensor:log_softmax(...)
+  local logits, axes = shifted(self, ...)
+  return logits - sum(logits:exp(), axes):log()
+end
+
+---@param ... integer|{ dim: integer }
+---@return Tensor
+function Tensor:cumsum(...)
+  local axis, x = one_axis(self, ...), numeric(self)
+  if x:dim() == 0 then
+    return x
+  end
+  local _, sums = F.scan(function(total, item)
+    return total + item, total + item
+  end, F.zeros_like(x:select(axis, 0)), x, { dim = axis })
+  return sums
+end

@@ -1,0 +1,147 @@
+-- Functions of functions and of graphs: a scan for recurrences, and gradients as tensors.
+local check = require "ingot.check"
+local core = require "ingot.core"
+local library = require "ingot.library"
+local operand = require "ingot.operand"
+local scope = require "ingot.scope"
+local tree = require "ingot.tree"
+
+---@class Tensor
+local Tensor = library.Tensor
+---@class F
+local F = library.F
+
+---One tensor, or tables of them.
+---@alias Tensors any
+---@alias ScanBody fun(state: Tensors, item: Tensors): Tensors, Tensors
+
+---@param value Tensors
+---@return Tensors
+local function as_tensors(value)
+  return tree.map(value, operand.to)
+end
+
+---@param body ScanBody
+---@param state Tensors
+---@param item Tensors
+---@return Tensors next_state
+---@return Tensors output
+local function take_step(body, state, item)
+  local before = tree.text(state)
+  local next_state, output = body(state, item)
+  next_state = as_tensors(next_state)
+  local after = tree.text(next_state)
+  check.that(before == after, "the state starts as %s, but a step makes it %s", before, after)
+  return next_state, as_tensors(output)
+end
+
+---The graph's loops do not nest, so an inner scan is written out step by step.
+---@param body ScanBody
+---@param state Tensors
+---@param sequences Tensors
+---@param length integer
+---@param reverse boolean
+---@return Tensors, Tensors
+local function unrolled(body, state, sequences, length, reverse)
+  local columns, output = {}, nil
+  for count = 1, length do
+    local index = reverse and length - count or count - 1
+    local item = tree.map(sequences, function(sequence)
+      return sequence:select(0, index)
+    end)
+    state, output = take_step(body, state, item)
+    for position, leaf in ipairs(tree.leaves(output)) do
+      columns[position] = columns[position] or {}
+      columns[position][index + 1] = leaf
+    end
+  end
+  for position, column in ipairs(columns) do
+    columns[position] = F.stack(column)
+  end
+  return state, tree.rebuild(output, columns)
+end
+
+---@param body ScanBody
+---@param initial Tensors
+---@param sequences Tensors
+---@param length integer
+---@param reverse boolean
+---@return Tensors, Tensors
+local function looped(body, initial, sequences, length, reverse)
+  local loop = core.loop(length, reverse)
+  local _ <close> = scope.set("loop", { handle = loop, length = length })
+  local state = tree.map(initial, function(value)
+    return core.carry(loop, value)
+  end)
+  local item = tree.map(sequences, function(sequence)
+    return core.item(loop, sequence)
+  end)
+  local carries = tree.leaves(state)
+  local next_state, output = take_step(body, state, item)
+  local scan = core.scan(loop, carries, tree.leaves(next_state))
+  local final = tree.map(next_state, function(value)
+    return core.final(scan, value)
+  end)
+  return final, tree.map(output, function(value)
+    return core.stack(scan, value)
+  end)
+end
+
+---Runs `body(state, item)`, which returns the next state and perhaps an output, on each slice of the sequences.
+---@param body ScanBody
+---@param initial Tensors the first state
+---@param sequences Tensors nil if `length` is given instead
+---@param options? { dim?: integer, reverse?: boolean, length?: integer }
+---@return Tensors state the last
+---@return Tensors outputs stacked along `dim`, each at its item's index
+function F.scan(body, initial, sequences, options)
+  check.that(type(body) == "function" or getmetatable(body), "the step must be a function, not %s", check.show(body))
+  options = check.options(options, { dim = 0, reverse = false, length = check.NONE })
+  local length = options.length and check.size(options.length, "length")
+  sequences = tree.map(sequences, function(sequence)
+    local extent = operand.tensor(sequence):size(options.dim)
+    check.that(extent == (length or extent), "the sequences differ in length: %s and %d", length, extent)
+    length = extent
+    return sequence:movedim(options.dim, 0)
+  end)
+  check.that(length, "needs a sequence to run over, or a length")
+  local run = scope.loop and unrolled or looped
+  local state, outputs = run(body, as_tensors(initial), sequences, length --[[@as integer]], options.reverse)
+  return state, tree.map(outputs, function(output)
+    return output:movedim(0, options.dim)
+  end)
+end
+
+---The same values, as a tensor that simplification keeps apart from every other, so that F.grad sees each use of it.
+---@return Tensor
+function Tensor:requires_grad()
+  check.that(self:dtype() == "float", "only floats have gradients, not %ss", self:dtype())
+  return core.barrier(self, self)
+end
+
+---The gradient of the sum of `output` (times `grad_outputs`) with respect to a tensor, or to each in a table. It is
+---zero where there is no dependence, and can itself be differentiated.
+---@param output Tensor
+---@param inputs Tensors
+---@param options? { grad_outputs?: Tensor }
+---@return Tensors
+function F.grad(output, inputs, options)
+  local seed = check.options(options, { grad_outputs = check.NONE }).grad_outputs
+  output = operand.tensor(output)
+  check.that(output:dtype() == "float", "only floats have gradients, not %ss", output:dtype())
+  check.that(inputs ~= nil, "needs the tensor to differentiate with respect to")
+  inputs = tree.map(inputs, operand.tensor)
+  local tensors = tree.leaves(inputs)
+  for _, x in ipairs(tensors) do
+    check.that(x:dtype() == "float", "only floats have gradients, not %ss", x:dtype())
+    check.that(
+      not core.bypassed(x),
+      "this tensor is a view or a constant that its uses have absorbed: write x = x:requires_grad() before using it"
+    )
+  end
+  local gradients = core.gradients(output, seed and core.broadcast(operand.to(seed, "float"), output:sizes()), tensors)
+  for index, x in ipairs(tensors) do
+    gradients[index] = gradients[index] or F.zeros_like(x)
+  end
+  return tree.rebuild(inputs, gradients)
+end
