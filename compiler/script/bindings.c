@@ -270,9 +270,7 @@ static Call read_call(lua_State *lua, const char *signature) {
 
 typedef enum { BUILDERS(AS_ENUMERATOR) } Builder;
 
-static const struct {
-  const char *name, *signature;
-} builders[] = {BUILDERS(AS_ROW)};
+static const struct { const char *name, *signature; } builders[] = {BUILDERS(AS_ROW)};
 
 static Node *build(Builder builder, const Call *c) {
   Graph *g = c->graph;
@@ -400,7 +398,8 @@ static int core_variable(lua_State *lua) {
   run(lua, build_variable, &job);
 
   Variable *variable = job.variable;
-  variable->storage = job.call.type != TYPE_FLOAT ? INGOT_I32 : (ingot_storage[]){INGOT_F32, INGOT_BF16, INGOT_F16}[storage];
+  variable->storage =
+      job.call.type != TYPE_FLOAT ? INGOT_I32 : (ingot_storage[]){INGOT_F32, INGOT_BF16, INGOT_F16}[storage];
   lua_getfield(lua, 4, "parameter");
   variable->parameter = lua_toboolean(lua, -1);
   if (lua_getfield(lua, 4, "like") != LUA_TNIL) {
@@ -452,7 +451,8 @@ static int core_varies(lua_State *lua) {
 static int core_bypassed(lua_State *lua) {
   const Tensor *tensor = luaL_checkudata(lua, 1, TENSOR);
   Op op = tensor->node->op;
-  lua_pushboolean(lua, op == OP_CONSTANT || (tensor->bypassed && op != OP_INPUT && op != OP_VARIABLE && op != OP_BARRIER));
+  lua_pushboolean(lua,
+                  op == OP_CONSTANT || (tensor->bypassed && op != OP_INPUT && op != OP_VARIABLE && op != OP_BARRIER));
   return 1;
 }
 
