@@ -64,6 +64,12 @@ def arithmetic() -> list[Case]:
         op("x:gt(0):logical_and(y:lt(0)), x:gt(0):logical_or(y:lt(0)), x:gt(0):logical_not()", ROW, ROW),
         op("x:masked_fill(y:gt(0), -2)", (2, 9), (9,)),
         op("x * x:detach()", ROW),
+        op("x:ceil(), x:round(), x:sign(), x:int()", [0.5, 1.5, 2.5, -0.5, -1.5, 0.0, 2.7, -2.7]),
+        op("x:tan(), x:log2(), x:log10()", chances(19)),
+        op("x:isnan(), x:isinf(), x:isfinite()", SPECIAL),
+        op("x % y, x:floor_divide(y)", [7, -7, 7, -7, 0], [2, 2, -2, -2, 3]),
+        op("x % y", scaled(4, 19), positive(19)),
+        op("x:lerp(y, 0.3)", ROW, ROW),
         op("x + y, x * y - 3, x / (y + 1)", ints(9, 19), ints(9, 19)),
         op("x * y", ints(9, 19), ROW),
     ]
@@ -133,6 +139,9 @@ def reductions() -> list[Case]:
         *(op(f"x:{name}(-1), x:{name}(0)", ties(4, 9)) for name in "amax amin argmax argmin".split()),
         op("x:argmax(1, { keepdim = true })", (3, 19, 2)),
         op("x:sum(), x:mean()", ()),
+        *(op(f"x:{name}(1)", ties(4, 9)) for name in ("max", "min", "cumsum")),
+        op("x:max(), x:min(), x:gt(0):any(0), x:ge(0):all(0)", ties(2, 9)),
+        op("x:norm(), x:norm(1, 0), x:norm(3, { dim = -1, keepdim = true }), x:norm(math.huge)", (3, 5)),
         op("x:sum({ 1, 3, 5 })", (2, 2, 1, 3, 2, 3)),
         op("x:var(1, { correction = 0 })", (3, 19)),
         op("x:var(-1)", scaled(1, 2, 19, offset=30)),
@@ -149,6 +158,8 @@ def products() -> list[Case]:
         *(op("x:matmul(y)", a, b) for a, b in shapes),
         op("x:matmul(x:transpose(0, 1))", (5, 9)),
         op("x:matmul(y)", HOLES, [[1.0, 0.0], [2.0, 1.0], [-1.0, 1.0]]),
+        op('F.einsum("bij,bkj->kbi", x, y), F.einsum("...j,...j", x, x), F.einsum("iij->j", y)', (2, 3, 5), (2, 2, 5)),
+        op("x:outer(y), x:dot(x)", (3,), (5,)),
         op("F.linear(x, y, z)", (2, 3, 5), (4, 5), (4,)),
     ]
 
@@ -187,12 +198,17 @@ def movement() -> list[Case]:
         op("x:gather(1, x:argmax(1, { keepdim = true }))", (3, 5)),
         op("x:flip(1):transpose(0, 2):narrow(0, 1, 3):reshape(-1, 3):tile({ 1, 2 }):select(0, 4)", cube),
         op("x:tril(), x:triu(1)", (3, 4)),
+        op("x:roll(2, 1), x:movedim(0, -1), x:repeat_interleave(2, 1), x:unfold(2, 3, 2)", cube),
+        op("x:unbind(1)", (2, 3)),
+        op("x:scatter_add(1, y, z)", (2, 3), ints(3, 2, 5), (2, 5)),
+        op("F.linspace(-1, 2, 5) * x", (5,)),
         op("F.one_hot(x, 5)", [4, 0, 4]),
     ]
 
 
 def sources() -> list[Case]:
-    scan = "(F.scan(function(h, item) local n = (h * y + item):tanh() return n, n end, z, x{}))"
+    backward = "scan(lambda h, item: (h * y + item).tanh(), z, x.transpose(0, 1).flip(0)).flip(0).transpose(0, 1)"
+    scan = "select(2, F.scan(function(h, item) local n = (h * y + item):tanh() return n, n end, z, x{}))"
     return [
         op("x + F.arange(5), F.arange(2, 11, 3), F.arange(0, 1, 0.25)", (5,)),
         op(
@@ -207,6 +223,7 @@ def sources() -> list[Case]:
             "function(x) return F.randn(9000) * F.randn(9000) end", "Apply(lambda x: F.randn(9000) * F.randn(9000))", ()
         ),
         op((scan.format(""), "scan(lambda h, item: (h * y + item).tanh(), z, x)"), (4, 2, 9), (9,), (2, 9)),
+        op((scan.format(", { dim = 1, reverse = true }"), backward), (2, 4, 9), (9,), (2, 9)),
         op("F.grad((x * y):sin():sum(), x)", ROW, ROW),
         op("F.grad(F.grad(x:matmul(y):tanh():sum(), x):sum(), x)", (3, 2), (2, 5)),
         *(op(f"F.grad((F.{call} * y):square():sum(), x)", (2, 5), (2, 5)) for call in TWICE),

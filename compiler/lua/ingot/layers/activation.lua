@@ -134,7 +134,10 @@ nn.log_softmax = along_axis "log_softmax"
 function nn.prelu(...)
   local options = keywords({ "num_parameters", "init" }, { num_parameters = 1, init = 0.25 }, ...)
   return module.new("prelu", {
-    weight = parameter.new({ check.size(options.num_parameters, "num_parameters") }, check.number(options.init, "init")),
+    weight = parameter.new(
+      { check.size(options.num_parameters, "num_parameters") },
+      check.number(options.init, "init")
+    ),
     forward = function(self, x)
       return F.prelu(x, self.weight)
     end,

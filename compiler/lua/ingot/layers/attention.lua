@@ -39,7 +39,11 @@ end
 ---@param enable_gqa boolean
 ---@return integer? groups how many sets of query heads share a key head each, if they do
 local function check_heads(q, k, v, enable_gqa)
-  local shapes = ("queries %s, keys %s and values %s"):format(check.shape_text(q:sizes()), check.shape_text(k:sizes()), check.shape_text(v:sizes()))
+  local shapes = ("queries %s, keys %s and values %s"):format(
+    check.shape_text(q:sizes()),
+    check.shape_text(k:sizes()),
+    check.shape_text(v:sizes())
+  )
   local rank = math.min(q:dim(), k:dim(), v:dim())
   check.that(rank >= 2 and q:size(-1) == k:size(-1) and k:size(-2) == v:size(-2), "%s do not fit together", shapes)
   if rank == 2 or q:size(-3) == k:size(-3) or q:size(-3) == 1 or k:size(-3) == 1 then
@@ -78,7 +82,8 @@ local function attend(q, k, v, options)
     scores = mask:dtype() == "bool" and F.where(mask, scores, -math.huge) or scores + mask
   end
   local weights = F.dropout(mask and softmax_or_zeros(scores) or scores:softmax(-1), options.dropout_p or 0)
-  local output = core.contract(weights, score_axes .. g .. "qk", v, leading(v:dim() - 2) .. "ke", output_axes .. g .. "qe")
+  local output =
+    core.contract(weights, score_axes .. g .. "qk", v, leading(v:dim() - 2) .. "ke", output_axes .. g .. "qe")
   return groups and output:flatten(-4, -3) or output, weights
 end
 
@@ -88,7 +93,10 @@ end
 ---@param options? AttentionOptions
 ---@return Tensor
 function F.scaled_dot_product_attention(query, key, value, options)
-  options = check.options(options, { attn_mask = check.NONE, dropout_p = 0, is_causal = false, scale = check.NONE, enable_gqa = false })
+  options = check.options(
+    options,
+    { attn_mask = check.NONE, dropout_p = 0, is_causal = false, scale = check.NONE, enable_gqa = false }
+  )
   return (attend(operand.tensor(query), operand.tensor(key), operand.tensor(value), options))
 end
 
@@ -135,14 +143,28 @@ local function project(self, inputs)
   local width, projected = inputs[1]:size(-1), {}
   local packed = self.in_proj_weight and self.in_proj_weight:materialize({ 3 * width, width }, nn.init.xavier_uniform())
   local bias = self.in_proj_bias and self.in_proj_bias:materialize({ 3 * width }, 0)
-  local together = packed and rawequal(inputs[1], inputs[2]) and rawequal(inputs[1], inputs[3]) and F.linear(inputs[1], packed, bias)
+  local together = packed
+    and rawequal(inputs[1], inputs[2])
+    and rawequal(inputs[1], inputs[3])
+    and F.linear(inputs[1], packed, bias)
   for index, name in ipairs { "q_proj_weight", "k_proj_weight", "v_proj_weight" } do
     local start, size = (index - 1) * width, ({ width, self.kdim or width, self.vdim or width })[index]
-    check.that(inputs[index]:size(-1) == size, "input %d has %d features, not %d: set kdim and vdim", index, inputs[index]:size(-1), size)
-    local weight = packed and packed:narrow(0, start, width) or self[name]:materialize({ width, size }, nn.init.xavier_uniform())
-    projected[index] = together and together:narrow(-1, start, width) or F.linear(inputs[index], weight, bias and bias:narrow(0, start, width))
+    check.that(
+      inputs[index]:size(-1) == size,
+      "input %d has %d features, not %d: set kdim and vdim",
+      index,
+      inputs[index]:size(-1),
+      size
+    )
+    local weight = packed and packed:narrow(0, start, width)
+      or self[name]:materialize({ width, size }, nn.init.xavier_uniform())
+    projected[index] = together and together:narrow(-1, start, width)
+      or F.linear(inputs[index], weight, bias and bias:narrow(0, start, width))
   end
-  check.that(packed or (self.kdim or width) ~= width or (self.vdim or width) ~= width, "kdim and vdim equal the query's size: leave them out")
+  check.that(
+    packed or (self.kdim or width) ~= width or (self.vdim or width) ~= width,
+    "kdim and vdim equal the query's size: leave them out"
+  )
   return projected
 end
 
@@ -152,9 +174,16 @@ end
 ---@return Module
 function nn.multihead_attention(num_heads, given)
   check.that(type(given) ~= "number", "takes only the number of heads: embed_dim is inferred")
-  local settings = check.options(given, { dropout = 0, bias = true, kdim = check.NONE, vdim = check.NONE, batch_first = true })
+  local settings =
+    check.options(given, { dropout = 0, bias = true, kdim = check.NONE, vdim = check.NONE, batch_first = true })
   local heads, apart = check.size(num_heads, "num_heads"), settings.kdim or settings.vdim
-  local call_defaults = { attn_mask = check.NONE, key_padding_mask = check.NONE, is_causal = false, need_weights = true, average_attn_weights = true }
+  local call_defaults = {
+    attn_mask = check.NONE,
+    key_padding_mask = check.NONE,
+    is_causal = false,
+    need_weights = true,
+    average_attn_weights = true,
+  }
   check.number(settings.dropout, "dropout", 0, 1)
   return module.new("multihead_attention", {
     kdim = settings.kdim and check.size(settings.kdim, "kdim"),
@@ -187,7 +216,12 @@ function nn.multihead_attention(num_heads, given)
       for index, x in ipairs(split) do
         split[index] = (settings.batch_first and x or x:transpose(0, 1)):unflatten(2, { heads, -1 }):transpose(1, 2)
       end
-      local mixed, weights = attend(split[1], split[2], split[3], { attn_mask = joint_mask(options, heads), dropout_p = settings.dropout, is_causal = options.is_causal })
+      local mixed, weights = attend(
+        split[1],
+        split[2],
+        split[3],
+        { attn_mask = joint_mask(options, heads), dropout_p = settings.dropout, is_causal = options.is_causal }
+      )
       local output = self.out_proj(mixed:transpose(1, 2):flatten(2))
       output = settings.batch_first and output or output:transpose(0, 1)
       if not options.need_weights then

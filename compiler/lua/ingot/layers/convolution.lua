@@ -54,17 +54,32 @@ end
 ---@param options ConvolutionOptions
 ---@return Tensor
 local function convolve(x, channel, weight, slides, options)
-  local groups, n, at, kernel = options.groups --[[@as integer]], letters(x, #slides)
+  local groups, n, at, kernel =
+    options.groups, --[[@as integer]]
+    letters(x, #slides)
   if (options.padding_mode or "zeros") ~= "zeros" then
     x = pad_apart(x, channel, slides, options.padding_mode)
   end
   if groups == 1 then
-    return core.contract(spatial.windows(x, slides, 0), n .. "c" .. at .. kernel, weight, "oc" .. kernel, n .. "o" .. at)
+    return core.contract(
+      spatial.windows(x, slides, 0),
+      n .. "c" .. at .. kernel,
+      weight,
+      "oc" .. kernel,
+      n .. "o" .. at
+    )
   elseif groups == x:size(channel) and groups == weight:size(0) then
     local filters = weight:squeeze(1)
-    return core.contract(spatial.windows(x, slides, 0), n .. "c" .. at .. kernel, filters, "c" .. kernel, n .. "c" .. at)
+    return core.contract(
+      spatial.windows(x, slides, 0),
+      n .. "c" .. at .. kernel,
+      filters,
+      "c" .. kernel,
+      n .. "c" .. at
+    )
   end
-  local windows, filters = spatial.windows(x:unflatten(channel, { groups, -1 }), slides, 0), weight:unflatten(0, { groups, -1 })
+  local windows, filters =
+    spatial.windows(x:unflatten(channel, { groups, -1 }), slides, 0), weight:unflatten(0, { groups, -1 })
   local y = core.contract(windows, n .. "gc" .. at .. kernel, filters, "goc" .. kernel, n .. "go" .. at)
   return y:flatten(channel, channel + 1)
 end
@@ -77,7 +92,9 @@ end
 ---@param options ConvolutionOptions
 ---@return Tensor
 local function convolve_transposed(x, channel, weight, slides, options)
-  local groups, n, at, kernel = options.groups --[[@as integer]], letters(x, #slides)
+  local groups, n, at, kernel =
+    options.groups, --[[@as integer]]
+    letters(x, #slides)
   local extra, g = spatial.each(options.output_padding, "output_padding", #slides, 0), groups > 1 and "g" or ""
   if groups > 1 then
     x, weight = x:unflatten(channel, { groups, -1 }), weight:unflatten(0, { groups, -1 })
@@ -87,7 +104,10 @@ local function convolve_transposed(x, channel, weight, slides, options)
   for index = #slides, 1, -1 do
     local slide = slides[index]
     local extent = (x:size(first + index) - 1) * slide.stride + spatial.span(slide)
-    check.that(extra[index] < math.max(slide.stride, slide.dilation), "output_padding must be below the stride or the dilation")
+    check.that(
+      extra[index] < math.max(slide.stride, slide.dilation),
+      "output_padding must be below the stride or the dilation"
+    )
     check.that(extent + extra[index] > 2 * slide.before, "a padding of %d leaves no output", slide.before)
     y = core.fold(y, first + index, extent, slide.stride, slide.dilation)
   end
@@ -148,7 +168,10 @@ end
 ---@return fun(out_channels: integer, kernel_size: integer|integer[], options?: ConvolutionOptions): Module
 local function layer(kind, rank, transposed)
   return function(out_channels, kernel_size, options)
-    check.that(type(options) ~= "number", "takes the output channels and the kernel size: the input channels are inferred")
+    check.that(
+      type(options) ~= "number",
+      "takes the output channels and the kernel size: the input channels are inferred"
+    )
     options = check.options(options, defaults(transposed, true))
     out_channels = check.size(out_channels, "out_channels")
     local kernel, groups = spatial.each(kernel_size, "kernel_size", rank, 1), check.size(options.groups, "groups")

@@ -84,7 +84,12 @@ function init.calculate_gain(nonlinearity, slope)
   if nonlinearity == "leaky_relu" then
     return math.sqrt(2 / (1 + check.number(slope or 0.01, "the slope") ^ 2))
   end
-  check.that(GAINS[nonlinearity], "unknown nonlinearity %s%s", check.show(nonlinearity), check.suggestion(nonlinearity, GAINS))
+  check.that(
+    GAINS[nonlinearity],
+    "unknown nonlinearity %s%s",
+    check.show(nonlinearity),
+    check.suggestion(nonlinearity, GAINS)
+  )
   return GAINS[nonlinearity]
 end
 
@@ -127,8 +132,13 @@ end
 ---@return fun(options?: { a?: number, mode?: "fan_in"|"fan_out", nonlinearity?: string }): Initializer
 local function kaiming(draw)
   return function(...)
-    local options = keywords({ "a", "mode", "nonlinearity" }, { a = 0, mode = "fan_in", nonlinearity = "leaky_relu" }, ...)
-    local gain, mode = init.calculate_gain(options.nonlinearity, options.a), check.choice(options.mode, "mode", { "fan_in", "fan_out" })
+    local options = keywords(
+      { "a", "mode", "nonlinearity" },
+      { a = 0, mode = "fan_in", nonlinearity = "leaky_relu" },
+      ...
+    )
+    local gain, mode =
+      init.calculate_gain(options.nonlinearity, options.a), check.choice(options.mode, "mode", { "fan_in", "fan_out" })
     return function(shape)
       return draw(shape, gain / math.sqrt(fans(shape)[mode]))
     end
@@ -144,13 +154,15 @@ init.kaiming_uniform, init.kaiming_normal = kaiming(uniform), kaiming(normal)
 ---@return Tensor rows [count, length]
 local function orthonormal_rows(count, length)
   local positions = F.arange(count)
-  return (F.scan(function(basis, item)
-    local row = item.row
-    for _ = 1, 2 do
-      row = row - basis:matmul(row):matmul(basis)
-    end
-    return F.where(positions:eq(item.position):unsqueeze(1), row * row:square():sum():rsqrt(), basis)
-  end, F.zeros(count, length), { row = F.randn(count, length), position = positions }))
+  return (
+    F.scan(function(basis, item)
+      local row = item.row
+      for _ = 1, 2 do
+        row = row - basis:matmul(row):matmul(basis)
+      end
+      return F.where(positions:eq(item.position):unsqueeze(1), row * row:square():sum():rsqrt(), basis)
+    end, F.zeros(count, length), { row = F.randn(count, length), position = positions })
+  )
 end
 
 ---Orthonormal rows, or columns if there are fewer of those. Axes after the first count as one.
@@ -160,7 +172,8 @@ function init.orthogonal(...)
   local gain = check.number(keywords({ "gain" }, { gain = 1 }, ...).gain, "gain")
   return function(shape)
     local rows, columns = shape[1], fans(shape).fan_in
-    local matrix = rows <= columns and orthonormal_rows(rows, columns) or orthonormal_rows(columns, rows):transpose(0, 1)
+    local matrix = rows <= columns and orthonormal_rows(rows, columns)
+      or orthonormal_rows(columns, rows):transpose(0, 1)
     return matrix:reshape(shape) * gain
   end
 end

@@ -79,13 +79,17 @@ nn.smooth_l1 = elementwise("smooth_l1", { beta = 1 }, function(output, target, o
   return beta == 0 and (output - target):abs() or huber(output - target, beta) * (1 / beta)
 end)
 
-nn.bce_with_logits = elementwise("bce_with_logits", { weight = check.NONE, pos_weight = check.NONE }, function(logits, target, options)
-  local surprise = F.softplus(-logits)
-  if options.pos_weight then
-    surprise = surprise * ((weights_of(options.pos_weight) - 1) * target + 1)
+nn.bce_with_logits = elementwise(
+  "bce_with_logits",
+  { weight = check.NONE, pos_weight = check.NONE },
+  function(logits, target, options)
+    local surprise = F.softplus(-logits)
+    if options.pos_weight then
+      surprise = surprise * ((weights_of(options.pos_weight) - 1) * target + 1)
+    end
+    return (1 - target) * logits + surprise
   end
-  return (1 - target) * logits + surprise
-end)
+)
 
 -- The bounds are PyTorch's, and keep a probability of exactly 0 or 1 finite.
 nn.bce = elementwise("bce", { weight = check.NONE }, function(output, target)
@@ -153,7 +157,8 @@ end
 ---@param options? ClassOptions
 ---@return Loss
 function nn.cross_entropy(options)
-  options = check.options(options, { weight = check.NONE, ignore_index = -100, label_smoothing = 0, reduction = "mean" })
+  options =
+    check.options(options, { weight = check.NONE, ignore_index = -100, label_smoothing = 0, reduction = "mean" })
   local smoothing = check.number(options.label_smoothing, "label_smoothing", 0, 1)
   return loss.new("cross_entropy", {
     reduction = options.reduction,

@@ -244,13 +244,23 @@ local function batch_norm(kind, ranks, needs)
             self.num_batches_tracked:update(self.num_batches_tracked + 1)
           end
         end
-        return F.batch_norm(x, self.running_mean, self.running_var, weight, bias, training, options.momentum, options.eps)
+        return F.batch_norm(
+          x,
+          self.running_mean,
+          self.running_var,
+          weight,
+          bias,
+          training,
+          options.momentum,
+          options.eps
+        )
       end,
     })
   end
 end
 
-nn.batch_norm1d = batch_norm("batch_norm1d", { [2] = true, [3] = true }, "[batch, channels] or [batch, channels, length]")
+nn.batch_norm1d =
+  batch_norm("batch_norm1d", { [2] = true, [3] = true }, "[batch, channels] or [batch, channels, length]")
 nn.batch_norm2d = batch_norm("batch_norm2d", { [4] = true }, "[batch, channels, height, width]")
 
 ---Scales to a Euclidean length of one along an axis.

@@ -128,7 +128,8 @@ end
 ---@param given? { lr?: number, alpha?: number, eps?: number, weight_decay?: number, momentum?: number, centered?: boolean }
 ---@return Optimizer
 function nn.rmsprop(given)
-  local options = settings(given, { lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false })
+  local options =
+    settings(given, { lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false })
   local alpha, momentum = options.alpha, options.momentum
   return optimizer.new("rmsprop", {
     lr = options.lr,

@@ -26,7 +26,8 @@ local function fit(x, slides, ceil_mode)
     if ceil_mode and last >= 0 and last < extent then
       after = math.max(after, last + span - extent)
     end
-    fitted[index] = { size = slide.size, stride = slide.stride, dilation = slide.dilation, before = slide.before, after = after }
+    fitted[index] =
+      { size = slide.size, stride = slide.stride, dilation = slide.dilation, before = slide.before, after = after }
   end
   return fitted
 end
@@ -99,7 +100,8 @@ end
 ---@param ... any stride, padding, ceil_mode, count_include_pad, divisor_override
 ---@return Pool
 local function avg_pool(rank, kernel_size, ...)
-  local defaults = { stride = check.NONE, padding = 0, ceil_mode = false, count_include_pad = true, divisor_override = check.NONE }
+  local defaults =
+    { stride = check.NONE, padding = 0, ceil_mode = false, count_include_pad = true, divisor_override = check.NONE }
   local options = keywords({ "stride", "padding" }, defaults, ...)
   local slides = pool_slides(rank, kernel_size, options)
   local divisor = options.divisor_override and check.size(options.divisor_override, "divisor_override")

@@ -43,7 +43,9 @@ local cells = {
     gates = 1,
     states = 1,
     step = function(input, hidden, _, options)
-      return { core.unary(options.nonlinearity --[[@as string]], hidden + input) }
+      return {
+        core.unary(options.nonlinearity --[[@as string]], hidden + input),
+      }
     end,
   },
   lstm = {

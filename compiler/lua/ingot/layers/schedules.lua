@@ -37,7 +37,8 @@ end
 ---@return Schedule
 function nn.linear_lr(options)
   options = check.options(options, { start_factor = 1 / 3, end_factor = 1, total_iters = 5 })
-  local first, last = check.number(options.start_factor, "start_factor", 0), check.number(options.end_factor, "end_factor", 0)
+  local first, last =
+    check.number(options.start_factor, "start_factor", 0), check.number(options.end_factor, "end_factor", 0)
   local length = check.size(options.total_iters, "total_iters")
   return function(lr, step)
     return lr * (first + (last - first) * step:clamp(nil, length) / length)
@@ -62,7 +63,10 @@ end
 ---@return Schedule
 function nn.sequential_lr(schedules, milestones)
   check.list(schedules, "the schedules")
-  check.that(#check.list(milestones, "milestones") == #schedules - 1, "needs a milestone for each schedule but the first")
+  check.that(
+    #check.list(milestones, "milestones") == #schedules - 1,
+    "needs a milestone for each schedule but the first"
+  )
   for index, schedule in ipairs(schedules) do
     check.that(type(schedule) == "function", "item %d must be a schedule, not %s", index, check.show(schedule))
   end

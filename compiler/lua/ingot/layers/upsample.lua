@@ -64,7 +64,8 @@ local function linear(x, axis, count, ratio, align_corners)
     return x
   end
   for index = 1, count do
-    local source = align_corners and (index - 1) * last / math.max(count - 1, 1) or math.max((index - 0.5) * ratio - 0.5, 0)
+    local source = align_corners and (index - 1) * last / math.max(count - 1, 1)
+      or math.max((index - 0.5) * ratio - 0.5, 0)
     below[index] = math.min(math.floor(source), last)
     above[index], weights[index] = math.min(below[index] + 1, last), source - below[index]
   end
@@ -75,7 +76,8 @@ end
 ---@param given? UpsampleOptions
 ---@return UpsampleOptions
 local function checked(given)
-  local options = check.options(given, { size = check.NONE, scale_factor = check.NONE, mode = "nearest", align_corners = false })
+  local options =
+    check.options(given, { size = check.NONE, scale_factor = check.NONE, mode = "nearest", align_corners = false })
   check.that((options.size == nil) ~= (options.scale_factor == nil), "needs either size or scale_factor")
   check.choice(options.mode, "mode", { "nearest", "linear", "bilinear" })
   check.that(options.mode ~= "nearest" or not options.align_corners, "align_corners needs a linear mode")

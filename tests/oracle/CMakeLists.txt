@@ -1,0 +1,5 @@
+ingot_add_test(oracle oracle.c fixture.c kinds.c)
+configure_file(harness.lua scripts/harness.lua COPYONLY)
+if(NOT INGOT_JIT)
+  target_compile_definitions(test_oracle PRIVATE INGOT_WITHOUT_JIT)
+endif()
