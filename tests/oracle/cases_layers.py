@@ -214,7 +214,7 @@ def combinators() -> list[Case]:
 
 def initialiser(lua: str, python: str, shape: tuple[int, ...] = (60, 30, 5), result: str = "w") -> Case:
     extents = ", ".join(map(str, shape))
-    module = f"nn.module {{ w = nn.parameter({{ {extents} }}, nn.init.{lua}), forward = function(self) local w = self.w return {result} end }}"
+    module = f"nn.module {{ w = nn.parameter({{ {extents} }}, nn.init.{lua}), forward = function(self, _) local w = self.w return {result} end }}"
     return moments(
         module,
         f"Named(lambda self, x: (lambda w: {translate(result)})(self.w), w=Parameter(init.{python.format(f'F.empty({extents})')}))",
