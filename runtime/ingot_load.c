@@ -250,8 +250,8 @@ ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const ch
 }
 
 #ifndef INGOT_NO_FILES
-ingot_status ingot_load(const char *path, const ingot_section *sections, int count, const ingot_load_options *options,
-                        ingot_error *error) {
+ingot_status ingot_load_file(const char *path, const ingot_section *sections, int count,
+                             const ingot_load_options *options, ingot_error *error) {
   ingot_source source;
   ingot_status status = ingot_source_open(&source, path, error);
   if (status) return status;

@@ -157,14 +157,14 @@ ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const ch
 
 #ifndef INGOT_NO_FILES
 /* The same two, for a file on disk, which is read a few kilobytes at a time. */
-ingot_status ingot_load(const char *path, const ingot_section *sections, int count, const ingot_load_options *options,
-                        ingot_error *error);
+ingot_status ingot_load_file(const char *path, const ingot_section *sections, int count,
+                             const ingot_load_options *options, ingot_error *error);
 ingot_status ingot_read_metadata(const char *path, const char *key, char *value, size_t capacity, ingot_error *error);
 
 /* Writes floats as F32 and integers as I64, under every name, to a temporary file that is synced and then renamed.
  * The keys "format" and "ingot_format" are added to the metadata. */
-ingot_status ingot_save(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
-                        int metadata_count, ingot_error *error);
+ingot_status ingot_save_file(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
+                             int metadata_count, ingot_error *error);
 #endif
 
 #ifdef __cplusplus

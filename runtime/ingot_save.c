@@ -153,8 +153,8 @@ static ingot_status check_metadata(const char *path, const ingot_metadata *metad
   return INGOT_OK;
 }
 
-ingot_status ingot_save(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
-                        int metadata_count, ingot_error *error) {
+ingot_status ingot_save_file(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
+                             int metadata_count, ingot_error *error) {
   ingot_draft draft;
   ingot_status status = check_tensors(path, sections, count, error);
   if (!status) status = check_metadata(path, metadata, metadata_count, error);

@@ -36,7 +36,7 @@ static ingot_section section_of(const Params *params, const char *prefix) {
 
 static void save_example(const char *path) {
   ingot_section section = section_of(&example, NULL);
-  assert_int_equal(ingot_save(path, &section, 1, NULL, 0, &error), INGOT_OK);
+  assert_int_equal(ingot_save_file(path, &section, 1, NULL, 0, &error), INGOT_OK);
 }
 
 typedef struct {
@@ -120,8 +120,8 @@ static void a_tensor_of_many_chunks_comes_back_in_another_layout(void **state) {
     plain[i] = (float)i;
   const ingot_tensor from = {"w", 0, INGOT_F32, 0, 2, {101, 97}, {97, 1}, 0, 0, 0};
   const ingot_tensor to = {"w", 0, INGOT_F32, 0, 2, {101, 97}, {1, 16}, 0, 16, 1552};
-  assert_int_equal(ingot_save("file", &(ingot_section){{&from, 1}, plain, ""}, 1, NULL, 0, NULL), INGOT_OK);
-  assert_int_equal(ingot_load("file", &(ingot_section){{&to, 1}, panels, ""}, 1, NULL, NULL), INGOT_OK);
+  assert_int_equal(ingot_save_file("file", &(ingot_section){{&from, 1}, plain, ""}, 1, NULL, 0, NULL), INGOT_OK);
+  assert_int_equal(ingot_load_file("file", &(ingot_section){{&to, 1}, panels, ""}, 1, NULL, NULL), INGOT_OK);
   ingot_tensor_read(&to, panels, back);
   assert_memory_equal(back, plain, sizeof plain);
 }
@@ -131,13 +131,13 @@ static void a_checkpoint_loads_whole_or_as_weights(void **state) {
   Params other = {{9}, {9}, 9}, params = {0}, trainer = {0};
   ingot_section saved[] = {section_of(&example, ""), section_of(&other, INGOT_TRAINER_PREFIX)};
   ingot_section loaded[] = {section_of(&params, ""), section_of(&trainer, INGOT_TRAINER_PREFIX)};
-  assert_int_equal(ingot_save("file", saved, 2, NULL, 0, &error), INGOT_OK);
-  assert_int_equal(ingot_load("file", loaded, 1, NULL, &error), INGOT_OK);
+  assert_int_equal(ingot_save_file("file", saved, 2, NULL, 0, &error), INGOT_OK);
+  assert_int_equal(ingot_load_file("file", loaded, 1, NULL, &error), INGOT_OK);
   assert_memory_equal(&params, &example, sizeof params);
-  assert_int_equal(ingot_load("file", loaded, 2, NULL, &error), INGOT_OK);
+  assert_int_equal(ingot_load_file("file", loaded, 2, NULL, &error), INGOT_OK);
   assert_memory_equal(&trainer, &other, sizeof other);
   save_example("file");
-  assert_int_equal(ingot_load("file", loaded, 2, NULL, &error), INGOT_ERROR_MISMATCH);
+  assert_int_equal(ingot_load_file("file", loaded, 2, NULL, &error), INGOT_ERROR_MISMATCH);
   assert_string_equal(error.message, "file: the model needs 'trainer.bias', which is not in the file");
 }
 
@@ -262,8 +262,8 @@ static void metadata_comes_back_as_it_was_given(void **state) {
   (void)state;
   const ingot_metadata metadata[] = {{"first", "x"}, {"a \"key\"", "line\nbreak \\ é"}, {"format", "np"}};
   ingot_section section = section_of(&example, "");
-  assert_int_equal(ingot_save("file", &section, 1, metadata, 3, &error), INGOT_ERROR_ARGUMENT);
-  assert_int_equal(ingot_save("file", &section, 1, metadata, 2, &error), INGOT_OK);
+  assert_int_equal(ingot_save_file("file", &section, 1, metadata, 3, &error), INGOT_ERROR_ARGUMENT);
+  assert_int_equal(ingot_save_file("file", &section, 1, metadata, 2, &error), INGOT_OK);
   char value[32];
   assert_int_equal(ingot_read_metadata("file", metadata[1].key, value, sizeof value, &error), INGOT_OK);
   assert_string_equal(value, metadata[1].value);
@@ -279,7 +279,7 @@ static void metadata_comes_back_as_it_was_given(void **state) {
 static void two_tensors_of_one_name_are_not_saved(void **state) {
   (void)state;
   ingot_section sections[] = {section_of(&example, ""), section_of(&example, "")};
-  assert_int_equal(ingot_save("file", sections, 2, NULL, 0, &error), INGOT_ERROR_ARGUMENT);
+  assert_int_equal(ingot_save_file("file", sections, 2, NULL, 0, &error), INGOT_ERROR_ARGUMENT);
   assert_says("cannot save 'bias'");
 }
 
@@ -292,7 +292,7 @@ static void a_failed_save_keeps_the_old_file_and_leaves_no_other(void **state) {
   getrlimit(RLIMIT_FSIZE, &limit);
   signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, limit.rlim_max});
-  ingot_status status = ingot_save("file", &section, 1, NULL, 0, &error);
+  ingot_status status = ingot_save_file("file", &section, 1, NULL, 0, &error);
   setrlimit(RLIMIT_FSIZE, &limit);
   assert_int_equal(status, INGOT_ERROR_FILE);
   assert_says("file: cannot write: ");
@@ -318,8 +318,8 @@ static void paths_that_are_not_files_are_refused(void **state) {
   assert_int_equal(mkfifo("pipe", 0600), 0);
   const char *paths[] = {"absent/file", ".", "pipe", ""};
   for (int i = 0; i < 4; i++) {
-    assert_int_equal(ingot_save(paths[i], &section, 1, NULL, 0, &error), INGOT_ERROR_FILE);
-    assert_int_equal(ingot_load(paths[i], &section, 1, NULL, &error), INGOT_ERROR_FILE);
+    assert_int_equal(ingot_save_file(paths[i], &section, 1, NULL, 0, &error), INGOT_ERROR_FILE);
+    assert_int_equal(ingot_load_file(paths[i], &section, 1, NULL, &error), INGOT_ERROR_FILE);
   }
   remove("pipe");
 }
