@@ -85,7 +85,7 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
 
   if (options->weights) {
     ingot_section weights = ingot_job_weights(job);
-    ingot_job_require(job, ingot_load(options->weights, &weights, 1, NULL, &job->error) == INGOT_OK);
+    ingot_job_require(job, ingot_load_file(options->weights, &weights, 1, NULL, &job->error) == INGOT_OK);
   }
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)

@@ -104,7 +104,7 @@ static void write_outputs(Training *training) {
   flush_log(job, &training->log);
   ingot_section weights = ingot_job_weights(job);
   if (job->options.save)
-    ingot_job_require(job, ingot_save(job->options.save, &weights, 1, NULL, 0, &job->error) == INGOT_OK);
+    ingot_job_require(job, ingot_save_file(job->options.save, &weights, 1, NULL, 0, &job->error) == INGOT_OK);
   if (training->log.output) ingot_output_commit(job, training->log.output);
 }
 
