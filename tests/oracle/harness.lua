@@ -16,7 +16,7 @@ end
 
 local function leaves(values, found)
   for _, value in ipairs(values) do
-    if type(value) == "table" then
+    if getmetatable(value) == nil then
       leaves(value, found)
     else
       table.insert(found, value)
