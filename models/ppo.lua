@@ -12,7 +12,7 @@ local function tower(outputs)
 end
 
 local function loss(output, target)
-  local z = (target.action - output.mean) * (-output.log_std):exp()
+  local z = (target.action - output.mean) / output.log_std:exp()
   local log_ratio = (-0.5 * z * z - output.log_std - LOG_ROOT_TAU):sum(-1) - target.log_prob
   local ratio = log_ratio:exp()
   local policy = -F.minimum(ratio * target.advantage, ratio:clamp(1 - args.clip, 1 + args.clip) * target.advantage)

@@ -173,8 +173,14 @@ def others() -> list[Case]:
 
 def combinators() -> list[Case]:
     twice = "nn.module { fc = nn.linear(3), forward = function(self, x) return self.fc(self.fc(x):tanh()) end }"
-    scale = "nn.module { scale = nn.parameter({ 3 }, 1), shift = nn.buffer({ 3 }, 0), forward = function(self, x) return x * self.scale + self.shift end }"
-    listed = "nn.module { blocks = { nn.linear(2), nn.linear(4) }, forward = function(self, x) return self.blocks[2](self.blocks[1](x)) end }"
+    scale = (
+        "nn.module { scale = nn.parameter({ 3 }, 1), shift = nn.buffer({ 3 }, 0), "
+        "forward = function(self, x) return x * self.scale + self.shift end }"
+    )
+    listed = (
+        "nn.module { blocks = { nn.linear(2), nn.linear(4) }, "
+        "forward = function(self, x) return self.blocks[2](self.blocks[1](x)) end }"
+    )
     forked = "nn.sequential { nn.fork { nn.linear(2), nn.linear(4) }, nn.parallel { nn.tanh(), nn.linear(1) } }"
     casts = {"bf16": "torch.bfloat16", "f16": "torch.float16"}
     return [
@@ -214,10 +220,14 @@ def combinators() -> list[Case]:
 
 def initialiser(lua: str, python: str, shape: tuple[int, ...] = (60, 30, 5), result: str = "w") -> Case:
     extents = ", ".join(map(str, shape))
-    module = f"nn.module {{ w = nn.parameter({{ {extents} }}, nn.init.{lua}), forward = function(self, _) local w = self.w return {result} end }}"
+    module = (
+        f"nn.module {{ w = nn.parameter({{ {extents} }}, nn.init.{lua}), "
+        f"forward = function(self, _) local w = self.w return {result} end }}"
+    )
     return moments(
         module,
-        f"Named(lambda self, x: (lambda w: {translate(result)})(self.w), w=Parameter(init.{python.format(f'F.empty({extents})')}))",
+        f"Named(lambda self, x: (lambda w: {translate(result)})(self.w), "
+        f"w=Parameter(init.{python.format(f'F.empty({extents})')}))",
         (),
     )
 
@@ -317,7 +327,7 @@ def attention() -> list[Case]:
     heads, few = (2, 2, 3, 4), (2, 2, 5, 4)
     attend = "F.scaled_dot_product_attention(x, y, z, {{ {} }})".format
     masked: Input = [[0.0, -INF, 1.0], [-INF, -INF, -INF], [0.5, 0.0, -INF]]
-    module = "nn.module {{ a = nn.multihead_attention(2{}), forward = function(self, x, y, z) return self.a({}) end }}".format
+    module = "nn.module{{a=nn.multihead_attention(2{}), forward=function(self, x, y, z) return self.a({}) end}}".format
     twin = "Named(lambda self, x, y=None, z=None: self.a({1}), a=MultiheadAttention(4, 2, batch_first=True{0}))".format
     padding: Input = [[0, 0, 1, 0, 1], [0, 1, 0, 0, 0]]
     return [

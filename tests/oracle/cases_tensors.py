@@ -32,9 +32,15 @@ ACTIVATIONS = {
 
 def arithmetic() -> list[Case]:
     return [
-        *(op(f"x:{name}()", scaled(2, 19)) for name in "neg abs exp expm1 sin cos erf tanh sigmoid relu".split()),
-        *(op(f"x:{name}()", positive(19)) for name in "log log1p sqrt rsqrt reciprocal square floor".split()),
-        *(op(f"x:{name}()", SPECIAL) for name in "exp log sqrt rsqrt erf tanh sigmoid relu".split()),
+        *(
+            op(f"x:{name}()", scaled(2, 19))
+            for name in ["neg", "abs", "exp", "expm1", "sin", "cos", "erf", "tanh", "sigmoid", "relu"]
+        ),
+        *(
+            op(f"x:{name}()", positive(19))
+            for name in ["log", "log1p", "sqrt", "rsqrt", "reciprocal", "square", "floor"]
+        ),
+        *(op(f"x:{name}()", SPECIAL) for name in ["exp", "log", "sqrt", "rsqrt", "erf", "tanh", "sigmoid", "relu"]),
         op("x:sin() + x:cos()", SPECIAL),
         op("x:abs()", [0.0, INF, -INF, -1.0]),
         op("x:abs():detach()", SPECIAL),
@@ -58,7 +64,7 @@ def arithmetic() -> list[Case]:
         op("x:clamp(y, y + 1)", (2, 9), (9,)),
         *(op(f"F.{name}(x, y)", ties(2, 9), ties(9)) for name in ("minimum", "maximum")),
         *(op(f"x:{name}(y)", [NAN, 1.0, NAN, INF, -INF], [1.0, NAN, NAN, 0.0, 0.0]) for name in ("minimum", "maximum")),
-        *(op(f"x:{name}(y), x:{name}(0)", SPECIAL, ties(10)) for name in "lt le gt ge eq ne".split()),
+        *(op(f"x:{name}(y), x:{name}(0)", SPECIAL, ties(10)) for name in ["lt", "le", "gt", "ge", "eq", "ne"]),
         op("F.where(x:gt(0), y, z)", (2, 9), (9,), (2, 1)),
         op("F.where(x:gt(0), x, 0.5)", SPECIAL),
         op("x:gt(0):logical_and(y:lt(0)), x:gt(0):logical_or(y:lt(0)), x:gt(0):logical_not()", ROW, ROW),
@@ -78,7 +84,7 @@ def arithmetic() -> list[Case]:
 def activations() -> list[Case]:
     return [
         *(layer(lua, twin, source) for lua, twin in ACTIVATIONS.items() for source in (scaled(2, 19), FINITE)),
-        *(op(f"F.{name}(x):detach()", [NAN, INF, -INF]) for name in "leaky_relu elu softplus logsigmoid".split()),
+        *(op(f"F.{name}(x):detach()", [NAN, INF, -INF]) for name in ["leaky_relu", "elu", "softplus", "logsigmoid"]),
         *(op(f"F.{name}(x):detach()", [NAN, 1.0]) for name in ("silu", "gelu")),
         op("F.leaky_relu(x, 0.3) + F.elu(x, 2) + F.softplus(x, { beta = 3 })", ROW),
         layer("nn.prelu()", "PReLU()", FINITE),
@@ -95,7 +101,7 @@ def losses() -> list[Case]:
     labels, weight = [2, 0, -100, 2, 1], "weight = { 0.5, 2, 1 }"
     options = [weight, "label_smoothing = 0.2", f"{weight}, label_smoothing = 0.2", 'reduction = "sum"']
     options += [f'{weight}, label_smoothing = 0.1, reduction = "none"']
-    regressions = "mse_loss l1_loss huber_loss smooth_l1_loss".split()
+    regressions = ["mse_loss", "l1_loss", "huber_loss", "smooth_l1_loss"]
     return [
         op("F.cross_entropy(x, y)", (3, 19), ints(19, 3)),
         op("F.cross_entropy(x, y)", (2, 3, 5), ints(5, 2, 3)),
@@ -130,13 +136,13 @@ def elementwise() -> list[Case]:
 
 
 def reductions() -> list[Case]:
-    names = "sum mean var std amax amin logsumexp".split()
+    names = ["sum", "mean", "var", "std", "amax", "amin", "logsumexp"]
     forms = "x:{0}(0), x:{0}(-1, {{ keepdim = true }}), x:{0}({{ 0, 2 }}), x:{0}({{ 0, 1, 2 }})"
     return [
         *(op(forms.format(name), (3, 2, 9)) for name in names),
-        *(op(f"x:{name}()", (3, 19)) for name in "sum mean var amax amin argmax".split()),
-        *(op(f"x:{name}(-1)", HOLES) for name in "sum mean amax amin logsumexp argmax".split()),
-        *(op(f"x:{name}(-1), x:{name}(0)", ties(4, 9)) for name in "amax amin argmax argmin".split()),
+        *(op(f"x:{name}()", (3, 19)) for name in ["sum", "mean", "var", "amax", "amin", "argmax"]),
+        *(op(f"x:{name}(-1)", HOLES) for name in ["sum", "mean", "amax", "amin", "logsumexp", "argmax"]),
+        *(op(f"x:{name}(-1), x:{name}(0)", ties(4, 9)) for name in ["amax", "amin", "argmax", "argmin"]),
         op("x:argmax(1, { keepdim = true })", (3, 19, 2)),
         op("x:sum(), x:mean()", ()),
         *(op(f"x:{name}(1)", ties(4, 9)) for name in ("max", "min", "cumsum")),

@@ -13,7 +13,7 @@ local core = require "ingot.core"
 
 ---@class OptimizerDefinition
 ---@field lr number
----@field state? table<string, StateDefinition> tensors of each parameter's shape, by what they start from
+---@field state? table<string, StateDefinition?> tensors of each parameter's shape, by what they start from
 ---@field update UpdateRule returns the new weight, and assigns new values to the fields of `state`
 
 ---@class Optimizer

@@ -125,7 +125,15 @@ function nn.adamw(options)
   return adam("adamw", options)
 end
 
----@param given? { lr?: number, alpha?: number, eps?: number, weight_decay?: number, momentum?: number, centered?: boolean }
+---@class RmspropOptions
+---@field lr? number
+---@field alpha? number
+---@field eps? number
+---@field weight_decay? number
+---@field momentum? number
+---@field centered? boolean
+
+---@param given? RmspropOptions
 ---@return Optimizer
 function nn.rmsprop(given)
   local options =

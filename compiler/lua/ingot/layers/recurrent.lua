@@ -103,7 +103,7 @@ end
 ---@param shape Shape
 ---@return Tensor[]
 local function initial_state(cell, state, shape)
-  local given, tensors = cell.states == 1 and { state } or state, {}
+  local given, tensors = cell.states == 1 and { state } or state or {}, {}
   check.that(state == nil or check.is_plain(given) and #given == cell.states, "the state must be { h, c }")
   for index = 1, cell.states do
     tensors[index] = state == nil and F.zeros(shape) or operand.tensor(given[index])
