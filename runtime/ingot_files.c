@@ -29,6 +29,7 @@ typedef struct _stati64 FileStatus;
 #define close_file _close
 #define sync_file _commit
 #define process_id _getpid
+#define is_writable(path) (!_access(path, 2))
 
 static int open_file(const char *path, int flags) {
   return _open(path, flags | _O_BINARY | _O_NOINHERIT, _S_IREAD | _S_IWRITE);
@@ -67,6 +68,7 @@ typedef struct stat FileStatus;
 #define close_file close
 #define sync_file fsync
 #define process_id getpid
+#define is_writable(path) (!access(path, W_OK))
 #define write_some write
 
 static int open_file(const char *path, int flags) {
@@ -166,6 +168,7 @@ ingot_status ingot_draft_open(ingot_draft *draft, const char *path, ingot_error 
   bool exists = !path_status(path, &old);
   if (!exists && (errno != ENOENT || !*path)) return refuse_writing(path, strerror(errno), error);
   if (exists && irregularity(&old)) return refuse_writing(path, irregularity(&old), error);
+  if (exists && !is_writable(path)) return refuse_writing(path, strerror(errno), error);
   if (!exists || !follow_links(path, draft->destination)) {
     ingot_text text = ingot_text_in(draft->destination, sizeof draft->destination);
     ingot_text_append(&text, path);

@@ -60,9 +60,19 @@ static _Noreturn void fail_writing(Job *job, const char *path, int number) {
   ingot_fail(job->context, "%s: cannot write: %s", path, strerror(number));
 }
 
+/* The descriptor of standard output or error if the path names it, as /dev/stdout does; else -1. */
+static int standard_stream(const char *path) {
+  struct stat named, opened;
+  if (stat(path, &named)) return -1;
+  for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+    if (!fstat(descriptor, &opened) && opened.st_dev == named.st_dev && opened.st_ino == named.st_ino)
+      return descriptor;
+  return -1;
+}
+
 static bool is_stream(const char *path) {
   struct stat status;
-  return !stat(path, &status) && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode));
+  return !stat(path, &status) && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode) || standard_stream(path) >= 0);
 }
 
 static bool same_inode(const char *a, const char *b) {
@@ -92,13 +102,13 @@ static bool is_among(const char *path, const char *const *values, int count) {
   return false;
 }
 
-void ingot_check_writable(Job *job, const char *path, bool may_be_weights) {
+void ingot_check_writable(Job *job, const char *path, bool holds_weights) {
   const Options *options = &job->options;
-  if (!may_be_weights && is_stream(path)) return;
+  if (!holds_weights && is_stream(path)) return;
   if (is_among(path, job->description->dependencies.items, job->description->dependencies.count) ||
       is_among(path, options->inputs.items, options->inputs.count) ||
       is_among(path, options->targets.items, options->targets.count) ||
-      (!may_be_weights && options->weights && same_inode(path, options->weights)))
+      (!holds_weights && options->weights && same_inode(path, options->weights)))
     ingot_fail(job->context, "%s: cannot write: the command also reads this file; choose another name", path);
   ingot_draft draft;
   ingot_job_require(job, ingot_draft_open(&draft, path, &job->error) == INGOT_OK);
@@ -113,7 +123,8 @@ Output *ingot_output_open(Job *job, const char *path) {
   handle_signals();
   if (is_stream(path)) {
     output->draft.path = path;
-    output->draft.descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    int standard = standard_stream(path);
+    output->draft.descriptor = standard >= 0 ? dup(standard) : open(path, O_WRONLY | O_CLOEXEC);
     if (output->draft.descriptor < 0) fail_writing(job, path, errno);
     output->state = OUTPUT_DIRECT;
   } else {

@@ -6,8 +6,9 @@
 
 typedef struct Output Output;
 
-/* Fails if the path cannot be written, or is the script, a data file, or the weights unless `may_be_weights`. */
-void ingot_check_writable(Job *job, const char *path, bool may_be_weights);
+/* Fails if the path cannot be written, or is a file that the command reads. One that `holds_weights` may replace
+ * --weights, and must be a regular file. */
+void ingot_check_writable(Job *job, const char *path, bool holds_weights);
 
 /* Whether two paths name one file, which need not exist yet. */
 bool ingot_same_file(Job *job, const char *a, const char *b);

@@ -129,6 +129,14 @@ static void the_log_can_be_followed_and_outlasts_a_signal(void **state) {
   assert_string_equal(succeed("LC_ALL=C ls -A"), "line.lua\nlog\nx.npy\ny.npy\n");
 }
 
+static void the_log_may_go_to_standard_output(void **state) {
+  (void)state;
+  write_line();
+  const char *output = succeed("ingot train " LINE " --engine reference --no-shuffle --steps 1 --log /dev/fd/1");
+  assert_close(json_field(output, 0, "loss"), 10);
+  assert_contains(output, "\ntrained 1 step in");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(a_short_last_batch_is_a_step_of_its_own),
@@ -138,6 +146,7 @@ int main(void) {
       FOLDER_TEST(keyed_targets_are_matched_by_key),
       FOLDER_TEST(the_spiral_is_learnt_with_no_file),
       FOLDER_TEST(weights_have_the_same_bits_on_1_2_and_5_threads),
+      FOLDER_TEST(the_log_may_go_to_standard_output),
       FOLDER_TEST(the_log_can_be_followed_and_outlasts_a_signal),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
