@@ -234,6 +234,7 @@ def initialiser(lua: str, python: str, shape: tuple[int, ...] = (60, 30, 5), res
 
 def initialisation() -> list[Case]:
     return [
+        moments("nn.embedding(3, 2000, { padding_idx = 1 })", "Embedding(3, 2000, 1)", [1]),
         moments(
             "nn.sequential { nn.linear(2000), F.zeros_like }",
             "Sequential(Linear(9, 2000), Apply(F.zeros_like))",
@@ -249,7 +250,6 @@ def initialisation() -> list[Case]:
             for lua, twin, source in [
                 ("conv2d(1000, { 2, 3 }, { groups = 2 })", "Conv2d(4, 1000, (2, 3), groups=2)", (1, 4, 2, 3)),
                 ("conv_transpose1d(1000, 2, { groups = 2 })", "ConvTranspose1d(4, 1000, 2, groups=2)", (1, 4, 1)),
-                ("embedding(3, 2000, { padding_idx = 1 })", "Embedding(3, 2000, 1)", [0]),
                 ("lstm(90)", "LSTM(4, 90, batch_first=True)", (1, 1, 4)),
                 ("gru(90)", "GRU(4, 90, batch_first=True)", (1, 1, 4)),
                 ("multihead_attention(2)", "around(MultiheadAttention(48, 2), lambda f, x: f(x, x, x))", (1, 1, 48)),
