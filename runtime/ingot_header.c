@@ -60,6 +60,12 @@ static int take(Parser *parser) {
   return byte;
 }
 
+static bool take_word(Parser *parser, const char *word) {
+  while (*word && take(parser) == *word)
+    word++;
+  return !*word;
+}
+
 static int peek_token(Parser *parser) {
   int byte;
   while ((byte = peek(parser)) == ' ' || byte == '\n' || byte == '\r' || byte == '\t')
@@ -106,7 +112,7 @@ static uint32_t read_escape(Parser *parser) {
   if (letter != 'u') fail_syntax(parser, "an escape");
   uint32_t code = read_hex(parser);
   if (code < 0xD800 || code > 0xDFFF) return code;
-  uint32_t low = take(parser) == '\\' && take(parser) == 'u' ? read_hex(parser) : 0;
+  uint32_t low = take_word(parser, "\\u") ? read_hex(parser) : 0;
   if (code > 0xDBFF || low < 0xDC00 || low > 0xDFFF) fail_syntax(parser, "a surrogate pair");
   return 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF));
 }
@@ -173,7 +179,7 @@ static void read_version(Parser *parser) {
 static void read_metadata(Parser *parser, char *key, size_t capacity) {
   ingot_header_pass *pass = parser->pass;
   if (accept(parser, 'n')) {
-    if (take(parser) != 'u' || take(parser) != 'l' || take(parser) != 'l') fail_syntax(parser, "null");
+    if (!take_word(parser, "ull")) fail_syntax(parser, "null");
     return;
   }
   for (size_t i = 0; has_item(parser, i, '{', '}'); i++) {

@@ -196,7 +196,7 @@ static _Noreturn void fail_at_bad_row(Job *job, Dataset *dataset, const Trace *t
   for (int i = 0; i < dataset->count; i++) {
     const char *name = dataset->arrays[i].name;
     if (ingot_port_field(job->description, i)->type != TYPE_INT) continue;
-    suspects = suspects && strcmp(suspects, name) ? ingot_format(job->context, "%s or %s", suspects, name) : name;
+    suspects = suspects && strcmp(suspects, name) != 0 ? ingot_format(job->context, "%s or %s", suspects, name) : name;
   }
   ingot_fail(job->context, "%s: row %" PRId64 ": %s", suspects ? suspects : dataset->arrays[0].name, rows[0],
              ingot_status_text(INGOT_ERROR_INDEX));

@@ -20,7 +20,7 @@ static void make_npy(int version, const char *header, const void *elements, size
   memcpy(file, "\x93NUMPY\0", 8);
   file[6] = (unsigned char)version;
   memcpy(file + 8, &length, 4);
-  memcpy(file + start, header, length);
+  memcpy(file + start, header, length + 1);
   memcpy(file + start + length, elements, size);
   file_size = start + length + size;
 }
