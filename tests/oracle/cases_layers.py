@@ -50,6 +50,8 @@ def convolutions() -> list[Case]:
         op("F.conv2d(x, y, z, { stride = 2 })", IMAGE, (3, 2, 2, 2), (3,)),
         op("F.conv_transpose2d(x, y, { stride = 2 })", (1, 2, 2, 3), (2, 3, 2, 2)),
         refused("nn.conv2d(4, 3, { groups = 4 })", "groups", IMAGE),
+        refused("F.conv1d", "the bias is [1]", LINE, (3, 4, 2), (1,)),
+        refused("nn.conv2d(2, 4, 3)", "inferred", IMAGE),
         refused("nn.conv2d(4, 7)", "kernel", IMAGE),
         refused("nn.conv2d(4, 3)", "[3, 5]", (3, 5)),
         refused("nn.conv2d(4, 3, { strides = 2 })", "'stride'", IMAGE),
@@ -134,6 +136,8 @@ def norms() -> list[Case]:
         layer("nn.group_norm(2, { affine = false, eps = 0.1 })", "GroupNorm(2, 6, 0.1, False)", (3, 6)),
         op("F.layer_norm(x, { 5 }, { weight = y, bias = z }), F.group_norm(x, 1, { weight = y })", (3, 5), (5,), (5,)),
         op("F.batch_norm(x, y:detach(), z:detach():exp(), { weight = w })", (3, 5), (5,), (5,), (5,)),
+        op(("F.layer_norm(x, { eps = 0.1 })", "F.layer_norm(x, [5], eps=0.1)"), (3, 5)),
+        op(("F.rms_norm(x, { eps = 0.1 })", "F.rms_norm(x, [5], eps=0.1)"), (3, 5)),
         refused("nn.group_norm(3)", "groups", LINE),
         refused("nn.batch_norm2d()", "[2, 4, 9]", LINE),
         refused("nn.layer_norm { normalized_shape = 4 }", "normalized_shape", LINE),
@@ -167,6 +171,7 @@ def others() -> list[Case]:
             (37,),
             training=True,
         ),
+        refused("nn.softplus { beta = 0 }", "beta", (3,)),
         refused("nn.dropout(1.5)", "1.5", (3,)),
     ]
 

@@ -3,8 +3,7 @@
 For each workload and engine, `ingot train` takes five steps from PyTorch's initial weights. The file that it saves
 must load strictly, and the first output, the losses and the final weights must match PyTorch in float64.
 
-Adam magnifies a gradient near zero, so that float32 PyTorch itself misses the tolerance on a few weights. Those are
-counted for both, and Ingot may miss on at most twice as many as PyTorch does, plus one in 10,000.
+Adam magnifies a gradient near zero, so float32 PyTorch's own misses are shown beside Ingot's, to judge a failure by.
 
     python tests/oracle/check_workloads.py build/ingot --engines jit native --workloads mlp cnn
 """
@@ -78,7 +77,7 @@ def check(ingot: str, name: str, engines: list[str], folder: Path) -> bool:
         wrong_outputs = misses(torch.from_numpy(numpy.load(folder / "output.npy")), exact["output"])
         wrong_losses = misses(losses, exact["losses"])
         wrong_weights = sum(misses(value, exact[f"final/{key}"]) for key, value in trained.state_dict().items())
-        good = not wrong_outputs and not wrong_losses and wrong_weights <= 2 * own + count // 10000
+        good = not wrong_outputs and not wrong_losses and not wrong_weights
         print(
             f"{'ok  ' if good else 'FAIL'} {name} on {engine}: {wrong_outputs} outputs, {wrong_losses} losses and "
             f"{wrong_weights} of {count} weights differ ({own} in float32 PyTorch)",

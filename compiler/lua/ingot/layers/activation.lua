@@ -68,7 +68,8 @@ end
 function F.softplus(x, ...)
   x = operand.tensor(x)
   local options = keywords({ "beta", "threshold" }, { beta = 1, threshold = 20 }, ...)
-  local scaled = x * check.number(options.beta, "beta")
+  check.that(check.number(options.beta, "beta") ~= 0, "beta must not be 0")
+  local scaled = x * options.beta
   local linear = scaled:gt(check.number(options.threshold, "threshold"))
   return F.where(linear, x, F.where(linear, 0, scaled):exp():log1p() * (1 / options.beta))
 end

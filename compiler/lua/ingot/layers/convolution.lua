@@ -136,7 +136,10 @@ local function apply(rank, transposed, x, weight, bias, options)
   check.that(not transposed or type(options.padding) ~= "string", "padding must be a number or a list")
   local slides = spatial.slides(rank, { table.unpack(weight:sizes(), 3) }, options --[[@as table]])
   local y = (transposed and convolve_transposed or convolve)(input, channel, weight, slides, options)
-  return bias and y + spatial.along(operand.tensor(bias), y, channel) or y
+  if bias and not check.same_shape(operand.tensor(bias):sizes(), { y:size(channel) }) then
+    check.fail("the bias is %s, but there are %d output channels", check.shape_text(bias:sizes()), y:size(channel))
+  end
+  return bias and y + spatial.along(bias, y, channel) or y
 end
 
 ---@param transposed boolean

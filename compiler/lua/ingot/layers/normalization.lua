@@ -109,13 +109,13 @@ local function materialize(layer, shape)
 end
 
 ---@param x Tensor
----@param normalized_shape? integer|Shape
----@param ... any weight, bias, eps
+---@param ... any normalized_shape, weight, bias, eps
 ---@return Tensor
-function F.layer_norm(x, normalized_shape, ...)
+function F.layer_norm(x, ...)
   x = operand.tensor(x)
-  local options = keywords({ "weight", "bias", "eps" }, { weight = check.NONE, bias = check.NONE, eps = 1e-5 }, ...)
-  local y = standardize(x, last_axes(x, normalized_shape), check.number(options.eps, "eps", 0))
+  local defaults = { normalized_shape = check.NONE, weight = check.NONE, bias = check.NONE, eps = 1e-5 }
+  local options = keywords({ "normalized_shape", "weight", "bias", "eps" }, defaults, ...)
+  local y = standardize(x, last_axes(x, options.normalized_shape), check.number(options.eps, "eps", 0))
   return affine(y, options.weight, options.bias)
 end
 
@@ -136,13 +136,14 @@ function nn.layer_norm(...)
 end
 
 ---@param x Tensor
----@param normalized_shape? integer|Shape
----@param ... any weight, eps
+---@param ... any normalized_shape, weight, eps
 ---@return Tensor
-function F.rms_norm(x, normalized_shape, ...)
+function F.rms_norm(x, ...)
   x = operand.tensor(x)
-  local options = keywords({ "weight", "eps" }, { weight = check.NONE, eps = FLOAT_EPSILON }, ...)
-  return affine(unit_rms(x, last_axes(x, normalized_shape), check.number(options.eps, "eps", 0)), options.weight)
+  local defaults = { normalized_shape = check.NONE, weight = check.NONE, eps = FLOAT_EPSILON }
+  local options = keywords({ "normalized_shape", "weight", "eps" }, defaults, ...)
+  local y = unit_rms(x, last_axes(x, options.normalized_shape), check.number(options.eps, "eps", 0))
+  return affine(y, options.weight)
 end
 
 ---@param ... any normalized_shape, eps, elementwise_affine
