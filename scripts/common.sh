@@ -44,7 +44,7 @@ need_build_packages() {
 need_test_packages() {
   local cross=()
   [[ "$(uname -m)" == aarch64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
-  need_build_packages libcmocka-dev g++ clang libsimde-dev "${cross[@]}" "$@"
+  need_build_packages libcmocka-dev g++ clang libsimde-dev "${cross[@]}"
 }
 
 # need_conda NAME PACKAGE[=VERSION]...: keeps these conda-forge packages in $cache/NAME.

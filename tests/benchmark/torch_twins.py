@@ -1,4 +1,4 @@
-"""The workloads in PyTorch, under the same parameter names. They also make the weights and batch that all start from."""
+"""The workloads in PyTorch, under the same parameter names. They also make the weights and batch that all share."""
 
 from pathlib import Path
 from typing import Any
