@@ -96,7 +96,7 @@ class Peer:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | settings | environment,
+            env={**os.environ, **settings, **environment},
         )
 
     def ask(self, do: str, **arguments: Any) -> Any:

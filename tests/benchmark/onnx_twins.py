@@ -21,7 +21,8 @@ def bound_call(model: bytes, x: Any, threads: int) -> Call:
     binding.bind_ortvalue_input("input", onnxruntime.OrtValue.ortvalue_from_numpy(x))
     binding.bind_output(session.get_outputs()[0].name, "cpu", 0, np.float32, output.shape, output.ctypes.data)
 
-    def call() -> Any:
+    # The binding does not keep the input alive, so the call has to.
+    def call(_input: Any = x) -> Any:
         session.run_with_iobinding(binding)
         return output
 
