@@ -1,0 +1,109 @@
+/* The driver of rewrite rules, and the guard on indices. */
+#include "graph/rewrite.h"
+
+#include "graph/node.h"
+
+/* A rule may uncover more work further on, but none depends on being applied to the end. */
+enum { ROUND_LIMIT = 32 };
+
+static void list_node(Graph *graph, NodeList *nodes, bool *listed, Node *node) {
+  if (listed[node->id]) return;
+  listed[node->id] = true;
+  for (int i = 0; i < node->input_count; i++)
+    list_node(graph, nodes, listed, node->inputs[i]);
+  PUSH(graph->context, *nodes, node);
+}
+
+/* Lists the live nodes in the order of `preferred`, and counts their uses. */
+static void collect(Computation *computation, const NodeList *preferred) {
+  Graph *graph = computation->graph;
+  NodeList live = ingot_reachable(graph, computation->roots.items, computation->roots.count);
+  int *uses = NEW(graph->context, int, graph->nodes.count);
+  for (int n = 0; n < live.count; n++)
+    for (int i = 0; i < live.items[n]->input_count; i++)
+      uses[live.items[n]->inputs[i]->id]++;
+  for (int i = 0; i < computation->roots.count; i++)
+    uses[computation->roots.items[i]->id]++;
+
+  NodeList nodes = {0};
+  bool *listed = NEW(graph->context, bool, graph->nodes.count);
+  for (int n = 0; n < preferred->count; n++)
+    if (uses[preferred->items[n]->id]) list_node(graph, &nodes, listed, preferred->items[n]);
+  for (int n = 0; n < live.count; n++)
+    list_node(graph, &nodes, listed, live.items[n]);
+  computation->nodes = nodes;
+  computation->uses = uses;
+  computation->counted = graph->nodes.count;
+}
+
+static bool rewrite_once(Computation *computation, Rule *rule) {
+  Graph *graph = computation->graph;
+  Node **replacement = NEW(graph->context, Node *, graph->nodes.count);
+  NodeList order = {0}, inputs = {0};
+  bool changed = false;
+  for (int n = 0; n < computation->nodes.count; n++) {
+    Node *node = computation->nodes.items[n];
+    inputs.count = 0;
+    for (int i = 0; i < node->input_count; i++)
+      PUSH(graph->context, inputs, replacement[node->inputs[i]->id]);
+    graph->origin = node->origin;
+    replacement[node->id] = rule(computation, ingot_remake(graph, node, inputs.items));
+    changed |= replacement[node->id] != node;
+    PUSH(graph->context, order, replacement[node->id]);
+  }
+  for (int i = 0; i < computation->roots.count; i++)
+    computation->roots.items[i] = replacement[computation->roots.items[i]->id];
+  if (changed) collect(computation, &order);
+  return changed;
+}
+
+void ingot_rewrite(Computation *computation, Rule *rule) {
+  Graph *graph = computation->graph;
+  const Origin *origin = graph->origin;
+  graph->rewriting = true;
+  for (int round = 0; round < ROUND_LIMIT && rewrite_once(computation, rule); round++) {
+  }
+  graph->rewriting = false;
+  graph->origin = origin;
+}
+
+static Node *find_scan(const NodeList *nodes, const Loop *loop) {
+  for (int n = 0; n < nodes->count; n++)
+    if (nodes->items[n]->op == OP_SCAN && nodes->items[n]->attributes.data == loop) return nodes->items[n];
+  return NULL;
+}
+
+/* An int scalar: 1 if any index of an OP_CHECKED is out of range, else 0. */
+static Node *out_of_range(Graph *graph, const NodeList *nodes, const Node *check) {
+  Node *indices = check->inputs[0];
+  if (indices->loop) indices = ingot_stack(graph, find_scan(nodes, indices->loop), indices);
+  Node *below = ingot_binary(graph, OP_LESS, indices, ingot_full_like(graph, indices, 0));
+  Node *above = ingot_binary(graph, OP_LESS, ingot_full_like(graph, indices, check->attributes.number - 1), indices);
+  Node *bad = ingot_cast(graph, ingot_binary(graph, OP_OR, below, above), TYPE_INT);
+  return ingot_reshape(graph, ingot_reduce(graph, OP_MAX, bad, (1U << bad->shape.rank) - 1), (Shape){0});
+}
+
+Computation ingot_computation(Graph *graph, const Trace *trace) {
+  Computation computation = {.graph = graph};
+  for (int i = 0; i < trace->outputs.count; i++)
+    PUSH(graph->context, computation.roots, trace->outputs.items[i].node);
+  for (int i = 0; i < trace->updates.count; i++)
+    PUSH(graph->context, computation.roots, trace->updates.items[i].value);
+
+  NodeList nodes = ingot_trace_nodes(graph, trace);
+  const Origin *origin = graph->origin;
+  Node *guard = NULL;
+  for (int n = 0; n < nodes.count; n++) {
+    if (nodes.items[n]->op != OP_CHECKED) continue;
+    Origin *check = ingot_duplicate(graph->context, nodes.items[n]->origin, 1, sizeof *check);
+    check->layer = "check_indices";
+    graph->origin = check;
+    Node *bad = out_of_range(graph, &nodes, nodes.items[n]);
+    guard = guard ? ingot_binary(graph, OP_MAXIMUM, guard, bad) : bad;
+  }
+  graph->origin = origin;
+  if (guard) PUSH(graph->context, computation.roots, guard);
+  computation.guarded = guard != NULL;
+  collect(&computation, &nodes);
+  return computation;
+}

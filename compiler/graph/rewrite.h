@@ -1,0 +1,39 @@
+/* Passes that turn a graph into an equal one. They run after autodiff, so they need not keep gradients. */
+#ifndef INGOT_GRAPH_REWRITE_H
+#define INGOT_GRAPH_REWRITE_H
+
+#include "graph/trace.h"
+
+/* The live part of a graph. */
+typedef struct {
+  Graph *graph;
+  NodeList roots; /* a trace's outputs, its updates' values, then the guard if there is one */
+  NodeList nodes; /* inputs first, and otherwise in the order in which the script and autodiff made them */
+  bool guarded;   /* the last root is an int that is not 0 if an index is out of range */
+  int *uses;      /* by id, below `counted` */
+  int counted;
+} Computation;
+
+/* Gives an equal node: `node` itself if there is nothing to do. Its inputs have been rewritten already. */
+typedef Node *Rule(const Computation *computation, Node *node);
+
+/* Applies the rule everywhere until nothing changes. */
+void ingot_rewrite(Computation *computation, Rule *rule);
+
+static inline bool ingot_used_once(const Computation *computation, const Node *node) {
+  return node->id < computation->counted && computation->uses[node->id] == 1;
+}
+
+/* What a trace computes, with a guard made of its index checks. */
+Computation ingot_computation(Graph *graph, const Trace *trace);
+
+/* Drops identities, folds constants, and moves views and broadcasts to where they cost least. */
+Rule ingot_simplify;
+
+/* Turns a fold into a convolution or a reshape, where it is one. */
+Rule ingot_unfold;
+
+/* Cuts a long sum into chunks whose sums are then added: it is more accurate, fits the caches and can be threaded. */
+Rule ingot_chunk_sums;
+
+#endif

@@ -1,0 +1,47 @@
+/* Building the kernel that computes a set of stored values, with every unstored value that they use inlined. */
+#ifndef INGOT_LOWER_BUILDER_H
+#define INGOT_LOWER_BUILDER_H
+
+#include "lower/index.h"
+
+enum { MAX_INSTRUCTIONS = 192 };
+
+/* A value at an index, and the instruction that gives it. */
+typedef struct {
+  Value *value;
+  Index index;
+  bool inner;
+  int instruction;
+} Visit;
+
+/* Scratch space. What a build leaves here lasts until the next one. */
+struct Builder {
+  Lowering *lowering;
+  ValueList members;
+  Space space;
+  Kernel kernel;
+  Instruction instructions[MAX_INSTRUCTIONS];
+  Value *targets[MAX_INSTRUCTIONS]; /* the value that each instruction loads or stores, else NULL */
+  Index indices[MAX_INSTRUCTIONS];
+  bool flat[MAX_INSTRUCTIONS]; /* the index is into the elements of a row-major value as one axis */
+  int64_t step_strides[MAX_INSTRUCTIONS];
+  Visit visits[MAX_INSTRUCTIONS];
+  int visit_count;
+  Index reduced;         /* the reduce axes, which all the reductions of a kernel share */
+  Shape reduced_shape;
+  Value *tiled;          /* the member that is a tiled contraction */
+  Index tiled_index;
+  Value *culprit;        /* after a failure: the reshape that strides cannot express, if that was the cause */
+};
+
+/* False if the values cannot be one kernel. `members` are in order of position. The kernel has no operands yet. */
+bool ingot_build_kernel(Lowering *lowering, ValueList members);
+
+/* Merges axes, picks the form, the vector axis and the loop order, and estimates the cycles. `vector_axis` is that of
+ * a tiled contraction, else -1. False if the accesses do not suit its tiles. */
+bool ingot_shape_loops(Builder *builder, int vector_axis);
+
+/* A lasting copy of the kernel just built, with its operands. */
+Kernel *ingot_keep_kernel(Lowering *lowering);
+
+#endif

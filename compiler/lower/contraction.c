@@ -1,0 +1,254 @@
+/* Planning contractions: along which axis the vectors run, which factors are packed, and so how parameters are stored.
+ *
+ * A tile broadcasts elements of one factor, A, and loads vectors of the other, B. A is read in place at any strides. B
+ * needs stride 1 along the vectors, and is packed into panels if it lacks that. Where no axis pays, as in a depthwise
+ * convolution or a product with one column, the contraction is an ordinary reduction of products. */
+#include "lower/builder.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Estimates, in cycles for each element. */
+static const double PACK_CYCLES = 0.5, WRONG_ORDER_CYCLES = 1, UNUSUAL_ORDER_CYCLES = 0.25;
+
+enum {
+  MUCH_REUSED = 192, /* rows that must share a factor before packing it pays although it could be read in place */
+  ROW_PANEL = 24     /* a multiple of the usual tile heights */
+};
+
+static int axis_with_label(const Value *contraction, int side, int label) {
+  const int8_t *labels = contraction->attributes.labels[side];
+  const int8_t *place = memchr(labels, label, (size_t)contraction->inputs.items[side]->shape.rank);
+  return place ? (int)(place - labels) : -1;
+}
+
+/* The side that alone has this axis of the result, or -1. */
+static int owner_of(const Value *contraction, int label) {
+  bool in_a = axis_with_label(contraction, 0, label) >= 0, in_b = axis_with_label(contraction, 1, label) >= 0;
+  return in_a == in_b || contraction->shape.extent[label] == 1 ? -1 : in_b;
+}
+
+static int64_t owned_size(const Value *contraction, int side) {
+  int64_t size = 1;
+  for (int label = 0; label < contraction->shape.rank; label++)
+    if (owner_of(contraction, label) == side) size *= contraction->shape.extent[label];
+  return size;
+}
+
+static int64_t panel_width(const Architecture *architecture, int64_t extent) {
+  /* The host's strips cannot stop short in a last panel, so there a ragged axis is one wide panel. */
+  bool single = extent <= architecture->panel || (architecture->hosted && extent % architecture->panel);
+  return single ? ingot_round_up(extent, architecture->lanes) : architecture->panel;
+}
+
+/* Panels along `axis`. Within one, the summed axes are innermost, and the longest of them (a convolution's channels)
+ * innermost of all, since it makes the tile's inner loop. */
+static Layout panels_of(const Shape *shape, int axis, unsigned summed, int64_t width) {
+  int order[MAX_RANK];
+  int64_t keys[MAX_RANK];
+  for (int i = 0; i < shape->rank; i++) {
+    order[i] = i;
+    keys[i] = i == axis ? INT64_MIN : summed >> i & 1 ? -shape->extent[i] : 0;
+  }
+  ingot_sort_axes(order, shape->rank, keys);
+  return width ? ingot_panel_layout(shape, order, width) : ingot_ordered_layout(shape, order);
+}
+
+static unsigned summed_axes(const Value *contraction, int side) {
+  unsigned summed = 0;
+  for (int i = 0; i < contraction->inputs.items[side]->shape.rank; i++)
+    if (contraction->attributes.labels[side][i] >= contraction->shape.rank) summed |= 1U << i;
+  return summed;
+}
+
+/* The parameter that a factor shows, through views and rounding, and the index of it. NULL if there is none. */
+static const Variable *parameter_below(Value *value, Space *space, Index *index) {
+  for (;; value = value->inputs.items[0]) {
+    if (value->op == OP_VARIABLE) return value->attributes.data;
+    bool rounds = value->op == OP_ROUND_BF16 || value->op == OP_ROUND_F16;
+    if (!rounds && (!ingot_is_view(value) || value->op == OP_ITEM || !ingot_through_view(space, value, index))) return NULL;
+  }
+}
+
+/* The axis of the result, among those of one side, that fills vectors best; -1 if none fills half of one. */
+static int fullest_label(const Value *contraction, int side, int lanes) {
+  int best = -1;
+  double best_fill = 0;
+  for (int label = 0; label < contraction->shape.rank; label++) {
+    int64_t extent = contraction->shape.extent[label];
+    double fill = (double)extent / (double)ingot_round_up(extent, lanes);
+    if (owner_of(contraction, label) != side || (extent < 4 && fill < 0.5) || fill <= best_fill) continue;
+    best = label;
+    best_fill = fill;
+  }
+  return best;
+}
+
+static void claim_parameter(Lowering *lowering, const Value *contraction, int side) {
+  Value *factor = contraction->inputs.items[side];
+  int label = fullest_label(contraction, side, lowering->architecture->lanes);
+  if (label < 0) return;
+  Space space;
+  Index index;
+  ingot_start_space(&space, NULL);
+  ingot_index_shape(&space, &factor->shape, summed_axes(contraction, side), &index);
+  int along = ingot_sole_axis(&index.axis[axis_with_label(contraction, side, label)]);
+  const Variable *variable = parameter_below(factor, &space, &index);
+  if (!variable || variable->region != REGION_PARAMS || variable->like || lowering->program->slots[variable->id].decided) return;
+
+  const Shape *shape = &variable->node->shape;
+  int axis = -1;
+  unsigned summed = 0;
+  for (int i = 0; i < shape->rank; i++) {
+    if (index.axis[i].stride[along] == 1) axis = i;
+    for (int other = 0; other < space.count; other++)
+      if (index.axis[i].stride[other] && space.axes[other].role == AXIS_SERIAL) summed |= 1U << i;
+  }
+  if (axis < 0) return;
+  Layout layout = panels_of(shape, axis, summed, panel_width(lowering->architecture, shape->extent[axis]));
+  Access access = ingot_locate(&space, &index, shape, &layout);
+  if (!ingot_paneled_only_by(&access, along)) layout = panels_of(shape, axis, summed, 0);
+  lowering->program->slots[variable->id] = (Slot){.layout = layout, .decided = true};
+}
+
+void ingot_claim_parameters(Lowering *lowering) {
+  for (int n = 0; n < lowering->values.count; n++)
+    for (int side = 1; lowering->values.items[n]->op == OP_CONTRACT && side >= 0; side--)
+      claim_parameter(lowering, lowering->values.items[n], side);
+}
+
+/* A copy of a factor in a layout. Contractions that want the same one share it. */
+static Value *packed(Lowering *lowering, Value *factor, Layout layout) {
+  for (int i = 0; i < factor->packs.count; i++) {
+    const Layout *other = &factor->packs.items[i]->layout;
+    if (other->panel_width == layout.panel_width && !memcmp(other->stride, layout.stride, sizeof layout.stride)) return factor->packs.items[i];
+  }
+  Value *pack = ingot_copy_value(lowering, factor, factor);
+  pack->layout = layout;
+  PUSH(lowering->context, factor->packs, pack);
+  return pack;
+}
+
+/* Axes of both factors go outermost, then A's as A has them, then B's, and the vectors innermost. */
+static Layout result_layout(const Value *contraction) {
+  int64_t strides[MAX_RANK] = {0}, keys[MAX_RANK];
+  int order[MAX_RANK];
+  ingot_view_strides(contraction->inputs.items[0], strides);
+  for (int label = 0; label < contraction->shape.rank; label++) {
+    int owner = owner_of(contraction, label), axis = axis_with_label(contraction, 0, label);
+    order[label] = label;
+    keys[label] = axis < 0 ? -1 : strides[axis];
+    if (contraction->tiled && owner < 0) keys[label] = INT64_MAX;
+    if (contraction->tiled && label == contraction->vector_axis) keys[label] = -2;
+  }
+  ingot_sort_axes(order, contraction->shape.rank, keys);
+  return ingot_ordered_layout(&contraction->shape, order);
+}
+
+static void swap_sides(Value *contraction) {
+  Value *a = contraction->inputs.items[0];
+  contraction->inputs.items[0] = contraction->inputs.items[1];
+  contraction->inputs.items[1] = a;
+  Attributes old = contraction->attributes;
+  for (int side = 0; side < 2; side++)
+    memcpy(contraction->attributes.labels[side], old.labels[!side], sizeof old.labels[0]);
+}
+
+/* One way to compute a contraction. */
+typedef struct {
+  int label;    /* along which the vectors run; -1 for plain loops */
+  int b;        /* which of the inputs is B */
+  bool pack[2]; /* A, B */
+  double cycles;
+} Plan;
+
+static void apply_plan(Lowering *lowering, Value *contraction, Plan plan) {
+  if (plan.b == 0) swap_sides(contraction);
+  contraction->tiled = plan.label >= 0;
+  contraction->vector_axis = plan.label;
+  for (int side = 0; side < 2; side++) {
+    Value *factor = contraction->inputs.items[side];
+    if (!plan.pack[side]) continue;
+    Layout layout = ingot_row_major(&factor->shape);
+    if (side == 1 && contraction->tiled) {
+      int axis = axis_with_label(contraction, 1, plan.label);
+      layout = panels_of(&factor->shape, axis, summed_axes(contraction, 1), panel_width(lowering->architecture, factor->shape.extent[axis]));
+    }
+    contraction->inputs.items[side] = packed(lowering, factor, layout);
+  }
+  contraction->layout = result_layout(contraction);
+}
+
+static bool host_can_read(const Lowering *lowering, const Value *contraction) {
+  for (int side = 0; lowering->architecture->hosted && contraction->tiled && side < 2; side++)
+    if (ingot_base_of(contraction->inputs.items[side])->storage != INGOT_F32) return false;
+  return true;
+}
+
+static double plan_cycles(Lowering *lowering, const Value *contraction, Plan plan) {
+  Value trial = *contraction, *member = &trial, *inputs[2] = {contraction->inputs.items[0], contraction->inputs.items[1]};
+  trial.inputs.items = inputs;
+  trial.stored = true;
+  apply_plan(lowering, &trial, plan);
+  if (!host_can_read(lowering, &trial) || !ingot_build_kernel(lowering, (ValueList){&member, 1, 1})) return INFINITY;
+  double cycles = lowering->builder->kernel.cycles, size = (double)ingot_value_size(contraction);
+  for (int side = 0; side < 2; side++) {
+    bool hoisted = contraction->loop && !inputs[side]->loop;
+    if (plan.pack[side]) cycles += PACK_CYCLES * (double)inputs[side]->layout.size / (hoisted ? (double)contraction->loop->length : 1);
+  }
+  int innermost = ingot_innermost_axis(&trial.shape, &trial.layout);
+  Layout plain = ingot_row_major(&trial.shape);
+  if (contraction->wanted) return cycles + (innermost != ingot_innermost_axis(&trial.shape, contraction->wanted)) * WRONG_ORDER_CYCLES * size;
+  bool by_weights = trial.tiled && !plan.pack[1] && ingot_base_of(inputs[1])->layout.panel_width;
+  return cycles + (!by_weights && innermost != ingot_innermost_axis(&trial.shape, &plain)) * UNUSUAL_ORDER_CYCLES * size;
+}
+
+static void consider(Lowering *lowering, const Value *contraction, int label, int b, Plan *best) {
+  for (int packs = 0; packs < 4; packs++) {
+    Plan plan = {label, b, {packs >> 1, packs & 1}, 0};
+    plan.cycles = plan_cycles(lowering, contraction, plan);
+    if (plan.cycles < best->cycles) *best = plan;
+    if (isfinite(plan.cycles)) return;
+  }
+}
+
+/* The distance in a factor from one term of the sum to the next. */
+static int64_t summed_stride(const Value *contraction, int side) {
+  int64_t strides[MAX_RANK] = {0}, least = INT64_MAX;
+  ingot_view_strides(contraction->inputs.items[side], strides);
+  for (int i = 0; i < contraction->inputs.items[side]->shape.rank; i++)
+    if (summed_axes(contraction, side) >> i & 1 && strides[i]) least = ingot_min(least, strides[i]);
+  return least;
+}
+
+/* Terms that lie far apart compete for the same cache sets and each take an entry of the TLB. So a factor that many
+ * tiles read is packed even if it could be read in place. */
+static void pack_reused_factors(Lowering *lowering, Value *contraction) {
+  const Architecture *architecture = lowering->architecture;
+  for (int side = 0; side < 2; side++) {
+    Value *factor = contraction->inputs.items[side], *member = contraction;
+    int64_t strides[MAX_RANK] = {0};
+    int axis = -1;
+    ingot_view_strides(factor, strides);
+    for (int i = 0; i < factor->shape.rank; i++)
+      if (strides[i] == 1 && !(summed_axes(contraction, side) >> i & 1)) axis = i;
+    if (axis < 0 || ingot_base_of(factor)->layout.panel_width || owned_size(contraction, !side) < MUCH_REUSED ||
+        summed_stride(contraction, side) < 8 * architecture->panel || ingot_value_size(factor) > ingot_value_size(ingot_base_of(factor)) ||
+        (side == 0 && (architecture->hosted || ROW_PANEL % architecture->lanes)))
+      continue;
+    int64_t width = side ? panel_width(architecture, factor->shape.extent[axis]) : ROW_PANEL;
+    contraction->inputs.items[side] = packed(lowering, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
+    if (!ingot_build_kernel(lowering, (ValueList){&member, 1, 1})) contraction->inputs.items[side] = factor;
+  }
+}
+
+void ingot_plan_contraction(Lowering *lowering, Value *contraction) {
+  Plan best = {.cycles = INFINITY};
+  for (int label = contraction->shape.rank - 1; label >= 0; label--)
+    if (owner_of(contraction, label) >= 0) consider(lowering, contraction, label, owner_of(contraction, label), &best);
+  /* In plain loops the result's layout follows A, so A is the larger factor. */
+  consider(lowering, contraction, -1, ingot_value_size(contraction->inputs.items[0]) >= ingot_value_size(contraction->inputs.items[1]), &best);
+  apply_plan(lowering, contraction, best);
+  contraction->stored = true;
+  if (contraction->tiled) pack_reused_factors(lowering, contraction);
+}

@@ -1,0 +1,125 @@
+/* Fusion: merging the kernels of stored values. Two merge if one nest of loops can compute both, nothing else has to run
+ * between them, and the estimate says that it is quicker. A value that only its own kernel reads is then not stored. */
+#include "lower/builder.h"
+
+/* Each reader of a value is tried with this many of the others. */
+enum { NEARBY_READERS = 4 };
+
+static void add_read(Lowering *lowering, Value *reader, Value *value) {
+  for (int i = 0; i < reader->reads.count; i++)
+    if (reader->reads.items[i] == value) return;
+  PUSH(lowering->context, reader->reads, value);
+  PUSH(lowering->context, value->readers, reader);
+}
+
+Group *ingot_new_group(Lowering *lowering, Value *value) {
+  Group *group = value->group = NEW(lowering->context, Group, 1);
+  PUSH(lowering->context, group->members, value);
+  for (int i = 0; i < value->after.count; i++)
+    add_read(lowering, value, ingot_base_of(value->after.items[i]));
+  if (!ingot_has_kernel(value)) {
+    for (int i = 0; i < value->inputs.count; i++)
+      add_read(lowering, value, value->inputs.items[i]);
+    return group;
+  }
+  const Builder *builder = lowering->builder;
+  ingot_build_kernel(lowering, group->members);
+  group->cycles = builder->kernel.cycles;
+  for (int i = 0; i < builder->kernel.instruction_count; i++)
+    if (builder->targets[i] && builder->targets[i] != value) add_read(lowering, value, builder->targets[i]);
+  return group;
+}
+
+/* Pushes the groups that `group` waits for and that have not been seen under the current stamp. */
+static void push_dependencies(Lowering *lowering, const Group *group, GroupList *list) {
+  for (int m = 0; m <= group->members.count; m++) {
+    const Value *member = m < group->members.count ? group->members.items[m] : NULL;
+    for (int i = 0; i < (member ? member->reads.count : group->waits.count); i++) {
+      Group *other = member ? member->reads.items[i]->group : group->waits.items[i];
+      if (other == group || other->visited == lowering->stamp) continue;
+      other->visited = lowering->stamp;
+      PUSH(lowering->context, *list, other);
+    }
+  }
+}
+
+GroupList ingot_dependencies(Lowering *lowering, const Group *group) {
+  GroupList list = {0};
+  lowering->stamp++;
+  push_dependencies(lowering, group, &list);
+  return list;
+}
+
+bool ingot_depends_on(Lowering *lowering, const Group *group, Group *target, bool indirectly) {
+  GroupList *pending = &lowering->pending;
+  pending->count = 0;
+  lowering->stamp++;
+  if (indirectly) target->visited = lowering->stamp;
+  push_dependencies(lowering, group, pending);
+  if (indirectly) target->visited = 0;
+  while (pending->count && target->visited != lowering->stamp)
+    push_dependencies(lowering, pending->items[--pending->count], pending);
+  return target->visited == lowering->stamp;
+}
+
+static bool can_fuse(const Lowering *lowering, const Value *value) {
+  Op op = value->op;
+  if (op == OP_GATHER || op == OP_SCATTER || op == OP_FOLD || op == OP_RESHAPE || value->after.count) return false;
+  return ingot_has_kernel(value) && !(value->tiled && lowering->architecture->hosted);
+}
+
+static bool reduces(const Group *group) {
+  for (int i = 0; i < group->members.count; i++)
+    if (group->members.items[i]->op == OP_CONTRACT || ingot_ops[group->members.items[i]->op].kind == KIND_REDUCE) return true;
+  return false;
+}
+
+static bool try_merge(Lowering *lowering, const Value *one, const Value *other) {
+  Group *a = one->group, *b = other->group;
+  if (a == b || one->loop != other->loop || !can_fuse(lowering, one) || !can_fuse(lowering, other)) return false;
+  ValueList members = {0};
+  for (int i = 0, j = 0; i < a->members.count || j < b->members.count;) {
+    bool from_a = j == b->members.count || (i < a->members.count && a->members.items[i]->position < b->members.items[j]->position);
+    PUSH(lowering->context, members, from_a ? a->members.items[i++] : b->members.items[j++]);
+  }
+  if (!ingot_build_kernel(lowering, members)) return false;
+  double cycles = lowering->builder->kernel.cycles;
+  if (cycles > a->cycles + b->cycles || ingot_depends_on(lowering, a, b, true) || ingot_depends_on(lowering, b, a, true)) return false;
+  a->members = members;
+  a->cycles = cycles;
+  for (int i = 0; i < members.count; i++)
+    members.items[i]->group = a;
+  return true;
+}
+
+/* Kernels that read the same memory do so once if they are one. */
+static void merge_readers(Lowering *lowering, const Value *value) {
+  for (int i = value->readers.count - 1; i > 0; i--) {
+    const Value *reader = value->readers.items[i];
+    if (ingot_value_size(reader) > ingot_value_size(value)) continue;
+    for (int j = i - 1; j >= 0 && j >= i - NEARBY_READERS; j--) {
+      const Value *other = value->readers.items[j];
+      if (ingot_shape_equal(&reader->shape, &other->shape) && reduces(reader->group) == reduces(other->group)) try_merge(lowering, reader, other);
+    }
+  }
+}
+
+/* Epilogues are tried in a round before prologues: a value that could be either is better off leaving a tile than
+ * entering a sum. */
+static void merge_into_readers(Lowering *lowering, const Value *value, bool prologues) {
+  for (int i = 0; i < value->readers.count; i++)
+    if (prologues || !reduces(value->readers.items[i]->group)) try_merge(lowering, value, value->readers.items[i]);
+}
+
+void ingot_fuse(Lowering *lowering) {
+  const ValueList *values = &lowering->values;
+  for (int n = 0; n < values->count; n++)
+    if (values->items[n]->stored) ingot_new_group(lowering, values->items[n]);
+  for (int round = 0; round < 2; round++) {
+    for (int n = values->count - 1; n >= 0; n--) {
+      if (!values->items[n]->stored) continue;
+      merge_into_readers(lowering, values->items[n], round == 1);
+      if (round == 1) merge_readers(lowering, values->items[n]);
+    }
+  }
+}

@@ -1,0 +1,23 @@
+/* Questions about a kernel. */
+#include "lower/kernel.h"
+
+bool ingot_paneled_only_by(const Access *access, int axis) {
+  if (!access->panel_width) return true;
+  for (int other = 0; other < MAX_AXES; other++)
+    if (access->paneled.stride[other] != (other == axis)) return false;
+  return !access->paneled.offset && !access->linear.stride[axis];
+}
+
+int64_t ingot_role_size(const Kernel *kernel, AxisRole role) {
+  int64_t size = 1;
+  for (int axis = 0; axis < kernel->axis_count; axis++)
+    if (kernel->axes[axis].role == role) size *= kernel->axes[axis].extent;
+  return size;
+}
+
+const Instruction *ingot_factor(const Kernel *kernel, int side) {
+  const Instruction *sum = kernel->instructions;
+  while (sum->kind != INSTRUCTION_REDUCE)
+    sum++;
+  return &kernel->instructions[kernel->instructions[sum->inputs[0]].inputs[side]];
+}

@@ -1,0 +1,137 @@
+/* The second level of IR: a kernel is a nest of loops over operands at constant strides, and a body. */
+#ifndef INGOT_LOWER_KERNEL_H
+#define INGOT_LOWER_KERNEL_H
+
+#include "graph/graph.h"
+#include "lower/architecture.h"
+
+enum { MAX_AXES = 24 };
+
+typedef enum {
+  AXIS_PARALLEL, /* its indices write different elements */
+  AXIS_SERIAL,   /* its indices may add to the same element, so one thread takes them in order */
+  AXIS_REDUCE,   /* summed over (or maximised), inside all the others */
+  AXIS_INDIRECT, /* no loop: its index is read from memory, by the kernel's INSTRUCTION_INDEX */
+  AXIS_STEP      /* no loop: the step of the scan around the kernel. Gone from a finished kernel */
+} AxisRole;
+
+typedef struct {
+  int64_t extent;
+  AxisRole role;
+} Axis;
+
+/* The offset plus each axis's index times its stride. */
+typedef struct {
+  int64_t offset;
+  int64_t stride[MAX_AXES];
+} Affine;
+
+/* An element of an operand: `linear`, plus `paneled / panel_width * panel_stride + paneled % panel_width`. */
+typedef struct {
+  int operand;
+  Affine linear, paneled;
+  int64_t panel_width; /* 0: there is no paneled part */
+  int64_t panel_stride;
+  bool padded; /* the lines of stride 1 are whole, and have room up to a multiple of the lanes */
+} Access;
+
+typedef enum {
+  INSTRUCTION_CONSTANT,
+  INSTRUCTION_IOTA,  /* the value of `access.linear` */
+  INSTRUCTION_INDEX, /* loads the index of the indirect axis */
+  INSTRUCTION_LOAD,
+  INSTRUCTION_APPLY,  /* an elementwise op */
+  INSTRUCTION_REDUCE, /* of an inner instruction, over the reduce axes */
+  INSTRUCTION_STORE,  /* stores come after all else at their level, so an operand can be updated in place */
+  INSTRUCTION_ADD_TO  /* a store that adds */
+} InstructionKind;
+
+typedef struct {
+  InstructionKind kind;
+  Op op;
+  Type type;
+  bool inner; /* runs inside the reduce axes */
+  int input_count;
+  int inputs[3]; /* earlier instructions */
+  double number;
+  Access access;
+} Instruction;
+
+typedef enum { BUFFER_ARENA, BUFFER_VARIABLE, BUFFER_INPUT, BUFFER_OUTPUT, BUFFER_DATA } BufferKind;
+
+typedef struct {
+  BufferKind kind;
+  ingot_storage storage;
+  const Variable *variable; /* BUFFER_VARIABLE */
+  int port;                 /* BUFFER_INPUT and BUFFER_OUTPUT */
+  const Node *data;         /* BUFFER_DATA */
+  /* BUFFER_ARENA: */
+  Shape shape;
+  const Origin *origin;
+  int64_t bytes, offset;
+  int first, last; /* the steps between which it is live */
+  /* For the emitter: */
+  const char *name;
+} Buffer;
+
+/* What a call passes: a pointer `offset + step * step_stride` elements into a buffer. */
+typedef struct {
+  Buffer *buffer;
+  int64_t offset, step_stride;
+  bool written;
+} Operand;
+
+typedef enum {
+  FORM_LOOPS, /* plain loops, one of them over vectors */
+  FORM_TILE,  /* register tiles: the inner instructions are load A, load B, multiply */
+  FORM_PACK   /* a load and a store, done by the runtime's packer */
+} KernelForm;
+
+/* Axes are in loop order, outermost first. The last one that has a loop is the vector axis. In FORM_TILE and
+ * FORM_PACK the parallel axis before that one holds the rows of a tile, or the lines of a packing. */
+typedef struct {
+  KernelForm form;
+  int axis_count;
+  Axis axes[MAX_AXES];
+  int vector_axis, row_axis;
+  Tile tile;
+  int instruction_count;
+  Instruction *instructions;
+  LIST(Operand) operands;
+  LIST(const Origin *) origins; /* of what it computes, in order */
+  double cycles;                /* an estimate */
+  double flops;                 /* of a contraction */
+} Kernel;
+
+static inline bool ingot_has_access(const Instruction *instruction) {
+  InstructionKind kind = instruction->kind;
+  return kind != INSTRUCTION_CONSTANT && kind != INSTRUCTION_APPLY && kind != INSTRUCTION_REDUCE;
+}
+
+static inline bool ingot_is_store(const Instruction *instruction) {
+  return instruction->kind == INSTRUCTION_STORE || instruction->kind == INSTRUCTION_ADD_TO;
+}
+
+static inline bool ingot_varies(const Access *access, int axis) {
+  return access->linear.stride[axis] || access->paneled.stride[axis];
+}
+
+/* The distance between the elements of neighbouring lanes along an axis. */
+static inline int64_t ingot_lane_stride(const Access *access, int axis) {
+  return access->linear.stride[axis] + access->paneled.stride[axis];
+}
+
+static inline int ingot_storage_bytes(ingot_storage storage) {
+  return storage == INGOT_I8 ? 1 : storage == INGOT_BF16 || storage == INGOT_F16 ? 2 : 4;
+}
+
+/* Whether the paneled part of an access is absent, or is exactly the index of this axis. */
+bool ingot_paneled_only_by(const Access *access, int axis);
+
+/* The product of the extents of the axes in a role. */
+int64_t ingot_role_size(const Kernel *kernel, AxisRole role);
+
+/* The loads of A (side 0) and of B (side 1) in a contraction. */
+const Instruction *ingot_factor(const Kernel *kernel, int side);
+
+#endif

@@ -1,0 +1,162 @@
+/* Choosing the order in which each value's elements lie in memory. A contraction decides for itself, and every other
+ * value follows its weightiest input, so channels-last spreads from a convolution to whatever comes after it. */
+#include "lower/index.h"
+
+#include <stdlib.h>
+
+Layout ingot_ordered_layout(const Shape *shape, const int *order) {
+  Layout layout = {.size = 1};
+  for (int i = shape->rank - 1; i >= 0; i--) {
+    layout.stride[order[i]] = layout.size;
+    layout.size *= shape->extent[order[i]];
+  }
+  return layout;
+}
+
+Layout ingot_row_major(const Shape *shape) {
+  int order[MAX_RANK];
+  for (int i = 0; i < MAX_RANK; i++)
+    order[i] = i;
+  return ingot_ordered_layout(shape, order);
+}
+
+Layout ingot_panel_layout(const Shape *shape, const int *order, int64_t width) {
+  int axis = order[shape->rank - 1];
+  Shape panel = *shape;
+  panel.extent[axis] = width;
+  Layout layout = ingot_ordered_layout(&panel, order);
+  layout.panel_axis = axis;
+  layout.panel_width = width;
+  layout.panel_stride = layout.size;
+  layout.size *= ingot_ceil_div(shape->extent[axis], width);
+  return layout;
+}
+
+void ingot_sort_axes(int *order, int count, const int64_t *keys) {
+  for (int i = 1; i < count; i++)
+    for (int j = i; j > 0 && keys[order[j - 1]] < keys[order[j]]; j--) {
+      int swapped = order[j];
+      order[j] = order[j - 1];
+      order[j - 1] = swapped;
+    }
+}
+
+int ingot_innermost_axis(const Shape *shape, const Layout *layout) {
+  int innermost = -1;
+  for (int i = 0; i < shape->rank; i++)
+    if (shape->extent[i] > 1 && (innermost < 0 || layout->stride[i] <= layout->stride[innermost])) innermost = i;
+  return innermost;
+}
+
+bool ingot_view_strides(const Value *value, int64_t *strides) {
+  Space space;
+  Index own, index;
+  ingot_start_space(&space, value->loop);
+  ingot_index_shape(&space, &value->shape, 0, &own);
+  ingot_copy_index(&index, &own);
+  for (; ingot_is_view(value); value = value->inputs.items[0])
+    if (!ingot_through_view(&space, value, &index)) return false;
+  /* `own` is not refreshed, so each of its axes is still the innermost part of itself. */
+  Access access = ingot_locate(&space, &index, &value->shape, &value->layout);
+  for (int i = 0; i < own.rank; i++) {
+    int axis = ingot_sole_axis(&own.axis[i]);
+    strides[i] = axis < 0 ? 0 : llabs(ingot_lane_stride(&access, axis));
+  }
+  return true;
+}
+
+/* A dense layout whose axes are in the order of these strides. An axis without one keeps its place, unless it is too
+ * short to fill a vector. */
+static Layout follow_strides(const Lowering *lowering, const Shape *shape, int64_t *strides) {
+  int order[MAX_RANK], moving[MAX_RANK], count = 0;
+  for (int i = 0; i < shape->rank; i++) {
+    if (!strides[i] && shape->extent[i] < lowering->architecture->lanes) strides[i] = INT64_MAX;
+    if (strides[i]) moving[count++] = i;
+  }
+  ingot_sort_axes(moving, count, strides);
+  for (int i = 0, next = 0; i < shape->rank; i++)
+    order[i] = strides[i] ? moving[next++] : i;
+  return ingot_ordered_layout(shape, order);
+}
+
+static Value *weightiest_input(const Value *value) {
+  Value *best = value->inputs.items[0];
+  for (int i = 1; i < value->inputs.count; i++)
+    if (value->inputs.items[i]->weight > best->weight) best = value->inputs.items[i];
+  return best;
+}
+
+static void follow_input(Lowering *lowering, Value *value) {
+  Value *input = weightiest_input(value);
+  bool elementwise = ingot_ops[value->op].kind == KIND_ELEMENTWISE;
+  value->weight = elementwise || !input->weight ? input->weight : ingot_value_size(value);
+  int64_t strides[MAX_RANK + 1];
+  int shift = value->op == OP_STACK;
+  strides[0] = INT64_MAX;
+  if (elementwise && input->layout.panel_width && !ingot_is_view(input))
+    value->layout = input->layout;
+  else if (input->weight && ingot_view_strides(input, strides + shift))
+    value->layout = follow_strides(lowering, &value->shape, strides);
+}
+
+/* Tells the values that are computed, element for element, for an update what layout they are headed for. */
+static void spread_wishes(Lowering *lowering) {
+  const Trace *trace = lowering->trace;
+  for (int i = 0; i < trace->updates.count; i++)
+    lowering->results.items[trace->outputs.count + i]->wanted = &lowering->program->slots[trace->updates.items[i].variable->id].layout;
+  for (int n = lowering->values.count - 1; n >= 0; n--) {
+    const Value *value = lowering->values.items[n];
+    for (int i = 0; value->wanted && ingot_ops[value->op].kind == KIND_ELEMENTWISE && i < value->inputs.count; i++)
+      value->inputs.items[i]->wanted = value->wanted;
+  }
+}
+
+/* A scan steps through plain memory, so that the step is only an offset to the pointers that kernels get. */
+static void prepare_item(Lowering *lowering, Value *item) {
+  Value *sequence = item->inputs.items[0];
+  if (ingot_base_of(sequence)->layout.panel_width) item->inputs.items[0] = ingot_copy_value(lowering, sequence, sequence);
+}
+
+/* Rounded weights are kept in the 16 bits that hold them exactly. */
+static void narrow_storage(const Lowering *lowering, Value *value) {
+  if (value->inputs.items[0]->op != OP_VARIABLE || lowering->architecture->hosted) return;
+  if (value->op == OP_ROUND_BF16) value->storage = INGOT_BF16;
+  if (value->op == OP_ROUND_F16) value->storage = INGOT_F16;
+}
+
+static void choose_layout(Lowering *lowering, Value *value) {
+  int64_t size = ingot_value_size(value);
+  if (value->op == OP_ITEM) prepare_item(lowering, value);
+  if (ingot_is_view(value)) {
+    const Value *input = value->inputs.items[0];
+    value->weight = size < ingot_value_size(input) ? ingot_min(input->weight, size) : input->weight;
+    return;
+  }
+  switch (value->op) {
+  case OP_CONSTANT:
+  case OP_IOTA:
+  case OP_SCAN: return;
+  case OP_VARIABLE:
+    value->layout = lowering->program->slots[((const Variable *)value->attributes.data)->id].layout;
+    value->weight = value->layout.panel_width ? size + 2 : size;
+    return;
+  case OP_CONTRACT:
+    ingot_plan_contraction(lowering, value);
+    value->weight = size + 1;
+    return;
+  case OP_INPUT:
+  case OP_DATA:
+  case OP_GATHER:
+  case OP_SCATTER: value->weight = size; return;
+  default:
+    follow_input(lowering, value);
+    narrow_storage(lowering, value);
+  }
+}
+
+void ingot_choose_layouts(Lowering *lowering) {
+  spread_wishes(lowering);
+  for (int n = 0; n < lowering->values.count; n++)
+    choose_layout(lowering, lowering->values.items[n]);
+  ingot_sort_values(lowering);
+}

@@ -1,0 +1,246 @@
+/* From a kernel's body to its loops: which axes merge, which one gets the vectors, and in what order they nest. */
+#include "lower/builder.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Estimates, in cycles. */
+static const double CALL_CYCLES = 20, LOOP_CYCLES = 2, VECTOR_ACCESS_CYCLES = 1.5, SPLAT_CYCLES = 0.5,
+                    ACROSS_LANES_CYCLES = 6, PACK_CYCLES = 3;
+
+static void locate_all(Builder *builder) {
+  static const Layout single_axis = {.stride = {1}};
+  Kernel *kernel = &builder->kernel;
+  for (int i = 0; i < kernel->instruction_count; i++) {
+    Instruction *instruction = &kernel->instructions[i];
+    if (!ingot_has_access(instruction)) continue;
+    const Value *value = builder->flat[i] ? NULL : builder->targets[i];
+    ingot_refresh_index(&builder->space, &builder->indices[i]);
+    instruction->access = ingot_locate(&builder->space, &builder->indices[i], value ? &value->shape : NULL,
+                                       value ? &value->layout : &single_axis);
+    builder->step_strides[i] = instruction->access.linear.stride[0];
+    instruction->access.linear.stride[0] = 0;
+  }
+  kernel->axis_count = builder->space.count;
+  for (int axis = 0; axis < kernel->axis_count; axis++)
+    kernel->axes[axis] = builder->space.axes[axis];
+  kernel->axes[0].extent = 1;
+}
+
+/* An axis that is a whole number of panels becomes two, both with plain strides. */
+static bool split_at_panels(Builder *builder) {
+  for (int i = 0; i < builder->kernel.instruction_count; i++) {
+    const Access *access = &builder->instructions[i].access;
+    int axis = access->panel_width ? ingot_sole_axis(&access->paneled) : -1;
+    if (axis >= 0 && ingot_split_axis(&builder->space, axis, access->panel_width) >= 0) return true;
+  }
+  return false;
+}
+
+static bool is_loop(const Kernel *kernel, int axis) {
+  return kernel->axes[axis].extent > 1 && kernel->axes[axis].role != AXIS_INDIRECT;
+}
+
+static bool continues(const Kernel *kernel, int outer, int inner) {
+  if (outer == inner || !is_loop(kernel, outer) || !is_loop(kernel, inner) || kernel->axes[outer].role != kernel->axes[inner].role)
+    return false;
+  int64_t extent = kernel->axes[inner].extent;
+  for (int i = 0; i < kernel->instruction_count; i++) {
+    const Access *access = &kernel->instructions[i].access;
+    if (access->linear.stride[outer] != access->linear.stride[inner] * extent ||
+        access->paneled.stride[outer] != access->paneled.stride[inner] * extent)
+      return false;
+  }
+  return true;
+}
+
+/* An axis that is merged away is left with extent 1. */
+static void merge_axes(Kernel *kernel, int kept) {
+  for (bool merged = true; merged;) {
+    merged = false;
+    for (int inner = kernel->axis_count - 1; inner >= 0; inner--) {
+      for (int outer = kernel->axis_count - 1; outer >= 0; outer--) {
+        if (outer == kept || !continues(kernel, outer, inner)) continue;
+        kernel->axes[inner].extent *= kernel->axes[outer].extent;
+        kernel->axes[outer].extent = 1;
+        for (int i = 0; i < kernel->instruction_count; i++)
+          kernel->instructions[i].access.linear.stride[outer] = kernel->instructions[i].access.paneled.stride[outer] = 0;
+        merged = true;
+      }
+    }
+  }
+}
+
+/* An axis of extent 1, for a kernel that has no better one. */
+static int add_idle_axis(Kernel *kernel) {
+  kernel->axes[kernel->axis_count] = (Axis){1, AXIS_PARALLEL};
+  return kernel->axis_count++;
+}
+
+/* Whether the lanes of a vector along the axis are evenly spaced and, for a store, distinct. */
+static bool suits_vectors(const Instruction *instruction, int axis, int lanes) {
+  const Access *access = &instruction->access;
+  if (instruction->kind == INSTRUCTION_INDEX) return !ingot_varies(access, axis);
+  if (instruction->kind == INSTRUCTION_ADD_TO && !ingot_varies(access, axis)) return false;
+  if (!access->paneled.stride[axis]) return true;
+  for (int other = 0; other < MAX_AXES; other++)
+    if (other == axis ? access->paneled.stride[other] != 1 : access->paneled.stride[other] % lanes != 0) return false;
+  return access->paneled.offset % lanes == 0;
+}
+
+static double instruction_cycles(const Instruction *instruction, int axis, double lanes_used) {
+  if (instruction->kind == INSTRUCTION_CONSTANT) return 0;
+  if (instruction->kind == INSTRUCTION_APPLY) return ingot_ops[instruction->op].cost / 2.5;
+  if (instruction->kind == INSTRUCTION_REDUCE || instruction->kind == INSTRUCTION_IOTA) return 1;
+  int64_t stride = ingot_lane_stride(&instruction->access, axis);
+  double cycles = stride == 0 ? SPLAT_CYCLES : stride == 1 ? VECTOR_ACCESS_CYCLES : VECTOR_ACCESS_CYCLES + lanes_used;
+  return instruction->kind == INSTRUCTION_ADD_TO ? 2 * cycles : cycles;
+}
+
+/* The cycles of the loop form with vectors along an axis; of the epilogue alone for tiles. */
+static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
+  int64_t extent = kernel->axes[axis].extent, vectors = ingot_ceil_div(extent, lanes);
+  double share = (double)vectors / (double)extent;
+  bool across_lanes = kernel->axes[axis].role == AXIS_REDUCE;
+  double outer = (double)ingot_role_size(kernel, AXIS_PARALLEL) * (double)ingot_role_size(kernel, AXIS_SERIAL);
+  double inner = outer * (double)ingot_role_size(kernel, AXIS_REDUCE) * share;
+  double cycles = LOOP_CYCLES * (kernel->form == FORM_TILE ? 0 : inner / (double)vectors);
+  if (!across_lanes) outer *= share;
+  for (int i = 0; i < kernel->instruction_count; i++) {
+    const Instruction *instruction = &kernel->instructions[i];
+    if (!suits_vectors(instruction, axis, lanes)) return INFINITY;
+    bool reduces = instruction->kind == INSTRUCTION_REDUCE;
+    if (reduces && across_lanes) cycles += outer * ACROSS_LANES_CYCLES;
+    if ((instruction->inner || reduces) && kernel->form == FORM_TILE) continue;
+    cycles += (instruction->inner || reduces ? inner : outer) * instruction_cycles(instruction, axis, 1 / share);
+  }
+  return cycles;
+}
+
+static void plan_loops(Kernel *kernel, int lanes) {
+  int idle = kernel->vector_axis = add_idle_axis(kernel);
+  kernel->cycles = INFINITY;
+  for (int axis = idle - 1; axis >= 0; axis--) {
+    double cycles = is_loop(kernel, axis) ? loop_cycles(kernel, axis, lanes) : INFINITY;
+    if (cycles < kernel->cycles) {
+      kernel->cycles = cycles;
+      kernel->vector_axis = axis;
+    }
+  }
+  if (kernel->vector_axis == idle) kernel->cycles = loop_cycles(kernel, idle, lanes);
+}
+
+static bool plan_tiles(Kernel *kernel, const Architecture *architecture, int vector_axis) {
+  const Access *a = &ingot_factor(kernel, 0)->access, *b = &ingot_factor(kernel, 1)->access;
+  int64_t columns = kernel->axes[vector_axis].extent, depth = ingot_role_size(kernel, AXIS_REDUCE);
+  if (ingot_varies(a, vector_axis) || ingot_lane_stride(b, vector_axis) != 1 || !ingot_paneled_only_by(b, vector_axis)) return false;
+  if (architecture->hosted && columns % architecture->lanes && !b->padded) return false;
+  kernel->form = FORM_TILE;
+  kernel->vector_axis = vector_axis;
+  kernel->cycles = INFINITY;
+  for (int axis = add_idle_axis(kernel); axis >= 0; axis--) {
+    int64_t rows = kernel->axes[axis].extent, products = ingot_role_size(kernel, AXIS_PARALLEL) / rows / columns;
+    bool candidate = axis == kernel->axis_count - 1 || (is_loop(kernel, axis) && kernel->axes[axis].role == AXIS_PARALLEL);
+    if (!candidate || ingot_varies(b, axis) || !ingot_paneled_only_by(a, axis)) continue;
+    Tile tile = ingot_choose_tile(architecture, rows, columns, depth, a->panel_width, b->panel_width);
+    if (tile.cycles * (double)products >= kernel->cycles) continue;
+    kernel->cycles = tile.cycles * (double)products;
+    kernel->tile = tile;
+    kernel->row_axis = axis;
+  }
+  kernel->cycles += loop_cycles(kernel, vector_axis, architecture->lanes);
+  return isfinite(kernel->cycles);
+}
+
+/* The parallel axis, other than `except`, on which an access has the smallest stride; -1 if there is none. */
+static int densest_axis(const Kernel *kernel, const Access *access, int except) {
+  int best = -1;
+  for (int axis = 0; axis < kernel->axis_count; axis++) {
+    int64_t stride = llabs(ingot_lane_stride(access, axis));
+    if (axis != except && is_loop(kernel, axis) && stride && (best < 0 || stride < llabs(ingot_lane_stride(access, best)))) best = axis;
+  }
+  return best;
+}
+
+/* A plain copy of floats goes to the packer if it fills panels or transposes. */
+static bool plan_packing(Builder *builder, int lanes) {
+  Kernel *kernel = &builder->kernel;
+  const Instruction *load = &kernel->instructions[0], *store = &kernel->instructions[1];
+  if (kernel->instruction_count != 2 || load->kind != INSTRUCTION_LOAD || store->kind != INSTRUCTION_STORE ||
+      builder->targets[0]->storage != INGOT_F32 || builder->targets[1]->storage != INGOT_F32)
+    return false;
+  int along = densest_axis(kernel, &store->access, -1), lines = densest_axis(kernel, &load->access, along);
+  if (along < 0 || lines < 0 || ingot_lane_stride(&store->access, along) != 1) return false;
+  bool transposes = llabs(ingot_lane_stride(&load->access, lines)) == 1 && ingot_lane_stride(&load->access, along) > 1;
+  if (!(transposes || store->access.panel_width) || !(store->access.padded || kernel->axes[along].extent % lanes == 0) ||
+      !ingot_paneled_only_by(&store->access, along) || !ingot_paneled_only_by(&load->access, lines))
+    return false;
+  kernel->form = FORM_PACK;
+  kernel->vector_axis = along;
+  kernel->row_axis = lines;
+  kernel->cycles = PACK_CYCLES * (double)ingot_role_size(kernel, AXIS_PARALLEL) / lanes;
+  return true;
+}
+
+/* Axes nest by role, and within a role the one that strides furthest is outermost. Tiles follow B through memory. */
+static int64_t nesting_key(const Kernel *kernel, int axis) {
+  const int64_t rank_unit = INT64_C(1) << 56;
+  AxisRole role = kernel->axes[axis].role;
+  if (role == AXIS_INDIRECT) return -2;
+  if (axis == kernel->vector_axis) return -1;
+  if (kernel->form != FORM_LOOPS && axis == kernel->row_axis) return 2 * rank_unit;
+  int64_t key = 1;
+  for (int i = 0; i < kernel->instruction_count; i++) {
+    const Instruction *instruction = &kernel->instructions[i];
+    bool counts = kernel->form != FORM_TILE || role != AXIS_REDUCE || instruction == ingot_factor(kernel, 1);
+    if (counts && instruction->kind != INSTRUCTION_IOTA) key += llabs(ingot_lane_stride(&instruction->access, axis));
+  }
+  return key + (role == AXIS_PARALLEL ? 2 : role == AXIS_SERIAL) * rank_unit;
+}
+
+static void reorder(Affine *affine, const int *order, int count) {
+  Affine old = *affine;
+  for (int axis = 0; axis < MAX_AXES; axis++)
+    affine->stride[axis] = axis < count ? old.stride[order[axis]] : 0;
+}
+
+static void nest_axes(Kernel *kernel) {
+  int order[MAX_AXES], count = 0;
+  int64_t keys[MAX_AXES];
+  for (int axis = 0; axis < kernel->axis_count; axis++) {
+    bool chosen = axis == kernel->vector_axis || (kernel->form != FORM_LOOPS && axis == kernel->row_axis);
+    if (kernel->axes[axis].extent == 1 && !chosen) continue;
+    keys[axis] = nesting_key(kernel, axis);
+    order[count++] = axis;
+  }
+  ingot_sort_axes(order, count, keys);
+  Kernel old = *kernel;
+  kernel->axis_count = count;
+  for (int axis = 0; axis < count; axis++) {
+    kernel->axes[axis] = old.axes[order[axis]];
+    if (order[axis] == old.vector_axis) kernel->vector_axis = axis;
+    if (order[axis] == old.row_axis) kernel->row_axis = axis;
+  }
+  for (int i = 0; i < kernel->instruction_count; i++) {
+    reorder(&kernel->instructions[i].access.linear, order, count);
+    reorder(&kernel->instructions[i].access.paneled, order, count);
+  }
+}
+
+bool ingot_shape_loops(Builder *builder, int vector_axis) {
+  const Architecture *architecture = builder->lowering->architecture;
+  Kernel *kernel = &builder->kernel;
+  locate_all(builder);
+  merge_axes(kernel, vector_axis);
+  if (vector_axis >= 0) {
+    if (!plan_tiles(kernel, architecture, vector_axis)) return false;
+  } else if (!plan_packing(builder, architecture->lanes)) {
+    while (split_at_panels(builder))
+      locate_all(builder);
+    merge_axes(kernel, -1);
+    plan_loops(kernel, architecture->lanes);
+  }
+  kernel->cycles += CALL_CYCLES;
+  nest_axes(kernel);
+  return true;
+}

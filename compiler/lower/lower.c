@@ -1,0 +1,132 @@
+/* The pipeline from traces to a program, and where variables go. */
+#include "lower/builder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* INGOT_DUMP names a pass to show the result of, on standard error. */
+static bool dumps(const char *pass) {
+  const char *wanted = getenv("INGOT_DUMP");
+  return wanted && !strcmp(wanted, pass);
+}
+
+static void dump_graph(const char *pass, const Computation *computation, const Trace *trace) {
+  if (!dumps(pass)) return;
+  Trace shown = {0};
+  for (int i = 0; i < computation->roots.count; i++)
+    PUSH(computation->graph->context, shown.outputs, (Port){"result", computation->roots.items[i]});
+  fprintf(stderr, "== %s, after %s\n%s", ingot_entry_name(trace->kind), pass, ingot_trace_text(computation->graph, &shown));
+}
+
+static void rewrite(Computation *computation, const Trace *trace, const char *pass, Rule *rule) {
+  if (rule) ingot_rewrite(computation, rule);
+  ingot_rewrite(computation, ingot_simplify);
+  dump_graph(pass, computation, trace);
+}
+
+static void prepare(Lowering *lowering) {
+  const Trace *trace = lowering->trace;
+  Computation computation = ingot_computation(lowering->program->graph, trace);
+  dump_graph("trace", &computation, trace);
+  rewrite(&computation, trace, "simplify", NULL);
+  rewrite(&computation, trace, "unfold", ingot_unfold);
+  rewrite(&computation, trace, "chunk", ingot_chunk_sums);
+  ingot_make_values(lowering, &computation);
+  ingot_claim_parameters(lowering);
+}
+
+static void finish(Lowering *lowering, Routine *routine) {
+  ingot_choose_layouts(lowering);
+  ingot_place_pieces(lowering);
+  ingot_choose_stored(lowering);
+  ingot_fuse(lowering);
+  ingot_schedule(lowering, routine);
+  ingot_plan_memory(lowering->context, routine);
+  if (dumps("kernels")) fputs(ingot_routine_text(lowering->context, routine), stderr);
+}
+
+static Program *new_program(Graph *graph) {
+  Program *program = NEW(graph->context, Program, 1);
+  program->graph = graph;
+  program->slot_count = graph->variables.count;
+  program->slots = NEW(graph->context, Slot, program->slot_count);
+  return program;
+}
+
+static void place_variables(Program *program) {
+  for (int id = 0; id < program->slot_count; id++) {
+    const Variable *variable = program->graph->variables.items[id];
+    Slot *slot = &program->slots[id];
+    const Slot *model = variable->like ? &program->slots[variable->like->id] : slot;
+    slot->layout = model->decided ? model->layout : ingot_row_major(&variable->node->shape);
+    slot->bytes = ingot_round_up(slot->layout.size * ingot_storage_bytes(variable->storage), INGOT_ALIGNMENT);
+    slot->offset = program->region_bytes[variable->region];
+    program->region_bytes[variable->region] += slot->bytes;
+  }
+}
+
+Program *ingot_plain_program(Graph *graph) {
+  Program *program = new_program(graph);
+  place_variables(program);
+  return program;
+}
+
+Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const Architecture *architecture) {
+  Context *context = graph->context;
+  Program *program = new_program(graph);
+  program->architecture = *architecture;
+  program->routines = NEW(context, Routine, count);
+  program->routine_count = count;
+  Builder *builder = NEW(context, Builder, 1);
+  Lowering *lowerings = NEW(context, Lowering, count);
+  for (int i = 0; i < count; i++) {
+    lowerings[i] = (Lowering){.context = context, .program = program, .architecture = architecture, .trace = traces[i], .builder = builder};
+    prepare(&lowerings[i]);
+  }
+  place_variables(program);
+  for (int i = 0; i < count; i++) {
+    program->routines[i].trace = traces[i];
+    finish(&lowerings[i], &program->routines[i]);
+  }
+  return program;
+}
+
+static ingot_tensor describe(const Variable *variable, const Slot *slot) {
+  const Layout *layout = &slot->layout;
+  ingot_tensor tensor = {.name = variable->name,
+                         .offset = (size_t)slot->offset,
+                         .storage = variable->storage,
+                         .flags = variable->parameter ? INGOT_TENSOR_PARAMETER : 0,
+                         .rank = variable->node->shape.rank,
+                         .panel_axis = layout->panel_axis,
+                         .panel_width = (size_t)layout->panel_width,
+                         .panel_stride = (size_t)layout->panel_stride};
+  for (int i = 0; i < tensor.rank; i++) {
+    tensor.shape[i] = (size_t)variable->node->shape.extent[i];
+    tensor.stride[i] = (size_t)layout->stride[i];
+  }
+  return tensor;
+}
+
+static int by_name(const void *a, const void *b) {
+  return strcmp(((const ingot_tensor *)a)->name, ((const ingot_tensor *)b)->name);
+}
+
+ingot_table ingot_program_table(const Program *program, Region region) {
+  Context *context = program->graph->context;
+  LIST(ingot_tensor) tensors = {0};
+  for (int id = 0; id < program->slot_count; id++) {
+    const Variable *variable = program->graph->variables.items[id];
+    if (variable->region != region) continue;
+    ingot_tensor tensor = describe(variable, &program->slots[id]);
+    PUSH(context, tensors, tensor);
+    tensor.flags |= INGOT_TENSOR_ALIAS;
+    for (int i = 0; i < variable->aliases.count; i++) {
+      tensor.name = variable->aliases.items[i];
+      PUSH(context, tensors, tensor);
+    }
+  }
+  if (tensors.count) qsort(tensors.items, (size_t)tensors.count, sizeof *tensors.items, by_name);
+  return (ingot_table){tensors.items, (size_t)tensors.count};
+}

@@ -1,0 +1,162 @@
+/* Giving homes to the values that must land in a particular place: outputs, updates, and the pieces of a padding, a
+ * concatenation, a stack or a carry. A value that nobody else reads is computed straight into its place. Any other is
+ * copied there, and fusion usually makes that copy one more store of the kernel that computes it. */
+#include "lower/value.h"
+
+typedef struct {
+  Buffer *buffer;
+  int64_t offset, step_stride;
+  Layout layout;
+  const Loop *loop;
+  Value *overwrites;
+  Value *after; /* what must be written there first */
+} Home;
+
+static Home home_of(Lowering *lowering, Value *host) {
+  host->stored = true;
+  if (!host->buffer) host->buffer = ingot_arena_buffer(lowering->context, host);
+  return (Home){host->buffer, host->offset, host->step_stride, host->layout, host->loop, NULL, NULL};
+}
+
+static bool is_assembled(const Value *value) {
+  Op op = value->op;
+  return op == OP_PAD || op == OP_CONCAT || op == OP_FOLD || op == OP_SCATTER || op == OP_STACK || op == OP_FINAL;
+}
+
+static bool can_move(const Lowering *lowering, const Value *value, const Home *home) {
+  if (value->uses != 1 || value->placed || value->loop != home->loop || value->storage != home->buffer->storage) return false;
+  if (ingot_ops[value->op].kind == KIND_LEAF || ingot_is_view(value) || value->op == OP_CARRY) return false;
+  if (is_assembled(value) && (home->overwrites || home->after)) return false;
+  if (value->tiled && (lowering->architecture->hosted || home->layout.panel_width)) return false;
+  int innermost = ingot_innermost_axis(&value->shape, &value->layout);
+  return innermost == ingot_innermost_axis(&value->shape, &home->layout);
+}
+
+static Value *place(Lowering *lowering, Value *value, Home home) {
+  if (!can_move(lowering, value, &home)) value = ingot_copy_value(lowering, value, value);
+  value->stored = value->placed = true;
+  value->buffer = home.buffer;
+  value->storage = home.buffer->storage;
+  value->offset = home.offset;
+  value->step_stride = home.step_stride;
+  value->layout = home.layout;
+  value->loop = home.loop;
+  value->overwrites = home.overwrites;
+  if (home.after) PUSH(lowering->context, value->after, home.after);
+  return value;
+}
+
+static Value *fill(Lowering *lowering, const Value *host, Shape shape, double number, Home home) {
+  Value *constant = ingot_new_value(lowering, OP_CONSTANT, host->type, shape, host);
+  constant->attributes.number = number;
+  return place(lowering, constant, home);
+}
+
+static Home shifted(Home home, int axis, int64_t start) {
+  home.offset += start * home.layout.stride[axis];
+  return home;
+}
+
+static void place_concatenation(Lowering *lowering, Value *value) {
+  Home home = home_of(lowering, value);
+  for (int i = 0; i < value->inputs.count; i++) {
+    value->inputs.items[i] = place(lowering, value->inputs.items[i], home);
+    home = shifted(home, value->attributes.axis, value->inputs.items[i]->shape.extent[value->attributes.axis]);
+  }
+}
+
+/* Padding is a concatenation of its input with constants. */
+static void place_padding(Lowering *lowering, Value *value) {
+  Home home = home_of(lowering, value);
+  int axis = value->attributes.axis;
+  int64_t start = value->attributes.start, step = value->attributes.step, count = value->inputs.items[0]->shape.extent[axis];
+  int64_t end = start + (count - 1) * step + 1;
+  Home spaced = shifted(home, axis, start);
+  spaced.layout.stride[axis] *= step;
+  Shape shape = value->shape;
+  /* Where there are gaps, filling everything first takes one kernel however wide they are. */
+  if (step > 1) spaced.after = fill(lowering, value, shape, value->attributes.number, home);
+  value->inputs.items[0] = place(lowering, value->inputs.items[0], spaced);
+  value->op = OP_CONCAT;
+  const int64_t firsts[] = {0, end}, lengths[] = {start, shape.extent[axis] - end};
+  for (int side = 0; step == 1 && side < 2; side++) {
+    shape.extent[axis] = lengths[side];
+    if (lengths[side]) PUSH(lowering->context, value->inputs, fill(lowering, value, shape, value->attributes.number, shifted(home, axis, firsts[side])));
+  }
+}
+
+/* A fold adds into zeros, and a scatter into a copy of its table. */
+static void place_accumulation(Lowering *lowering, Value *value) {
+  Home home = home_of(lowering, value);
+  if (value->op == OP_FOLD) {
+    PUSH(lowering->context, value->after, fill(lowering, value, value->shape, 0, home));
+    return;
+  }
+  PUSH(lowering->context, value->after, place(lowering, value->inputs.items[0], home));
+  value->inputs.items++;
+  value->inputs.count--;
+  value->inputs.capacity--;
+}
+
+/* A stack or final value is written by the loop, so the scan waits for its piece. */
+static void place_loop_result(Lowering *lowering, Value *value) {
+  Value *scan = value->after.items[0];
+  Home home = home_of(lowering, value);
+  home.loop = scan->attributes.data;
+  if (value->op == OP_STACK) {
+    home.step_stride = home.layout.stride[0];
+    for (int i = 1; i < value->shape.rank; i++)
+      home.layout.stride[i - 1] = home.layout.stride[i];
+  }
+  PUSH(lowering->context, scan->after, place(lowering, value->inputs.items[0], home));
+  value->inputs.count = 0;
+}
+
+static void place_carries(Lowering *lowering, Value *scan) {
+  for (int i = 0, count = scan->inputs.count / 2; i < count; i++) {
+    Value *carry = scan->inputs.items[i];
+    Home home = home_of(lowering, carry);
+    home.overwrites = carry;
+    scan->inputs.items[count + i] = place(lowering, scan->inputs.items[count + i], home);
+    home.loop = NULL;
+    home.overwrites = NULL;
+    carry->inputs.items[0] = place(lowering, carry->inputs.items[0], home);
+  }
+}
+
+static void place_results(Lowering *lowering) {
+  const Trace *trace = lowering->trace;
+  Value **results = lowering->results.items;
+  for (int i = 0; i < trace->outputs.count; i++, results++) {
+    Buffer port = {.kind = BUFFER_OUTPUT, .storage = (*results)->type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32, .port = i};
+    Home home = {.buffer = ingot_duplicate(lowering->context, &port, 1, sizeof port), .layout = ingot_row_major(&(*results)->shape)};
+    *results = place(lowering, *results, home);
+  }
+  for (int i = 0; i < trace->updates.count; i++, results++) {
+    const Variable *variable = trace->updates.items[i].variable;
+    Value *old = ingot_variable_value(lowering, variable);
+    Home home = {.buffer = old->buffer, .layout = lowering->program->slots[variable->id].layout, .overwrites = old};
+    if (*results != old) *results = place(lowering, *results, home);
+  }
+  if (!lowering->guard) return;
+  Value *flag = ingot_new_value(lowering, OP_COPY, TYPE_INT, (Shape){0}, lowering->guard);
+  lowering->guard = *results = place(lowering, *results, home_of(lowering, flag));
+}
+
+void ingot_place_pieces(Lowering *lowering) {
+  place_results(lowering);
+  for (int n = lowering->values.count - 1; n >= 0; n--) {
+    Value *value = lowering->values.items[n];
+    switch (value->op) {
+    case OP_CONCAT: place_concatenation(lowering, value); break;
+    case OP_PAD: place_padding(lowering, value); break;
+    case OP_FOLD:
+    case OP_SCATTER: place_accumulation(lowering, value); break;
+    case OP_STACK:
+    case OP_FINAL: place_loop_result(lowering, value); break;
+    case OP_SCAN: place_carries(lowering, value); break;
+    default: break;
+    }
+  }
+  ingot_sort_values(lowering);
+}

@@ -1,0 +1,165 @@
+/* Putting the kernels in order. A variable or a carry is overwritten in place, so its writer waits for all who read
+ * the old value; where they cannot all go first, the new value is computed aside and copied in. */
+#include "lower/builder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  Lowering *lowering;
+  Routine *routine;
+  GroupList groups; /* by priority */
+} Scheduler;
+
+static Value *first_member(const Group *group) {
+  return group->members.items[0];
+}
+
+static Group *scan_of(const Lowering *lowering, const Loop *loop) {
+  for (int n = 0;; n++) {
+    const Value *value = lowering->values.items[n];
+    if (value->op == OP_SCAN && value->attributes.data == loop) return value->group;
+  }
+}
+
+static bool same_affine(const Affine *a, const Affine *b) {
+  return !memcmp(a, b, sizeof *a);
+}
+
+/* Whether a kernel reads the old value only at the element that it is about to write. */
+static bool reads_in_step(Lowering *lowering, const Value *writer) {
+  const Builder *builder = lowering->builder;
+  ingot_build_kernel(lowering, writer->group->members);
+  const Instruction *store = builder->instructions;
+  while (builder->targets[store - builder->instructions] != writer)
+    store++;
+  for (int i = 0; i < builder->kernel.instruction_count; i++) {
+    const Instruction *load = &builder->instructions[i];
+    if (builder->targets[i] != writer->overwrites) continue;
+    if (load->inner != store->inner || builder->step_strides[i] || !same_affine(&load->access.linear, &store->access.linear) ||
+        !same_affine(&load->access.paneled, &store->access.paneled))
+      return false;
+  }
+  return true;
+}
+
+/* The groups that must end before a value may overwrite another. */
+static GroupList earlier_readers(Lowering *lowering, const Value *writer) {
+  GroupList groups = {0};
+  const ValueList *readers = &writer->overwrites->readers;
+  for (int i = 0; i < readers->count; i++) {
+    const Value *reader = readers->items[i];
+    if (reader->op == OP_SCAN || reader->group == writer->group) continue;
+    PUSH(lowering->context, groups, reader->loop == writer->loop ? reader->group : scan_of(lowering, reader->loop));
+  }
+  if (writer->loop) PUSH(lowering->context, groups, writer->overwrites->group);
+  if (!writer->loop && lowering->guard) PUSH(lowering->context, groups, lowering->guard->group);
+  return groups;
+}
+
+/* Moves a value to the arena, and returns a new one that copies it to where it was. */
+static Value *set_aside(Lowering *lowering, Value *value) {
+  Value *copy = ingot_copy_value(lowering, value, value);
+  copy->placed = true;
+  copy->buffer = value->buffer;
+  copy->storage = value->storage;
+  copy->layout = value->layout;
+  copy->overwrites = value->overwrites;
+  copy->position = lowering->values.count;
+  value->buffer = NULL;
+  value->overwrites = NULL;
+  PUSH(lowering->context, lowering->values, copy);
+  ingot_new_group(lowering, copy);
+  if (copy->loop) PUSH(lowering->context, scan_of(lowering, copy->loop)->waits, copy->group);
+  return copy;
+}
+
+static void order_overwrites(Lowering *lowering) {
+  for (int n = 0, count = lowering->values.count; n < count; n++) {
+    Value *writer = lowering->values.items[n];
+    if (!writer->overwrites) continue;
+    Group readers = {.waits = earlier_readers(lowering, writer)};
+    if (!reads_in_step(lowering, writer) || ingot_depends_on(lowering, &readers, writer->group, false)) {
+      writer = set_aside(lowering, writer);
+      readers.waits = earlier_readers(lowering, writer);
+    }
+    for (int i = 0; i < readers.waits.count; i++)
+      PUSH(lowering->context, writer->group->waits, readers.waits.items[i]);
+  }
+}
+
+/* Kernels run in the order in which they were traced, except that an update follows its gradient, which is then still
+ * in the cache and soon dead. */
+static int priority_of(const Group *group) {
+  const Value *first = first_member(group), *last = group->members.items[group->members.count - 1];
+  if (!last->overwrites || last->loop || first->op == OP_CONTRACT || ingot_ops[first->op].kind == KIND_REDUCE) return first->position;
+  int latest = -1;
+  for (int m = 0; m < group->members.count; m++) {
+    const ValueList *reads = &group->members.items[m]->reads;
+    for (int i = 0; i < reads->count; i++) {
+      const Value *read = reads->items[i];
+      if (read->group != group && read->op != OP_VARIABLE && ingot_value_size(read) >= ingot_value_size(last))
+        latest = (int)ingot_max(latest, read->position);
+    }
+  }
+  return latest < 0 ? first->position : latest;
+}
+
+static int by_priority(const void *a, const void *b) {
+  const Group *left = *(Group *const *)a, *right = *(Group *const *)b;
+  return left->priority != right->priority ? left->priority - right->priority : first_member(left)->position - first_member(right)->position;
+}
+
+static void add_step(Scheduler *scheduler, Step step) {
+  PUSH(scheduler->lowering->context, scheduler->routine->steps, step);
+}
+
+static void schedule_group(Scheduler *scheduler, Group *group);
+
+/* Schedules what a group waits for: only what is outside any loop, or only what is inside one. */
+static void schedule_dependencies(Scheduler *scheduler, const Group *group, bool inside) {
+  GroupList dependencies = ingot_dependencies(scheduler->lowering, group);
+  if (dependencies.count) qsort(dependencies.items, (size_t)dependencies.count, sizeof(Group *), by_priority);
+  for (int i = 0; i < dependencies.count; i++)
+    if ((first_member(dependencies.items[i])->loop != NULL) == inside) schedule_group(scheduler, dependencies.items[i]);
+}
+
+static void schedule_loop(Scheduler *scheduler, const Loop *loop) {
+  const GroupList *groups = &scheduler->groups;
+  for (int i = 0; i < groups->count; i++)
+    if (first_member(groups->items[i])->loop == loop) schedule_dependencies(scheduler, groups->items[i], false);
+  add_step(scheduler, (Step){.kind = STEP_LOOP, .loop = loop});
+  for (int i = 0; i < groups->count; i++)
+    if (first_member(groups->items[i])->loop == loop) schedule_group(scheduler, groups->items[i]);
+  add_step(scheduler, (Step){.kind = STEP_END_LOOP, .loop = loop});
+}
+
+static void schedule_group(Scheduler *scheduler, Group *group) {
+  Lowering *lowering = scheduler->lowering;
+  const Value *first = first_member(group);
+  if (group->scheduled) return;
+  group->scheduled = true;
+  schedule_dependencies(scheduler, group, first->loop != NULL);
+  if (first->op == OP_SCAN) schedule_loop(scheduler, first->attributes.data);
+  if (ingot_has_kernel(first)) {
+    ingot_build_kernel(lowering, group->members);
+    add_step(scheduler, (Step){.kind = STEP_KERNEL, .kernel = ingot_keep_kernel(lowering)});
+  }
+  if (lowering->guard && lowering->guard->group == group) add_step(scheduler, (Step){.kind = STEP_GUARD, .flag = lowering->guard->buffer});
+}
+
+void ingot_schedule(Lowering *lowering, Routine *routine) {
+  order_overwrites(lowering);
+  Scheduler scheduler = {lowering, routine, {0}};
+  for (int n = 0; n < lowering->values.count; n++) {
+    Group *group = lowering->values.items[n]->group;
+    if (!group || first_member(group) != lowering->values.items[n]) continue;
+    group->priority = priority_of(group);
+    PUSH(lowering->context, scheduler.groups, group);
+  }
+  if (!scheduler.groups.count) return;
+  qsort(scheduler.groups.items, (size_t)scheduler.groups.count, sizeof(Group *), by_priority);
+  if (lowering->guard) schedule_group(&scheduler, lowering->guard->group);
+  for (int i = 0; i < scheduler.groups.count; i++)
+    if (!first_member(scheduler.groups.items[i])->loop) schedule_group(&scheduler, scheduler.groups.items[i]);
+}
