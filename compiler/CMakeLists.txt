@@ -11,3 +11,7 @@ file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS lua/ingot/*.lua)
 ingot_embed(ingot_compiler ingot_lua_files "${CMAKE_CURRENT_SOURCE_DIR}/lua" ${lua_files})
 file(GLOB runtime_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.[ch]")
 ingot_embed(ingot_compiler ingot_runtime_files "${PROJECT_SOURCE_DIR}/runtime" ${runtime_files})
+
+if(INGOT_JIT)
+  add_subdirectory(engine/host)
+endif()

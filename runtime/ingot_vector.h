@@ -89,6 +89,14 @@ INGOT_INLINE int32_t ingot_read_lane(const void *source, int size, ptrdiff_t str
 #define INGOT_VECTOR_END
 #endif
 
+/* Kept apart from their callers, kernels compile sooner and show in a profile. */
+#define INGOT_KERNEL static INGOT_NOINLINE void
+
+/* The offset of an index on an axis that is cut into panels. */
+INGOT_INLINE ptrdiff_t ingot_in_panels(ptrdiff_t index, size_t width, size_t panel_stride) {
+  return (ptrdiff_t)((size_t)index / width * panel_stride + (size_t)index % width);
+}
+
 /* Integers and booleans. */
 
 INGOT_INLINE ingot_ivec ingot_ineg(ingot_ivec a) {

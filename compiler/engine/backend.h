@@ -1,18 +1,25 @@
-/* What an engine gives the model descriptor. */
+/* What the JIT and the native engine give the model descriptor. */
 #ifndef INGOT_ENGINE_BACKEND_H
 #define INGOT_ENGINE_BACKEND_H
 
-#include "engine/model.h"
+#include "lower/program.h"
 
-/* A compiled entry point: the regions, the arena, then an array for each input and output port. */
+/* A compiled routine: the regions, the arena, then an array for each input and each output port. */
 typedef int EntryFunction(void *const *regions, void *arena, const void *const *inputs, void *const *outputs,
                           ingot_pool *pool);
 
 /* Machine code in this process. */
 typedef struct {
-  EntryFunction *const *entries; /* one for each trace */
+  EntryFunction *const *entries; /* one for each routine */
   void *handle;
   void (*unload)(void *handle);
 } Loaded;
+
+/* These fail through the program's context. */
+Loaded ingot_load_jit(const Program *program);
+Loaded ingot_load_native(const Program *program);
+
+bool ingot_has_jit(void);
+bool ingot_has_c_compiler(void);
 
 #endif

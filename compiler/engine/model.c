@@ -1,16 +1,32 @@
 /* The descriptor that all engines share. */
 #include "engine/model.h"
 
+#include "engine/backend.h"
 #include "graph/interpret.h"
+#include "ingot_float_mode.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+/* Below this the JIT has finished before the C compiler would have. */
+static const double SMALL_JOB_FLOPS = 1e11;
+
+typedef struct {
+  void *bytes;
+  size_t size;
+} Mapping;
 
 struct Model {
   Graph *graph;
-  void *memory[REGION_COUNT];
+  Engine engine;
+  const Trace *const *traces;
+  int trace_count;
+  Mapping mappings[REGION_COUNT + 1]; /* the arena is last */
+  void *regions[REGION_COUNT];
   ingot_table tables[REGION_COUNT];
-  void **variables;
+  void **variables; /* by id, for the interpreter */
+  Loaded loaded;
 };
 
 const char *ingot_engine_name(Engine engine) {
@@ -18,70 +34,70 @@ const char *ingot_engine_name(Engine engine) {
 }
 
 Engine ingot_engine_choose(double flops) {
-  (void)flops;
-  return ENGINE_REFERENCE;
+  return ingot_has_jit() && (flops < SMALL_JOB_FLOPS || !ingot_has_c_compiler()) ? ENGINE_JIT : ENGINE_NATIVE;
 }
 
-static int by_name(const void *a, const void *b) {
-  return strcmp(((const ingot_tensor *)a)->name, ((const ingot_tensor *)b)->name);
+/* Zeroed pages, which cost nothing until they are touched. Huge ones spare large models many misses of the TLB. */
+static void *map_memory(Context *context, Mapping *mapping, int64_t size, const char *purpose) {
+  size_t bytes = (size_t)ingot_max(size, 1);
+  void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) ingot_fail(context, "out of memory: the model needs %lld bytes for its %s", (long long)size, purpose);
+#ifdef MADV_HUGEPAGE
+  madvise(pages, bytes, MADV_HUGEPAGE);
+#endif
+  *mapping = (Mapping){pages, bytes};
+  return pages;
 }
 
-static void lay_out(void *argument) {
+/* INGOT_ARCH picks a lesser architecture than the CPU's best. */
+static Program *lower_for_host(const Model *model) {
+  const char *name = getenv("INGOT_ARCH");
+  const Architecture *best = ingot_find_architecture("native"), *found = name && *name ? ingot_find_architecture(name) : best;
+  if (!found || !ingot_runs_here(found)) ingot_fail(model->graph->context, "INGOT_ARCH: this CPU cannot run '%s'", name);
+  Architecture architecture = *found;
+  architecture.hosted = model->engine == ENGINE_JIT;
+  return ingot_lower(model->graph, model->traces, model->trace_count, &architecture);
+}
+
+static void prepare(void *argument) {
+  static const char *const purposes[REGION_COUNT] = {"parameters", "optimizer state", "gradients", "streaming state"};
   Model *model = argument;
-  Graph *graph = model->graph;
-  model->variables = NEW(graph->context, void *, graph->variables.count);
-  size_t *offsets = NEW(graph->context, size_t, graph->variables.count);
+  Context *context = model->graph->context;
+  model->traces = ingot_duplicate(context, model->traces, (size_t)model->trace_count, sizeof(Trace *));
+  const Program *program = model->engine == ENGINE_REFERENCE ? ingot_plain_program(model->graph) : lower_for_host(model);
   for (Region region = 0; region < REGION_COUNT; region++) {
-    LIST(ingot_tensor) tensors = {0};
-    size_t bytes = 0;
-    for (int v = 0; v < graph->variables.count; v++) {
-      const Variable *variable = graph->variables.items[v];
-      if (variable->region != region) continue;
-      const Shape *shape = &variable->node->shape;
-      ingot_tensor tensor = {.name = variable->name, .offset = offsets[v] = bytes, .storage = variable->storage};
-      tensor.flags = variable->parameter ? INGOT_TENSOR_PARAMETER : 0;
-      tensor.rank = shape->rank;
-      size_t size = 1;
-      for (int i = shape->rank - 1; i >= 0; i--) {
-        tensor.stride[i] = size;
-        size *= tensor.shape[i] = (size_t)shape->extent[i];
-      }
-      bytes += 4 * size;
-      PUSH(graph->context, tensors, tensor);
-      tensor.flags |= INGOT_TENSOR_ALIAS;
-      for (int i = 0; i < variable->aliases.count; i++) {
-        tensor.name = variable->aliases.items[i];
-        PUSH(graph->context, tensors, tensor);
-      }
-    }
-    if (tensors.count) qsort(tensors.items, (size_t)tensors.count, sizeof *tensors.items, by_name);
-    model->tables[region] = (ingot_table){tensors.items, (size_t)tensors.count};
-    model->memory[region] = calloc(1, bytes + 1);
-    if (!model->memory[region]) ingot_fail(graph->context, "out of memory: cannot allocate %zu bytes", bytes);
+    model->regions[region] = map_memory(context, &model->mappings[region], program->region_bytes[region], purposes[region]);
+    model->tables[region] = ingot_program_table(program, region);
   }
-  for (int v = 0; v < graph->variables.count; v++)
-    model->variables[v] = (char *)model->memory[graph->variables.items[v]->region] + offsets[v];
+  int64_t arena_bytes = 0;
+  for (int i = 0; i < program->routine_count; i++)
+    arena_bytes = ingot_max(arena_bytes, program->routines[i].arena_bytes);
+  map_memory(context, &model->mappings[REGION_COUNT], arena_bytes, "activations");
+  model->variables = NEW(context, void *, program->slot_count);
+  for (int id = 0; id < program->slot_count; id++)
+    model->variables[id] = (char *)model->regions[model->graph->variables.items[id]->region] + program->slots[id].offset;
+  if (model->engine != ENGINE_REFERENCE) model->loaded = (model->engine == ENGINE_JIT ? ingot_load_jit : ingot_load_native)(program);
 }
 
 Model *ingot_model_new(Graph *graph, const Trace *const *traces, int count, Engine engine, ingot_error *error) {
-  (void)traces;
-  (void)count;
-  if (engine != ENGINE_REFERENCE) {
-    ingot_report(error, "this build has no %s engine", ingot_engine_name(engine));
+  Model *model = calloc(1, sizeof *model);
+  if (!model) {
+    ingot_report(error, "out of memory");
     return NULL;
   }
-  Model *model = calloc(1, sizeof *model);
-  if (!model) return NULL;
-  model->graph = graph;
-  if (ingot_try(graph->context, lay_out, model)) return model;
+  *model = (Model){.graph = graph, .engine = engine, .traces = traces, .trace_count = count};
+  if (ingot_try(graph->context, prepare, model)) return model;
+  graph->rewriting = false;
   ingot_report(error, "%s", graph->context->error.message);
   ingot_model_free(model);
   return NULL;
 }
 
 void ingot_model_free(Model *model) {
-  for (Region region = 0; model && region < REGION_COUNT; region++)
-    free(model->memory[region]);
+  if (!model) return;
+  if (model->loaded.unload) model->loaded.unload(model->loaded.handle);
+  for (int i = 0; i < COUNT_OF(model->mappings); i++)
+    if (model->mappings[i].bytes) munmap(model->mappings[i].bytes, model->mappings[i].size);
   free(model);
 }
 
@@ -100,9 +116,19 @@ static void interpret(void *argument) {
 
 ingot_status ingot_model_call(Model *model, const Trace *trace, const void *const *inputs, void *const *outputs,
                               ingot_pool *pool, ingot_error *error) {
-  (void)pool;
+  int index = 0;
+  while (index < model->trace_count && model->traces[index] != trace)
+    index++;
+  if (index == model->trace_count) {
+    ingot_report(error, "the model was not compiled with this %s entry point", ingot_entry_name(trace->kind));
+    return INGOT_ERROR_ARGUMENT;
+  }
   Interpretation call = {model, trace, inputs, outputs, INGOT_OK};
-  if (!ingot_try(model->graph->context, interpret, &call)) {
+  if (model->engine != ENGINE_REFERENCE) {
+    ingot_float_mode mode = ingot_enter();
+    call.status = (ingot_status)model->loaded.entries[index](model->regions, model->mappings[REGION_COUNT].bytes, inputs, outputs, pool);
+    ingot_leave(mode);
+  } else if (!ingot_try(model->graph->context, interpret, &call)) {
     ingot_report(error, "%s", model->graph->context->error.message);
     return INGOT_ERROR_ARGUMENT;
   }
@@ -111,7 +137,7 @@ ingot_status ingot_model_call(Model *model, const Trace *trace, const void *cons
 }
 
 void *ingot_model_memory(Model *model, Region region) {
-  return model->memory[region];
+  return model->regions[region];
 }
 
 ingot_table ingot_model_table(const Model *model, Region region) {

@@ -12,22 +12,22 @@ const Architecture ingot_architectures[] = {
     {0},
 };
 
-static const char *native_name(void) {
+bool ingot_runs_here(const Architecture *architecture) {
+  const char *name = architecture->name;
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512vl"))
-    return "avx512";
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return "avx2";
+  if (!strcmp(name, "avx512"))
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  if (!strcmp(name, "avx2")) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
 #elif defined(__aarch64__)
-  return "neon";
+  if (!strcmp(name, "neon")) return true;
 #endif
-  return "portable";
+  return !strcmp(name, "portable");
 }
 
 const Architecture *ingot_find_architecture(const char *name) {
-  if (!strcmp(name, "native")) name = native_name();
   for (const Architecture *architecture = ingot_architectures; architecture->name; architecture++)
-    if (!strcmp(architecture->name, name)) return architecture;
+    if (strcmp(name, "native") ? !strcmp(architecture->name, name) : ingot_runs_here(architecture)) return architecture;
   return NULL;
 }
 

@@ -13,11 +13,13 @@ typedef struct {
   bool hosted;         /* the code has no vectors of its own, and calls the host's routines: the JIT */
 } Architecture;
 
-/* Ends with a row that has no name. */
+/* The best first. Ends with a row that has no name. */
 extern const Architecture ingot_architectures[];
 
 /* NULL if there is no such name. "native" is the best that this CPU can run. */
 const Architecture *ingot_find_architecture(const char *name);
+
+bool ingot_runs_here(const Architecture *architecture);
 
 /* A register tile: `rows` times `vectors` accumulators. */
 typedef struct {

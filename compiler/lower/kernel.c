@@ -21,3 +21,10 @@ const Instruction *ingot_factor(const Kernel *kernel, int side) {
     sum++;
   return &kernel->instructions[kernel->instructions[sum->inputs[0]].inputs[side]];
 }
+
+int ingot_count_reductions(const Kernel *kernel) {
+  int count = 0;
+  for (int id = 0; id < kernel->instruction_count; id++)
+    count += kernel->instructions[id].kind == INSTRUCTION_REDUCE;
+  return count;
+}

@@ -131,6 +131,8 @@ bool ingot_paneled_only_by(const Access *access, int axis);
 /* The product of the extents of the axes in a role. */
 int64_t ingot_role_size(const Kernel *kernel, AxisRole role);
 
+int ingot_count_reductions(const Kernel *kernel);
+
 /* The loads of A (side 0) and of B (side 1) in a contraction. */
 const Instruction *ingot_factor(const Kernel *kernel, int side);
 

@@ -206,7 +206,7 @@ static void reorder(Affine *affine, const int *order, int count) {
 
 static void nest_axes(Kernel *kernel) {
   int order[MAX_AXES], count = 0;
-  int64_t keys[MAX_AXES];
+  int64_t keys[MAX_AXES] = {0};
   for (int axis = 0; axis < kernel->axis_count; axis++) {
     bool chosen = axis == kernel->vector_axis || (kernel->form != FORM_LOOPS && axis == kernel->row_axis);
     if (kernel->axes[axis].extent == 1 && !chosen) continue;

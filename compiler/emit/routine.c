@@ -1,0 +1,174 @@
+/* A routine as a straight list of calls, each under a comment that names its layers. */
+#include "emit/printer.h"
+#include "emit/unit.h"
+
+#include <string.h>
+
+typedef struct {
+  Unit *unit;
+  const Routine *routine;
+  Entry *entry;
+  Text body;
+  const char **ports; /* their names: inputs, then outputs */
+  bool *port_used;
+  bool region_written[REGION_COUNT];
+  const char *comment; /* the last one written */
+  int temporaries;
+} Writer;
+
+static const char *constant_name(Unit *unit, Buffer *buffer) {
+  for (int i = 0; i < unit->data.count; i++)
+    if (unit->data.items[i]->data == buffer->data) return unit->data.items[i]->name;
+  Context *context = unit->context;
+  buffer->name = ingot_format(context, "constant%d", unit->data.count);
+  PUSH(context, unit->data, buffer);
+  /* Written as bits for the JIT, whose compiler reads floats by the locale. */
+  bool as_floats = buffer->storage == INGOT_F32 && !unit->program->architecture.hosted;
+  Text elements = {.context = context};
+  for (int64_t i = 0; i < ingot_size(buffer->data); i++) {
+    union {
+      float real;
+      int32_t bits;
+    } element;
+    memcpy(&element, (const char *)buffer->data->attributes.data + 4 * i, 4);
+    ingot_append(&elements, "%s%s", !i ? "" : i % 8 ? ", " : ",\n    ", as_floats ? ingot_float_literal(context, element.real) : ingot_int_literal(context, element.bits));
+  }
+  ingot_append(&unit->constants, "static const %s %s[] = {%s};\n", as_floats ? "float" : "int32_t", buffer->name, ingot_string(&elements));
+  if (!as_floats) buffer->name = ingot_format(context, buffer->storage == INGOT_F32 ? "(const float *)%s" : "%s", buffer->name);
+  return buffer->name;
+}
+
+static const char *buffer_name(Writer *writer, Buffer *buffer) {
+  int port = buffer->port + (buffer->kind == BUFFER_OUTPUT ? writer->routine->trace->inputs.count : 0);
+  switch (buffer->kind) {
+  case BUFFER_VARIABLE:
+    writer->entry->takes_region[buffer->variable->region] = true;
+    return ingot_format(writer->unit->context, "%s->%s", ingot_region_name(buffer->variable->region), writer->unit->members[buffer->variable->id]);
+  case BUFFER_INPUT:
+  case BUFFER_OUTPUT: writer->port_used[port] = true; return writer->ports[port];
+  case BUFFER_DATA: return constant_name(writer->unit, buffer);
+  default: return buffer->name;
+  }
+}
+
+static void declare_temporaries(Writer *writer, int step) {
+  Context *context = writer->unit->context;
+  const Routine *routine = writer->routine;
+  for (int i = 0; i < routine->buffers.count; i++) {
+    Buffer *buffer = routine->buffers.items[i];
+    if (buffer->kind != BUFFER_ARENA || buffer->first != step) continue;
+    const char *type = ingot_element_type(buffer->storage);
+    const char *place = ingot_format(context, "arena + %lld", (long long)buffer->offset / (long long)sizeof(float));
+    if (buffer->storage != INGOT_F32) place = ingot_format(context, "(%s *)(%s)", type, place);
+    buffer->name = ingot_format(context, "t%d", writer->temporaries++);
+    ingot_line(&writer->body, "%s *%s = %s; /* %s */", type, buffer->name, place, ingot_shape_text(context, &buffer->shape));
+    writer->entry->takes_arena = true;
+  }
+}
+
+static void comment_on(Writer *writer, const Kernel *kernel) {
+  Context *context = writer->unit->context;
+  Text comment = {.context = context};
+  for (int i = 0; i < kernel->origins.count; i++) {
+    const Origin *origin = kernel->origins.items[i];
+    bool kind_shown = *origin->layer && strcmp(origin->layer, origin->path) != 0;
+    ingot_append(&comment, "%s%s%s%s%s", i ? ", " : "", origin->gradient ? "gradient of " : "", origin->path,
+                 kind_shown && *origin->path ? " " : "", kind_shown ? origin->layer : "");
+  }
+  const Origin *first = kernel->origins.items[0];
+  if (first->line) ingot_append(&comment, " (%s:%d)", first->file, first->line);
+  if (writer->comment && !strcmp(writer->comment, ingot_string(&comment))) return;
+  writer->comment = ingot_string(&comment);
+  if (writer->body.size) ingot_blank_line(&writer->body);
+  ingot_line(&writer->body, "/* %s */", ingot_comment_text(context, writer->comment));
+}
+
+static void call_kernel(Writer *writer, const Kernel *kernel) {
+  Context *context = writer->unit->context;
+  const Function *function = ingot_emit_kernel(writer->unit, kernel);
+  Text arguments = {.context = context};
+  for (int i = 0; i < kernel->operands.count; i++) {
+    const Operand *operand = &kernel->operands.items[i];
+    ingot_append(&arguments, "%s%s", i ? ", " : "", buffer_name(writer, operand->buffer));
+    if (operand->offset) ingot_append(&arguments, " + %lld", (long long)operand->offset);
+    if (operand->step_stride) ingot_append(&arguments, " + step * %lld", (long long)operand->step_stride);
+    if (operand->written && operand->buffer->variable) writer->region_written[operand->buffer->variable->region] = true;
+  }
+  writer->entry->takes_pool |= function->takes_pool;
+  ingot_line(&writer->body, "%s(%s%s);", function->name, ingot_string(&arguments), function->takes_pool ? ", pool" : "");
+}
+
+static void write_step(Writer *writer, int number) {
+  const Step *step = &writer->routine->steps.items[number];
+  if (step->kernel) comment_on(writer, step->kernel);
+  declare_temporaries(writer, number);
+  switch (step->kind) {
+  case STEP_KERNEL: call_kernel(writer, step->kernel); break;
+  case STEP_GUARD:
+    ingot_line(&writer->body, "if (*%s) return INGOT_ERROR_INDEX;", step->flag->name);
+    break;
+  case STEP_LOOP:
+    ingot_line(&writer->body, step->loop->reverse ? "for (ptrdiff_t step = %lld - 1; step >= 0; step--) {" : "for (ptrdiff_t step = 0; step < %lld; step++) {",
+               (long long)step->loop->length);
+    break;
+  case STEP_END_LOOP: ingot_line(&writer->body, "}"); break;
+  }
+}
+
+static const Port *port_at(const Trace *trace, int index) {
+  return index < trace->inputs.count ? &trace->inputs.items[index] : &trace->outputs.items[index - trace->inputs.count];
+}
+
+static void add_item(Text *list, const char *item) {
+  ingot_append(list, "%s%s", list->size ? ", " : "", item);
+}
+
+static const char *parameter_list(const Writer *writer, int port_count) {
+  Context *context = writer->unit->context;
+  const Trace *trace = writer->routine->trace;
+  Text list = {.context = context};
+  for (Region region = 0; region < REGION_COUNT; region++)
+    if (writer->entry->takes_region[region])
+      add_item(&list, ingot_format(context, "%s%s_%s *%s", writer->region_written[region] ? "" : "const ", writer->unit->prefix,
+                                   ingot_region_name(region), ingot_region_name(region)));
+  if (writer->entry->takes_arena) add_item(&list, "float *arena");
+  for (int i = 0; i < port_count; i++)
+    add_item(&list, ingot_format(context, "%s%s *%s", i < trace->inputs.count ? "const " : "",
+                                 port_at(trace, i)->node->type == TYPE_FLOAT ? "float" : "int32_t", writer->ports[i]));
+  if (writer->entry->takes_pool) add_item(&list, "ingot_pool *pool");
+  return list.size ? list.bytes : "void";
+}
+
+void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
+  Context *context = unit->context;
+  const Trace *trace = routine->trace;
+  int port_count = trace->inputs.count + trace->outputs.count;
+  Writer writer = {unit, routine, entry, .body = {.context = context, .indent = 1}, .ports = NEW(context, const char *, port_count),
+                   .port_used = NEW(context, bool, port_count)};
+  Names names = {.context = context};
+  for (int i = 0; i < port_count; i++)
+    writer.ports[i] = ingot_claim_name(&names, port_at(trace, i)->name);
+  entry->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "run_%s_%lld" : "run_%s", ingot_entry_name(trace->kind), (long long)trace->rows));
+  for (int s = 0; s < routine->steps.count; s++)
+    write_step(&writer, s);
+
+  Text *text = &unit->routines;
+  ingot_line(text, "static ingot_status %s(%s) {", entry->name, parameter_list(&writer, port_count));
+  for (int i = 0; i < port_count; i++)
+    if (!writer.port_used[i]) ingot_line(text, "(void)%s;", writer.ports[i]);
+  ingot_append(text, "%s", ingot_string(&writer.body));
+  ingot_line(text, "return INGOT_OK;");
+  ingot_line(text, "}");
+  ingot_blank_line(text);
+}
+
+const char *ingot_call_text(const Unit *unit, const Entry *entry, const Arguments *arguments) {
+  Text list = {.context = unit->context};
+  for (Region region = 0; region < REGION_COUNT; region++)
+    if (entry->takes_region[region]) add_item(&list, arguments->regions[region]);
+  if (entry->takes_arena) add_item(&list, arguments->arena);
+  for (int i = 0; i < arguments->ports.count; i++)
+    add_item(&list, arguments->ports.items[i]);
+  if (entry->takes_pool) add_item(&list, arguments->pool);
+  return ingot_format(unit->context, "%s(%s)", entry->name, ingot_string(&list));
+}

@@ -1,0 +1,109 @@
+/* Spelling things in C. */
+#include "emit/spell.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The keywords of C and C++, and the lower-case macros that compilers and their usual headers define. */
+static const char RESERVED[] =
+    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char16_t char32_t char8_t class"
+    " co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue decltype"
+    " default delete do double dynamic_cast else enum errno explicit export extern false far float for friend goto i386"
+    " if imaginary inline int int32_t int8_t interface linux long math_errhandling mutable namespace near new noexcept"
+    " noreturn not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires restrict"
+    " return short signed size_t sizeof small static static_assert static_cast stderr stdin stdout struct switch template"
+    " this thread_local throw true try typedef typeid typename typeof typeof_unqual uint16_t union unix unsigned using"
+    " virtual void volatile wchar_t while xor xor_eq ";
+
+static bool is_lower(char c) {
+  return c >= 'a' && c <= 'z';
+}
+
+static bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+
+const char *ingot_sanitize(Context *context, const char *text) {
+  char *name = ingot_format(context, "%.80s", text);
+  for (char *c = name; *c; c++)
+    if (!is_lower(*c) && !is_digit(*c) && !(*c >= 'A' && *c <= 'Z')) *c = '_';
+  return name;
+}
+
+static bool is_taken(const Names *names, const char *name) {
+  for (int i = 0; i < names->taken.count; i++)
+    if (!strcmp(names->taken.items[i], name)) return true;
+  return false;
+}
+
+const char *ingot_claim_name(Names *names, const char *wanted) {
+  Context *context = names->context;
+  const char *stem = ingot_sanitize(context, wanted);
+  if (!is_lower(stem[0])) stem = ingot_format(context, is_digit(stem[0]) ? "layer%s" : "the_%s", stem);
+  if (strstr(RESERVED, ingot_format(context, " %s ", stem))) stem = ingot_format(context, "%s_", stem);
+  const char *name = stem;
+  for (int number = 2; is_taken(names, name); number++)
+    name = ingot_format(context, is_digit(stem[strlen(stem) - 1]) ? "%s_%d" : "%s%d", stem, number);
+  PUSH(context, names->taken, name);
+  return name;
+}
+
+const char *ingot_upper_case(Context *context, const char *text) {
+  char *upper = ingot_format(context, "%s", text);
+  for (char *c = upper; *c; c++)
+    if (is_lower(*c)) *c = (char)(*c - 'a' + 'A');
+  return upper;
+}
+
+const char *ingot_comment_text(Context *context, const char *text) {
+  char *safe = ingot_format(context, "%s", text);
+  for (char *c = safe; *c; c++)
+    if (*c < ' ' || *c > '~' || strchr("*\\?\"", *c)) *c = '_';
+  return safe;
+}
+
+const char *ingot_string_literal(Context *context, const char *text) {
+  Text literal = {.context = context};
+  ingot_append(&literal, "\"");
+  for (const char *c = text; *c; c++) {
+    bool plain = *c >= ' ' && *c <= '~' && !strchr("\"\\?", *c);
+    ingot_append(&literal, plain ? "%c" : "\\%03o", (unsigned char)*c);
+  }
+  ingot_append(&literal, "\"");
+  return ingot_string(&literal);
+}
+
+const char *ingot_float_literal(Context *context, float value) {
+  if (isnan(value)) return "NAN";
+  if (isinf(value)) return value < 0 ? "-INFINITY" : "INFINITY";
+  char local[40], plain[40];
+  for (int digits = 6; digits <= 9; digits++) {
+    snprintf(local, sizeof local, "%.*g", digits, (double)value);
+    if (strtof(local, NULL) == value) break;
+  }
+  size_t size = 0; /* the locale's decimal point may be any run of bytes */
+  for (const char *c = local; *c; c++) {
+    bool point = !strchr("0123456789+-e", *c);
+    if (!point || !size || plain[size - 1] != '.') plain[size++] = (char)(point ? '.' : *c);
+  }
+  plain[size] = 0;
+  return ingot_format(context, strpbrk(plain, ".e") ? "%sf" : "%s.0f", plain);
+}
+
+const char *ingot_int_literal(Context *context, int32_t value) {
+  return value == INT32_MIN ? "(-2147483647 - 1)" : ingot_format(context, "%d", value);
+}
+
+const char *ingot_element_type(ingot_storage storage) {
+  static const char *const types[] = {
+      [INGOT_F32] = "float", [INGOT_I32] = "int32_t", [INGOT_BF16] = "uint16_t", [INGOT_F16] = "uint16_t", [INGOT_I8] = "int8_t"};
+  return types[storage];
+}
+
+const char *ingot_storage_suffix(ingot_storage storage) {
+  static const char *const suffixes[] = {
+      [INGOT_F32] = "", [INGOT_I32] = "_i32", [INGOT_BF16] = "_bf16", [INGOT_F16] = "_f16", [INGOT_I8] = "_i8"};
+  return suffixes[storage];
+}

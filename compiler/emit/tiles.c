@@ -1,0 +1,191 @@
+/* A contraction as register tiles, with exact ones at the edges.
+ *
+ * A block of A's rows stays in the second-level cache while each panel of B in turn meets all of them. Nothing is cut
+ * along the sum, so each result is finished, and goes through its epilogue, while it is still in a register. */
+#include "emit/body.h"
+#include "emit/register_tile.h"
+
+enum {
+  CHEAP_EPILOGUE = 6, /* up to this cost it is unrolled */
+  SHORT_LOOP = 3      /* and so is an inner loop of up to this many terms */
+};
+
+typedef struct {
+  Printer *printer;
+  const Access *a, *b;
+  int64_t row_block;
+  int vectors, last_lanes; /* of the tiles being printed */
+} Tiler;
+
+static int reduce_axes(const Kernel *kernel) {
+  int axes = 0;
+  for (int axis = 0; axis < kernel->axis_count; axis++)
+    axes |= (kernel->axes[axis].role == AXIS_REDUCE) << axis;
+  return axes;
+}
+
+/* Where a factor's part in the current tile begins. */
+static const char *tile_origin(const Printer *printer, const Access *access) {
+  const char *offset = ingot_offset(printer, access, ~reduce_axes(printer->kernel), access->linear.offset);
+  return ingot_pointer(printer->context, printer->operands[access->operand], offset);
+}
+
+static int64_t vector_offset(const Tiler *tiler, int vector) {
+  int64_t column = (int64_t)vector * tiler->printer->architecture->lanes, width = tiler->b->panel_width;
+  return width ? column / width * tiler->b->panel_stride + column % width : column;
+}
+
+static void print_epilogue_vectors(Printer *printer, int first, int end, int lanes, bool unrolled) {
+  const Kernel *kernel = printer->kernel;
+  int axis = kernel->vector_axis;
+  const char *start = printer->index[axis];
+  if (unrolled) ingot_line(printer->text, "INGOT_UNROLL");
+  ingot_line(printer->text, "for (ptrdiff_t v = %d; v < %d; v++) {", first, end);
+  printer->index[axis] = ingot_axis_name(printer, axis, "");
+  ingot_line(printer->text, "const ptrdiff_t %s = %s;", printer->index[axis],
+             ingot_format(printer->context, "%s%sv * %d", start ? start : "", start ? " + " : "", printer->architecture->lanes));
+  ingot_print_body(printer, false, lanes);
+  ingot_close_braces(printer, 1);
+  printer->index[axis] = start;
+}
+
+static void print_epilogue(const Tiler *tiler, int rows) {
+  Printer *printer = tiler->printer;
+  const Kernel *kernel = printer->kernel;
+  int axis = kernel->row_axis, lanes = printer->architecture->lanes;
+  bool unrolled = ingot_body_cost(printer, false) <= CHEAP_EPILOGUE;
+  for (int id = 0; id < kernel->instruction_count; id++)
+    if (kernel->instructions[id].kind == INSTRUCTION_REDUCE) printer->values[id] = rows > 1 ? "sums[r][v]" : "sums[0][v]";
+  const char *start = printer->index[axis];
+  if (rows > 1) {
+    if (unrolled) ingot_line(printer->text, "INGOT_UNROLL");
+    ingot_line(printer->text, "for (ptrdiff_t r = 0; r < %d; r++) {", rows);
+    printer->index[axis] = ingot_axis_name(printer, axis, "");
+    ingot_line(printer->text, "const ptrdiff_t %s = %s%sr;", printer->index[axis], start ? start : "", start ? " + " : "");
+  }
+  int whole = tiler->vectors - (tiler->last_lanes < lanes);
+  if (whole) print_epilogue_vectors(printer, 0, whole, lanes, unrolled);
+  if (whole < tiler->vectors) print_epilogue_vectors(printer, whole, tiler->vectors, tiler->last_lanes, false);
+  ingot_close_braces(printer, rows > 1);
+  printer->index[axis] = start;
+}
+
+static int open_sum(Printer *printer) {
+  const Kernel *kernel = printer->kernel;
+  int braces = 0;
+  for (int axis = 0; axis < kernel->axis_count; axis++) {
+    if (kernel->axes[axis].role != AXIS_REDUCE) continue;
+    if (axis + 1 == kernel->vector_axis && kernel->axes[axis].extent <= SHORT_LOOP) ingot_line(printer->text, "INGOT_UNROLL");
+    braces += ingot_open_nest(printer, &(Nest){{{axis, 1}}, 1}, false);
+  }
+  return braces;
+}
+
+static void print_tile(const Tiler *tiler, int rows) {
+  Printer *printer = tiler->printer;
+  Context *context = printer->context;
+  ingot_storage a_storage = ingot_storage_of(printer, tiler->a);
+  int summed = reduce_axes(printer->kernel), lanes = printer->architecture->lanes;
+  ingot_line(printer->text, "const %s *a = %s;", ingot_element_type(a_storage), tile_origin(printer, tiler->a));
+  ingot_line(printer->text, "const %s *b = %s;", ingot_element_type(ingot_storage_of(printer, tiler->b)), tile_origin(printer, tiler->b));
+  RegisterTile tile = {.rows = rows, .vectors = tiler->vectors};
+  ingot_start_tile(printer->text, &tile);
+  int braces = open_sum(printer);
+  for (int row = 0; row < rows; row++) {
+    int64_t offset = row * ingot_lane_stride(tiler->a, printer->kernel->row_axis);
+    tile.a[row] = ingot_splat_element(context, a_storage, "a", ingot_offset(printer, tiler->a, summed, offset));
+  }
+  for (int vector = 0; vector < tile.vectors; vector++) {
+    const char *pointer = ingot_pointer(context, "b", ingot_offset(printer, tiler->b, summed, vector_offset(tiler, vector)));
+    tile.b[vector] = ingot_load_vector(printer, tiler->b, pointer, vector + 1 < tile.vectors || tiler->b->padded ? lanes : tiler->last_lanes);
+  }
+  ingot_advance_tile(printer->text, &tile);
+  ingot_close_braces(printer, braces);
+  ingot_finish_tile(printer->text, &tile);
+  print_epilogue(tiler, rows);
+}
+
+/* The strides that the host's tile routines take, as TileSteps in engine/routines.h. */
+static void declare_steps(const Tiler *tiler, const Access *out) {
+  const Printer *printer = tiler->printer;
+  const Kernel *kernel = printer->kernel;
+  Text steps = {.context = printer->context};
+  ingot_append(&steps, "%lld, %lld, %d", (long long)tiler->a->linear.stride[kernel->row_axis],
+               (long long)out->linear.stride[kernel->row_axis], tiler->last_lanes);
+  for (int vector = 0; vector < MAX_TILE_VECTORS; vector++)
+    ingot_append(&steps, ", %lld", (long long)vector_offset(tiler, vector));
+  ingot_append(&steps, ", %d", __builtin_popcount((unsigned)reduce_axes(kernel)));
+  for (int axis = kernel->axis_count - 1; axis >= 0; axis--)
+    if (kernel->axes[axis].role == AXIS_REDUCE)
+      ingot_append(&steps, ", %lld, %lld, %lld", (long long)kernel->axes[axis].extent, (long long)tiler->a->linear.stride[axis],
+                   (long long)tiler->b->linear.stride[axis]);
+  ingot_line(printer->text, "static const ptrdiff_t steps[] = {%s};", ingot_string(&steps));
+}
+
+static void call_host_tiles(const Tiler *tiler, const Access *out, int rows, const char *count) {
+  const Printer *printer = tiler->printer;
+  ingot_line(printer->text, "tiles_%dx%d(%s, %s, %s, %s, steps);", rows, tiler->vectors, ingot_address(printer, out),
+             tile_origin(printer, tiler->a), tile_origin(printer, tiler->b), count);
+}
+
+/* One panel of B against the current block of rows. */
+static void print_column(const Tiler *tiler) {
+  Printer *printer = tiler->printer;
+  const Kernel *kernel = printer->kernel;
+  const Access *out = &kernel->instructions[kernel->instruction_count - 1].access;
+  int axis = kernel->row_axis, rows = kernel->tile.rows;
+  int64_t extent = kernel->axes[axis].extent, whole = extent / rows * rows, block = tiler->row_block;
+  const char *start = printer->index[axis];
+  bool hosted = printer->architecture->hosted;
+  if (hosted) {
+    declare_steps(tiler, out);
+    const char *count = start ? ingot_format(printer->context, "least(%lld - %s, %lld) / %d", (long long)whole, start, (long long)block, rows)
+                              : ingot_format(printer->context, "%lld", (long long)(whole / rows));
+    call_host_tiles(tiler, out, rows, count);
+  } else if (extent == rows) {
+    print_tile(tiler, rows);
+  } else {
+    ingot_open_block_loop(printer, axis, ingot_axis_name(printer, axis, "_tile"), block, rows, whole);
+    print_tile(tiler, rows);
+    ingot_close_braces(printer, 1);
+  }
+  printer->index[axis] = start;
+  if (whole == extent) return;
+  int braces = ingot_open_last_block(printer, axis, block);
+  printer->index[axis] = ingot_format(printer->context, "%lld", (long long)whole);
+  if (hosted)
+    call_host_tiles(tiler, out, (int)(extent - whole), "1");
+  else
+    print_tile(tiler, (int)(extent - whole));
+  ingot_close_braces(printer, braces);
+  printer->index[axis] = start;
+}
+
+void ingot_print_tiles(Printer *printer) {
+  const Kernel *kernel = printer->kernel;
+  int lanes = printer->architecture->lanes, axis = kernel->vector_axis;
+  int64_t columns = kernel->axes[axis].extent, width = (int64_t)kernel->tile.vectors * lanes, whole = columns / width * width;
+  Tiler tiler = {printer, &ingot_factor(kernel, 0)->access, &ingot_factor(kernel, 1)->access, 0, kernel->tile.vectors, lanes};
+
+  Nest nest = {0};
+  ingot_nest_axes(&nest, kernel, AXIS_PARALLEL, kernel->row_axis);
+  nest.levels[nest.count++] = (Level){axis, width};
+  int64_t rows_in_cache = printer->architecture->cache_bytes / 2 / (int64_t)sizeof(float) / ingot_role_size(kernel, AXIS_REDUCE);
+  tiler.row_block = ingot_task_block(kernel, &nest, kernel->row_axis, kernel->tile.rows, rows_in_cache);
+  nest.levels[nest.count - 1] = (Level){kernel->row_axis, tiler.row_block};
+  nest.levels[nest.count++] = (Level){axis, width};
+
+  if (!printer->architecture->hosted) ingot_print_invariants(printer);
+  int braces = ingot_open_nest(printer, &nest, true);
+  bool both = whole && whole < columns;
+  if (both) ingot_line(printer->text, "if (%s < %lld) {", printer->index[axis], (long long)whole);
+  if (whole) print_column(&tiler);
+  if (both) ingot_line(printer->text, "} else {");
+  if (whole < columns) {
+    printer->index[axis] = whole ? ingot_format(printer->context, "%lld", (long long)whole) : NULL;
+    tiler.vectors = (int)ingot_ceil_div(columns - whole, lanes);
+    tiler.last_lanes = (int)((columns - 1) % lanes + 1);
+    print_column(&tiler);
+  }
+  ingot_close_braces(printer, braces + both);
+}

@@ -1,0 +1,52 @@
+/* Putting a translation unit together. */
+#include "emit/unit.h"
+
+const char *ingot_region_name(Region region) {
+  static const char *const names[REGION_COUNT] = {
+      [REGION_PARAMS] = "params", [REGION_TRAINER] = "optimizer", [REGION_GRADIENTS] = "gradients", [REGION_STREAM] = "state"};
+  return names[region];
+}
+
+Unit *ingot_emit_unit(const Program *program, const char *prefix) {
+  Context *context = program->graph->context;
+  Unit *unit = NEW(context, Unit, 1);
+  *unit = (Unit){.context = context, .program = program, .prefix = prefix, .names = {.context = context}};
+  unit->constants = unit->kernels = unit->routines = (Text){.context = context};
+  unit->members = NEW(context, const char *, program->slot_count);
+  for (Region region = 0; region < REGION_COUNT; region++) {
+    Names names = {.context = context};
+    for (int id = 0; id < program->slot_count; id++)
+      if (program->graph->variables.items[id]->region == region) unit->members[id] = ingot_claim_name(&names, program->graph->variables.items[id]->name);
+  }
+  unit->entries = NEW(context, Entry, program->routine_count);
+  for (int i = 0; i < program->routine_count; i++)
+    ingot_emit_routine(unit, &program->routines[i], &unit->entries[i]);
+  return unit;
+}
+
+/* Every member is a whole number of cache lines, so there is no padding for a compiler to choose. */
+void ingot_emit_members(const Unit *unit, Text *text, Region region) {
+  const Program *program = unit->program;
+  const char *aligned = program->architecture.hosted ? "" : "INGOT_ALIGNED ";
+  if (!program->region_bytes[region]) ingot_line(text, "%schar unused[%d];", aligned, INGOT_ALIGNMENT);
+  for (int id = 0; id < program->slot_count; id++) {
+    const Variable *variable = program->graph->variables.items[id];
+    const Slot *slot = &program->slots[id];
+    if (variable->region != region) continue;
+    ingot_line(text, "%s%s %s[%lld]; /* %s%s */", aligned, ingot_element_type(variable->storage), unit->members[id],
+               (long long)(slot->bytes / ingot_storage_bytes(variable->storage)), ingot_shape_text(unit->context, &variable->node->shape),
+               slot->decided ? " packed" : "");
+    aligned = "";
+  }
+}
+
+void ingot_emit_definitions(const Unit *unit, Text *text) {
+  if (!unit->program->architecture.hosted) {
+    ingot_line(text, "#define INGOT_%s", ingot_upper_case(unit->context, unit->program->architecture.name));
+    ingot_line(text, "#include \"ingot_vector.h\"");
+    if (unit->packs) ingot_line(text, "\n#include \"ingot_pack.h\"");
+    ingot_blank_line(text);
+  }
+  ingot_append(text, "%s%s%s%s", ingot_string(&unit->constants), unit->constants.size ? "\n" : "", ingot_string(&unit->kernels),
+               ingot_string(&unit->routines));
+}
