@@ -17,7 +17,9 @@ const char *ingot_splat_element(Context *context, ingot_storage storage, const c
 const char *ingot_load_vector(const Printer *printer, const Access *access, const char *pointer, int lanes) {
   const char *suffix = ingot_storage_suffix(ingot_storage_of(printer, access));
   int64_t stride = ingot_lane_stride(access, printer->kernel->vector_axis);
-  if (stride != 1) return ingot_format(printer->context, "ingot_load_strided%s(%s, %lld, %d)", suffix, pointer, (long long)stride, lanes);
+  if (stride != 1)
+    return ingot_format(printer->context, "ingot_load_strided%s(%s, %lld, %d)", suffix, pointer, (long long)stride,
+                        lanes);
   if (lanes == printer->architecture->lanes) return ingot_format(printer->context, "ingot_load%s(%s)", suffix, pointer);
   return ingot_format(printer->context, "ingot_load_part%s(%s, %d)", suffix, pointer, lanes);
 }
@@ -35,10 +37,12 @@ static const char *load(const Printer *printer, const Access *access, int lanes)
 }
 
 static void store(const Printer *printer, const Access *access, const char *value, int lanes) {
-  const char *suffix = ingot_storage_suffix(ingot_storage_of(printer, access)), *pointer = ingot_address(printer, access);
+  const char *suffix = ingot_storage_suffix(ingot_storage_of(printer, access)),
+             *pointer = ingot_address(printer, access);
   int64_t stride = ingot_lane_stride(access, printer->kernel->vector_axis);
   if (lanes > 1 && stride != 1)
-    ingot_line(printer->text, "ingot_store_strided%s(%s, %lld, %s, %d);", suffix, pointer, (long long)stride, value, lanes);
+    ingot_line(printer->text, "ingot_store_strided%s(%s, %lld, %s, %d);", suffix, pointer, (long long)stride, value,
+               lanes);
   else if (lanes == printer->architecture->lanes)
     ingot_line(printer->text, "ingot_store%s(%s, %s);", suffix, pointer, value);
   else
@@ -46,24 +50,29 @@ static void store(const Printer *printer, const Access *access, const char *valu
 }
 
 static const char *constant(Context *context, const Instruction *instruction) {
-  if (instruction->type == TYPE_FLOAT) return ingot_format(context, "ingot_splat(%s)", ingot_float_literal(context, (float)instruction->number));
+  if (instruction->type == TYPE_FLOAT)
+    return ingot_format(context, "ingot_splat(%s)", ingot_float_literal(context, (float)instruction->number));
   int32_t number = (int32_t)(instruction->type == TYPE_BOOL ? -instruction->number : instruction->number);
   return ingot_format(context, "ingot_splat_i32(%s)", ingot_int_literal(context, number));
 }
 
 static const char *iota(const Printer *printer, const Access *access, int lanes) {
   Context *context = printer->context;
-  const char *first = ingot_format(context, "ingot_splat_i32((int32_t)(%s))", ingot_offset(printer, access, ALL_AXES, access->linear.offset));
+  const char *first = ingot_format(context, "ingot_splat_i32((int32_t)(%s))",
+                                   ingot_offset(printer, access, ALL_AXES, access->linear.offset));
   int64_t stride = ingot_lane_stride(access, printer->kernel->vector_axis);
   if (!stride || lanes == 1) return first;
   if (stride == 1) return ingot_format(context, "ingot_iadd(%s, ingot_lane_index())", first);
-  return ingot_format(context, "ingot_iadd(%s, ingot_imul(ingot_lane_index(), ingot_splat_i32(%lld)))", first, (long long)stride);
+  return ingot_format(context, "ingot_iadd(%s, ingot_imul(ingot_lane_index(), ingot_splat_i32(%lld)))", first,
+                      (long long)stride);
 }
 
 /* Whether an instruction is a product that its only user adds, in one fused multiply-add. */
 static bool is_fused_product(const Printer *printer, int id) {
   const Instruction *product = &printer->kernel->instructions[id];
-  if (product->kind != INSTRUCTION_APPLY || product->op != OP_MUL || product->type != TYPE_FLOAT || printer->uses[id] != 1) return false;
+  if (product->kind != INSTRUCTION_APPLY || product->op != OP_MUL || product->type != TYPE_FLOAT ||
+      printer->uses[id] != 1)
+    return false;
   for (int later = id + 1;; later++) {
     const Instruction *user = &printer->kernel->instructions[later];
     for (int i = 0; i < user->input_count; i++) {
@@ -88,7 +97,9 @@ static const char *apply(const Printer *printer, const Instruction *instruction)
   if (instruction->input_count == 2 && is_fused_product(printer, inputs[1]))
     return multiply_add(printer, inputs[1], subtracts, printer->values[inputs[0]]);
   if (instruction->input_count == 2 && is_fused_product(printer, inputs[0]))
-    return multiply_add(printer, inputs[0], false, ingot_format(printer->context, subtracts ? "ingot_vneg(%s)" : "%s", printer->values[inputs[1]]));
+    return multiply_add(
+        printer, inputs[0], false,
+        ingot_format(printer->context, subtracts ? "ingot_vneg(%s)" : "%s", printer->values[inputs[1]]));
   Text call = {.context = printer->context};
   ingot_append(&call, "ingot_%s(", ingot_instruction_function(printer, instruction));
   for (int i = 0; i < instruction->input_count; i++)
@@ -124,10 +135,11 @@ static void print_accumulation(Printer *printer, int id, int lanes) {
   const Kernel *kernel = printer->kernel;
   const Instruction *reduction = &kernel->instructions[id];
   const char *total = printer->values[id];
-  const char *next = is_fused_product(printer, reduction->inputs[0])
-                         ? multiply_add(printer, reduction->inputs[0], false, total)
-                         : ingot_format(printer->context, "ingot_%s(%s, %s)", ingot_instruction_function(printer, reduction), total,
-                                        printer->values[reduction->inputs[0]]);
+  const char *next =
+      is_fused_product(printer, reduction->inputs[0])
+          ? multiply_add(printer, reduction->inputs[0], false, total)
+          : ingot_format(printer->context, "ingot_%s(%s, %s)", ingot_instruction_function(printer, reduction), total,
+                         printer->values[reduction->inputs[0]]);
   if (lanes < printer->architecture->lanes && kernel->axes[kernel->vector_axis].role == AXIS_REDUCE)
     next = ingot_format(printer->context, "ingot_%s(ingot_first_lanes(%d), %s, %s)",
                         ingot_function_name(printer->context, OP_SELECT, reduction->type), lanes, next, total);
@@ -137,7 +149,8 @@ static void print_accumulation(Printer *printer, int id, int lanes) {
 static void print_store(Printer *printer, const Instruction *instruction, int lanes) {
   const char *value = printer->values[instruction->inputs[0]];
   if (instruction->kind == INSTRUCTION_ADD_TO)
-    value = ingot_format(printer->context, "ingot_%s(%s, %s)", ingot_function_name(printer->context, OP_ADD, instruction->type),
+    value = ingot_format(printer->context, "ingot_%s(%s, %s)",
+                         ingot_function_name(printer->context, OP_ADD, instruction->type),
                          load(printer, &instruction->access, lanes), value);
   store(printer, &instruction->access, value, lanes);
 }
@@ -145,7 +158,8 @@ static void print_store(Printer *printer, const Instruction *instruction, int la
 void ingot_print_invariants(Printer *printer) {
   const Kernel *kernel = printer->kernel;
   for (int id = 0; id < kernel->instruction_count; id++)
-    if (printer->invariant[id] && !(kernel->form == FORM_TILE && kernel->instructions[id].inner)) print_value(printer, id, 1);
+    if (printer->invariant[id] && !(kernel->form == FORM_TILE && kernel->instructions[id].inner))
+      print_value(printer, id, 1);
 }
 
 void ingot_print_body(Printer *printer, bool inner, int lanes) {
@@ -156,7 +170,8 @@ void ingot_print_body(Printer *printer, bool inner, int lanes) {
   for (int id = 0; inner && id < kernel->instruction_count; id++)
     if (kernel->instructions[id].kind == INSTRUCTION_REDUCE) print_accumulation(printer, id, lanes);
   for (int id = 0; id < kernel->instruction_count; id++)
-    if (kernel->instructions[id].inner == inner && ingot_is_store(&kernel->instructions[id])) print_store(printer, &kernel->instructions[id], lanes);
+    if (kernel->instructions[id].inner == inner && ingot_is_store(&kernel->instructions[id]))
+      print_store(printer, &kernel->instructions[id], lanes);
   printer->temporaries = temporaries;
 }
 
@@ -174,7 +189,9 @@ int ingot_body_cost(const Printer *printer, bool inner) {
     const Instruction *instruction = &printer->kernel->instructions[id];
     int64_t stride = ingot_lane_stride(&instruction->access, printer->kernel->vector_axis);
     if (instruction->inner != inner || printer->invariant[id] || instruction->kind == INSTRUCTION_REDUCE) continue;
-    cost += instruction->kind == INSTRUCTION_APPLY ? ingot_ops[instruction->op].cost : stride == 0 || stride == 1 ? 1 : printer->architecture->lanes;
+    cost += instruction->kind == INSTRUCTION_APPLY ? ingot_ops[instruction->op].cost
+            : stride == 0 || stride == 1           ? 1
+                                                   : printer->architecture->lanes;
   }
   return cost;
 }

@@ -17,7 +17,8 @@ bool ingot_body_uses(const Printer *printer, bool inner, int axis);
 /* The cost of the inner or the outer instructions, as in OpInfo. */
 int ingot_body_cost(const Printer *printer, bool inner);
 
-/* Expressions for a vector: of one element in every lane, of consecutive elements, and of what a reduction starts at. */
+/* Expressions for a vector: of one element in every lane, of consecutive elements, and of what a reduction starts at.
+ */
 const char *ingot_splat_element(Context *context, ingot_storage storage, const char *base, const char *offset);
 const char *ingot_load_vector(const Printer *printer, const Access *access, const char *pointer, int lanes);
 const char *ingot_reduction_start(const Instruction *reduction);

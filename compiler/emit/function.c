@@ -23,7 +23,8 @@ const char *ingot_origin_words(Context *context, const Origin *const *origins, i
 
 static const char *function_name(Unit *unit, const Kernel *kernel) {
   Text name = {.context = unit->context};
-  ingot_append(&name, "%s%s", kernel->form == FORM_PACK ? "pack_" : "", ingot_origin_words(unit->context, kernel->origins.items, kernel->origins.count));
+  ingot_append(&name, "%s%s", kernel->form == FORM_PACK ? "pack_" : "",
+               ingot_origin_words(unit->context, kernel->origins.items, kernel->origins.count));
   for (int axis = 0, shown = 0; axis <= kernel->vector_axis; axis++)
     if (kernel->axes[axis].extent > 1 || (axis == kernel->vector_axis && !shown))
       ingot_append(&name, "%c%lld", shown++ ? 'x' : '_', (long long)kernel->axes[axis].extent);
@@ -31,7 +32,8 @@ static const char *function_name(Unit *unit, const Kernel *kernel) {
 }
 
 static const char *pointer_type(Context *context, const Operand *operand) {
-  return ingot_format(context, "%s%s *", operand->written ? "" : "const ", ingot_element_type(operand->buffer->storage));
+  return ingot_format(context, "%s%s *", operand->written ? "" : "const ",
+                      ingot_element_type(operand->buffer->storage));
 }
 
 static void write_task_function(Text *code, const Printer *printer, const char *body) {
@@ -52,7 +54,8 @@ static const char *write_code(const Printer *printer, const char *body) {
   const Kernel *kernel = printer->kernel;
   Text code = {.context = printer->context}, parameters = code, names = code;
   for (int i = 0; i < kernel->operands.count; i++) {
-    ingot_append(&parameters, "%s%s%s", i ? ", " : "", pointer_type(printer->context, &kernel->operands.items[i]), printer->operands[i]);
+    ingot_append(&parameters, "%s%s%s", i ? ", " : "", pointer_type(printer->context, &kernel->operands.items[i]),
+                 printer->operands[i]);
     ingot_append(&names, "%s%s", i ? ", " : "", printer->operands[i]);
   }
   if (printer->tasks || printer->uses_pool) ingot_append(&parameters, ", ingot_pool *pool");

@@ -4,8 +4,8 @@
 
 enum {
   MOST_TOTALS = 4,
-  SHORT_SUM = 16,    /* the processor overlaps sums of up to this many terms unaided */
-  COSTLY_TERM = 16   /* and terms that cost this much hide the latency themselves */
+  SHORT_SUM = 16,  /* the processor overlaps sums of up to this many terms unaided */
+  COSTLY_TERM = 16 /* and terms that cost this much hide the latency themselves */
 };
 
 /* Prints what happens for `vectors` vectors from the current index, each with `lanes` lanes that count. */
@@ -28,7 +28,8 @@ static void cover_vector_axis(Printer *printer, Piece *piece, int unroll, int64_
   if (whole == step && !start) {
     print_piece_at(printer, piece, 0, unroll, lanes, alone);
   } else if (whole) {
-    ingot_open_block_loop(printer, axis, ingot_axis_name(printer, axis, unroll > 1 ? "_group" : ""), block, step, whole);
+    ingot_open_block_loop(printer, axis, ingot_axis_name(printer, axis, unroll > 1 ? "_group" : ""), block, step,
+                          whole);
     piece(printer, unroll, lanes);
     ingot_close_braces(printer, 1);
   }
@@ -44,7 +45,8 @@ static const char *total_name(const Printer *printer, int id) {
   int number = 0;
   for (int earlier = 0; earlier < id; earlier++)
     number += printer->kernel->instructions[earlier].kind == INSTRUCTION_REDUCE;
-  return ingot_format(printer->context, "%s%.0d", printer->kernel->instructions[id].op == OP_SUM ? "sum" : "largest", number);
+  return ingot_format(printer->context, "%s%.0d", printer->kernel->instructions[id].op == OP_SUM ? "sum" : "largest",
+                      number);
 }
 
 static void declare_totals(Printer *printer, int count) {
@@ -54,7 +56,8 @@ static void declare_totals(Printer *printer, int count) {
     Text starts = {.context = printer->context};
     for (int i = 0; i < count; i++)
       ingot_append(&starts, "%s%s", i ? ", " : "", ingot_reduction_start(reduction));
-    ingot_line(printer->text, "%s %s[%d] = {%s};", ingot_vector_type(reduction->type), total_name(printer, id), count, ingot_string(&starts));
+    ingot_line(printer->text, "%s %s[%d] = {%s};", ingot_vector_type(reduction->type), total_name(printer, id), count,
+               ingot_string(&starts));
   }
 }
 
@@ -70,7 +73,8 @@ static void print_for_vectors(Printer *printer, bool inner, int vectors, int lan
     ingot_line(printer->text, "for (ptrdiff_t v = 0; v < %d; v++) {", vectors);
     printer->index[axis] = ingot_axis_name(printer, axis, "");
     if (ingot_body_uses(printer, inner, axis))
-      ingot_line(printer->text, "const ptrdiff_t %s = %s + v * %d;", printer->index[axis], first, printer->architecture->lanes);
+      ingot_line(printer->text, "const ptrdiff_t %s = %s + v * %d;", printer->index[axis], first,
+                 printer->architecture->lanes);
   }
   ingot_print_body(printer, inner, lanes);
   ingot_close_braces(printer, vectors > 1);
@@ -115,8 +119,10 @@ static void reduce_across_lanes(Printer *printer, int unroll) {
     const char *total = total_name(printer, id);
     for (int gap = 1; gap < unroll; gap *= 2)
       for (int i = 0; i + gap < unroll; i += 2 * gap)
-        ingot_line(printer->text, "%s[%d] = ingot_%s(%s[%d], %s[%d]);", total, i, ingot_instruction_function(printer, reduction), total, i, total, i + gap);
-    ingot_line(printer->text, "%s[0] = ingot_%c%s_lanes(%s[0]);", total, reduction->type == TYPE_FLOAT ? 'v' : 'i', ingot_ops[reduction->op].name, total);
+        ingot_line(printer->text, "%s[%d] = ingot_%s(%s[%d], %s[%d]);", total, i,
+                   ingot_instruction_function(printer, reduction), total, i, total, i + gap);
+    ingot_line(printer->text, "%s[0] = ingot_%c%s_lanes(%s[0]);", total, reduction->type == TYPE_FLOAT ? 'v' : 'i',
+               ingot_ops[reduction->op].name, total);
   }
   print_for_vectors(printer, false, 1, 1);
 }

@@ -13,7 +13,10 @@ static void write_adapter(const Unit *unit, Text *text, int index) {
     PUSH(context, arguments.ports, ingot_format(context, "inputs[%d]", i));
   for (int i = 0; i < trace->outputs.count; i++)
     PUSH(context, arguments.ports, ingot_format(context, "outputs[%d]", i));
-  ingot_line(text, "static int entry%d(void *const *regions, void *arena, const void *const *inputs, void *const *outputs, ingot_pool *pool) {", index);
+  ingot_line(text,
+             "static int entry%d(void *const *regions, void *arena, const void *const *inputs, void *const *outputs, "
+             "ingot_pool *pool) {",
+             index);
   ingot_line(text, "return %s;", ingot_call_text(unit, &unit->entries[index], &arguments));
   ingot_line(text, "}");
 }
@@ -30,7 +33,8 @@ const char *ingot_emit_module(const Program *program) {
   ingot_emit_definitions(unit, &text);
   for (int i = 0; i < program->routine_count; i++)
     write_adapter(unit, &text, i);
-  ingot_line(&text, "int (*const " MODULE_ENTRIES "[])(void *const *, void *, const void *const *, void *const *, ingot_pool *) = {");
+  ingot_line(&text, "int (*const " MODULE_ENTRIES
+                    "[])(void *const *, void *, const void *const *, void *const *, ingot_pool *) = {");
   for (int i = 0; i < program->routine_count; i++)
     ingot_line(&text, "entry%d,", i);
   ingot_line(&text, "0,");

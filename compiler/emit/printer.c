@@ -10,7 +10,8 @@ static const double THREAD_CYCLES = 40000;
 enum { ENOUGH_TASKS = 32, TASK_CYCLES = 4000 };
 
 static bool is_invariant(const Printer *printer, const Instruction *instruction) {
-  if (instruction->kind == INSTRUCTION_REDUCE || instruction->kind == INSTRUCTION_INDEX || ingot_is_store(instruction)) return false;
+  if (instruction->kind == INSTRUCTION_REDUCE || instruction->kind == INSTRUCTION_INDEX || ingot_is_store(instruction))
+    return false;
   for (int axis = 0; axis < printer->kernel->axis_count; axis++)
     if (ingot_varies(&instruction->access, axis)) return false;
   for (int i = 0; i < instruction->input_count; i++)
@@ -64,7 +65,8 @@ static int64_t block_count(const Kernel *kernel, Level level) {
 }
 
 int64_t ingot_task_block(const Kernel *kernel, const Nest *outside, int axis, int64_t unit, int64_t most) {
-  int64_t extent = kernel->axes[axis].extent, tasks = 1, blocks = ingot_ceil_div(extent, ingot_max(most / unit, 1) * unit);
+  int64_t extent = kernel->axes[axis].extent, tasks = 1,
+          blocks = ingot_ceil_div(extent, ingot_max(most / unit, 1) * unit);
   for (int i = 0; i < outside->count; i++)
     tasks *= block_count(kernel, outside->levels[i]);
   if (ingot_worth_threads(kernel)) {
@@ -128,7 +130,9 @@ int ingot_open_nest(Printer *printer, const Nest *nest, bool as_tasks) {
     Level level = nest->levels[next];
     if (block_count(kernel, level) == 1) continue;
     const char *name = printer->index[level.axis] = level_name(printer, level);
-    open_loop(printer, name, "0", ingot_format(printer->context, "%s < %lld", name, (long long)kernel->axes[level.axis].extent), level.block);
+    open_loop(printer, name, "0",
+              ingot_format(printer->context, "%s < %lld", name, (long long)kernel->axes[level.axis].extent),
+              level.block);
     braces++;
   }
   return braces;
@@ -145,7 +149,8 @@ void ingot_open_block_loop(Printer *printer, int axis, const char *name, int64_t
   const char *condition = ingot_format(context, "%s < %lld", name, (long long)limit);
   if (start) {
     const char *in_block = ingot_format(context, "%s < %s + %lld", name, start, (long long)block);
-    condition = printer->kernel->axes[axis].extent % block ? ingot_format(context, "%s && %s", in_block, condition) : in_block;
+    condition =
+        printer->kernel->axes[axis].extent % block ? ingot_format(context, "%s && %s", in_block, condition) : in_block;
   }
   open_loop(printer, name, start ? start : "0", condition, step);
   printer->index[axis] = name;
@@ -186,10 +191,14 @@ static int64_t add_terms(const Printer *printer, Text *sum, const Affine *affine
 const char *ingot_offset(const Printer *printer, const Access *access, int axes, int64_t constant) {
   Text sum = {.context = printer->context}, paneled = sum;
   constant += add_terms(printer, &sum, &access->linear, axes);
-  int64_t width = access->panel_width, fixed = access->paneled.offset + add_terms(printer, &paneled, &access->paneled, axes);
+  int64_t width = access->panel_width,
+          fixed = access->paneled.offset + add_terms(printer, &paneled, &access->paneled, axes);
   if (paneled.size) {
     add_term(&paneled, NULL, fixed);
-    add_term(&sum, ingot_format(printer->context, "ingot_in_panels(%s, %lld, %lld)", paneled.bytes, (long long)width, (long long)access->panel_stride), 1);
+    add_term(&sum,
+             ingot_format(printer->context, "ingot_in_panels(%s, %lld, %lld)", paneled.bytes, (long long)width,
+                          (long long)access->panel_stride),
+             1);
   } else if (width) {
     constant += fixed / width * access->panel_stride + fixed % width;
   }
@@ -204,7 +213,8 @@ const char *ingot_pointer(Context *context, const char *base, const char *offset
 }
 
 const char *ingot_address(const Printer *printer, const Access *access) {
-  return ingot_pointer(printer->context, printer->operands[access->operand], ingot_offset(printer, access, ALL_AXES, access->linear.offset));
+  return ingot_pointer(printer->context, printer->operands[access->operand],
+                       ingot_offset(printer, access, ALL_AXES, access->linear.offset));
 }
 
 ingot_storage ingot_storage_of(const Printer *printer, const Access *access) {

@@ -16,7 +16,7 @@ typedef struct {
   int *uses;                   /* by instruction */
   bool *invariant;             /* by instruction: the same in all iterations */
   int temporaries;
-  int64_t tasks; /* set by ingot_open_nest: into how many the kernel is cut; 0 if it is too small to be worth it */
+  int64_t tasks;  /* set by ingot_open_nest: into how many the kernel is cut; 0 if it is too small to be worth it */
   bool uses_pool; /* other than through tasks */
 } Printer;
 

@@ -31,10 +31,16 @@ static const char *constant_name(Unit *unit, Buffer *buffer) {
       int32_t bits;
     } element;
     memcpy(&element, (const char *)buffer->data->attributes.data + 4 * i, 4);
-    ingot_append(&elements, "%s%s", !i ? "" : i % 8 ? ", " : ",\n    ", as_floats ? ingot_float_literal(context, element.real) : ingot_int_literal(context, element.bits));
+    ingot_append(&elements, "%s%s",
+                 !i      ? ""
+                 : i % 8 ? ", "
+                         : ",\n    ",
+                 as_floats ? ingot_float_literal(context, element.real) : ingot_int_literal(context, element.bits));
   }
-  ingot_append(&unit->constants, "static const %s %s[] = {%s};\n", as_floats ? "float" : "int32_t", buffer->name, ingot_string(&elements));
-  if (!as_floats) buffer->name = ingot_format(context, buffer->storage == INGOT_F32 ? "(const float *)%s" : "%s", buffer->name);
+  ingot_append(&unit->constants, "static const %s %s[] = {%s};\n", as_floats ? "float" : "int32_t", buffer->name,
+               ingot_string(&elements));
+  if (!as_floats)
+    buffer->name = ingot_format(context, buffer->storage == INGOT_F32 ? "(const float *)%s" : "%s", buffer->name);
   return buffer->name;
 }
 
@@ -43,7 +49,8 @@ static const char *buffer_name(Writer *writer, Buffer *buffer) {
   switch (buffer->kind) {
   case BUFFER_VARIABLE:
     writer->entry->takes_region[buffer->variable->region] = true;
-    return ingot_format(writer->unit->context, "%s->%s", ingot_region_name(buffer->variable->region), writer->unit->members[buffer->variable->id]);
+    return ingot_format(writer->unit->context, "%s->%s", ingot_region_name(buffer->variable->region),
+                        writer->unit->members[buffer->variable->id]);
   case BUFFER_INPUT:
   case BUFFER_OUTPUT: writer->port_used[port] = true; return writer->ports[port];
   case BUFFER_DATA: return constant_name(writer->unit, buffer);
@@ -61,7 +68,8 @@ static void declare_temporaries(Writer *writer, int step) {
     const char *place = ingot_format(context, "arena + %lld", (long long)buffer->offset / (long long)sizeof(float));
     if (buffer->storage != INGOT_F32) place = ingot_format(context, "(%s *)(%s)", type, place);
     buffer->name = ingot_format(context, "t%d", writer->temporaries++);
-    ingot_line(&writer->body, "%s *%s = %s; /* %s */", type, buffer->name, place, ingot_shape_text(context, &buffer->shape));
+    ingot_line(&writer->body, "%s *%s = %s; /* %s */", type, buffer->name, place,
+               ingot_shape_text(context, &buffer->shape));
     writer->entry->takes_arena = true;
   }
 }
@@ -95,7 +103,8 @@ static void call_kernel(Writer *writer, const Kernel *kernel) {
     if (operand->written && operand->buffer->variable) writer->region_written[operand->buffer->variable->region] = true;
   }
   writer->entry->takes_pool |= function->takes_pool;
-  ingot_line(&writer->body, "%s(%s%s);", function->name, ingot_string(&arguments), function->takes_pool ? ", pool" : "");
+  ingot_line(&writer->body, "%s(%s%s);", function->name, ingot_string(&arguments),
+             function->takes_pool ? ", pool" : "");
 }
 
 static void write_step(Writer *writer, int number) {
@@ -104,11 +113,11 @@ static void write_step(Writer *writer, int number) {
   declare_temporaries(writer, number);
   switch (step->kind) {
   case STEP_KERNEL: call_kernel(writer, step->kernel); break;
-  case STEP_GUARD:
-    ingot_line(&writer->body, "if (*%s) return INGOT_ERROR_INDEX;", step->flag->name);
-    break;
+  case STEP_GUARD: ingot_line(&writer->body, "if (*%s) return INGOT_ERROR_INDEX;", step->flag->name); break;
   case STEP_LOOP:
-    ingot_line(&writer->body, step->loop->reverse ? "for (ptrdiff_t step = %lld - 1; step >= 0; step--) {" : "for (ptrdiff_t step = 0; step < %lld; step++) {",
+    ingot_line(&writer->body,
+               step->loop->reverse ? "for (ptrdiff_t step = %lld - 1; step >= 0; step--) {"
+                                   : "for (ptrdiff_t step = 0; step < %lld; step++) {",
                (long long)step->loop->length);
     break;
   case STEP_END_LOOP: ingot_line(&writer->body, "}"); break;
@@ -129,8 +138,8 @@ static const char *parameter_list(const Writer *writer, int port_count) {
   Text list = {.context = context};
   for (Region region = 0; region < REGION_COUNT; region++)
     if (writer->entry->takes_region[region])
-      add_item(&list, ingot_format(context, "%s%s_%s *%s", writer->region_written[region] ? "" : "const ", writer->unit->prefix,
-                                   ingot_region_name(region), ingot_region_name(region)));
+      add_item(&list, ingot_format(context, "%s%s_%s *%s", writer->region_written[region] ? "" : "const ",
+                                   writer->unit->prefix, ingot_region_name(region), ingot_region_name(region)));
   if (writer->entry->takes_arena) add_item(&list, "float *arena");
   for (int i = 0; i < port_count; i++)
     add_item(&list, ingot_format(context, "%s%s *%s", i < trace->inputs.count ? "const " : "",
@@ -143,12 +152,17 @@ void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
   Context *context = unit->context;
   const Trace *trace = routine->trace;
   int port_count = trace->inputs.count + trace->outputs.count;
-  Writer writer = {unit, routine, entry, .body = {.context = context, .indent = 1}, .ports = NEW(context, const char *, port_count),
+  Writer writer = {unit,
+                   routine,
+                   entry,
+                   .body = {.context = context, .indent = 1},
+                   .ports = NEW(context, const char *, port_count),
                    .port_used = NEW(context, bool, port_count)};
   Names names = {.context = context};
   for (int i = 0; i < port_count; i++)
     writer.ports[i] = ingot_claim_name(&names, port_at(trace, i)->name);
-  entry->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "run_%s_%lld" : "run_%s", ingot_entry_name(trace->kind), (long long)trace->rows));
+  entry->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "run_%s_%lld" : "run_%s",
+                                                            ingot_entry_name(trace->kind), (long long)trace->rows));
   for (int s = 0; s < routine->steps.count; s++)
     write_step(&writer, s);
 

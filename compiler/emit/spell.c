@@ -8,12 +8,16 @@
 
 /* The keywords of C and C++, and the lower-case macros that compilers and their usual headers define. */
 static const char RESERVED[] =
-    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char16_t char32_t char8_t class"
-    " co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue decltype"
+    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char16_t char32_t char8_t "
+    "class"
+    " co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue "
+    "decltype"
     " default delete do double dynamic_cast else enum errno explicit export extern false far float for friend goto i386"
     " if imaginary inline int int32_t int8_t interface linux long math_errhandling mutable namespace near new noexcept"
-    " noreturn not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires restrict"
-    " return short signed size_t sizeof small static static_assert static_cast stderr stdin stdout struct switch template"
+    " noreturn not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires "
+    "restrict"
+    " return short signed size_t sizeof small static static_assert static_cast stderr stdin stdout struct switch "
+    "template"
     " this thread_local throw true try typedef typeid typename typeof typeof_unqual uint16_t union unix unsigned using"
     " virtual void volatile wchar_t while xor xor_eq ";
 
@@ -97,8 +101,11 @@ const char *ingot_int_literal(Context *context, int32_t value) {
 }
 
 const char *ingot_element_type(ingot_storage storage) {
-  static const char *const types[] = {
-      [INGOT_F32] = "float", [INGOT_I32] = "int32_t", [INGOT_BF16] = "uint16_t", [INGOT_F16] = "uint16_t", [INGOT_I8] = "int8_t"};
+  static const char *const types[] = {[INGOT_F32] = "float",
+                                      [INGOT_I32] = "int32_t",
+                                      [INGOT_BF16] = "uint16_t",
+                                      [INGOT_F16] = "uint16_t",
+                                      [INGOT_I8] = "int8_t"};
   return types[storage];
 }
 

@@ -9,7 +9,7 @@ enum { STRIP = 512 };
 
 typedef struct {
   Printer *printer;
-  int first;     /* the block is this axis, in pieces of `piece`, and all that are inside it */
+  int first; /* the block is this axis, in pieces of `piece`, and all that are inside it */
   int64_t piece;
   bool *uniform; /* by instruction: the same all over the block, and held as a single vector */
   int *slots;    /* by instruction: the strip that holds it, or -1 */
@@ -26,7 +26,8 @@ static bool in_block(const Striper *striper, bool inner, int axis) {
 static bool can_join_block(const Kernel *kernel, int axis) {
   for (int id = 0; id < kernel->instruction_count; id++) {
     const Instruction *instruction = &kernel->instructions[id];
-    if (instruction->access.paneled.stride[axis] || (instruction->kind == INSTRUCTION_INDEX && ingot_varies(&instruction->access, axis)))
+    if (instruction->access.paneled.stride[axis] ||
+        (instruction->kind == INSTRUCTION_INDEX && ingot_varies(&instruction->access, axis)))
       return false;
   }
   return true;
@@ -45,7 +46,8 @@ static void choose_block(Striper *striper) {
 }
 
 static bool is_ragged(const Striper *striper, bool inner) {
-  return in_block(striper, inner, striper->first) && striper->printer->kernel->axes[striper->first].extent % striper->piece;
+  return in_block(striper, inner, striper->first) &&
+         striper->printer->kernel->axes[striper->first].extent % striper->piece;
 }
 
 static int64_t block_extent(const Striper *striper, int axis) {
@@ -94,7 +96,8 @@ static const char *declare_box(Striper *striper, const Instruction *instruction,
   for (int i = 0; i < rank; i++)
     ingot_append(&box, ", %lld, %lld", (long long)extents[i], (long long)strides[i]);
   ingot_line(printer->text, "static const ptrdiff_t box%d[] = {%d%s};", striper->boxes, rank, ingot_string(&box));
-  return ingot_format(printer->context, "%s, box%d", uniform ? "LANES" : block_size(striper, instruction->inner), striper->boxes++);
+  return ingot_format(printer->context, "%s, box%d", uniform ? "LANES" : block_size(striper, instruction->inner),
+                      striper->boxes++);
 }
 
 static const char *take_strip(Striper *striper, int id) {
@@ -111,7 +114,8 @@ static void release_inputs(Striper *striper, int id) {
   const Instruction *instruction = &striper->printer->kernel->instructions[id];
   for (int i = 0; i < instruction->input_count; i++) {
     int input = instruction->inputs[i];
-    if (striper->last_use[input] == id && striper->slots[input] >= 0) striper->busy.items[striper->slots[input]] = false;
+    if (striper->last_use[input] == id && striper->slots[input] >= 0)
+      striper->busy.items[striper->slots[input]] = false;
   }
 }
 
@@ -130,14 +134,17 @@ static const Instruction *direct_store(const Striper *striper, int id) {
     if (store->kind != INSTRUCTION_STORE || store->inputs[0] != id || !is_contiguous(striper, store)) continue;
     for (int other = 0; other < kernel->instruction_count; other++) {
       const Instruction *load = &kernel->instructions[other];
-      if (load->kind == INSTRUCTION_LOAD && load->access.operand == store->access.operand && striper->last_use[other] > id) return NULL;
+      if (load->kind == INSTRUCTION_LOAD && load->access.operand == store->access.operand &&
+          striper->last_use[other] > id)
+        return NULL;
     }
     return store;
   }
   return NULL;
 }
 
-static void call_op(const Striper *striper, const Instruction *instruction, const char *out, const int *inputs, int count, const char *size) {
+static void call_op(const Striper *striper, const Instruction *instruction, const char *out, const int *inputs,
+                    int count, const char *size) {
   const Printer *printer = striper->printer;
   const char *arguments[3] = {"0", "0", "0"};
   int uniform = 0;
@@ -145,8 +152,8 @@ static void call_op(const Striper *striper, const Instruction *instruction, cons
     arguments[i] = printer->values[inputs[i]];
     uniform |= striper->uniform[inputs[i]] << i;
   }
-  ingot_line(printer->text, "strip_%s(%s, %s, %s, %s, %s, %d);", ingot_instruction_function(printer, instruction), out, arguments[0],
-             arguments[1], arguments[2], size, uniform);
+  ingot_line(printer->text, "strip_%s(%s, %s, %s, %s, %s, %d);", ingot_instruction_function(printer, instruction), out,
+             arguments[0], arguments[1], arguments[2], size, uniform);
 }
 
 static void print_value(Striper *striper, int id) {
@@ -156,17 +163,21 @@ static void print_value(Striper *striper, int id) {
   bool uniform = striper->uniform[id];
   const char *box;
   switch (instruction->kind) {
-  case INSTRUCTION_CONSTANT: fill(printer, take_strip(striper, id), instruction->type, instruction->number, "LANES"); break;
+  case INSTRUCTION_CONSTANT:
+    fill(printer, take_strip(striper, id), instruction->type, instruction->number, "LANES");
+    break;
   case INSTRUCTION_INDEX: ingot_print_index(printer, instruction); break;
   case INSTRUCTION_IOTA:
     box = declare_box(striper, instruction, uniform);
-    ingot_line(printer->text, "strip_iota(%s, %s, %s);", take_strip(striper, id), ingot_offset(printer, access, ALL_AXES, access->linear.offset), box);
+    ingot_line(printer->text, "strip_iota(%s, %s, %s);", take_strip(striper, id),
+               ingot_offset(printer, access, ALL_AXES, access->linear.offset), box);
     break;
   case INSTRUCTION_LOAD:
     printer->values[id] = ingot_address(printer, access);
     /* Memory that the kernel overwrites is used in place only if that is over before the stores. */
     if (!uniform && is_contiguous(striper, instruction) &&
-        (!printer->kernel->operands.items[access->operand].written || striper->last_use[id] < printer->kernel->instruction_count))
+        (!printer->kernel->operands.items[access->operand].written ||
+         striper->last_use[id] < printer->kernel->instruction_count))
       break;
     box = declare_box(striper, instruction, uniform);
     ingot_line(printer->text, "strip_load(%s, %s, %d, %s);", take_strip(striper, id), ingot_address(printer, access),
@@ -188,8 +199,8 @@ static void print_store(Striper *striper, const Instruction *store) {
   const char *value = printer->values[store->inputs[0]], *address = ingot_address(printer, &store->access);
   if (store->kind == INSTRUCTION_STORE && !strcmp(value, address)) return;
   const char *box = declare_box(striper, store, false);
-  ingot_line(printer->text, "strip_%s(%s, %d, %s, %d, %s);", store->kind == INSTRUCTION_STORE ? "store" : "add_to", address,
-             (int)ingot_storage_of(printer, &store->access), value, striper->uniform[store->inputs[0]], box);
+  ingot_line(printer->text, "strip_%s(%s, %d, %s, %d, %s);", store->kind == INSTRUCTION_STORE ? "store" : "add_to",
+             address, (int)ingot_storage_of(printer, &store->access), value, striper->uniform[store->inputs[0]], box);
 }
 
 static void print_body(Striper *striper, bool inner) {
@@ -198,14 +209,16 @@ static void print_body(Striper *striper, bool inner) {
   for (int id = 0; id < kernel->instruction_count; id++)
     if (kernel->instructions[id].inner == inner && !printer->invariant[id]) print_value(striper, id);
   for (int id = 0; id < kernel->instruction_count; id++)
-    if (kernel->instructions[id].inner == inner && ingot_is_store(&kernel->instructions[id])) print_store(striper, &kernel->instructions[id]);
+    if (kernel->instructions[id].inner == inner && ingot_is_store(&kernel->instructions[id]))
+      print_store(striper, &kernel->instructions[id]);
 }
 
 static void declare_count(const Striper *striper, AxisRole role) {
   const Printer *printer = striper->printer;
   if (!is_ragged(striper, true) || printer->kernel->axes[striper->first].role != role) return;
-  ingot_line(printer->text, "const ptrdiff_t count = least(%lld - %s, %lld);", (long long)printer->kernel->axes[striper->first].extent,
-             printer->index[striper->first], (long long)striper->piece);
+  ingot_line(printer->text, "const ptrdiff_t count = least(%lld - %s, %lld);",
+             (long long)printer->kernel->axes[striper->first].extent, printer->index[striper->first],
+             (long long)striper->piece);
 }
 
 static int open_role(Striper *striper, AxisRole role) {
@@ -225,8 +238,9 @@ static void collapse(const Striper *striper, int id, const char *terms) {
   const Kernel *kernel = printer->kernel;
   for (int axis = striper->first; axis <= kernel->vector_axis; axis++) {
     if (kernel->axes[axis].role != AXIS_REDUCE) continue;
-    ingot_line(printer->text, "strip_collapse_%s(%s, %s, %s, %lld, %s);", ingot_instruction_function(printer, &kernel->instructions[id]),
-               printer->values[id], terms, count_elements(striper, false, striper->first, axis, true), (long long)block_extent(striper, axis),
+    ingot_line(printer->text, "strip_collapse_%s(%s, %s, %s, %lld, %s);",
+               ingot_instruction_function(printer, &kernel->instructions[id]), printer->values[id], terms,
+               count_elements(striper, false, striper->first, axis, true), (long long)block_extent(striper, axis),
                count_elements(striper, true, axis + 1, MAX_AXES, false));
     terms = printer->values[id];
   }
@@ -250,7 +264,8 @@ static void print_reductions(Striper *striper) {
     const char *total = take_strip(striper, id);
     double lowest = reduction->type == TYPE_FLOAT ? -INFINITY : INT32_MIN;
     if (!is_one_block(striper, reduction))
-      fill(printer, total, reduction->type, reduction->op == OP_SUM ? 0 : lowest, count_elements(striper, true, striper->first, MAX_AXES, false));
+      fill(printer, total, reduction->type, reduction->op == OP_SUM ? 0 : lowest,
+           count_elements(striper, true, striper->first, MAX_AXES, false));
   }
   int braces = open_role(striper, AXIS_REDUCE);
   print_body(striper, true);
@@ -262,7 +277,8 @@ static void print_reductions(Striper *striper) {
   ingot_close_braces(printer, braces);
   for (int id = 0; id < kernel->instruction_count; id++) {
     const Instruction *reduction = &kernel->instructions[id];
-    if (reduction->kind == INSTRUCTION_REDUCE) collapse(striper, id, printer->values[is_one_block(striper, reduction) ? reduction->inputs[0] : id]);
+    if (reduction->kind == INSTRUCTION_REDUCE)
+      collapse(striper, id, printer->values[is_one_block(striper, reduction) ? reduction->inputs[0] : id]);
   }
 }
 
@@ -279,7 +295,8 @@ static void analyse(Striper *striper) {
     for (int i = 0; i < instruction->input_count; i++) {
       int input = instruction->inputs[i];
       uniform &= striper->uniform[input];
-      striper->last_use[input] = (int)ingot_max(striper->last_use[input], instruction->kind == INSTRUCTION_APPLY ? id : end);
+      striper->last_use[input] =
+          (int)ingot_max(striper->last_use[input], instruction->kind == INSTRUCTION_APPLY ? id : end);
     }
     striper->uniform[id] = uniform;
     striper->slots[id] = -1;
@@ -290,7 +307,8 @@ static void analyse(Striper *striper) {
 void ingot_print_strips(Printer *printer) {
   Context *context = printer->context;
   int count = printer->kernel->instruction_count;
-  Striper striper = {printer, .piece = 1, .uniform = NEW(context, bool, count), .slots = NEW(context, int, count), .last_use = NEW(context, int, count)};
+  Striper striper = {printer, .piece = 1, .uniform = NEW(context, bool, count), .slots = NEW(context, int, count),
+                     .last_use = NEW(context, int, count)};
   choose_block(&striper);
   analyse(&striper);
 
@@ -306,6 +324,7 @@ void ingot_print_strips(Printer *printer) {
 
   printer->text = function;
   ingot_line(function, "float room[%d];", striper.busy.count * STRIP + 2 * INGOT_ALIGNMENT / (int)sizeof(float));
-  ingot_line(function, "float *strips = (float *)(((ptrdiff_t)room + %d) & -%d);", INGOT_ALIGNMENT - 1, INGOT_ALIGNMENT);
+  ingot_line(function, "float *strips = (float *)(((ptrdiff_t)room + %d) & -%d);", INGOT_ALIGNMENT - 1,
+             INGOT_ALIGNMENT);
   ingot_append(function, "%s", ingot_string(&loops));
 }

@@ -43,7 +43,8 @@ static void print_epilogue_vectors(Printer *printer, int first, int end, int lan
   ingot_line(printer->text, "for (ptrdiff_t v = %d; v < %d; v++) {", first, end);
   printer->index[axis] = ingot_axis_name(printer, axis, "");
   ingot_line(printer->text, "const ptrdiff_t %s = %s;", printer->index[axis],
-             ingot_format(printer->context, "%s%sv * %d", start ? start : "", start ? " + " : "", printer->architecture->lanes));
+             ingot_format(printer->context, "%s%sv * %d", start ? start : "", start ? " + " : "",
+                          printer->architecture->lanes));
   ingot_print_body(printer, false, lanes);
   ingot_close_braces(printer, 1);
   printer->index[axis] = start;
@@ -55,13 +56,15 @@ static void print_epilogue(const Tiler *tiler, int rows) {
   int axis = kernel->row_axis, lanes = printer->architecture->lanes;
   bool unrolled = ingot_body_cost(printer, false) <= CHEAP_EPILOGUE;
   for (int id = 0; id < kernel->instruction_count; id++)
-    if (kernel->instructions[id].kind == INSTRUCTION_REDUCE) printer->values[id] = rows > 1 ? "sums[r][v]" : "sums[0][v]";
+    if (kernel->instructions[id].kind == INSTRUCTION_REDUCE)
+      printer->values[id] = rows > 1 ? "sums[r][v]" : "sums[0][v]";
   const char *start = printer->index[axis];
   if (rows > 1) {
     if (unrolled) ingot_line(printer->text, "INGOT_UNROLL");
     ingot_line(printer->text, "for (ptrdiff_t r = 0; r < %d; r++) {", rows);
     printer->index[axis] = ingot_axis_name(printer, axis, "");
-    ingot_line(printer->text, "const ptrdiff_t %s = %s%sr;", printer->index[axis], start ? start : "", start ? " + " : "");
+    ingot_line(printer->text, "const ptrdiff_t %s = %s%sr;", printer->index[axis], start ? start : "",
+               start ? " + " : "");
   }
   int whole = tiler->vectors - (tiler->last_lanes < lanes);
   if (whole) print_epilogue_vectors(printer, 0, whole, lanes, unrolled);
@@ -75,7 +78,8 @@ static int open_sum(Printer *printer) {
   int braces = 0;
   for (int axis = 0; axis < kernel->axis_count; axis++) {
     if (kernel->axes[axis].role != AXIS_REDUCE) continue;
-    if (axis + 1 == kernel->vector_axis && kernel->axes[axis].extent <= SHORT_LOOP) ingot_line(printer->text, "INGOT_UNROLL");
+    if (axis + 1 == kernel->vector_axis && kernel->axes[axis].extent <= SHORT_LOOP)
+      ingot_line(printer->text, "INGOT_UNROLL");
     braces += ingot_open_nest(printer, &(Nest){{{axis, 1}}, 1}, false);
   }
   return braces;
@@ -87,7 +91,8 @@ static void print_tile(const Tiler *tiler, int rows) {
   ingot_storage a_storage = ingot_storage_of(printer, tiler->a);
   int summed = reduce_axes(printer->kernel), lanes = printer->architecture->lanes;
   ingot_line(printer->text, "const %s *a = %s;", ingot_element_type(a_storage), tile_origin(printer, tiler->a));
-  ingot_line(printer->text, "const %s *b = %s;", ingot_element_type(ingot_storage_of(printer, tiler->b)), tile_origin(printer, tiler->b));
+  ingot_line(printer->text, "const %s *b = %s;", ingot_element_type(ingot_storage_of(printer, tiler->b)),
+             tile_origin(printer, tiler->b));
   RegisterTile tile = {.rows = rows, .vectors = tiler->vectors};
   ingot_start_tile(printer->text, &tile);
   int braces = open_sum(printer);
@@ -96,8 +101,10 @@ static void print_tile(const Tiler *tiler, int rows) {
     tile.a[row] = ingot_splat_element(context, a_storage, "a", ingot_offset(printer, tiler->a, summed, offset));
   }
   for (int vector = 0; vector < tile.vectors; vector++) {
-    const char *pointer = ingot_pointer(context, "b", ingot_offset(printer, tiler->b, summed, vector_offset(tiler, vector)));
-    tile.b[vector] = ingot_load_vector(printer, tiler->b, pointer, vector + 1 < tile.vectors || tiler->b->padded ? lanes : tiler->last_lanes);
+    const char *pointer =
+        ingot_pointer(context, "b", ingot_offset(printer, tiler->b, summed, vector_offset(tiler, vector)));
+    tile.b[vector] = ingot_load_vector(printer, tiler->b, pointer,
+                                       vector + 1 < tile.vectors || tiler->b->padded ? lanes : tiler->last_lanes);
   }
   ingot_advance_tile(printer->text, &tile);
   ingot_close_braces(printer, braces);
@@ -117,8 +124,8 @@ static void declare_steps(const Tiler *tiler, const Access *out) {
   ingot_append(&steps, ", %d", __builtin_popcount((unsigned)reduce_axes(kernel)));
   for (int axis = kernel->axis_count - 1; axis >= 0; axis--)
     if (kernel->axes[axis].role == AXIS_REDUCE)
-      ingot_append(&steps, ", %lld, %lld, %lld", (long long)kernel->axes[axis].extent, (long long)tiler->a->linear.stride[axis],
-                   (long long)tiler->b->linear.stride[axis]);
+      ingot_append(&steps, ", %lld, %lld, %lld", (long long)kernel->axes[axis].extent,
+                   (long long)tiler->a->linear.stride[axis], (long long)tiler->b->linear.stride[axis]);
   ingot_line(printer->text, "static const ptrdiff_t steps[] = {%s};", ingot_string(&steps));
 }
 
@@ -139,7 +146,8 @@ static void print_column(const Tiler *tiler) {
   bool hosted = printer->architecture->hosted;
   if (hosted) {
     declare_steps(tiler, out);
-    const char *count = start ? ingot_format(printer->context, "least(%lld - %s, %lld) / %d", (long long)whole, start, (long long)block, rows)
+    const char *count = start ? ingot_format(printer->context, "least(%lld - %s, %lld) / %d", (long long)whole, start,
+                                             (long long)block, rows)
                               : ingot_format(printer->context, "%lld", (long long)(whole / rows));
     call_host_tiles(tiler, out, rows, count);
   } else if (extent == rows) {
@@ -164,13 +172,16 @@ static void print_column(const Tiler *tiler) {
 void ingot_print_tiles(Printer *printer) {
   const Kernel *kernel = printer->kernel;
   int lanes = printer->architecture->lanes, axis = kernel->vector_axis;
-  int64_t columns = kernel->axes[axis].extent, width = (int64_t)kernel->tile.vectors * lanes, whole = columns / width * width;
-  Tiler tiler = {printer, &ingot_factor(kernel, 0)->access, &ingot_factor(kernel, 1)->access, 0, kernel->tile.vectors, lanes};
+  int64_t columns = kernel->axes[axis].extent, width = (int64_t)kernel->tile.vectors * lanes,
+          whole = columns / width * width;
+  Tiler tiler = {printer, &ingot_factor(kernel, 0)->access, &ingot_factor(kernel, 1)->access, 0, kernel->tile.vectors,
+                 lanes};
 
   Nest nest = {0};
   ingot_nest_axes(&nest, kernel, AXIS_PARALLEL, kernel->row_axis);
   nest.levels[nest.count++] = (Level){axis, width};
-  int64_t rows_in_cache = printer->architecture->cache_bytes / 2 / (int64_t)sizeof(float) / ingot_role_size(kernel, AXIS_REDUCE);
+  int64_t rows_in_cache =
+      printer->architecture->cache_bytes / 2 / (int64_t)sizeof(float) / ingot_role_size(kernel, AXIS_REDUCE);
   tiler.row_block = ingot_task_block(kernel, &nest, kernel->row_axis, kernel->tile.rows, rows_in_cache);
   nest.levels[nest.count - 1] = (Level){kernel->row_axis, tiler.row_block};
   nest.levels[nest.count++] = (Level){axis, width};

@@ -2,8 +2,10 @@
 #include "emit/unit.h"
 
 const char *ingot_region_name(Region region) {
-  static const char *const names[REGION_COUNT] = {
-      [REGION_PARAMS] = "params", [REGION_TRAINER] = "optimizer", [REGION_GRADIENTS] = "gradients", [REGION_STREAM] = "state"};
+  static const char *const names[REGION_COUNT] = {[REGION_PARAMS] = "params",
+                                                  [REGION_TRAINER] = "optimizer",
+                                                  [REGION_GRADIENTS] = "gradients",
+                                                  [REGION_STREAM] = "state"};
   return names[region];
 }
 
@@ -16,7 +18,8 @@ Unit *ingot_emit_unit(const Program *program, const char *prefix) {
   for (Region region = 0; region < REGION_COUNT; region++) {
     Names names = {.context = context};
     for (int id = 0; id < program->slot_count; id++)
-      if (program->graph->variables.items[id]->region == region) unit->members[id] = ingot_claim_name(&names, program->graph->variables.items[id]->name);
+      if (program->graph->variables.items[id]->region == region)
+        unit->members[id] = ingot_claim_name(&names, program->graph->variables.items[id]->name);
   }
   unit->entries = NEW(context, Entry, program->routine_count);
   for (int i = 0; i < program->routine_count; i++)
@@ -34,8 +37,8 @@ void ingot_emit_members(const Unit *unit, Text *text, Region region) {
     const Slot *slot = &program->slots[id];
     if (variable->region != region) continue;
     ingot_line(text, "%s%s %s[%lld]; /* %s%s */", aligned, ingot_element_type(variable->storage), unit->members[id],
-               (long long)(slot->bytes / ingot_storage_bytes(variable->storage)), ingot_shape_text(unit->context, &variable->node->shape),
-               slot->decided ? " packed" : "");
+               (long long)(slot->bytes / ingot_storage_bytes(variable->storage)),
+               ingot_shape_text(unit->context, &variable->node->shape), slot->decided ? " packed" : "");
     aligned = "";
   }
 }
@@ -47,6 +50,6 @@ void ingot_emit_definitions(const Unit *unit, Text *text) {
     if (unit->packs) ingot_line(text, "\n#include \"ingot_pack.h\"");
     ingot_blank_line(text);
   }
-  ingot_append(text, "%s%s%s%s", ingot_string(&unit->constants), unit->constants.size ? "\n" : "", ingot_string(&unit->kernels),
-               ingot_string(&unit->routines));
+  ingot_append(text, "%s%s%s%s", ingot_string(&unit->constants), unit->constants.size ? "\n" : "",
+               ingot_string(&unit->kernels), ingot_string(&unit->routines));
 }

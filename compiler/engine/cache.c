@@ -29,7 +29,8 @@ const char *ingot_cache_folder(Context *context) {
   }
   mkdir(folder, 0700);
   struct stat status;
-  bool private = !lstat(folder, &status) && S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 022);
+  bool private =
+      !lstat(folder, &status) && S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & 022);
   return private ? folder : NULL;
 }
 

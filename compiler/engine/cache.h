@@ -10,7 +10,8 @@ const char *ingot_cache_folder(Context *context);
 /* Whether the file is there and is what ingot_cache_add wrote. Marks it as recently used. */
 bool ingot_cache_holds(const char *path);
 
-/* Seals a file with its checksum, moves it to `path` in the folder, and drops the least recently used if that is full. */
+/* Seals a file with its checksum, moves it to `path` in the folder, and drops the least recently used if that is full.
+ */
 bool ingot_cache_add(Context *context, const char *folder, const char *file, const char *path);
 
 /* Removes a folder that holds only files. */

@@ -69,14 +69,16 @@ Loaded ingot_load_jit(const Program *program) {
   Context *context = program->graph->context;
   for (Region region = 0; region < REGION_COUNT; region++)
     if (program->region_bytes[region] > LARGEST_REGION)
-      ingot_fail(context, "the JIT takes at most 2 GiB of parameters or state, not %lld bytes; use --engine native", (long long)program->region_bytes[region]);
+      ingot_fail(context, "the JIT takes at most 2 GiB of parameters or state, not %lld bytes; use --engine native",
+                 (long long)program->region_bytes[region]);
   const HostRoutines *host = ingot_host_routines;
   while (host->architecture && strcmp(host->architecture, program->architecture.name) != 0)
     host++;
   if (!host->architecture) ingot_fail(context, "this build has no JIT routines for %s", program->architecture.name);
 
   Text source = {.context = context};
-  ingot_append(&source, "%senum { LANES = %d, INGOT_OK = %d, INGOT_ERROR_INDEX = %d };\n", PRELUDE, program->architecture.lanes, INGOT_OK, INGOT_ERROR_INDEX);
+  ingot_append(&source, "%senum { LANES = %d, INGOT_OK = %d, INGOT_ERROR_INDEX = %d };\n", PRELUDE,
+               program->architecture.lanes, INGOT_OK, INGOT_ERROR_INDEX);
   for (const HostRoutine *routine = host->routines; routine->name; routine++)
     ingot_line(&source, "void %s(%s);", routine->name, routine->parameters);
   ingot_append(&source, "%s", ingot_emit_module(program));
@@ -84,7 +86,9 @@ Loaded ingot_load_jit(const Program *program) {
   ingot_error error = {""};
   pthread_mutex_lock(&tcc_lock);
   TCCState *state = tcc_new();
-  EntryFunction *const *entries = state && compile(state, ingot_string(&source), host->routines, &error) ? tcc_get_symbol(state, MODULE_ENTRIES) : NULL;
+  EntryFunction *const *entries = state && compile(state, ingot_string(&source), host->routines, &error)
+                                      ? tcc_get_symbol(state, MODULE_ENTRIES)
+                                      : NULL;
   pthread_mutex_unlock(&tcc_lock);
   if (entries) return (Loaded){entries, state, unload};
   if (state) unload(state);

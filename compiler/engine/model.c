@@ -41,7 +41,8 @@ Engine ingot_engine_choose(double flops) {
 static void *map_memory(Context *context, Mapping *mapping, int64_t size, const char *purpose) {
   size_t bytes = (size_t)ingot_max(size, 1);
   void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) ingot_fail(context, "out of memory: the model needs %lld bytes for its %s", (long long)size, purpose);
+  if (pages == MAP_FAILED)
+    ingot_fail(context, "out of memory: the model needs %lld bytes for its %s", (long long)size, purpose);
 #ifdef MADV_HUGEPAGE
   madvise(pages, bytes, MADV_HUGEPAGE);
 #endif
@@ -52,8 +53,10 @@ static void *map_memory(Context *context, Mapping *mapping, int64_t size, const 
 /* INGOT_ARCH picks a lesser architecture than the CPU's best. */
 static Program *lower_for_host(const Model *model) {
   const char *name = getenv("INGOT_ARCH");
-  const Architecture *best = ingot_find_architecture("native"), *found = name && *name ? ingot_find_architecture(name) : best;
-  if (!found || !ingot_runs_here(found)) ingot_fail(model->graph->context, "INGOT_ARCH: this CPU cannot run '%s'", name);
+  const Architecture *best = ingot_find_architecture("native"),
+                     *found = name && *name ? ingot_find_architecture(name) : best;
+  if (!found || !ingot_runs_here(found))
+    ingot_fail(model->graph->context, "INGOT_ARCH: this CPU cannot run '%s'", name);
   Architecture architecture = *found;
   architecture.hosted = model->engine == ENGINE_JIT;
   return ingot_lower(model->graph, model->traces, model->trace_count, &architecture);
@@ -64,9 +67,11 @@ static void prepare(void *argument) {
   Model *model = argument;
   Context *context = model->graph->context;
   model->traces = ingot_duplicate(context, model->traces, (size_t)model->trace_count, sizeof(Trace *));
-  const Program *program = model->engine == ENGINE_REFERENCE ? ingot_plain_program(model->graph) : lower_for_host(model);
+  const Program *program =
+      model->engine == ENGINE_REFERENCE ? ingot_plain_program(model->graph) : lower_for_host(model);
   for (Region region = 0; region < REGION_COUNT; region++) {
-    model->regions[region] = map_memory(context, &model->mappings[region], program->region_bytes[region], purposes[region]);
+    model->regions[region] =
+        map_memory(context, &model->mappings[region], program->region_bytes[region], purposes[region]);
     model->tables[region] = ingot_program_table(program, region);
   }
   int64_t arena_bytes = 0;
@@ -75,8 +80,10 @@ static void prepare(void *argument) {
   map_memory(context, &model->mappings[REGION_COUNT], arena_bytes, "activations");
   model->variables = NEW(context, void *, program->slot_count);
   for (int id = 0; id < program->slot_count; id++)
-    model->variables[id] = (char *)model->regions[model->graph->variables.items[id]->region] + program->slots[id].offset;
-  if (model->engine != ENGINE_REFERENCE) model->loaded = (model->engine == ENGINE_JIT ? ingot_load_jit : ingot_load_native)(program);
+    model->variables[id] =
+        (char *)model->regions[model->graph->variables.items[id]->region] + program->slots[id].offset;
+  if (model->engine != ENGINE_REFERENCE)
+    model->loaded = (model->engine == ENGINE_JIT ? ingot_load_jit : ingot_load_native)(program);
 }
 
 Model *ingot_model_new(Graph *graph, const Trace *const *traces, int count, Engine engine, ingot_error *error) {
@@ -126,7 +133,8 @@ ingot_status ingot_model_call(Model *model, const Trace *trace, const void *cons
   Interpretation call = {model, trace, inputs, outputs, INGOT_OK};
   if (model->engine != ENGINE_REFERENCE) {
     ingot_float_mode mode = ingot_enter();
-    call.status = (ingot_status)model->loaded.entries[index](model->regions, model->mappings[REGION_COUNT].bytes, inputs, outputs, pool);
+    call.status = (ingot_status)model->loaded.entries[index](model->regions, model->mappings[REGION_COUNT].bytes,
+                                                             inputs, outputs, pool);
     ingot_leave(mode);
   } else if (!ingot_try(model->graph->context, interpret, &call)) {
     ingot_report(error, "%s", model->graph->context->error.message);

@@ -149,7 +149,9 @@ static void build_library(Build *build) {
     build->cache = NULL;
     build->folder = mkdtemp(ingot_format(context, "%s/ingot-XXXXXX", temporary));
   }
-  if (!build->folder) ingot_fail(context, "%s: cannot make a folder to compile in: %s; set TMPDIR, or use --engine jit", temporary, strerror(errno));
+  if (!build->folder)
+    ingot_fail(context, "%s: cannot make a folder to compile in: %s; set TMPDIR, or use --engine jit", temporary,
+               strerror(errno));
   bool built = ingot_try(context, compile_and_open, build);
   ingot_remove_folder(build->folder);
   if (!built) ingot_fail(context, "%s", context->error.message);
@@ -162,7 +164,8 @@ static void unload(void *library) {
 Loaded ingot_load_native(const Program *program) {
   Context *context = program->graph->context;
   Build build = {.context = context, .command = compiler_command(context)};
-  if (!build.command.count) ingot_fail(context, "there is no C compiler '%s'; set CC, or use --engine jit", compiler_name());
+  if (!build.command.count)
+    ingot_fail(context, "there is no C compiler '%s'; set CC, or use --engine jit", compiler_name());
   for (int i = 0; i < COUNT_OF(FLAGS); i++)
     PUSH(context, build.command, FLAGS[i]);
   build.source = ingot_emit_module(program);

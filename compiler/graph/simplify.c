@@ -23,8 +23,8 @@ static Node *fold_constants(Graph *graph, Node *node) {
 
 static bool has_exact_reciprocal(const Node *node) {
   int exponent = 0;
-  return node->op == OP_CONSTANT && node->type == TYPE_FLOAT && fabs(frexp(node->attributes.number, &exponent)) == 0.5 &&
-         exponent > -100 && exponent < 100;
+  return node->op == OP_CONSTANT && node->type == TYPE_FLOAT &&
+         fabs(frexp(node->attributes.number, &exponent)) == 0.5 && exponent > -100 && exponent < 100;
 }
 
 static Node *drop_neutral(Graph *graph, Node *node) {
@@ -62,7 +62,8 @@ static Node *broadcast_last(Graph *graph, Node *node) {
     inputs[i] = input->op == OP_CONSTANT ? ingot_constant(graph, input->type, shape, input->attributes.number)
                                          : ingot_broadcast(graph, input->inputs[0], shape);
   }
-  return ingot_broadcast(graph, ingot_node(graph, node->op, node->type, shape, inputs, node->input_count, NULL), node->shape);
+  return ingot_broadcast(graph, ingot_node(graph, node->op, node->type, shape, inputs, node->input_count, NULL),
+                         node->shape);
 }
 
 static Node *simplify_elementwise(Graph *graph, Node *node) {
@@ -191,7 +192,8 @@ Node *ingot_simplify(const Computation *computation, Node *node) {
   case OP_CHECKED: return clamp_indices(graph, node);
   case OP_CONTRACT: return simplify_contraction(graph, node);
   case OP_PAD: return simplify_padding(graph, node);
-  case OP_ITEM: return node->inputs[0]->op == OP_CONSTANT ? ingot_full_like(graph, node, node->inputs[0]->attributes.number) : node;
+  case OP_ITEM:
+    return node->inputs[0]->op == OP_CONSTANT ? ingot_full_like(graph, node, node->inputs[0]->attributes.number) : node;
   case OP_STACK: return ingot_stack(graph, node->inputs[0], node->inputs[1]);
   case OP_FINAL: return ingot_final(graph, node->inputs[0], node->inputs[1]);
   case OP_MAX: return ingot_reduce(graph, OP_MAX, node->inputs[0], node->attributes.axes); /* ties matter no more */

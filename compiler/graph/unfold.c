@@ -98,7 +98,8 @@ static Node *fold_contraction(Graph *graph, const Node *x, Fold fold) {
   if (x->op == OP_SLICE && x->attributes.axis != fold.axis && x->attributes.axis != fold.tap_axis) {
     Node *folded = fold_contraction(graph, x->inputs[0], fold);
     int axis = x->attributes.axis - (x->attributes.axis > fold.tap_axis);
-    return folded ? ingot_slice(graph, folded, axis, x->attributes.start, shape.extent[axis], x->attributes.step) : NULL;
+    return folded ? ingot_slice(graph, folded, axis, x->attributes.start, shape.extent[axis], x->attributes.step)
+                  : NULL;
   }
   if (x->op != OP_RESHAPE) return NULL;
   fold.axis = axis_before_reshape(x, fold.axis);
@@ -112,7 +113,8 @@ Node *ingot_unfold(const Computation *computation, Node *node) {
   if (node->op != OP_FOLD) return node;
   Node *x = node->inputs[0];
   const Attributes *attributes = &node->attributes;
-  Fold fold = {attributes->axis, node->shape.rank, node->shape.extent[attributes->axis], attributes->step, attributes->dilation};
+  Fold fold = {attributes->axis, node->shape.rank, node->shape.extent[attributes->axis], attributes->step,
+               attributes->dilation};
   int64_t span = (x->shape.extent[fold.tap_axis] - 1) * fold.dilation + 1;
   if (x->shape.extent[fold.axis] == 1) fold.step = span;
   if (span <= fold.step) return without_overlap(computation->graph, x, fold);

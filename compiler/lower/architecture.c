@@ -57,7 +57,8 @@ Tile ingot_choose_tile(const Architecture *architecture, int64_t rows, int64_t c
     if (column_panel && wide < vectors && width % column_panel && column_panel % width) continue;
     for (int high = 1; high <= ingot_min(rows, MAX_TILE_ROWS) && ingot_tile_fits(architecture, high, wide); high++) {
       if (row_panel % high) continue;
-      double cycles = (double)whole * strip_cycles(rows, high, wide, depth) + strip_cycles(rows, high, vectors % wide, depth);
+      double cycles =
+          (double)whole * strip_cycles(rows, high, wide, depth) + strip_cycles(rows, high, vectors % wide, depth);
       if (cycles < best.cycles) best = (Tile){high, wide, cycles};
     }
   }

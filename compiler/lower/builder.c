@@ -23,7 +23,8 @@ static int add_instruction(Builder *builder, InstructionKind kind, const Value *
   return id;
 }
 
-static int add_operation(Builder *builder, InstructionKind kind, Op op, const Value *value, const int *inputs, int count, Path path) {
+static int add_operation(Builder *builder, InstructionKind kind, Op op, const Value *value, const int *inputs,
+                         int count, Path path) {
   for (int i = 0; i < count; i++)
     if (inputs[i] == FAILED) return FAILED;
   int id = add_instruction(builder, kind, value, path);
@@ -208,14 +209,17 @@ static int visit(Builder *builder, Value *value, const Index *at, Path path) {
   for (int i = 0; i < builder->visit_count; i++) {
     Visit *earlier = &builder->visits[i];
     if (earlier->value != value) continue;
-    if (earlier->inner == path.inner && ingot_same_index(&builder->space, &earlier->index, &index)) return earlier->instruction;
+    if (earlier->inner == path.inner && ingot_same_index(&builder->space, &earlier->index, &index))
+      return earlier->instruction;
     if (member) return FAILED;
   }
 
-  int id = value->stored && !member ? give_target(builder, add_instruction(builder, INSTRUCTION_LOAD, value, path), value, &index)
-                                    : compute(builder, value, &index, path);
+  int id = value->stored && !member
+               ? give_target(builder, add_instruction(builder, INSTRUCTION_LOAD, value, path), value, &index)
+               : compute(builder, value, &index, path);
   if (id == FAILED || builder->visit_count == MAX_INSTRUCTIONS) return FAILED;
-  if (member && is_read_elsewhere(builder, value) && add_store(builder, INSTRUCTION_STORE, value, id, &index, path) == FAILED)
+  if (member && is_read_elsewhere(builder, value) &&
+      add_store(builder, INSTRUCTION_STORE, value, id, &index, path) == FAILED)
     return FAILED;
   Visit *record = &builder->visits[builder->visit_count++];
   record->value = value;
@@ -239,12 +243,14 @@ static bool build_over_results(Builder *builder) {
   for (int i = builder->members.count - 1; i >= 0; i--) {
     Value *member = builder->members.items[i];
     if (was_visited(builder, member)) continue;
-    if (!ingot_shape_equal(&member->shape, shape) || visit(builder, member, &index, (Path){.whole = true}) == FAILED) return false;
+    if (!ingot_shape_equal(&member->shape, shape) || visit(builder, member, &index, (Path){.whole = true}) == FAILED)
+      return false;
   }
   return true;
 }
 
-/* A reshape that must be copied, a fold and a scatter: the loops run over the input, and find where each element goes. */
+/* A reshape that must be copied, a fold and a scatter: the loops run over the input, and find where each element goes.
+ */
 static bool build_over_input(Builder *builder, Value *value) {
   const Attributes *attributes = &value->attributes;
   Value *input = value->inputs.items[value->inputs.count - 1];
@@ -267,7 +273,8 @@ static bool build_over_input(Builder *builder, Value *value) {
     builder->visit_count = 0;
     if (!follow_indices(builder, value->inputs.items[0], axis, value->shape.extent[axis], &index)) return false;
   }
-  int id = add_store(builder, value->op == OP_RESHAPE ? INSTRUCTION_STORE : INSTRUCTION_ADD_TO, value, element, &index, (Path){0});
+  int id = add_store(builder, value->op == OP_RESHAPE ? INSTRUCTION_STORE : INSTRUCTION_ADD_TO, value, element, &index,
+                     (Path){0});
   if (id != FAILED) builder->flat[id] = value->op == OP_RESHAPE;
   return id != FAILED;
 }
@@ -297,7 +304,8 @@ bool ingot_build_kernel(Lowering *lowering, ValueList members) {
 static int find_operand(Context *context, Kernel *kernel, Operand operand) {
   for (int i = 0; i < kernel->operands.count; i++) {
     Operand *other = &kernel->operands.items[i];
-    if (other->buffer != operand.buffer || other->offset != operand.offset || other->step_stride != operand.step_stride) continue;
+    if (other->buffer != operand.buffer || other->offset != operand.offset || other->step_stride != operand.step_stride)
+      continue;
     other->written |= operand.written;
     return i;
   }
@@ -322,13 +330,15 @@ Kernel *ingot_keep_kernel(Lowering *lowering) {
   Context *context = lowering->context;
   Builder *builder = lowering->builder;
   Kernel *kernel = ingot_duplicate(context, &builder->kernel, 1, sizeof *kernel);
-  kernel->instructions = ingot_duplicate(context, builder->instructions, (size_t)kernel->instruction_count, sizeof(Instruction));
+  kernel->instructions =
+      ingot_duplicate(context, builder->instructions, (size_t)kernel->instruction_count, sizeof(Instruction));
   for (int stores = 1; stores >= 0; stores--) {
     for (int i = 0; i < kernel->instruction_count; i++) {
       Instruction *instruction = &kernel->instructions[i];
       Value *value = builder->targets[i];
       if (!value || ingot_is_store(instruction) != stores) continue;
-      Operand operand = {buffer_of(context, value), value->offset, value->step_stride + builder->step_strides[i], stores};
+      Operand operand = {buffer_of(context, value), value->offset, value->step_stride + builder->step_strides[i],
+                         stores};
       instruction->access.operand = find_operand(context, kernel, operand);
     }
   }

@@ -27,11 +27,11 @@ struct Builder {
   int64_t step_strides[MAX_INSTRUCTIONS];
   Visit visits[MAX_INSTRUCTIONS];
   int visit_count;
-  Index reduced;         /* the reduce axes, which all the reductions of a kernel share */
+  Index reduced; /* the reduce axes, which all the reductions of a kernel share */
   Shape reduced_shape;
-  Value *tiled;          /* the member that is a tiled contraction */
+  Value *tiled; /* the member that is a tiled contraction */
   Index tiled_index;
-  Value *culprit;        /* after a failure: the reshape that strides cannot express, if that was the cause */
+  Value *culprit; /* after a failure: the reshape that strides cannot express, if that was the cause */
 };
 
 /* False if the values cannot be one kernel. `members` are in order of position. The kernel has no operands yet. */

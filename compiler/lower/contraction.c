@@ -66,7 +66,8 @@ static const Variable *parameter_below(Value *value, Space *space, Index *index)
   for (;; value = value->inputs.items[0]) {
     if (value->op == OP_VARIABLE) return value->attributes.data;
     bool rounds = value->op == OP_ROUND_BF16 || value->op == OP_ROUND_F16;
-    if (!rounds && (!ingot_is_view(value) || value->op == OP_ITEM || !ingot_through_view(space, value, index))) return NULL;
+    if (!rounds && (!ingot_is_view(value) || value->op == OP_ITEM || !ingot_through_view(space, value, index)))
+      return NULL;
   }
 }
 
@@ -94,7 +95,9 @@ static void claim_parameter(Lowering *lowering, const Value *contraction, int si
   ingot_index_shape(&space, &factor->shape, summed_axes(contraction, side), &index);
   int along = ingot_sole_axis(&index.axis[axis_with_label(contraction, side, label)]);
   const Variable *variable = parameter_below(factor, &space, &index);
-  if (!variable || variable->region != REGION_PARAMS || variable->like || lowering->program->slots[variable->id].decided) return;
+  if (!variable || variable->region != REGION_PARAMS || variable->like ||
+      lowering->program->slots[variable->id].decided)
+    return;
 
   const Shape *shape = &variable->node->shape;
   int axis = -1;
@@ -121,7 +124,8 @@ void ingot_claim_parameters(Lowering *lowering) {
 static Value *packed(Lowering *lowering, Value *factor, Layout layout) {
   for (int i = 0; i < factor->packs.count; i++) {
     const Layout *other = &factor->packs.items[i]->layout;
-    if (other->panel_width == layout.panel_width && !memcmp(other->stride, layout.stride, sizeof layout.stride)) return factor->packs.items[i];
+    if (other->panel_width == layout.panel_width && !memcmp(other->stride, layout.stride, sizeof layout.stride))
+      return factor->packs.items[i];
   }
   Value *pack = ingot_copy_value(lowering, factor, factor);
   pack->layout = layout;
@@ -172,7 +176,8 @@ static void apply_plan(Lowering *lowering, Value *contraction, Plan plan) {
     Layout layout = ingot_row_major(&factor->shape);
     if (side == 1 && contraction->tiled) {
       int axis = axis_with_label(contraction, 1, plan.label);
-      layout = panels_of(&factor->shape, axis, summed_axes(contraction, 1), panel_width(lowering->architecture, factor->shape.extent[axis]));
+      layout = panels_of(&factor->shape, axis, summed_axes(contraction, 1),
+                         panel_width(lowering->architecture, factor->shape.extent[axis]));
     }
     contraction->inputs.items[side] = packed(lowering, factor, layout);
   }
@@ -186,7 +191,8 @@ static bool host_can_read(const Lowering *lowering, const Value *contraction) {
 }
 
 static double plan_cycles(Lowering *lowering, const Value *contraction, Plan plan) {
-  Value trial = *contraction, *member = &trial, *inputs[2] = {contraction->inputs.items[0], contraction->inputs.items[1]};
+  Value trial = *contraction, *member = &trial,
+        *inputs[2] = {contraction->inputs.items[0], contraction->inputs.items[1]};
   trial.inputs.items = inputs;
   trial.stored = true;
   apply_plan(lowering, &trial, plan);
@@ -194,13 +200,16 @@ static double plan_cycles(Lowering *lowering, const Value *contraction, Plan pla
   double cycles = lowering->builder->kernel.cycles, size = (double)ingot_value_size(contraction);
   for (int side = 0; side < 2; side++) {
     bool hoisted = contraction->loop && !inputs[side]->loop;
-    if (plan.pack[side]) cycles += PACK_CYCLES * (double)inputs[side]->layout.size / (hoisted ? (double)contraction->loop->length : 1);
+    if (plan.pack[side])
+      cycles += PACK_CYCLES * (double)inputs[side]->layout.size / (hoisted ? (double)contraction->loop->length : 1);
   }
   int innermost = ingot_innermost_axis(&trial.shape, &trial.layout);
   Layout plain = ingot_row_major(&trial.shape);
-  if (contraction->wanted) return cycles + (innermost != ingot_innermost_axis(&trial.shape, contraction->wanted)) * WRONG_ORDER_CYCLES * size;
+  if (contraction->wanted)
+    return cycles + (innermost != ingot_innermost_axis(&trial.shape, contraction->wanted)) * WRONG_ORDER_CYCLES * size;
   bool by_weights = trial.tiled && !plan.pack[1] && ingot_base_of(inputs[1])->layout.panel_width;
-  return cycles + (!by_weights && innermost != ingot_innermost_axis(&trial.shape, &plain)) * UNUSUAL_ORDER_CYCLES * size;
+  return cycles +
+         (!by_weights && innermost != ingot_innermost_axis(&trial.shape, &plain)) * UNUSUAL_ORDER_CYCLES * size;
 }
 
 static void consider(Lowering *lowering, const Value *contraction, int label, int b, Plan *best) {
@@ -233,11 +242,13 @@ static void pack_reused_factors(Lowering *lowering, Value *contraction) {
     for (int i = 0; i < factor->shape.rank; i++)
       if (strides[i] == 1 && !(summed_axes(contraction, side) >> i & 1)) axis = i;
     if (axis < 0 || ingot_base_of(factor)->layout.panel_width || owned_size(contraction, !side) < MUCH_REUSED ||
-        summed_stride(contraction, side) < 8 * architecture->panel || ingot_value_size(factor) > ingot_value_size(ingot_base_of(factor)) ||
+        summed_stride(contraction, side) < 8 * architecture->panel ||
+        ingot_value_size(factor) > ingot_value_size(ingot_base_of(factor)) ||
         (side == 0 && (architecture->hosted || ROW_PANEL % architecture->lanes)))
       continue;
     int64_t width = side ? panel_width(architecture, factor->shape.extent[axis]) : ROW_PANEL;
-    contraction->inputs.items[side] = packed(lowering, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
+    contraction->inputs.items[side] =
+        packed(lowering, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
     if (!ingot_build_kernel(lowering, (ValueList){&member, 1, 1})) contraction->inputs.items[side] = factor;
   }
 }
@@ -247,7 +258,8 @@ void ingot_plan_contraction(Lowering *lowering, Value *contraction) {
   for (int label = contraction->shape.rank - 1; label >= 0; label--)
     if (owner_of(contraction, label) >= 0) consider(lowering, contraction, label, owner_of(contraction, label), &best);
   /* In plain loops the result's layout follows A, so A is the larger factor. */
-  consider(lowering, contraction, -1, ingot_value_size(contraction->inputs.items[0]) >= ingot_value_size(contraction->inputs.items[1]), &best);
+  consider(lowering, contraction, -1,
+           ingot_value_size(contraction->inputs.items[0]) >= ingot_value_size(contraction->inputs.items[1]), &best);
   apply_plan(lowering, contraction, best);
   contraction->stored = true;
   if (contraction->tiled) pack_reused_factors(lowering, contraction);

@@ -1,5 +1,6 @@
-/* Fusion: merging the kernels of stored values. Two merge if one nest of loops can compute both, nothing else has to run
- * between them, and the estimate says that it is quicker. A value that only its own kernel reads is then not stored. */
+/* Fusion: merging the kernels of stored values. Two merge if one nest of loops can compute both, nothing else has to
+ * run between them, and the estimate says that it is quicker. A value that only its own kernel reads is then not
+ * stored. */
 #include "lower/builder.h"
 
 /* Each reader of a value is tried with this many of the others. */
@@ -70,7 +71,8 @@ static bool can_fuse(const Lowering *lowering, const Value *value) {
 
 static bool reduces(const Group *group) {
   for (int i = 0; i < group->members.count; i++)
-    if (group->members.items[i]->op == OP_CONTRACT || ingot_ops[group->members.items[i]->op].kind == KIND_REDUCE) return true;
+    if (group->members.items[i]->op == OP_CONTRACT || ingot_ops[group->members.items[i]->op].kind == KIND_REDUCE)
+      return true;
   return false;
 }
 
@@ -79,12 +81,15 @@ static bool try_merge(Lowering *lowering, const Value *one, const Value *other) 
   if (a == b || one->loop != other->loop || !can_fuse(lowering, one) || !can_fuse(lowering, other)) return false;
   ValueList members = {0};
   for (int i = 0, j = 0; i < a->members.count || j < b->members.count;) {
-    bool from_a = j == b->members.count || (i < a->members.count && a->members.items[i]->position < b->members.items[j]->position);
+    bool from_a = j == b->members.count ||
+                  (i < a->members.count && a->members.items[i]->position < b->members.items[j]->position);
     PUSH(lowering->context, members, from_a ? a->members.items[i++] : b->members.items[j++]);
   }
   if (!ingot_build_kernel(lowering, members)) return false;
   double cycles = lowering->builder->kernel.cycles;
-  if (cycles > a->cycles + b->cycles || ingot_depends_on(lowering, a, b, true) || ingot_depends_on(lowering, b, a, true)) return false;
+  if (cycles > a->cycles + b->cycles || ingot_depends_on(lowering, a, b, true) ||
+      ingot_depends_on(lowering, b, a, true))
+    return false;
   a->members = members;
   a->cycles = cycles;
   for (int i = 0; i < members.count; i++)
@@ -99,7 +104,8 @@ static void merge_readers(Lowering *lowering, const Value *value) {
     if (ingot_value_size(reader) > ingot_value_size(value)) continue;
     for (int j = i - 1; j >= 0 && j >= i - NEARBY_READERS; j--) {
       const Value *other = value->readers.items[j];
-      if (ingot_shape_equal(&reader->shape, &other->shape) && reduces(reader->group) == reduces(other->group)) try_merge(lowering, reader, other);
+      if (ingot_shape_equal(&reader->shape, &other->shape) && reduces(reader->group) == reduces(other->group))
+        try_merge(lowering, reader, other);
     }
   }
 }

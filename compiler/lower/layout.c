@@ -103,7 +103,8 @@ static void follow_input(Lowering *lowering, Value *value) {
 static void spread_wishes(Lowering *lowering) {
   const Trace *trace = lowering->trace;
   for (int i = 0; i < trace->updates.count; i++)
-    lowering->results.items[trace->outputs.count + i]->wanted = &lowering->program->slots[trace->updates.items[i].variable->id].layout;
+    lowering->results.items[trace->outputs.count + i]->wanted =
+        &lowering->program->slots[trace->updates.items[i].variable->id].layout;
   for (int n = lowering->values.count - 1; n >= 0; n--) {
     const Value *value = lowering->values.items[n];
     for (int i = 0; value->wanted && ingot_ops[value->op].kind == KIND_ELEMENTWISE && i < value->inputs.count; i++)
@@ -114,7 +115,8 @@ static void spread_wishes(Lowering *lowering) {
 /* A scan steps through plain memory, so that the step is only an offset to the pointers that kernels get. */
 static void prepare_item(Lowering *lowering, Value *item) {
   Value *sequence = item->inputs.items[0];
-  if (ingot_base_of(sequence)->layout.panel_width) item->inputs.items[0] = ingot_copy_value(lowering, sequence, sequence);
+  if (ingot_base_of(sequence)->layout.panel_width)
+    item->inputs.items[0] = ingot_copy_value(lowering, sequence, sequence);
 }
 
 /* Rounded weights are kept in the 16 bits that hold them exactly. */
@@ -148,9 +150,7 @@ static void choose_layout(Lowering *lowering, Value *value) {
   case OP_DATA:
   case OP_GATHER:
   case OP_SCATTER: value->weight = size; return;
-  default:
-    follow_input(lowering, value);
-    narrow_storage(lowering, value);
+  default: follow_input(lowering, value); narrow_storage(lowering, value);
   }
 }
 

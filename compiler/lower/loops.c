@@ -42,7 +42,8 @@ static bool is_loop(const Kernel *kernel, int axis) {
 }
 
 static bool continues(const Kernel *kernel, int outer, int inner) {
-  if (outer == inner || !is_loop(kernel, outer) || !is_loop(kernel, inner) || kernel->axes[outer].role != kernel->axes[inner].role)
+  if (outer == inner || !is_loop(kernel, outer) || !is_loop(kernel, inner) ||
+      kernel->axes[outer].role != kernel->axes[inner].role)
     return false;
   int64_t extent = kernel->axes[inner].extent;
   for (int i = 0; i < kernel->instruction_count; i++) {
@@ -64,7 +65,8 @@ static void merge_axes(Kernel *kernel, int kept) {
         kernel->axes[inner].extent *= kernel->axes[outer].extent;
         kernel->axes[outer].extent = 1;
         for (int i = 0; i < kernel->instruction_count; i++)
-          kernel->instructions[i].access.linear.stride[outer] = kernel->instructions[i].access.paneled.stride[outer] = 0;
+          kernel->instructions[i].access.linear.stride[outer] = kernel->instructions[i].access.paneled.stride[outer] =
+              0;
         merged = true;
       }
     }
@@ -133,14 +135,16 @@ static void plan_loops(Kernel *kernel, int lanes) {
 static bool plan_tiles(Kernel *kernel, const Architecture *architecture, int vector_axis) {
   const Access *a = &ingot_factor(kernel, 0)->access, *b = &ingot_factor(kernel, 1)->access;
   int64_t columns = kernel->axes[vector_axis].extent, depth = ingot_role_size(kernel, AXIS_REDUCE);
-  if (ingot_varies(a, vector_axis) || ingot_lane_stride(b, vector_axis) != 1 || !ingot_paneled_only_by(b, vector_axis)) return false;
+  if (ingot_varies(a, vector_axis) || ingot_lane_stride(b, vector_axis) != 1 || !ingot_paneled_only_by(b, vector_axis))
+    return false;
   if (architecture->hosted && columns % architecture->lanes && !b->padded) return false;
   kernel->form = FORM_TILE;
   kernel->vector_axis = vector_axis;
   kernel->cycles = INFINITY;
   for (int axis = add_idle_axis(kernel); axis >= 0; axis--) {
     int64_t rows = kernel->axes[axis].extent, products = ingot_role_size(kernel, AXIS_PARALLEL) / rows / columns;
-    bool candidate = axis == kernel->axis_count - 1 || (is_loop(kernel, axis) && kernel->axes[axis].role == AXIS_PARALLEL);
+    bool candidate =
+        axis == kernel->axis_count - 1 || (is_loop(kernel, axis) && kernel->axes[axis].role == AXIS_PARALLEL);
     if (!candidate || ingot_varies(b, axis) || !ingot_paneled_only_by(a, axis)) continue;
     Tile tile = ingot_choose_tile(architecture, rows, columns, depth, a->panel_width, b->panel_width);
     if (tile.cycles * (double)products >= kernel->cycles) continue;
@@ -157,7 +161,9 @@ static int densest_axis(const Kernel *kernel, const Access *access, int except) 
   int best = -1;
   for (int axis = 0; axis < kernel->axis_count; axis++) {
     int64_t stride = llabs(ingot_lane_stride(access, axis));
-    if (axis != except && is_loop(kernel, axis) && stride && (best < 0 || stride < llabs(ingot_lane_stride(access, best)))) best = axis;
+    if (axis != except && is_loop(kernel, axis) && stride &&
+        (best < 0 || stride < llabs(ingot_lane_stride(access, best))))
+      best = axis;
   }
   return best;
 }
@@ -172,7 +178,8 @@ static bool plan_packing(Builder *builder, int lanes) {
   int along = densest_axis(kernel, &store->access, -1), lines = densest_axis(kernel, &load->access, along);
   if (along < 0 || lines < 0 || ingot_lane_stride(&store->access, along) != 1) return false;
   bool transposes = llabs(ingot_lane_stride(&load->access, lines)) == 1 && ingot_lane_stride(&load->access, along) > 1;
-  if (!(transposes || store->access.panel_width) || !(store->access.padded || kernel->axes[along].extent % lanes == 0) ||
+  if (!(transposes || store->access.panel_width) ||
+      !(store->access.padded || kernel->axes[along].extent % lanes == 0) ||
       !ingot_paneled_only_by(&store->access, along) || !ingot_paneled_only_by(&load->access, lines))
     return false;
   kernel->form = FORM_PACK;

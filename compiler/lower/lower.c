@@ -16,7 +16,8 @@ static void dump_graph(const char *pass, const Computation *computation, const T
   Trace shown = {0};
   for (int i = 0; i < computation->roots.count; i++)
     PUSH(computation->graph->context, shown.outputs, (Port){"result", computation->roots.items[i]});
-  fprintf(stderr, "== %s, after %s\n%s", ingot_entry_name(trace->kind), pass, ingot_trace_text(computation->graph, &shown));
+  fprintf(stderr, "== %s, after %s\n%s", ingot_entry_name(trace->kind), pass,
+          ingot_trace_text(computation->graph, &shown));
 }
 
 static void rewrite(Computation *computation, const Trace *trace, const char *pass, Rule *rule) {
@@ -81,7 +82,8 @@ Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const 
   Builder *builder = NEW(context, Builder, 1);
   Lowering *lowerings = NEW(context, Lowering, count);
   for (int i = 0; i < count; i++) {
-    lowerings[i] = (Lowering){.context = context, .program = program, .architecture = architecture, .trace = traces[i], .builder = builder};
+    lowerings[i] = (Lowering){
+        .context = context, .program = program, .architecture = architecture, .trace = traces[i], .builder = builder};
     prepare(&lowerings[i]);
   }
   place_variables(program);

@@ -24,7 +24,8 @@ static bool is_assembled(const Value *value) {
 }
 
 static bool can_move(const Lowering *lowering, const Value *value, const Home *home) {
-  if (value->uses != 1 || value->placed || value->loop != home->loop || value->storage != home->buffer->storage) return false;
+  if (value->uses != 1 || value->placed || value->loop != home->loop || value->storage != home->buffer->storage)
+    return false;
   if (ingot_ops[value->op].kind == KIND_LEAF || ingot_is_view(value) || value->op == OP_CARRY) return false;
   if (is_assembled(value) && (home->overwrites || home->after)) return false;
   if (value->tiled && (lowering->architecture->hosted || home->layout.panel_width)) return false;
@@ -69,7 +70,8 @@ static void place_concatenation(Lowering *lowering, Value *value) {
 static void place_padding(Lowering *lowering, Value *value) {
   Home home = home_of(lowering, value);
   int axis = value->attributes.axis;
-  int64_t start = value->attributes.start, step = value->attributes.step, count = value->inputs.items[0]->shape.extent[axis];
+  int64_t start = value->attributes.start, step = value->attributes.step,
+          count = value->inputs.items[0]->shape.extent[axis];
   int64_t end = start + (count - 1) * step + 1;
   Home spaced = shifted(home, axis, start);
   spaced.layout.stride[axis] *= step;
@@ -81,7 +83,9 @@ static void place_padding(Lowering *lowering, Value *value) {
   const int64_t firsts[] = {0, end}, lengths[] = {start, shape.extent[axis] - end};
   for (int side = 0; step == 1 && side < 2; side++) {
     shape.extent[axis] = lengths[side];
-    if (lengths[side]) PUSH(lowering->context, value->inputs, fill(lowering, value, shape, value->attributes.number, shifted(home, axis, firsts[side])));
+    if (lengths[side])
+      PUSH(lowering->context, value->inputs,
+           fill(lowering, value, shape, value->attributes.number, shifted(home, axis, firsts[side])));
   }
 }
 
@@ -129,7 +133,8 @@ static void place_results(Lowering *lowering) {
   Value **results = lowering->results.items;
   for (int i = 0; i < trace->outputs.count; i++, results++) {
     Buffer port = {.kind = BUFFER_OUTPUT, .storage = (*results)->type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32, .port = i};
-    Home home = {.buffer = ingot_duplicate(lowering->context, &port, 1, sizeof port), .layout = ingot_row_major(&(*results)->shape)};
+    Home home = {.buffer = ingot_duplicate(lowering->context, &port, 1, sizeof port),
+                 .layout = ingot_row_major(&(*results)->shape)};
     *results = place(lowering, *results, home);
   }
   for (int i = 0; i < trace->updates.count; i++, results++) {

@@ -36,7 +36,8 @@ static bool reads_in_step(Lowering *lowering, const Value *writer) {
   for (int i = 0; i < builder->kernel.instruction_count; i++) {
     const Instruction *load = &builder->instructions[i];
     if (builder->targets[i] != writer->overwrites) continue;
-    if (load->inner != store->inner || builder->step_strides[i] || !same_affine(&load->access.linear, &store->access.linear) ||
+    if (load->inner != store->inner || builder->step_strides[i] ||
+        !same_affine(&load->access.linear, &store->access.linear) ||
         !same_affine(&load->access.paneled, &store->access.paneled))
       return false;
   }
@@ -92,7 +93,8 @@ static void order_overwrites(Lowering *lowering) {
  * in the cache and soon dead. */
 static int priority_of(const Group *group) {
   const Value *first = first_member(group), *last = group->members.items[group->members.count - 1];
-  if (!last->overwrites || last->loop || first->op == OP_CONTRACT || ingot_ops[first->op].kind == KIND_REDUCE) return first->position;
+  if (!last->overwrites || last->loop || first->op == OP_CONTRACT || ingot_ops[first->op].kind == KIND_REDUCE)
+    return first->position;
   int latest = -1;
   for (int m = 0; m < group->members.count; m++) {
     const ValueList *reads = &group->members.items[m]->reads;
@@ -107,7 +109,8 @@ static int priority_of(const Group *group) {
 
 static int by_priority(const void *a, const void *b) {
   const Group *left = *(Group *const *)a, *right = *(Group *const *)b;
-  return left->priority != right->priority ? left->priority - right->priority : first_member(left)->position - first_member(right)->position;
+  return left->priority != right->priority ? left->priority - right->priority
+                                           : first_member(left)->position - first_member(right)->position;
 }
 
 static void add_step(Scheduler *scheduler, Step step) {
@@ -145,7 +148,8 @@ static void schedule_group(Scheduler *scheduler, Group *group) {
     ingot_build_kernel(lowering, group->members);
     add_step(scheduler, (Step){.kind = STEP_KERNEL, .kernel = ingot_keep_kernel(lowering)});
   }
-  if (lowering->guard && lowering->guard->group == group) add_step(scheduler, (Step){.kind = STEP_GUARD, .flag = lowering->guard->buffer});
+  if (lowering->guard && lowering->guard->group == group)
+    add_step(scheduler, (Step){.kind = STEP_GUARD, .flag = lowering->guard->buffer});
 }
 
 void ingot_schedule(Lowering *lowering, Routine *routine) {

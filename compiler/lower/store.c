@@ -25,9 +25,11 @@ static bool is_nearly_free(Value *value, int depth) {
 }
 
 static void store_what_must_be(Value *value) {
-  if (!is_elementwise(value) && !ingot_is_view(value) && value->op != OP_CONSTANT && value->op != OP_IOTA) value->stored = true;
+  if (!is_elementwise(value) && !ingot_is_view(value) && value->op != OP_CONSTANT && value->op != OP_IOTA)
+    value->stored = true;
   /* Tiles, gathers and scans read memory; so does a scatter, for its indices. */
-  int from_memory = value->op == OP_CONTRACT || value->op == OP_GATHER ? 2 : value->op == OP_ITEM || value->op == OP_SCATTER;
+  int from_memory =
+      value->op == OP_CONTRACT || value->op == OP_GATHER ? 2 : value->op == OP_ITEM || value->op == OP_SCATTER;
   for (int i = 0; i < from_memory; i++)
     ingot_base_of(value->inputs.items[i])->stored = true;
   for (int i = 0; i < value->after.count; i++)
@@ -43,7 +45,8 @@ static void store_what_is_shared(Lowering *lowering) {
       value->stored = true;
     if (value->stored) demand = (Demand){.reader = value};
     if (ingot_is_view(value)) demand.reader = value;
-    demand.repeated |= value->op == OP_BROADCAST || (value->op == OP_WINDOW && ingot_value_size(value) > ingot_value_size(value->inputs.items[0]));
+    demand.repeated |= value->op == OP_BROADCAST ||
+                       (value->op == OP_WINDOW && ingot_value_size(value) > ingot_value_size(value->inputs.items[0]));
     for (int i = 0; i < value->inputs.count; i++) {
       const Value *input = value->inputs.items[i];
       Demand *total = &demands[input->position];

@@ -61,13 +61,13 @@ typedef struct {
   Program *program;
   const Architecture *architecture;
   const Trace *trace;
-  ValueList values; /* inputs first */
+  ValueList values;  /* inputs first */
   ValueList results; /* one for each root of the computation */
   Value *guard;
   ValueList variables; /* by id; NULL for those that are neither read nor written */
   Builder *builder;
   GroupList pending; /* scratch, for searches */
-  int stamp; /* for `listed` and `visited` */
+  int stamp;         /* for `listed` and `visited` */
 } Lowering;
 
 /* values.c */
@@ -83,11 +83,11 @@ bool ingot_has_kernel(const Value *value);
 
 /* layout.c */
 Layout ingot_row_major(const Shape *shape);
-Layout ingot_ordered_layout(const Shape *shape, const int *order); /* outermost first */
+Layout ingot_ordered_layout(const Shape *shape, const int *order);              /* outermost first */
 Layout ingot_panel_layout(const Shape *shape, const int *order, int64_t width); /* the last axis in panels */
 void ingot_sort_axes(int *order, int count, const int64_t *keys);               /* stable; the largest key first */
 int ingot_innermost_axis(const Shape *shape, const Layout *layout);             /* -1 if all extents are 1 */
-bool ingot_view_strides(const Value *value, int64_t *strides);    /* false if none express it */
+bool ingot_view_strides(const Value *value, int64_t *strides);                  /* false if none express it */
 
 /* The passes, in order. */
 void ingot_claim_parameters(Lowering *lowering);

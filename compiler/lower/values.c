@@ -42,8 +42,10 @@ Value *ingot_variable_value(Lowering *lowering, const Variable *variable) {
 static int port_of(Lowering *lowering, const Node *input) {
   for (int i = 0; i < lowering->trace->inputs.count; i++)
     if (lowering->trace->inputs.items[i].node == input) return i;
-  ingot_fail(lowering->context, "%s:%d: a tensor from one call of the model is used in another; do not keep tensors in "
-             "variables outside forward", input->origin->file, input->origin->line);
+  ingot_fail(lowering->context,
+             "%s:%d: a tensor from one call of the model is used in another; do not keep tensors in "
+             "variables outside forward",
+             input->origin->file, input->origin->line);
 }
 
 static Value *value_for(Lowering *lowering, const Node *node, Value *const *by_id) {

@@ -50,11 +50,14 @@ INGOT_INLINE ingot_vec read_lanes(const void *base, ingot_storage storage, ptrdi
   }
   const float *source = (const float *)base + at;
   if (stride == 0) return ingot_from_bits(ingot_splat_i32(*(const ingot_any_i32 *)source));
-  if (stride != 1) return count == INGOT_LANES ? ingot_load_strided(source, stride, INGOT_LANES) : ingot_load_strided(source, stride, count);
+  if (stride != 1)
+    return count == INGOT_LANES ? ingot_load_strided(source, stride, INGOT_LANES)
+                                : ingot_load_strided(source, stride, count);
   return count == INGOT_LANES ? ingot_load(source) : ingot_load_part(source, count);
 }
 
-INGOT_INLINE void write_lanes(void *base, ingot_storage storage, ptrdiff_t at, ptrdiff_t stride, ingot_vec value, int count) {
+INGOT_INLINE void write_lanes(void *base, ingot_storage storage, ptrdiff_t at, ptrdiff_t stride, ingot_vec value,
+                              int count) {
   if (storage == INGOT_BF16)
     ingot_store_strided_bf16((uint16_t *)base + at, stride, value, count);
   else if (storage == INGOT_F16)
@@ -70,24 +73,26 @@ INGOT_INLINE void write_lanes(void *base, ingot_storage storage, ptrdiff_t at, p
 typedef enum { MOVE_LOAD, MOVE_IOTA, MOVE_STORE, MOVE_ADD } Move;
 
 /* `varying` masks the index into the strip: 0 for one that is a single vector. */
-INGOT_INLINE void move_lanes(Move move, float *strip, ptrdiff_t varying, void *memory, ingot_storage storage, ptrdiff_t in_strip,
-                             ptrdiff_t at, ptrdiff_t stride, int count) {
+INGOT_INLINE void move_lanes(Move move, float *strip, ptrdiff_t varying, void *memory, ingot_storage storage,
+                             ptrdiff_t in_strip, ptrdiff_t at, ptrdiff_t stride, int count) {
   if (move == MOVE_LOAD || move == MOVE_IOTA) {
     ingot_ivec steps = ingot_imul(ingot_lane_index(), ingot_splat_i32((int32_t)stride));
-    ingot_vec value = move == MOVE_LOAD ? read_lanes(memory, storage, at, stride, count) : ingot_from_bits(ingot_iadd(steps, ingot_splat_i32((int32_t)at)));
+    ingot_vec value = move == MOVE_LOAD ? read_lanes(memory, storage, at, stride, count)
+                                        : ingot_from_bits(ingot_iadd(steps, ingot_splat_i32((int32_t)at)));
     write_lanes(strip, INGOT_F32, in_strip, 1, value, count);
     return;
   }
   ingot_vec value = read_lanes(strip, INGOT_F32, in_strip & varying, 1, count);
   if (move == MOVE_ADD) {
     ingot_vec old = read_lanes(memory, storage, at, stride, count);
-    value = storage == INGOT_I32 ? ingot_from_bits(ingot_iadd(ingot_bits(old), ingot_bits(value))) : ingot_vadd(old, value);
+    value =
+        storage == INGOT_I32 ? ingot_from_bits(ingot_iadd(ingot_bits(old), ingot_bits(value))) : ingot_vadd(old, value);
   }
   write_lanes(memory, storage, at, stride, value, count);
 }
 
-INGOT_INLINE void move_runs(Move move, float *strip, ptrdiff_t varying, void *memory, ingot_storage storage, ptrdiff_t first,
-                            ptrdiff_t size, const Box *box, ptrdiff_t stride) {
+INGOT_INLINE void move_runs(Move move, float *strip, ptrdiff_t varying, void *memory, ingot_storage storage,
+                            ptrdiff_t first, ptrdiff_t size, const Box *box, ptrdiff_t stride) {
   ptrdiff_t run = ingot_pack_least(box->axes[0].extent, size);
   /* Lanes that add to the same element must take turns. */
   ptrdiff_t whole = move == MOVE_ADD && !stride ? 0 : run / INGOT_LANES * INGOT_LANES;
@@ -106,9 +111,11 @@ INGOT_INLINE void move_runs(Move move, float *strip, ptrdiff_t varying, void *me
 }
 
 /* Each branch is a copy of the loops with its case as a constant. */
-INGOT_INLINE void move_box(Move move, float *strip, ptrdiff_t varying, void *memory, ingot_storage storage, ptrdiff_t size, const Box *box) {
+INGOT_INLINE void move_box(Move move, float *strip, ptrdiff_t varying, void *memory, ingot_storage storage,
+                           ptrdiff_t size, const Box *box) {
   ptrdiff_t stride = box->axes[0].stride;
-  if (move == MOVE_ADD || (storage != INGOT_F32 && storage != INGOT_I32) || (stride != 1 && (stride != 0 || move != MOVE_LOAD)))
+  if (move == MOVE_ADD || (storage != INGOT_F32 && storage != INGOT_I32) ||
+      (stride != 1 && (stride != 0 || move != MOVE_LOAD)))
     move_runs(move, strip, varying, memory, storage, 0, size, box, stride);
   else if (stride == 1)
     move_runs(move, strip, varying, memory, INGOT_F32, 0, size, box, 1);
@@ -141,17 +148,20 @@ static void strip_fill(int32_t *strip, int32_t bits, ptrdiff_t size) {
 typedef ingot_vec Lanewise(ingot_vec a, ingot_vec b, ingot_vec c);
 
 /* Bit i of `uniform` says that input i is a single vector. The pointers may be into tensors, so none is overrun. */
-INGOT_INLINE void map_strip(Lanewise *op, int arity, float *out, const float *a, const float *b, const float *c, ptrdiff_t size, int uniform) {
+INGOT_INLINE void map_strip(Lanewise *op, int arity, float *out, const float *a, const float *b, const float *c,
+                            ptrdiff_t size, int uniform) {
   ptrdiff_t a_mask = uniform & 1 ? 0 : -1, b_mask = uniform & 2 ? 0 : -1, c_mask = uniform & 4 ? 0 : -1, i = 0;
   INGOT_UNROLL_BY(2)
   for (; i + INGOT_LANES <= size; i += INGOT_LANES) {
     ingot_vec x = ingot_load(a + (arity > 1 ? i & a_mask : i));
-    ingot_store(out + i, op(x, arity > 1 ? ingot_load(b + (i & b_mask)) : x, arity > 2 ? ingot_load(c + (i & c_mask)) : x));
+    ingot_store(out + i,
+                op(x, arity > 1 ? ingot_load(b + (i & b_mask)) : x, arity > 2 ? ingot_load(c + (i & c_mask)) : x));
   }
   if (i == size) return;
   int count = (int)(size - i);
   ingot_vec x = ingot_load_part(a + (i & a_mask), count);
-  ingot_vec y = arity > 1 ? ingot_load_part(b + (i & b_mask), count) : x, z = arity > 2 ? ingot_load_part(c + (i & c_mask), count) : x;
+  ingot_vec y = arity > 1 ? ingot_load_part(b + (i & b_mask), count) : x,
+            z = arity > 2 ? ingot_load_part(c + (i & c_mask), count) : x;
   ingot_store_part(out + i, op(x, y, z), count);
 }
 
@@ -169,7 +179,8 @@ INGOT_INLINE ingot_vec reduce_run(Lanewise *op, const float *terms, ptrdiff_t co
 }
 
 /* Reduces [outer, count, inner] to [outer, inner]; `out` may be `terms`. `start` is the bits of the op's identity. */
-INGOT_INLINE void collapse_strip(Lanewise *op, int32_t start, float *out, const float *terms, ptrdiff_t outer, ptrdiff_t count, ptrdiff_t inner) {
+INGOT_INLINE void collapse_strip(Lanewise *op, int32_t start, float *out, const float *terms, ptrdiff_t outer,
+                                 ptrdiff_t count, ptrdiff_t inner) {
   for (ptrdiff_t row = 0; row < outer; row++, terms += count * inner, out += inner) {
     if (inner == 1) ingot_store_part(out, reduce_run(op, terms, count, start), 1);
     for (ptrdiff_t i = 0; inner > 1 && i < inner; i += INGOT_LANES) {

@@ -29,9 +29,13 @@ static void write_op(Writer *writer, Op op, bool floats) {
   Text *code = &writer->code;
   ingot_line(code, "INGOT_INLINE ingot_vec lanes_%s(ingot_vec a, ingot_vec b, ingot_vec c) {", name);
   ingot_line(code, "(void)b, (void)c;");
-  ingot_line(code, gives_floats ? "return ingot_%s(%s);" : "return ingot_from_bits(ingot_%s(%s));", name, ingot_string(&call));
+  ingot_line(code, gives_floats ? "return ingot_%s(%s);" : "return ingot_from_bits(ingot_%s(%s));", name,
+             ingot_string(&call));
   ingot_line(code, "}");
-  ingot_line(code, "static void strip_%s(float *out, const float *a, const float *b, const float *c, ptrdiff_t size, int uniform) {", name);
+  ingot_line(
+      code,
+      "static void strip_%s(float *out, const float *a, const float *b, const float *c, ptrdiff_t size, int uniform) {",
+      name);
   ingot_line(code, "map_strip(lanes_%s, %d, out, a, b, c, size, uniform);", name, info->arity);
   ingot_line(code, "}");
   const char *routine = ingot_format(context, "strip_%s", name);
@@ -39,7 +43,10 @@ static void write_op(Writer *writer, Op op, bool floats) {
   if (op != OP_ADD && op != OP_MAXIMUM) return;
 
   const char *lowest = floats ? "-0x800000" : "INT32_MIN"; /* the bits of minus infinity */
-  ingot_line(code, "static void strip_collapse_%s(float *out, const float *terms, ptrdiff_t outer, ptrdiff_t count, ptrdiff_t inner) {", name);
+  ingot_line(code,
+             "static void strip_collapse_%s(float *out, const float *terms, ptrdiff_t outer, ptrdiff_t count, "
+             "ptrdiff_t inner) {",
+             name);
   ingot_line(code, "collapse_strip(lanes_%s, %s, out, terms, outer, count, inner);", name, op == OP_ADD ? "0" : lowest);
   ingot_line(code, "}");
   routine = ingot_format(context, "strip_collapse_%s", name);
@@ -57,10 +64,15 @@ static void write_tiles(Writer *writer, int rows, int vectors) {
     /* Panels are never narrower than the architecture's, unless they hold all the columns. */
     int within = vector * writer->architecture->lanes % writer->architecture->panel;
     int first = vector - within / writer->architecture->lanes;
-    tile.b[vector] = ingot_format(context, first ? "ingot_load(b + %d + steps->b_vector[%d])" : "ingot_load(b + %d)", within, first);
+    tile.b[vector] =
+        ingot_format(context, first ? "ingot_load(b + %d + steps->b_vector[%d])" : "ingot_load(b + %d)", within, first);
   }
-  ingot_line(code, "static void %s(float *out, const float *left, const float *right, ptrdiff_t count, const TileSteps *steps) {", name);
-  ingot_line(code, "const ptrdiff_t a_row = steps->a_row, terms = steps->sums[0].extent, a_step = steps->sums[0].a, b_step = steps->sums[0].b;");
+  ingot_line(
+      code,
+      "static void %s(float *out, const float *left, const float *right, ptrdiff_t count, const TileSteps *steps) {",
+      name);
+  ingot_line(code, "const ptrdiff_t a_row = steps->a_row, terms = steps->sums[0].extent, a_step = steps->sums[0].a, "
+                   "b_step = steps->sums[0].b;");
   ingot_line(code, "ptrdiff_t counters[MAX_AXES];");
   ingot_line(code, "for (ptrdiff_t level = 1; level < steps->depth; level++) counters[level] = 0;");
   ingot_line(code, "for (ptrdiff_t m = 0; m < count * %d; m += %d) {", rows, rows);
@@ -100,7 +112,8 @@ static void write_all(void *argument) {
   list_routine(writer, "strip_add_to", "strip_add_to", "void *, int, const void *, int, ptrdiff_t, const ptrdiff_t *");
   list_routine(writer, "strip_fill", "strip_fill", "void *, int, ptrdiff_t");
   list_routine(writer, "ingot_pack", "pack", "ingot_pool *, float *, const float *, const ingot_packing *");
-  ingot_append(code, "const HostRoutine ingot_routines_%s[] = {\n%s    {0}};\nINGOT_VECTOR_END\n", architecture->name, ingot_string(&writer->table));
+  ingot_append(code, "const HostRoutine ingot_routines_%s[] = {\n%s    {0}};\nINGOT_VECTOR_END\n", architecture->name,
+               ingot_string(&writer->table));
 }
 
 int main(int argc, char **argv) {
