@@ -28,6 +28,8 @@ function operand.tensor(value)
     return value:read()
   elseif type(value) == "boolean" then
     check.fail("expected a tensor, got a boolean: %s", BOOLEAN_HINT)
+  elseif value == nil then
+    check.fail "expected a tensor, got nil: is an argument missing, or is a method called with a dot instead of a colon?"
   end
   error("expected a tensor, got " .. check.show(value), 0)
 end

@@ -1,0 +1,200 @@
+/* What the entry points compute, on cases small enough to work out by hand. */
+#define FOLDER BUILD_DIR "/script_traces.files"
+#include "unit/script.h"
+
+/* y = w * x, from w = 1, with a mean squared error: the gradient is the mean of 2 * (w * x - t) * x. */
+#define LINE(fields)                                                                                                   \
+  "return nn.model { batch = 2, input = nn.float {}, loss = nn.mse(), optimizer = nn.sgd { lr = 0.1 },"                \
+  "net = nn.module { w = nn.parameter({}, 1), forward = function(self, x) return self.w * x end }, " fields " }"
+
+static const float xs[] = {1, 2, 3}, zeros[64] = {0};
+
+static float feed(Session *session, EntryKind kind, int first, int rows) {
+  float loss, weight;
+  call(session, kind, rows, (const void *[]){xs + first, zeros}, (void *[]){&loss, &weight});
+  assert_close(weight, rows);
+  return loss;
+}
+
+static float weight_of(Session *session) {
+  return *floats(session, REGION_PARAMS, "w");
+}
+
+static void a_step_reports_the_loss_before_it_and_uses_the_run_time_rate(void **state) {
+  (void)state;
+  Session session = start(LINE("schedule = function(lr, step) return lr / (step + 1) end"), 0);
+  assert_close(feed(&session, ENTRY_TRAIN, 0, 2), 2.5);
+  assert_close(weight_of(&session), 1 - 0.1 * 5);
+  *floats(&session, REGION_TRAINER, "learning_rate") = 0.4F;
+  feed(&session, ENTRY_TRAIN, 0, 1);
+  assert_close(weight_of(&session), 0.5 - 0.2 * 1);
+  finish(&session);
+}
+
+static void uneven_shares_combine_as_one_batch(void **state) {
+  (void)state;
+  static const char *const scripts[] = {LINE(""), LINE("loss = function(y, t) return ((y - t) ^ 2):mean() end"),
+                                        LINE("loss = nn.mse { reduction = 'sum' }")};
+  for (int i = 0; i < COUNT_OF(scripts); i++) {
+    Session session = start(scripts[i], 0);
+    feed(&session, ENTRY_GRADIENT, 0, 1);
+    call(&session, ENTRY_ZERO_GRAD, 0, NULL, NULL);
+    feed(&session, ENTRY_GRADIENT, 0, 2);
+    feed(&session, ENTRY_GRADIENT, 2, 1);
+    call(&session, ENTRY_STEP, 0, NULL, NULL);
+    assert_close(weight_of(&session), 1 - 0.1 * 28 / (i == 2 ? 1 : 3));
+    finish(&session);
+  }
+}
+
+static void accumulation_updates_once_in_so_many_calls(void **state) {
+  (void)state;
+  Session session = start(LINE("accumulate = 2"), 0);
+  double weight = 1;
+  for (int update = 0; update < 2; update++) {
+    feed(&session, ENTRY_TRAIN, 0, 2);
+    assert_close(weight_of(&session), weight);
+    feed(&session, ENTRY_TRAIN, 2, 1);
+    weight *= 1 - 0.1 * 28 / 3;
+    assert_close(weight_of(&session), weight);
+  }
+  finish(&session);
+}
+
+static void clipping_scales_only_a_gradient_over_the_limit(void **state) {
+  (void)state;
+  Session session = start(LINE("clip_grad_norm = 2"), 0);
+  feed(&session, ENTRY_TRAIN, 0, 2);
+  assert_close(weight_of(&session), 1 - 0.1 * 2);
+  feed(&session, ENTRY_TRAIN, 0, 1);
+  assert_close(weight_of(&session), 0.8 - 0.1 * 1.6);
+  finish(&session);
+}
+
+static void only_training_keeps_a_buffers_update(void **state) {
+  (void)state;
+  Session session = start(LINE("net = nn.module { seen = nn.buffer({}, 10), forward = function(self, x)"
+                               "self.seen:update(self.seen + x:sum()) return x * (self.training and 0 or 1) end }"),
+                          0);
+  float output[2];
+  call(&session, ENTRY_PREDICT, 2, (const void *[]){xs}, (void *[]){output});
+  assert_close(output[1], 2);
+  assert_close(feed(&session, ENTRY_TRAIN, 0, 2), 0);
+  assert_close(*floats(&session, REGION_PARAMS, "seen"), 13);
+  finish(&session);
+}
+
+/* The second of two random numbers that a layer draws, at each of two steps. */
+static void draw(const char *other_layer, int32_t seed, float drawn[2]) {
+  char text[1024];
+  snprintf(text, sizeof text,
+           LINE("net = nn.sequential { %s, function(x) return (F.rand(1) * 0 + F.rand(1)):expand(x:size(0)) end },"
+                "loss = function(y, t) return y:mean() end"),
+           other_layer);
+  Session session = start(text, seed);
+  for (int step = 0; step < 2; step++)
+    drawn[step] = feed(&session, ENTRY_TRAIN, 0, 2);
+  finish(&session);
+}
+
+static void random_numbers_follow_the_seed_and_step_but_no_other_layer(void **state) {
+  (void)state;
+  float plain[2], beside_dropout[2], reseeded[2];
+  draw("nn.relu()", 1, plain);
+  draw("nn.dropout(0.5)", 1, beside_dropout);
+  draw("nn.relu()", 2, reseeded);
+  assert_memory_equal(plain, beside_dropout, sizeof plain);
+  assert_true(plain[0] != plain[1] && plain[0] != reseeded[0]);
+}
+
+/* x is [[1, 2, 3], [4, 5, 6]]. */
+static void expect(const char *expression, const double *expected, int count) {
+  char text[1024];
+  snprintf(text, sizeof text,
+           "return nn.model { input = nn.float { 2, 3 }, net = function(x) x = x:squeeze(0):requires_grad()\n"
+           "return (%s):float():reshape(1, %d) end }",
+           expression, count);
+  Session session = start(text, 0);
+  float output[32];
+  call(&session, ENTRY_PREDICT, 1, (const void *[]){(float[]){1, 2, 3, 4, 5, 6}}, (void *[]){output});
+  for (int i = 0; i < count; i++)
+    if (output[i] != expected[i] && !(fabs(output[i] - expected[i]) <= 1e-5))
+      fail_msg("%s: element %d is %g, not %g", expression, i, output[i], expected[i]);
+  finish(&session);
+}
+
+#define EXPECT(expression, ...) expect(expression, (double[]){__VA_ARGS__}, COUNT_OF(((double[]){__VA_ARGS__})))
+
+static void scans_run_either_way_and_nest(void **state) {
+  (void)state;
+  EXPECT("x:cumsum(1)", 1, 3, 6, 4, 9, 15);
+  EXPECT("select(2, F.scan(function(h, v) return h + v, h end, F.zeros(2), x, { dim = -1, reverse = true }))", 5, 3, 0,
+         11, 6, 0);
+  EXPECT("select(2, F.scan(function(h, row) return h, row:cumsum(0) end, {}, x))", 1, 3, 6, 4, 9, 15);
+  EXPECT("F.scan(function(s) return { a = s.b, b = s.a + s.b } end, { a = 0, b = 1 }, nil, { length = 10 }).a", 55);
+  EXPECT("select(2, F.scan(function(h) return h, F.rand {} end, 0, nil, { length = 4 })):var():gt(0)", 1);
+}
+
+static void gradients_are_tensors(void **state) {
+  (void)state;
+  EXPECT("F.grad(F.grad(x ^ 3, x), x)", 6, 12, 18, 24, 30, 36);
+  EXPECT("F.grad(x * 2, { x }, { grad_outputs = F.tensor { 1, 0, 3 } })[1]", 2, 0, 6, 2, 0, 6);
+  EXPECT("F.grad(x:detach(), x):sum()", 0);
+  EXPECT("F.grad((F.maximum(x, 9):max(1)) + (x:clamp(nil, 2):max(1)), x)", 0, 1, 0, 0, 0, 0);
+}
+
+static void einsum_takes_diagonals_ellipses_and_many_operands(void **state) {
+  (void)state;
+  EXPECT("F.einsum('ij,kj', x, x)", 14, 32, 32, 77);
+  EXPECT("F.einsum('ii', x:narrow(1, 1, 2))", 8);
+  EXPECT("F.einsum('...j->j...', x)", 1, 4, 2, 5, 3, 6);
+  EXPECT("F.einsum('ij, kj, k -> i', x, x, F.ones(2))", 46, 109);
+}
+
+static void types_promote_as_in_pytorch(void **state) {
+  (void)state;
+  EXPECT("F.arange(3) / 2", 0, 0.5, 1);
+  EXPECT("(F.arange(3) - 2) // 2", -1, -1, 0);
+  EXPECT("(F.arange(3) - 2) % 3", 1, 2, 0);
+  EXPECT("(x:gt(1) + x:gt(2)):sum()", 5);
+  EXPECT("(x:gt(1) & ~x:gt(4)):sum() * 0.5", 1.5);
+  EXPECT("(x / 2 - 1):round()", 0, 0, 0, 1, 2, 2);
+  EXPECT("(x:log() - math.huge):logsumexp(1)", -INFINITY, -INFINITY);
+}
+
+static void indexing_functions_move_the_right_elements(void **state) {
+  (void)state;
+  EXPECT("x:roll(1, 1)", 3, 1, 2, 6, 4, 5);
+  EXPECT("x:select(0, 0):repeat_interleave(2)", 1, 1, 2, 2, 3, 3);
+  EXPECT("x:scatter_add(1, F.tensor { { 2, 2 } }, x)", 1, 2, 6, 4, 5, 6);
+  EXPECT("F.pad(x:select(0, 0), { 2, 1 }, { mode = 'circular' })", 2, 3, 1, 2, 3, 1);
+  EXPECT("F.linspace(0, 1, 5)", 0, 0.25, 0.5, 0.75, 1);
+  EXPECT("F.stack { x:norm(1), x:norm(math.huge), x:narrow(1, 2, 1):norm() ^ 2 / 45 }", 21, 6, 1);
+}
+
+static void small_powers_are_not_calls_of_pow(void **state) {
+  (void)state;
+  Script *script = open_text(LINE("net = function(x) return x ^ 2 + x ^ 3.0 + x ^ -1 + x ^ 0.5 + x ^ -0.5 end"), NULL);
+  NodeList nodes = ingot_trace_nodes(ingot_script_graph(script), trace_of(script, ENTRY_PREDICT, 2));
+  for (int i = 0; i < nodes.count; i++)
+    assert_int_not_equal(nodes.items[i]->op, OP_POW);
+  ingot_script_close(script);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(a_step_reports_the_loss_before_it_and_uses_the_run_time_rate),
+      cmocka_unit_test(uneven_shares_combine_as_one_batch),
+      cmocka_unit_test(accumulation_updates_once_in_so_many_calls),
+      cmocka_unit_test(clipping_scales_only_a_gradient_over_the_limit),
+      cmocka_unit_test(only_training_keeps_a_buffers_update),
+      cmocka_unit_test(random_numbers_follow_the_seed_and_step_but_no_other_layer),
+      cmocka_unit_test(scans_run_either_way_and_nest),
+      cmocka_unit_test(gradients_are_tensors),
+      cmocka_unit_test(einsum_takes_diagonals_ellipses_and_many_operands),
+      cmocka_unit_test(types_promote_as_in_pytorch),
+      cmocka_unit_test(indexing_functions_move_the_right_elements),
+      cmocka_unit_test(small_powers_are_not_calls_of_pow),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
