@@ -85,7 +85,8 @@ static int enter(lua_State *lua) {
   const Node *result = direct && lua_gettop(lua) ? ingot_lua_test_tensor(lua, 1) : NULL;
   if (result && result->shape.rank > INGOT_TENSOR_RANK)
     ingot_lua_fail(lua, "a tensor has at most %d axes, not %d", INGOT_TENSOR_RANK, result->shape.rank);
-  if (!direct) outer.shared = script->place.shared;
+  if (script->place.origin.line == outer.origin.line && script->place.origin.file == outer.origin.file)
+    outer.shared = script->place.shared;
   script->place = outer;
   return lua_gettop(lua);
 }
@@ -170,6 +171,7 @@ static void push_message(lua_State *lua, const Place *place, const char *cause) 
   const char *what = place->function ? place->function : origin->layer;
   int base = lua_gettop(lua);
   lua_pushfstring(lua, origin->line > 0 ? "%s:%d: " : "%s: ", origin->file, origin->line);
+  if (strcmp(what, origin->path) == 0) what = "";
   if (*origin->path && *what)
     lua_pushfstring(lua, "%s (%s): ", origin->path, what);
   else if (*origin->path || *what)

@@ -19,9 +19,12 @@ static void *reallocate(void *owner, void *block, size_t old_size, size_t size) 
     limits->bytes -= old_size;
     return NULL;
   }
-  limits->memory_refused = size > old_size && size - old_size > ((size_t)MEMORY_LIMIT_MIB << 20) - limits->bytes;
-  void *moved = limits->memory_refused ? NULL : realloc(block, size);
-  if (moved) limits->bytes += size - old_size;
+  bool refused = size > old_size && size - old_size > ((size_t)MEMORY_LIMIT_MIB << 20) - limits->bytes;
+  void *moved = refused ? NULL : realloc(block, size);
+  if (moved)
+    limits->bytes += size - old_size;
+  else
+    limits->memory_refused = refused;
   return moved;
 }
 

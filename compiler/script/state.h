@@ -20,7 +20,7 @@ typedef struct {
   size_t bytes;
   int64_t instructions, instruction_limit;
   double deadline;      /* in seconds of this thread's processor time */
-  bool memory_refused;  /* the cap, rather than the system, refused the last allocation */
+  bool memory_refused;  /* the cap, rather than the system, refused the last allocation that failed */
   const char *exceeded; /* the limit that this call has passed; no pcall may swallow that */
 } Limits;
 

@@ -60,7 +60,8 @@ static void a_classifier_is_described_at_the_sizes_asked_for(void **state) {
 
 static void nodes_carry_the_line_and_layer_that_made_them(void **state) {
   (void)state;
-  Script *script = open_text(NET("nn.sequential {\nnn.linear(2, { bias = false }),\nfunction(x)\nreturn x:exp()\nend }"), NULL);
+  Script *script =
+      open_text(NET("nn.sequential {\nnn.linear(2, { bias = false }),\nfunction(x)\nreturn x:exp()\nend }"), NULL);
   const Node *output = trace_of(script, ENTRY_PREDICT, 4)->outputs.items[0].node, *product = output->inputs[0];
   assert_true(output->op == OP_EXP && output->origin->line == 5);
   assert_string_equal(output->origin->path, "net.1");
@@ -95,10 +96,11 @@ static void names_are_state_dict_keys_and_wrappers_add_no_level(void **state) {
 
 static void what_is_frozen_or_unused_has_no_gradient_or_state(void **state) {
   (void)state;
-  Script *script = open_text(NET("nn.module { a = nn.frozen(nn.linear(3)), b = nn.linear(3, { bias = false }),"
-                                 "idle = nn.parameter({ 2 }, 0), forward = function(self, x) return self.b(self.a(x)) end },"
-                                 "loss = nn.mse(), optimizer = nn.adam()"),
-                             NULL);
+  Script *script =
+      open_text(NET("nn.module { a = nn.frozen(nn.linear(3)), b = nn.linear(3, { bias = false }),"
+                    "idle = nn.parameter({ 2 }, 0), forward = function(self, x) return self.b(self.a(x)) end },"
+                    "loss = nn.mse(), optimizer = nn.adam()"),
+                NULL);
   assert_int_equal(trace_of(script, ENTRY_STEP, 0)->updates.count, 4);
   assert_string_equal(names(script, REGION_TRAINER), "seed step learning_rate exp_avg.b.weight exp_avg_sq.b.weight");
   assert_string_equal(names(script, REGION_GRADIENTS), "denominator gradient.b.weight");
@@ -110,13 +112,15 @@ static void what_is_frozen_or_unused_has_no_gradient_or_state(void **state) {
 
 static void keyed_ports_are_sorted_by_key(void **state) {
   (void)state;
-  Script *script = open_text("return nn.model { input = { z = nn.float { 2 }, a = nn.int {} },"
-                             "target = { gain = nn.float {}, action = nn.float { 2 } }, optimizer = nn.sgd(),"
-                             "net = function(x) return { value = x.a * 0.5, mean = x.z } end,"
-                             "loss = function(y, t) return (y.mean - t.action):sum(), { kl = t.gain:mean(), b = 1 } end }",
-                             NULL);
+  Script *script =
+      open_text("return nn.model { input = { z = nn.float { 2 }, a = nn.int {} },"
+                "target = { gain = nn.float {}, action = nn.float { 2 } }, optimizer = nn.sgd(),"
+                "net = function(x) return { value = x.a * 0.5, mean = x.z } end,"
+                "loss = function(y, t) return (y.mean - t.action):sum(), { kl = t.gain:mean(), b = 1 } end }",
+                NULL);
   assert_string_equal(ports(script, ENTRY_PREDICT), "input.a input.z -> output.mean output.value");
-  assert_string_equal(ports(script, ENTRY_TRAIN), "input.a input.z target.action target.gain -> loss weight metric.b metric.kl");
+  assert_string_equal(ports(script, ENTRY_TRAIN),
+                      "input.a input.z target.action target.gain -> loss weight metric.b metric.kl");
   assert_string_equal(ports(script, ENTRY_EVALUATE), "input.a input.z target.action target.gain -> loss weight "
                                                      "metric.b metric.kl output.mean output.value");
   assert_string_equal(ingot_script_description(script)->metrics.items[1], "kl");
@@ -144,7 +148,8 @@ static void rows_mix_if_they_meet_or_their_count_is_baked_in(void **state) {
 
 static void a_column_that_meets_a_row_is_warned_of_once(void **state) {
   (void)state;
-  Script *script = open_text(NET("nn.linear(1), target = nn.float {},\nloss = function(y, t) return ((y - t) ^ 2):mean() end"), NULL);
+  Script *script = open_text(
+      NET("nn.linear(1), target = nn.float {},\nloss = function(y, t) return ((y - t) ^ 2):mean() end"), NULL);
   trace_of(script, ENTRY_EVALUATE, 3);
   const Description *model = ingot_script_description(script);
   assert_int_equal(model->warnings.count, 1);
@@ -181,9 +186,10 @@ static void tables_are_visited_in_sorted_order(void **state) {
 }
 
 static float first_datum(uint32_t seed, bool trace_first) {
-  Script *script = open_text(NET("function(x) return x * math.random() end, loss = nn.cross_entropy(), data = function()"
-                                 "return { { math.random(), 2, 3 }, { 4, 5, 6 } }, { 2, 0 } end"),
-                             &(ScriptOptions){.seed = seed});
+  Script *script =
+      open_text(NET("function(x) return x * math.random() end, loss = nn.cross_entropy(), data = function()"
+                    "return { { math.random(), 2, 3 }, { 4, 5, 6 } }, { 2, 0 } end"),
+                &(ScriptOptions){.seed = seed});
   if (trace_first) trace_of(script, ENTRY_PREDICT, 9);
   ScriptData data;
   assert_true(ingot_script_data(script, &data, NULL));

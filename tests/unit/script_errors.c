@@ -41,21 +41,22 @@ static void expect_all(const Case *cases, int count, const ScriptOptions *option
 
 static void errors_name_the_line_the_layer_and_both_shapes(void **state) {
   (void)state;
-  EXPECT(NULL, {BODY("return x + F.ones(4, 2)"), "m.lua:3: net.1 (add): cannot broadcast [4, 3] with [4, 2]"},
-         {BODY("return x:matmul(x)"), "m.lua:3: net.1 (matmul): cannot multiply [4, 3] with [4, 3]"},
-         {BODY("return x:reshape(5, -1)"), "m.lua:3: net.1 (reshape): cannot reshape [4, 3] to [5, -1]"},
-         {BODY("return F.cat({ x, x:t() })"), "m.lua:3: net.1 (cat): cannot concatenate [4, 3] with [3, 4] along axis 0"},
-         {NET("nn.sequential {\nnn.relu(),\nnn.residual(nn.linear(5)),\n}"),
-          "m.lua:4: net.1 (add): cannot broadcast [4, 3] with [4, 5]"},
-         {NET("nn.module { fc = nn.linear(5), forward = function(self, x)\nlocal y = self.fc(x)\nreturn self.fc(y) end }"),
-          "m.lua:4: net.fc (linear): cannot apply a weight [5, 3] to [4, 5]"},
-         {"local fc = nn.linear(5)\n" NET("nn.sequential { fc, fc }"),
-          "m.lua:2: net.1 (linear): cannot apply a weight [5, 3] to [4, 5]"},
-         {BODY("local t = nil\nreturn t.field"), "m.lua:4: net.1 (function): attempt to index a nil value (local 't')"},
-         {BODY("error('two\\nlines')"), "m.lua:3: net.1 (function): two lines"},
-         {BODY("pcall(function() return x:matmul(x) end)\nreturn x:size(2)"), "m.lua:4: net.1 (size): axis 2 is out "},
-         {"\nerror({})", "m.lua:3: error was called with a table, not a message"},
-         {"\nlocal = 3", "m.lua:3: <name> expected near '='"});
+  EXPECT(
+      NULL, {BODY("return x + F.ones(4, 2)"), "m.lua:3: net.1 (add): cannot broadcast [4, 3] with [4, 2]"},
+      {BODY("return x:matmul(x)"), "m.lua:3: net.1 (matmul): cannot multiply [4, 3] with [4, 3]"},
+      {BODY("return x:reshape(5, -1)"), "m.lua:3: net.1 (reshape): cannot reshape [4, 3] to [5, -1]"},
+      {BODY("return F.cat({ x, x:t() })"), "m.lua:3: net.1 (cat): cannot concatenate [4, 3] with [3, 4] along axis 0"},
+      {NET("nn.sequential {\nnn.relu(),\nnn.residual(nn.linear(5)),\n}"),
+       "m.lua:4: net.1 (add): cannot broadcast [4, 3] with [4, 5]"},
+      {NET("nn.module { fc = nn.linear(5), forward = function(self, x)\nlocal y = self.fc(x)\nreturn self.fc(y) end }"),
+       "m.lua:4: net.fc (linear): cannot apply a weight [5, 3] to [4, 5]"},
+      {"local fc = nn.linear(5)\n" NET("nn.sequential { fc, fc }"),
+       "m.lua:2: net.1 (linear): cannot apply a weight [5, 3] to [4, 5]"},
+      {BODY("local t = nil\nreturn t.field"), "m.lua:4: net.1 (function): attempt to index a nil value (local 't')"},
+      {BODY("error('two\\nlines')"), "m.lua:3: net.1 (function): two lines"},
+      {BODY("pcall(function() return x:matmul(x) end)\nreturn x:size(2)"), "m.lua:4: net.1 (size): axis 2 is out "},
+      {"\nerror({})", "m.lua:3: error was called with a table, not a message"},
+      {"\nlocal = 3", "m.lua:3: <name> expected near '='"});
 }
 
 static void each_bad_permutation_has_its_own_error(void **state) {
@@ -69,51 +70,56 @@ static void each_bad_permutation_has_its_own_error(void **state) {
 
 static void luas_traps_are_named_with_the_right_spelling(void **state) {
   (void)state;
-  EXPECT(NULL, {BODY("return x > 0"), "m.lua:3: net.1 (function): < and > do not compare tensors: write x:gt(0) or x:lt(0)"},
-         {BODY("return x >= x"), "m.lua:3: net.1 (function): <= and >= do not compare tensors: write x:ge(0) or x:le(0)"},
-         {BODY("return F.where(x == 0, x, 1)"), "m.lua:3: net.1 (where): expected a tensor, got a boolean: Lua's == and "
-                                                "~= do not compare elements, so write x:eq(0) or x:ne(0)"},
-         {BODY("return x * (x == 0)"), "m.lua:3: net.1 (mul): expected a tensor, got a boolean: "},
-         {BODY("return (x == 0):float()"), "m.lua:3: net.1 (function): got a boolean where a tensor, "},
-         {BODY("return x == x:relu()"), "m.lua:3: net.1 (function): == and ~= do not compare tensors: write x:eq(y) "},
-         {BODY("return x[0]"), "m.lua:3: net.1 (function): a tensor cannot be indexed with []: write x:select(axis, "},
-         {BODY("x[0] = 1"), "m.lua:3: net.1 (function): a tensor cannot be changed in place: "},
-         {BODY("return x.relu()"), "m.lua:3: net.1 (relu): a method is called with a colon: write x:relu(), not x.relu()"},
-         {BODY("return x.reshape(4, 3)"), "m.lua:3: net.1 (reshape): a method is called with a colon: "},
-         {BODY("return x.matmul(x)"), "m.lua:3: net.1 (matmul): expected a tensor, got nil: is an argument missing, or "
-                                      "is a method called with a dot instead of a colon?"},
-         {BODY("return x:rleu()"), "m.lua:3: net.1 (function): a tensor has no method 'rleu' (did you mean 'relu'?)"},
-         {BODY("return x:relu(x)"), "m.lua:3: net.1 (relu): takes 0 arguments but got 1"},
-         {BODY("return F.relu(x, x)"), "m.lua:3: net.1 (relu): takes 1 argument but got 2"},
-         {BODY("return nn.linear(2)(x)"), "m.lua:3: net.1 (nn.linear): a layer with parameters is made inside forward, "},
-         {BODY("return x * scale"), "m.lua:3: net.1 (function): undefined global 'scale'"},
-         {BODY("x:relu()"), "m.lua:2: net.1 (function): returned nothing: is a return missing?"},
-         {NET("nn.module { fc = nn.linear(2), forward = function(self, x)\nreturn self:fc(x) end }"),
-          "m.lua:3: net.fc (linear): got a layer as its first argument: call a child with a dot, as in self.fc(x), "},
-         {NET("nn.module { rnn = nn.gru(2), head = nn.linear(2), forward = function(self, x)\n"
-              "return self.head(self.rnn(x:unsqueeze(1))) end }"),
-          "m.lua:3: net.head (linear): takes 1 argument but got 2: "},
-         {NET("nn.sequential { nn.relu(), nil, nn.relu() }"),
-          "m.lua:2: nn.sequential: the list of layers has a hole: item 2 is nil"},
-         {NET("nn.module { blocks = { nn.relu(), nil, nn.relu() } }"), "m.lua:2: the list 'blocks' has a hole: item 2 is nil"},
-         {"for _ in ipairs { 1, nil, 3 } do end", "m.lua:2: the list has a hole: item 2 is nil"},
-         {NET("nn.sequential { nn.relu }"), "m.lua:2: nn.sequential: item 1 is nn.relu itself: call it "});
+  EXPECT(
+      NULL,
+      {BODY("return x > 0"), "m.lua:3: net.1 (function): < and > do not compare tensors: write x:gt(0) or x:lt(0)"},
+      {BODY("return x >= x"), "m.lua:3: net.1 (function): <= and >= do not compare tensors: write x:ge(0) or x:le(0)"},
+      {BODY("return F.where(x == 0, x, 1)"), "m.lua:3: net.1 (where): expected a tensor, got a boolean: Lua's == and "
+                                             "~= do not compare elements, so write x:eq(0) or x:ne(0)"},
+      {BODY("return x * (x == 0)"), "m.lua:3: net.1 (mul): expected a tensor, got a boolean: "},
+      {BODY("return (x == 0):float()"), "m.lua:3: net.1 (function): got a boolean where a tensor, "},
+      {BODY("return x == x:relu()"), "m.lua:3: net.1 (function): == and ~= do not compare tensors: write x:eq(y) "},
+      {BODY("return x[0]"), "m.lua:3: net.1 (function): a tensor cannot be indexed with []: write x:select(axis, "},
+      {BODY("x[0] = 1"), "m.lua:3: net.1 (function): a tensor cannot be changed in place: "},
+      {BODY("return x.relu()"), "m.lua:3: net.1 (relu): a method is called with a colon: write x:relu(), not x.relu()"},
+      {BODY("return x.reshape(4, 3)"), "m.lua:3: net.1 (reshape): a method is called with a colon: "},
+      {BODY("return x.matmul(x)"), "m.lua:3: net.1 (matmul): expected a tensor, got nil: is an argument missing, or "
+                                   "a method called with a dot for a colon?"},
+      {BODY("return x:rleu()"), "m.lua:3: net.1 (function): a tensor has no method 'rleu' (did you mean 'relu'?)"},
+      {BODY("return x:relu(x)"), "m.lua:3: net.1 (relu): takes 0 arguments but got 1"},
+      {BODY("return F.relu(x, x)"), "m.lua:3: net.1 (relu): takes 1 argument but got 2"},
+      {BODY("return nn.linear(2)(x)"), "m.lua:3: net.1 (nn.linear): a layer with parameters is made inside forward, "},
+      {BODY("return x * scale"), "m.lua:3: net.1 (function): undefined global 'scale'"},
+      {BODY("x:relu()"), "m.lua:2: net.1 (function): returned nothing: is a return missing?"},
+      {NET("nn.module { fc = nn.linear(2), forward = function(self, x)\nreturn self:fc(x) end }"),
+       "m.lua:3: net.fc (linear): got a layer as its first argument: call a child with a dot, as in self.fc(x), "},
+      {NET("nn.module { rnn = nn.gru(2), head = nn.linear(2), forward = function(self, x)\n"
+           "return self.head(self.rnn(x:unsqueeze(1))) end }"),
+       "m.lua:3: net.head (linear): takes 1 argument but got 2: "},
+      {NET("nn.sequential { nn.relu(), nil, nn.relu() }"),
+       "m.lua:2: nn.sequential: the list of layers has a hole: item 2 is nil"},
+      {NET("nn.module { blocks = { nn.relu(), nil, nn.relu() } }"),
+       "m.lua:2: the list 'blocks' has a hole: item 2 is nil"},
+      {"for _ in ipairs { 1, nil, 3 } do end", "m.lua:2: the list has a hole: item 2 is nil"},
+      {NET("nn.sequential { nn.relu }"), "m.lua:2: nn.sequential: item 1 is nn.relu itself: call it "});
 }
 
 static void bad_arguments_are_refused_where_they_are_written(void **state) {
   (void)state;
-  EXPECT(NULL, {"\nreturn nn.linear(3, { bais = false })", "m.lua:3: nn.linear: unknown option 'bais' (did you mean 'bias'?)"},
-         {"nn.linaer(3)", "m.lua:2: nn has no 'linaer' (did you mean 'linear'?)"},
-         {"nn.linear(392.5)", "m.lua:2: nn.linear: out_features must be a whole number, not 392.5"},
-         {"nn.linear('12')", "m.lua:2: nn.linear: out_features must be a whole number, not \"12\""},
-         {"nn.linear(0)", "m.lua:2: nn.linear: out_features must be at least 1, not 0"},
-         {"nn.linear(784, 128)", "m.lua:2: nn.linear: takes only the output size: the input size is inferred"},
-         {BODY("return x:reshape(4, 3, 1, 1, 1, 1, 1)"), "m.lua:3: net.1 (reshape): a tensor has at most 6 axes, not 7"},
-         {BODY("return F.ones(1 << 30, 1 << 30)"), "m.lua:3: net.1 (ones): a tensor is too large: over 2^40 elements"},
-         {BODY("return F.scan(function(h, item) return item end, 0.0, x)"),
-          "m.lua:3: net.1 (scan): the state starts as float [], but a step makes it float [3]"},
-         {BODY("local v = x:reshape(2, 6) return F.grad(v:reshape(12):sin(), v)"),
-          "m.lua:3: net.1 (grad): this tensor is a view or a constant "});
+  EXPECT(
+      NULL,
+      {"\nreturn nn.linear(3, { bais = false })", "m.lua:3: nn.linear: unknown option 'bais' (did you mean 'bias'?)"},
+      {"nn.linaer(3)", "m.lua:2: nn has no 'linaer' (did you mean 'linear'?)"},
+      {"nn.linear(392.5)", "m.lua:2: nn.linear: out_features must be a whole number, not 392.5"},
+      {"nn.linear('12')", "m.lua:2: nn.linear: out_features must be a whole number, not \"12\""},
+      {"nn.linear(0)", "m.lua:2: nn.linear: out_features must be at least 1, not 0"},
+      {"nn.linear(784, 128)", "m.lua:2: nn.linear: takes only the output size: the input size is inferred"},
+      {BODY("return x:reshape(4, 3, 1, 1, 1, 1, 1)"), "m.lua:3: net.1 (reshape): a tensor has at most 6 axes, not 7"},
+      {BODY("return F.ones(1 << 30, 1 << 30)"), "m.lua:3: net.1 (ones): a tensor is too large: over 2^40 elements"},
+      {BODY("return F.scan(function(h, item) return item end, 0.0, x)"),
+       "m.lua:3: net.1 (scan): the state starts as float [], but a step makes it float [3]"},
+      {BODY("local v = F.ones(3) return F.grad(x * v, v)"),
+       "m.lua:3: net.1 (grad): this tensor is a view or a constant "});
 }
 
 static void a_model_is_checked_as_a_whole(void **state) {
@@ -135,7 +141,7 @@ static void a_model_is_checked_as_a_whole(void **state) {
                               "optimizer = nn.sgd(), batch = 5"),
           "m.lua: a tensor from an earlier call of the model is used again: "},
          {NET("nn.linear(2), loss = nn.mse(),\noptimizer = nn.optimizer { lr = 1, update = function() end }"),
-          "m.lua:3: optimizer (optimizer): update gave no weight"},
+          "m.lua:3: optimizer: update gave no weight"},
          {NET("nn.relu(),\ndata = function() return { { 1, 2, 3 }, { 1, 2 } } end"),
           "m.lua:3: data: row 2 of the input has 2 numbers, but the model needs 3 for [3]"});
 }
@@ -143,7 +149,8 @@ static void a_model_is_checked_as_a_whole(void **state) {
 static void a_define_must_name_an_argument_and_fit_its_type(void **state) {
   (void)state;
   ScriptOptions options = {.defines = (const char *[]){"hiden=1.5"}, .define_count = 1};
-  EXPECT(&options, {"nn.args { hidden = 1 }\n" NET("nn.relu()"),
+  EXPECT(&options,
+         {"nn.args { hidden = 1 }\n" NET("nn.relu()"),
           "m.lua: -D hiden=1.5: the script has no argument 'hiden' (did you mean 'hidden'?)"},
          {"nn.args { hiden = 1 }", "m.lua:2: nn.args: -D hiden=1.5: hiden must be a whole number, like its default 1"},
          {"nn.args { hiden = true }", "m.lua:2: nn.args: -D hiden=1.5: hiden must be true or false, "});

@@ -81,7 +81,7 @@ end
 ---@return string text " (did you mean 'bias'?)", or ""
 function check.suggestion(word, known, always)
   word = tostring(word):sub(1, 64):lower()
-  local best, least = nil, always and math.huge or #word // 3 + 2
+  local best, least = nil, always and math.huge or math.max((#word + 1) // 4, 1) + 1
   for key in pairs(known) do
     if type(key) == "string" then
       local edits = distance(word, key:lower())
@@ -100,7 +100,11 @@ end
 ---@return table<string, any>
 function check.options(given, defaults)
   if given ~= nil and not check.is_plain(given) then
-    check.fail("options go in a table, as in { %s = ... }, but got %s", pairs(defaults)(defaults) or "name", check.show(given))
+    check.fail(
+      "options go in a table, as in { %s = ... }, but got %s",
+      pairs(defaults)(defaults) or "name",
+      check.show(given)
+    )
   end
   local options = {}
   for key, default in next, defaults do
@@ -191,7 +195,12 @@ function check.list(value, name)
   for index = 1, count do
     if value[index] == nil then
       for key in pairs(value) do
-        check.that(math.type(key) == "integer" and key > 0, "%s must be a list, but has the key %s", name, check.show(key))
+        check.that(
+          math.type(key) == "integer" and key > 0,
+          "%s must be a list, but has the key %s",
+          name,
+          check.show(key)
+        )
       end
       check.fail("%s has a hole: item %d is nil", name, index)
     end

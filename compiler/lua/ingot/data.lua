@@ -56,7 +56,13 @@ function data.collect(model)
   for position, what in ipairs { "input", "target" } do
     local list = position == 1 and model.inputs or model.targets or {}
     for _, field in ipairs(list) do
-      check.that(check.is_plain(given[position]), "must return the %s rows as result %d, not %s", what, position, check.show(given[position]))
+      check.that(
+        check.is_plain(given[position]),
+        "must return the %s rows as result %d, not %s",
+        what,
+        position,
+        check.show(given[position])
+      )
       local name, rows = fields.port_name(field, what), given[position]
       if field.key then
         rows = rows[field.key]

@@ -8,7 +8,8 @@ local core = require "ingot.core"
 local metatable = { __name = "declaration of a row" }
 
 -- A key becomes a field of a struct, in a header that C++ reads too.
-local KEYWORDS = [[ alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const
+local KEYWORDS =
+  [[ alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const
   const_cast consteval constexpr constinit continue decltype default delete do double dynamic_cast else enum explicit
   export extern false float for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr
   operator or or_eq private protected public register reinterpret_cast requires restrict return short signed sizeof
@@ -28,7 +29,12 @@ end
 function fields.check_key(key, what)
   check.that(type(key) == "string", "several %ss go in a table with names, as in { a = ..., b = ... }", what)
   check.that(key:find "^%a[%w_]*$", "the %s %s needs a name that is a C identifier", what, check.show(key))
-  check.that(not KEYWORDS:find("%s" .. key .. "%s"), "the %s '%s' needs a name that is not a keyword of C or C++", what, key)
+  check.that(
+    not KEYWORDS:find("%s" .. key .. "%s"),
+    "the %s '%s' needs a name that is not a keyword of C or C++",
+    what,
+    key
+  )
 end
 
 ---@param dtype Dtype
@@ -59,7 +65,8 @@ function fields.list(declared, what)
     elseif is_keyed then
       fields.check_key(key, what)
     end
-    list[#list + 1] = { key = is_keyed and key or nil, dtype = field.dtype, shape = field.shape, classes = field.classes }
+    list[#list + 1] =
+      { key = is_keyed and key or nil, dtype = field.dtype, shape = field.shape, classes = field.classes }
   end
   return list
 end

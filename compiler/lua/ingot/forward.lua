@@ -51,7 +51,11 @@ end
 local function fields_text(list)
   local texts = {}
   for index, field in ipairs(list) do
-    texts[index] = ("%s%s %s"):format(field.key and field.key .. " = " or "", field.dtype, check.shape_text(field.shape))
+    texts[index] = ("%s%s %s"):format(
+      field.key and field.key .. " = " or "",
+      field.dtype,
+      check.shape_text(field.shape)
+    )
   end
   return table.concat(texts, ", ")
 end
@@ -167,7 +171,8 @@ local function objective(model, pass)
     settle_targets(model)
   end
   local targets, target = make_inputs(model.targets, "target", pass.rows)
-  local weight, value, total, metrics = operand.to(pass.rows, "float"), nil, nil, nil
+  local weight = operand.to(pass.rows, "float")
+  local value, total, metrics
   if loss.is(model.loss) then
     local numerator, denominator = loss.fraction(model.loss --[[@as Loss]], pass.result, target)
     total = scalar(numerator, "the loss")

@@ -49,7 +49,11 @@ end
 ---@return Trace
 local function loss_trace(pass, objective, updates)
   local scalars = { { name = "loss", value = objective.loss }, { name = "weight", value = objective.weight } }
-  return { inputs = joined(pass.inputs, objective.targets), outputs = joined(scalars, objective.metrics), updates = updates }
+  return {
+    inputs = joined(pass.inputs, objective.targets),
+    outputs = joined(scalars, objective.metrics),
+    updates = updates,
+  }
 end
 
 ---@param rows integer

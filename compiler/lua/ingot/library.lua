@@ -55,11 +55,12 @@ function library.publish(source, name, prefix)
       view[key] = library.publish(value, name .. "." .. key, prefix .. key .. ".")
     end
   end
-  return setmetatable(view, {
+  setmetatable(view, {
     __index = core.entry(nil, function(_, key)
       check.fail("%s has no '%s'%s", name, tostring(key), check.suggestion(key, view))
     end),
   })
+  return view
 end
 
 return library

@@ -9,8 +9,9 @@ local operand = require "ingot.operand"
 ---@field shape Shape without the batch axis
 ---@field classes? integer for class labels, how many there are
 
+---`terms` gives the unreduced loss, and what a mean divides their sum by (by default their count).
 ---@class LossDefinition
----@field terms fun(output: Tensor, target: Tensor): Tensor, (Tensor|number)? the unreduced loss, and what a mean divides their sum by (by default their count)
+---@field terms fun(output: Tensor, target: Tensor): Tensor, (Tensor|number)?
 ---@field reduction? "mean"|"sum"|"none"
 ---@field target? fun(row: Shape): Field the target that an output row implies; by default floats of the same shape
 ---@field metrics? fun(output: Tensor, target: Tensor): table<string, Tensor>

@@ -51,7 +51,7 @@ local model = {}
 ---@param default number|string|boolean
 ---@return number|string|boolean
 local function parse_argument(name, text, default)
-  local value, needed = nil, "a number"
+  local value, needed
   if type(default) == "string" then
     value = text
   elseif type(default) == "boolean" then
@@ -59,7 +59,7 @@ local function parse_argument(name, text, default)
   elseif math.type(default) == "integer" then
     value, needed = tonumber(text) and math.tointeger(tonumber(text)), "a whole number"
   else
-    value = tonumber(text) and tonumber(text) + 0.0
+    value, needed = tonumber(text) and tonumber(text) + 0.0, "a number"
   end
   check.that(value ~= nil, "-D %s=%s: %s must be %s, like its default %s", name, text, name, needed, default)
   return value --[[@as number|string|boolean]]
@@ -75,7 +75,11 @@ function nn.args(defaults)
   for name, default in pairs(defaults) do
     local kind = type(default)
     check.that(type(name) == "string", "each argument needs a name, as in { hidden = 128 }")
-    check.that(kind == "number" or kind == "string" or kind == "boolean", "%s must be a number, string or boolean", name)
+    check.that(
+      kind == "number" or kind == "string" or kind == "boolean",
+      "%s must be a number, string or boolean",
+      name
+    )
     arguments[name], declared_arguments[name] = default, true
   end
   for _, define in ipairs(core.defines) do
@@ -93,7 +97,12 @@ function model.check_defines()
     local name = define:match "^([^=]+)="
     check.that(name, "-D %s: expected NAME=VALUE", define)
     if not declared_arguments[name] then
-      check.fail("-D %s: the script has no argument '%s'%s", define, name, check.suggestion(name, declared_arguments, true))
+      check.fail(
+        "-D %s: the script has no argument '%s'%s",
+        define,
+        name,
+        check.suggestion(name, declared_arguments, true)
+      )
     end
   end
 end
@@ -120,6 +129,7 @@ function nn.int(...)
   return fields.declare("int", ...)
 end
 
+---@type table<string, any>
 local OPTIONS = { batch = 1, accumulate = 1 }
 for name in ("name input target net loss optimizer schedule clip_grad_norm data"):gmatch "%S+" do
   OPTIONS[name] = check.NONE
@@ -132,13 +142,21 @@ function nn.model(definition)
   check.that(given.input ~= nil, "the model needs an input, as in input = nn.float { 784 }")
   check.that(given.net ~= nil, "the model needs a net")
   if given.name ~= nil and not (type(given.name) == "string" and fields.is_model_name(given.name)) then
-    check.fail("name must be a C identifier that starts with a letter, and not with ingot: not %s", check.show(given.name))
+    check.fail(
+      "name must be a C identifier that starts with a letter, and not with ingot: not %s",
+      check.show(given.name)
+    )
   end
   if given.optimizer ~= nil and not optimizer.is(given.optimizer) then
     check.fail("optimizer must be one such as nn.sgd { lr = 0.1 }, not %s", check.show(given.optimizer))
   end
   for _, name in ipairs { "schedule", "data" } do
-    check.that(given[name] == nil or type(given[name]) == "function", "%s must be a function, not %s", name, check.show(given[name]))
+    check.that(
+      given[name] == nil or type(given[name]) == "function",
+      "%s must be a function, not %s",
+      name,
+      check.show(given[name])
+    )
   end
   check.that(given.target == nil or given.loss ~= nil, "the model has a target but no loss")
   return setmetatable({

@@ -120,6 +120,7 @@ local function check_arguments(layer, ...)
   local arity = abouts[layer].arity or (core.arity(layer.forward) or math.maxinteger) - 1
   local count = select("#", ...)
   if count > math.max(arity, 0) and select(count, ...) ~= nil then
+    check.that(arity > 0 or abouts[layer].arity, "forward takes the module first, as in function(self, x)")
     check.fail(
       "takes %d argument%s but got %d: to pass only a call's first result, put it in parentheses, as in f((g(x)))",
       arity,
@@ -220,7 +221,7 @@ function module.assign_names(net)
     if found then
       for key in pairs(value) do
         if math.type(key) == "integer" and key ~= 1 and (key < 1 or rawget(value, key - 1) == nil) then
-          local problem = key < 1 and "starts before 1, where Lua's lists do" or ("has a hole: item %d is nil"):format(key - 1)
+          local problem = key < 1 and "must start at index 1" or ("has a hole: item %d is nil"):format(key - 1)
           core.within("", "", abouts[owner].place, check.fail, "the list '%s' %s", name, problem)
         end
       end

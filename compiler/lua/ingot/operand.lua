@@ -10,6 +10,7 @@ local WIDTH = { bool = 1, int = 2, float = 3 }
 local BOOLEAN_HINT = "Lua's == and ~= do not compare elements, so write x:eq(0) or x:ne(0)"
 
 ---The metatable of parameters, which have the operators and methods of tensors.
+---@type table<string, any>
 operand.parameter_metatable = { __name = "parameter" }
 
 ---@param value any
@@ -29,7 +30,7 @@ function operand.tensor(value)
   elseif type(value) == "boolean" then
     check.fail("expected a tensor, got a boolean: %s", BOOLEAN_HINT)
   elseif value == nil then
-    check.fail "expected a tensor, got nil: is an argument missing, or is a method called with a dot instead of a colon?"
+    check.fail "expected a tensor, got nil: is an argument missing, or a method called with a dot for a colon?"
   end
   error("expected a tensor, got " .. check.show(value), 0)
 end

@@ -43,7 +43,7 @@ local function new(is_buffer, dtype, shape, initializer)
     names = {},
     variable = false,
     place = core.place(),
-  }, metatable)
+  }, metatable) --[[@as Parameter]]
   if shape then
     self:materialize(shape, initializer or 0)
   end

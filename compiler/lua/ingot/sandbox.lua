@@ -52,9 +52,11 @@ end
 -- The library shares these with scripts.
 _G.pairs = sorted_pairs
 string.dump = nil -- luacheck: ignore 122
+---@diagnostic disable-next-line: duplicate-set-field
 string.rep = function(text, count, separator) -- luacheck: ignore 122
   return raw_rep(text, text == "" and (separator or "") == "" and 0 or count, separator)
 end
+---@diagnostic disable-next-line: duplicate-set-field
 math.randomseed = function(seed, stream) -- luacheck: ignore 122
   return randomseed(seed or core.seed, stream or 0)
 end

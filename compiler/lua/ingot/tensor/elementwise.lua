@@ -349,7 +349,8 @@ operand.operator("__unm", "neg", function(x, _)
   return Tensor.neg(x)
 end)
 
-for event, name in next, { __band = "logical_and", __bor = "logical_or", __bxor = "logical_xor", __bnot = "logical_not" } do
+local LOGICAL = { __band = "logical_and", __bor = "logical_or", __bxor = "logical_xor", __bnot = "logical_not" }
+for event, name in next, LOGICAL do
   operand.operator(event, name, function(a, b)
     check.that(core.dtype(a) == "bool" and core.dtype(b) == "bool", "& | and ~ take bool tensors only")
     return Tensor[name](a, b)

@@ -158,13 +158,18 @@ function F.einsum(equation, ...)
     terms[#terms + 1], all_axes[#terms + 1] = diagonalized(x, axes), axes
   end
   local result = expanded(right or implied_result(left), ellipsis_rank)
-  check.that(among(result, table.concat(all_axes)) == result, "each axis of the result must be in an operand, and named once")
+  check.that(
+    among(result, table.concat(all_axes)) == result,
+    "each axis of the result must be in an operand, and named once"
+  )
 
   local term = terms[1]
   for index = 2, count do
     local other = terms[index]
-    local axes = index == count and result or among(term.axes .. other.axes, result .. table.concat(all_axes, "", index + 1))
-    term = { tensor = core.contract(factor(term.tensor), term.axes, factor(other.tensor), other.axes, axes), axes = axes }
+    local axes = index == count and result
+      or among(term.axes .. other.axes, result .. table.concat(all_axes, "", index + 1))
+    term =
+      { tensor = core.contract(factor(term.tensor), term.axes, factor(other.tensor), other.axes, axes), axes = axes }
   end
   return rearranged(term, result)
 end

@@ -9,7 +9,8 @@ local operand = require "ingot.operand"
 local Tensor = library.Tensor
 local F = library.F
 
----@alias ReductionArgument integer|integer[]|{ dim?: integer|integer[], keepdim?: boolean, correction?: number, p?: number }
+---@alias ReductionOptions { dim?: integer|integer[], keepdim?: boolean, correction?: number, p?: number }
+---@alias ReductionArgument integer|integer[]|ReductionOptions
 
 ---@class Reduction
 ---@field axes integer[]
