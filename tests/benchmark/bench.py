@@ -3,6 +3,7 @@
 import argparse
 import json
 import platform
+import shlex
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -184,7 +185,7 @@ def main() -> None:
     options = parse_options()
     options.output.mkdir(parents=True, exist_ok=True)
     results: dict[str, Any] = {
-        "command": " ".join(["scripts/bench", *sys.argv[1:]]),
+        "command": shlex.join(["scripts/bench", *sys.argv[1:]]),
         "processor": processor(),
         "versions": {name: version(name) for name in ("torch", "jax", "onnxruntime")},
         "sections": {},

@@ -103,6 +103,7 @@ static void reference_engine_keeps_variables_for_the_interpreter(void **state) {
 
 static void jit_agrees_with_the_reference(void **state) {
   (void)state;
+  if (!JIT_BUILT) skip();
   check_engine(ENGINE_JIT, 1, 200);
 }
 

@@ -188,7 +188,7 @@ static void check_engine(Suite *suite, Engine engine) {
 
 static void check_engines(Suite *suite) {
   check_engine(suite, ENGINE_REFERENCE);
-  check_engine(suite, ENGINE_JIT);
+  if (JIT_BUILT) check_engine(suite, ENGINE_JIT);
   check_engine(suite, ENGINE_NATIVE);
 }
 
