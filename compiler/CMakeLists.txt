@@ -15,3 +15,4 @@ ingot_embed(ingot_compiler ingot_runtime_files "${PROJECT_SOURCE_DIR}/runtime" $
 if(INGOT_JIT)
   add_subdirectory(engine/host)
 endif()
+add_subdirectory(cli)

@@ -172,3 +172,7 @@ void ingot_flat_write(ingot_table table, void *memory, const float *flat) {
     if (count) flat += count;
   }
 }
+
+void ingot_clear(void *memory, size_t bytes) {
+  memset(memory, 0, bytes);
+}

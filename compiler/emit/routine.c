@@ -124,10 +124,6 @@ static void write_step(Writer *writer, int number) {
   }
 }
 
-static const Port *port_at(const Trace *trace, int index) {
-  return index < trace->inputs.count ? &trace->inputs.items[index] : &trace->outputs.items[index - trace->inputs.count];
-}
-
 static void add_item(Text *list, const char *item) {
   ingot_append(list, "%s%s", list->size ? ", " : "", item);
 }
@@ -143,7 +139,7 @@ static const char *parameter_list(const Writer *writer, int port_count) {
   if (writer->entry->takes_arena) add_item(&list, "float *arena");
   for (int i = 0; i < port_count; i++)
     add_item(&list, ingot_format(context, "%s%s *%s", i < trace->inputs.count ? "const " : "",
-                                 port_at(trace, i)->node->type == TYPE_FLOAT ? "float" : "int32_t", writer->ports[i]));
+                                 ingot_port_type(ingot_port_at(trace, i)), writer->ports[i]));
   if (writer->entry->takes_pool) add_item(&list, "ingot_pool *pool");
   return list.size ? list.bytes : "void";
 }
@@ -151,7 +147,7 @@ static const char *parameter_list(const Writer *writer, int port_count) {
 void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
   Context *context = unit->context;
   const Trace *trace = routine->trace;
-  int port_count = trace->inputs.count + trace->outputs.count;
+  int port_count = ingot_port_count(trace);
   Writer writer = {unit,
                    routine,
                    entry,
@@ -160,7 +156,7 @@ void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
                    .port_used = NEW(context, bool, port_count)};
   Names names = {.context = context};
   for (int i = 0; i < port_count; i++)
-    writer.ports[i] = ingot_claim_name(&names, port_at(trace, i)->name);
+    writer.ports[i] = ingot_claim_name(&names, ingot_port_at(trace, i)->name);
   entry->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "run_%s_%lld" : "run_%s",
                                                             ingot_entry_name(trace->kind), (long long)trace->rows));
   for (int s = 0; s < routine->steps.count; s++)

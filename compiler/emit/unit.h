@@ -55,6 +55,10 @@ typedef struct {
 
 const char *ingot_call_text(const Unit *unit, const Entry *entry, const Arguments *arguments);
 
+static inline const char *ingot_port_type(const Port *port) {
+  return port->node->type == TYPE_FLOAT ? "float" : "int32_t";
+}
+
 /* What a kernel is for, in words that can be part of an identifier: "linear_relu". */
 const char *ingot_origin_words(Context *context, const Origin *const *origins, int count);
 

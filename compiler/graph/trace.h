@@ -39,6 +39,15 @@ typedef struct {
   LIST(Update) updates;
 } Trace;
 
+static inline int ingot_port_count(const Trace *trace) {
+  return trace->inputs.count + trace->outputs.count;
+}
+
+/* The inputs, then the outputs. */
+static inline const Port *ingot_port_at(const Trace *trace, int index) {
+  return index < trace->inputs.count ? &trace->inputs.items[index] : &trace->outputs.items[index - trace->inputs.count];
+}
+
 const char *ingot_entry_name(EntryKind kind); /* the enumerator in lower case: "trainer_init" */
 
 /* The nodes that the outputs and updates depend on, in order of id. */

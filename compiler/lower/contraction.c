@@ -109,7 +109,7 @@ static void claim_parameter(Lowering *lowering, const Value *contraction, int si
   }
   if (axis < 0) return;
   Layout layout = panels_of(shape, axis, summed, panel_width(lowering->architecture, shape->extent[axis]));
-  Access access = ingot_locate(&space, &index, shape, &layout);
+  Access access = ingot_access_at(&space, &index, shape, &layout);
   if (!ingot_paneled_only_by(&access, along)) layout = panels_of(shape, axis, summed, 0);
   lowering->program->slots[variable->id] = (Slot){.layout = layout, .decided = true};
 }

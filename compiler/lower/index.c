@@ -179,7 +179,7 @@ static void locate_in_panels(const Space *space, Affine index, const Layout *lay
   access->panel_stride = layout->panel_stride;
 }
 
-Access ingot_locate(const Space *space, const Index *index, const Shape *shape, const Layout *layout) {
+Access ingot_access_at(const Space *space, const Index *index, const Shape *shape, const Layout *layout) {
   Access access = {0};
   for (int i = 0; i < index->rank; i++) {
     if (!layout->panel_width || i != layout->panel_axis) {

@@ -49,6 +49,6 @@ void ingot_flatten_index(const Space *space, const Shape *shape, Index *index);
 /* The one axis that an index is equal to, or -1. */
 int ingot_sole_axis(const Affine *index);
 
-Access ingot_locate(const Space *space, const Index *index, const Shape *shape, const Layout *layout);
+Access ingot_access_at(const Space *space, const Index *index, const Shape *shape, const Layout *layout);
 
 #endif

@@ -57,7 +57,7 @@ bool ingot_view_strides(const Value *value, int64_t *strides) {
   for (; ingot_is_view(value); value = value->inputs.items[0])
     if (!ingot_through_view(&space, value, &index)) return false;
   /* `own` is not refreshed, so each of its axes is still the innermost part of itself. */
-  Access access = ingot_locate(&space, &index, &value->shape, &value->layout);
+  Access access = ingot_access_at(&space, &index, &value->shape, &value->layout);
   for (int i = 0; i < own.rank; i++) {
     int axis = ingot_sole_axis(&own.axis[i]);
     strides[i] = axis < 0 ? 0 : llabs(ingot_lane_stride(&access, axis));

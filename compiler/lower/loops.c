@@ -16,8 +16,8 @@ static void locate_all(Builder *builder) {
     if (!ingot_has_access(instruction)) continue;
     const Value *value = builder->flat[i] ? NULL : builder->targets[i];
     ingot_refresh_index(&builder->space, &builder->indices[i]);
-    instruction->access = ingot_locate(&builder->space, &builder->indices[i], value ? &value->shape : NULL,
-                                       value ? &value->layout : &single_axis);
+    instruction->access = ingot_access_at(&builder->space, &builder->indices[i], value ? &value->shape : NULL,
+                                          value ? &value->layout : &single_axis);
     builder->step_strides[i] = instruction->access.linear.stride[0];
     instruction->access.linear.stride[0] = 0;
   }
@@ -137,7 +137,7 @@ static bool plan_tiles(Kernel *kernel, const Architecture *architecture, int vec
   int64_t columns = kernel->axes[vector_axis].extent, depth = ingot_role_size(kernel, AXIS_REDUCE);
   if (ingot_varies(a, vector_axis) || ingot_lane_stride(b, vector_axis) != 1 || !ingot_paneled_only_by(b, vector_axis))
     return false;
-  if (architecture->hosted && columns % architecture->lanes && !b->padded) return false;
+  if (architecture->hosted && (a->panel_width || (columns % architecture->lanes && !b->padded))) return false;
   kernel->form = FORM_TILE;
   kernel->vector_axis = vector_axis;
   kernel->cycles = INFINITY;

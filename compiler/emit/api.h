@@ -1,0 +1,24 @@
+/* The files that users build with: NAME.h, which documents the API, and NAME.c. */
+#ifndef INGOT_EMIT_API_H
+#define INGOT_EMIT_API_H
+
+#include "lower/program.h"
+
+typedef struct {
+  const char *name, *file; /* of the model, and of its script */
+  int64_t batch;
+} Interface;
+
+/* The structs that callers allocate. */
+typedef enum { STRUCT_PARAMS, STRUCT_WORKSPACE, STRUCT_TRAINER, STRUCT_GRADIENTS, STRUCT_COUNT } StructKind;
+
+typedef struct {
+  const char *header, *source;
+  size_t bytes[STRUCT_COUNT]; /* 0 for a struct that the model does not have */
+  int kernels;
+} ApiFiles;
+
+/* The API has the functions that the program has routines for. */
+ApiFiles ingot_emit_api(const Program *program, const Interface *interface);
+
+#endif

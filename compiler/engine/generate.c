@@ -1,0 +1,80 @@
+/* Which entry points a generated model has, and which files of the runtime go with it. */
+#include "engine/generate.h"
+
+#include "base/embedded.h"
+#include "emit/api.h"
+
+#include <string.h>
+
+typedef struct {
+  Script *script;
+  Context *context;
+  const GenerateOptions *options;
+  Generated *generated;
+  LIST(const Trace *) traces;
+} Generator;
+
+static void add_trace(Generator *generator, EntryKind kind, int64_t rows) {
+  ingot_error error;
+  const Trace *trace = ingot_script_trace(generator->script, kind, rows, &error);
+  if (!trace) ingot_fail(generator->context, "%s", error.message);
+  PUSH(generator->context, generator->traces, trace);
+}
+
+static void add_traces(Generator *generator) {
+  const Description *description = ingot_script_description(generator->script);
+  bool trains = description->has_optimizer && !generator->options->inference;
+  if (trains && description->has_loss) add_trace(generator, ENTRY_TRAIN, description->batch);
+  add_trace(generator, ENTRY_PREDICT, description->batch);
+  if (description->batch > 1 && !description->mixes_rows) add_trace(generator, ENTRY_PREDICT, 1);
+  add_trace(generator, ENTRY_INIT, 0);
+  if (!trains) return;
+  add_trace(generator, ENTRY_TRAINER_INIT, 0);
+  if (description->has_loss) add_trace(generator, ENTRY_GRADIENT, description->batch);
+  add_trace(generator, ENTRY_STEP, 0);
+}
+
+static void add_file(Generator *generator, const char *name, const char *text) {
+  PUSH(generator->context, generator->generated->files, (SourceFile){name, text, strlen(text)});
+}
+
+static void add_runtime(Generator *generator, const Architecture *architecture) {
+  const char *const family = "ingot_vector_",
+                    *own = ingot_format(generator->context, "%s%s.h", family, architecture->name);
+  for (const EmbeddedFile *file = ingot_runtime_files; file->name; file++)
+    if (strncmp(file->name, family, strlen(family)) != 0 || !strcmp(file->name, own))
+      add_file(generator, file->name, file->text);
+}
+
+static void generate(void *argument) {
+  Generator *generator = argument;
+  Context *context = generator->context;
+  Generated *generated = generator->generated;
+  const Description *description = ingot_script_description(generator->script);
+  const char *wanted = generator->options->architecture ? generator->options->architecture : "native";
+  const Architecture *architecture = ingot_find_architecture(wanted);
+  if (!architecture)
+    ingot_fail(context, "there is no architecture '%s': use native, avx2, avx512, neon or portable", wanted);
+  add_traces(generator);
+
+  const Program *program = ingot_lower(ingot_script_graph(generator->script), generator->traces.items,
+                                       generator->traces.count, architecture);
+  ApiFiles files = ingot_emit_api(program, &(Interface){description->name, description->file, description->batch});
+  *generated = (Generated){.architecture = architecture->name,
+                           .params_bytes = files.bytes[STRUCT_PARAMS],
+                           .workspace_bytes = files.bytes[STRUCT_WORKSPACE],
+                           .trainer_bytes = files.bytes[STRUCT_TRAINER],
+                           .gradients_bytes = files.bytes[STRUCT_GRADIENTS],
+                           .kernels = files.kernels};
+  add_file(generator, ingot_format(context, "%s.h", description->name), files.header);
+  add_file(generator, ingot_format(context, "%s.c", description->name), files.source);
+  add_runtime(generator, architecture);
+}
+
+bool ingot_generate(Script *script, const GenerateOptions *options, Generated *generated, ingot_error *error) {
+  Graph *graph = ingot_script_graph(script);
+  Generator generator = {script, graph->context, options, generated, {0}};
+  bool done = ingot_try(graph->context, generate, &generator);
+  graph->rewriting = false;
+  return done || ingot_report(error, "%s", graph->context->error.message);
+}
