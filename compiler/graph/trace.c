@@ -6,10 +6,17 @@
 
 const char *ingot_entry_name(EntryKind kind) {
   static const char *const names[ENTRY_KIND_COUNT] = {
-      [ENTRY_INIT] = "init",         [ENTRY_TRAINER_INIT] = "trainer_init",
-      [ENTRY_PREDICT] = "predict",   [ENTRY_EVALUATE] = "evaluate",
-      [ENTRY_TRAIN] = "train",       [ENTRY_ZERO_GRAD] = "zero_grad",
-      [ENTRY_GRADIENT] = "gradient", [ENTRY_STEP] = "step",
+      [ENTRY_INIT] = "init",
+      [ENTRY_TRAINER_INIT] = "trainer_init",
+      [ENTRY_PREDICT] = "predict",
+      [ENTRY_EVALUATE] = "evaluate",
+      [ENTRY_TRAIN] = "train",
+      [ENTRY_ZERO_GRAD] = "zero_grad",
+      [ENTRY_GRADIENT] = "gradient",
+      [ENTRY_STEP] = "step",
+      [ENTRY_STREAM] = "stream",
+      [ENTRY_STREAM_LAST] = "stream_last",
+      [ENTRY_RESET_CARRY] = "reset_carry",
   };
   return names[kind];
 }

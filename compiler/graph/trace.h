@@ -6,7 +6,9 @@
 
 /* Each kind's ports, in order. Keyed inputs, targets, outputs and metrics are sorted by key. `seed` is an int scalar;
  * `loss`, `weight` and the metrics are float scalars. `weight` is the denominator of a mean loss (else the rows).
- * REGION_TRAINER always has the scalars "seed" and "step" (int; the steps taken) and "learning_rate" (the base). */
+ * REGION_TRAINER always has the scalars "seed" and "step" (int; the steps taken) and "learning_rate" (the base).
+ * The stream kinds update REGION_STREAM, which is all zeros at the start of a sequence and always has the int scalar
+ * "position" (the steps taken). */
 typedef enum {
   ENTRY_INIT,         /* seed -> ; writes all of REGION_PARAMS */
   ENTRY_TRAINER_INIT, /* seed -> ; writes all of REGION_TRAINER */
@@ -16,6 +18,9 @@ typedef enum {
   ENTRY_ZERO_GRAD,    /* -> ; zeroes REGION_GRADIENTS */
   ENTRY_GRADIENT,     /* inputs, targets -> loss, weight, metrics; adds the loss's gradient to REGION_GRADIENTS */
   ENTRY_STEP,         /* -> ; takes one step from REGION_GRADIENTS */
+  ENTRY_STREAM,       /* inputs -> outputs, each [rows, ...]: the next `rows` time steps of one sequence */
+  ENTRY_STREAM_LAST,  /* the same, but each output is [1, ...]: that of the last of those steps */
+  ENTRY_RESET_CARRY,  /* -> ; zeroes the state that training carries from segment to segment */
   ENTRY_KIND_COUNT
 } EntryKind;
 

@@ -32,6 +32,14 @@ typedef struct {
   int64_t parameters;       /* its own, not its children's; a tied one counts once */
 } LayerSummary;
 
+/* What `stream = { ... }` declares. */
+typedef struct {
+  int axis;                  /* of time in the inputs, where the batch is axis 0; 0 if the model does not stream */
+  int64_t capacity;          /* the most steps between resets, and so in one trace; 0 if there is no limit */
+  bool carry;                /* training carries state from one step to the next */
+  FieldList inputs, outputs; /* the `row` of each is one time step */
+} StreamDescription;
+
 typedef struct {
   const char *name; /* a C identifier */
   const char *file; /* as errors show it */
@@ -40,6 +48,7 @@ typedef struct {
   LIST(const char *) metrics;
   bool has_loss, has_optimizer, has_data;
   bool mixes_rows; /* a row's output depends on other rows, or the script takes no other row count */
+  StreamDescription stream;
   LIST(LayerSummary) layers;
   LIST(const char *) warnings;     /* whole lines, each with its place */
   LIST(const char *) dependencies; /* every file read, the script first */
