@@ -1,6 +1,7 @@
 /* `ingot bench`: the median time of one call on a batch of random data. */
 #include "cli/dataset.h"
 #include "cli/ports.h"
+#include "cli/profile.h"
 #include "cli/record.h"
 
 #include <inttypes.h>
@@ -61,6 +62,8 @@ static int by_value(const void *a, const void *b) {
 void ingot_command_bench(Job *job) {
   const Options *options = &job->options;
   if (!options->mode) ingot_job_misuse(job, "--mode train or --mode predict is missing");
+  if (options->profile && !strcmp(options->engine, "reference"))
+    ingot_job_misuse(job, "--profile needs the jit or native engine");
   ingot_job_open_script(job);
   bool trains = !strcmp(options->mode, "train");
   if (trains) ingot_job_require_training(job);
@@ -81,10 +84,15 @@ void ingot_command_bench(Job *job) {
   double flops = ingot_job_flops(job, trace);
   int64_t calls = group * samples.count;
   const char *engine = ingot_engine_name(job->engine);
+  int64_t arena_bytes, live_bytes;
+  ingot_model_arena(job->model, &arena_bytes, &live_bytes);
+  if (options->profile) ingot_print_profile(job, median);
   const Result results[] = {{"median_us", median, false, NULL},
                             {"min_us", samples.items[0], false, NULL},
                             {"flops", flops, true, NULL},
                             {"calls", (double)calls, true, NULL},
+                            {"arena_bytes", (double)arena_bytes, true, NULL},
+                            {"live_bytes", (double)live_bytes, true, NULL},
                             {"mode", 0, false, options->mode},
                             {"engine", 0, false, engine},
                             {"batch", (double)trace->rows, true, NULL},

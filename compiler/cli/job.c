@@ -79,7 +79,8 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   if (all.items[0]->kind == ENTRY_TRAIN) PUSH(job->context, all, ingot_job_trace(job, ENTRY_TRAINER_INIT, 0));
 
   job->engine = choose_engine(options->engine, calls * ingot_job_flops(job, all.items[0]));
-  job->model = ingot_model_new(ingot_script_graph(job->script), all.items, all.count, job->engine, &job->error);
+  job->model = (options->profile ? ingot_model_new_profiled : ingot_model_new)(
+      ingot_script_graph(job->script), all.items, all.count, job->engine, &job->error);
   ingot_job_require(job, job->model);
   start_threads(job);
 

@@ -42,6 +42,7 @@ static const Option table[] = {
     {"--log", "FILE", VALUE_TEXT, AT(log), COMMAND_TRAIN, "write a line of JSON for each step", 0, 0},
     {"--mode", "train|predict", VALUE_CHOICE, AT(mode), COMMAND_BENCH, "the call to time", 0, 0},
     {"--seconds", "X", VALUE_REAL, AT(seconds), COMMAND_BENCH, "how long to measure for (default: 1)", 0, 0},
+    {"--profile", "", VALUE_NONE, AT(profile), COMMAND_BENCH, "show the time that each layer takes", 0, 0},
     {"--json", "", VALUE_NONE, AT(json), COMMAND_EVAL | COMMAND_BENCH, "print one JSON object", 0, 0},
     {"-D", "NAME=VALUE", VALUE_LIST, AT(defines), EVERYWHERE, "set one of the script's nn.args", 0, 0},
     {"--batch", "N", VALUE_INTEGER, AT(batch), EVERYWHERE, "rows in a batch (default: the script's)", 1, INT32_MAX},

@@ -30,6 +30,7 @@ const char *ingot_emit_module(const Program *program) {
     ingot_emit_members(unit, &text, region);
     ingot_line(&text, "} model_%s;", ingot_region_name(region));
   }
+  if (program->profiled) ingot_line(&text, "struct { void (*mark)(void *, int); void *context; } " MODULE_MARKER ";");
   ingot_emit_definitions(unit, &text);
   for (int i = 0; i < program->routine_count; i++)
     write_adapter(unit, &text, i);

@@ -107,19 +107,28 @@ static void call_kernel(Writer *writer, const Kernel *kernel) {
              function->takes_pool ? ", pool" : "");
 }
 
+static void open_loop(Writer *writer, const Step *step) {
+  long long length = step->loop->length;
+  if (step->flag)
+    ingot_line(&writer->body, "for (ptrdiff_t step = 0; step < *%s; step++) {", step->flag->name);
+  else if (step->loop->reverse)
+    ingot_line(&writer->body, "for (ptrdiff_t step = %lld; step >= 0; step--) {", length - 1);
+  else
+    ingot_line(&writer->body, "for (ptrdiff_t step = 0; step < %lld; step++) {", length);
+}
+
 static void write_step(Writer *writer, int number) {
   const Step *step = &writer->routine->steps.items[number];
   if (step->kernel) comment_on(writer, step->kernel);
   declare_temporaries(writer, number);
   switch (step->kind) {
-  case STEP_KERNEL: call_kernel(writer, step->kernel); break;
-  case STEP_GUARD: ingot_line(&writer->body, "if (*%s) return INGOT_ERROR_INDEX;", step->flag->name); break;
-  case STEP_LOOP:
-    ingot_line(&writer->body,
-               step->loop->reverse ? "for (ptrdiff_t step = %lld - 1; step >= 0; step--) {"
-                                   : "for (ptrdiff_t step = 0; step < %lld; step++) {",
-               (long long)step->loop->length);
+  case STEP_KERNEL:
+    call_kernel(writer, step->kernel);
+    if (writer->unit->program->profiled)
+      ingot_line(&writer->body, "ingot_marker.mark(ingot_marker.context, %d);", number);
     break;
+  case STEP_GUARD: ingot_line(&writer->body, "if (*%s) return INGOT_ERROR_INDEX;", step->flag->name); break;
+  case STEP_LOOP: open_loop(writer, step); break;
   case STEP_END_LOOP: ingot_line(&writer->body, "}"); break;
   }
 }

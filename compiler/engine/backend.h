@@ -2,7 +2,7 @@
 #ifndef INGOT_ENGINE_BACKEND_H
 #define INGOT_ENGINE_BACKEND_H
 
-#include "lower/program.h"
+#include "emit/module.h"
 
 /* A compiled routine: the regions, the arena, then an array for each input and each output port. */
 typedef int EntryFunction(void *const *regions, void *arena, const void *const *inputs, void *const *outputs,
@@ -11,6 +11,7 @@ typedef int EntryFunction(void *const *regions, void *arena, const void *const *
 /* Machine code in this process. */
 typedef struct {
   EntryFunction *const *entries; /* one for each routine */
+  Marker *marker;                /* of a profiled program */
   void *handle;
   void (*unload)(void *handle);
 } Loaded;

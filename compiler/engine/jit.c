@@ -89,8 +89,9 @@ Loaded ingot_load_jit(const Program *program) {
   EntryFunction *const *entries = state && compile(state, ingot_string(&source), host->routines, &error)
                                       ? tcc_get_symbol(state, MODULE_ENTRIES)
                                       : NULL;
+  Marker *marker = entries ? tcc_get_symbol(state, MODULE_MARKER) : NULL;
   pthread_mutex_unlock(&tcc_lock);
-  if (entries) return (Loaded){entries, state, unload};
+  if (entries) return (Loaded){entries, marker, state, unload};
   if (state) unload(state);
   ingot_fail(context, "the JIT cannot compile this model (%s); try --engine native", error.message);
 }

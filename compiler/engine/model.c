@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 
 /* Below this the JIT has finished before the C compiler would have. */
 static const double SMALL_JOB_FLOPS = 1e11;
@@ -27,6 +28,14 @@ struct Model {
   ingot_table tables[REGION_COUNT];
   void **variables; /* by id, for the interpreter */
   Loaded loaded;
+  int64_t arena_bytes, live_bytes;
+  bool profiled;
+  struct {
+    KernelTime *kernels;
+    int count;
+    bool running;
+    double marked; /* when the last kernel ended */
+  } profile;
 };
 
 const char *ingot_engine_name(Engine engine) {
@@ -62,42 +71,94 @@ static Program *lower_for_host(const Model *model) {
   return ingot_lower(model->graph, model->traces, model->trace_count, &architecture);
 }
 
+static double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void mark_kernel(void *context, int step) {
+  Model *model = context;
+  if (!model->profile.running) return;
+  double now = seconds_now();
+  model->profile.kernels[step].seconds += now - model->profile.marked;
+  model->profile.marked = now;
+}
+
+static void start_profile(Model *model, const Routine *routine) {
+  *model->loaded.marker = (Marker){mark_kernel, model};
+  model->profile.count = routine->steps.count;
+  model->profile.kernels = NEW(model->graph->context, KernelTime, routine->steps.count);
+  double repeats = 1;
+  for (int s = 0; s < routine->steps.count; s++) {
+    const Step *step = &routine->steps.items[s];
+    const Kernel *kernel = step->kernel;
+    if (step->loop) repeats = step->kind == STEP_LOOP ? (double)step->loop->length : 1;
+    if (kernel)
+      model->profile.kernels[s] =
+          (KernelTime){kernel->origins.items, kernel->origins.count, repeats * kernel->flops, 0};
+  }
+}
+
 static void prepare(void *argument) {
   static const char *const purposes[REGION_COUNT] = {"parameters", "optimizer state", "gradients", "streaming state"};
   Model *model = argument;
   Context *context = model->graph->context;
   model->traces = ingot_duplicate(context, model->traces, (size_t)model->trace_count, sizeof(Trace *));
-  const Program *program =
-      model->engine == ENGINE_REFERENCE ? ingot_plain_program(model->graph) : lower_for_host(model);
+  Program *program = model->engine == ENGINE_REFERENCE ? ingot_plain_program(model->graph) : lower_for_host(model);
   for (Region region = 0; region < REGION_COUNT; region++) {
     model->regions[region] =
         map_memory(context, &model->mappings[region], program->region_bytes[region], purposes[region]);
     model->tables[region] = ingot_program_table(program, region);
   }
-  int64_t arena_bytes = 0;
-  for (int i = 0; i < program->routine_count; i++)
-    arena_bytes = ingot_max(arena_bytes, program->routines[i].arena_bytes);
-  map_memory(context, &model->mappings[REGION_COUNT], arena_bytes, "activations");
+  for (int i = 0; i < program->routine_count; i++) {
+    model->arena_bytes = ingot_max(model->arena_bytes, program->routines[i].arena_bytes);
+    model->live_bytes = ingot_max(model->live_bytes, program->routines[i].live_bytes);
+  }
+  map_memory(context, &model->mappings[REGION_COUNT], model->arena_bytes, "activations");
   model->variables = NEW(context, void *, program->slot_count);
   for (int id = 0; id < program->slot_count; id++)
     model->variables[id] =
         (char *)model->regions[model->graph->variables.items[id]->region] + program->slots[id].offset;
-  if (model->engine != ENGINE_REFERENCE)
-    model->loaded = (model->engine == ENGINE_JIT ? ingot_load_jit : ingot_load_native)(program);
+  if (model->engine == ENGINE_REFERENCE) return;
+  program->profiled = model->profiled;
+  model->loaded = (model->engine == ENGINE_JIT ? ingot_load_jit : ingot_load_native)(program);
+  if (model->profiled) start_profile(model, &program->routines[0]);
 }
 
-Model *ingot_model_new(Graph *graph, const Trace *const *traces, int count, Engine engine, ingot_error *error) {
+static Model *new_model(Model wanted, ingot_error *error) {
+  Graph *graph = wanted.graph;
   Model *model = calloc(1, sizeof *model);
   if (!model) {
     ingot_report(error, "out of memory");
     return NULL;
   }
-  *model = (Model){.graph = graph, .engine = engine, .traces = traces, .trace_count = count};
+  *model = wanted;
   if (ingot_try(graph->context, prepare, model)) return model;
   graph->rewriting = false;
   ingot_report(error, "%s", graph->context->error.message);
   ingot_model_free(model);
   return NULL;
+}
+
+Model *ingot_model_new(Graph *graph, const Trace *const *traces, int count, Engine engine, ingot_error *error) {
+  return new_model((Model){.graph = graph, .engine = engine, .traces = traces, .trace_count = count}, error);
+}
+
+Model *ingot_model_new_profiled(Graph *graph, const Trace *const *traces, int count, Engine engine,
+                                ingot_error *error) {
+  return new_model((Model){.graph = graph, .engine = engine, .traces = traces, .trace_count = count, .profiled = true},
+                   error);
+}
+
+const KernelTime *ingot_model_profile(const Model *model, int *count) {
+  *count = model->profile.count;
+  return model->profile.kernels;
+}
+
+void ingot_model_arena(const Model *model, int64_t *bytes, int64_t *live_bytes) {
+  *bytes = model->arena_bytes;
+  *live_bytes = model->live_bytes;
 }
 
 void ingot_model_free(Model *model) {
@@ -132,6 +193,8 @@ ingot_status ingot_model_call(Model *model, const Trace *trace, const void *cons
   }
   Interpretation call = {model, trace, inputs, outputs, INGOT_OK};
   if (model->engine != ENGINE_REFERENCE) {
+    model->profile.running = model->profiled && index == 0;
+    if (model->profile.running) model->profile.marked = seconds_now();
     ingot_float_mode mode = ingot_enter();
     call.status = (ingot_status)model->loaded.entries[index](model->regions, model->mappings[REGION_COUNT].bytes,
                                                              inputs, outputs, pool);

@@ -23,6 +23,23 @@ Engine ingot_engine_choose(double flops);
 Model *ingot_model_new(Graph *graph, const Trace *const *traces, int count, Engine engine, ingot_error *error);
 void ingot_model_free(Model *model);
 
+/* The time spent in one kernel. */
+typedef struct {
+  const Origin *const *origins; /* of what it computes, the main one first */
+  int origin_count;
+  double flops;   /* in one call of the trace */
+  double seconds; /* in all calls so far */
+} KernelTime;
+
+/* As ingot_model_new, but the model reads the clock after each kernel of the first trace. Not for the interpreter. */
+Model *ingot_model_new_profiled(Graph *graph, const Trace *const *traces, int count, Engine engine, ingot_error *error);
+
+/* An item for each step of the first trace; one that is no kernel has no origins. */
+const KernelTime *ingot_model_profile(const Model *model, int *count);
+
+/* The size of the arena, and the most of it that is live at once in any trace. */
+void ingot_model_arena(const Model *model, int64_t *bytes, int64_t *live_bytes);
+
 /* Runs one of the model's traces, with an array for each of its ports; `pool` may be NULL. */
 ingot_status ingot_model_call(Model *model, const Trace *trace, const void *const *inputs, void *const *outputs,
                               ingot_pool *pool, ingot_error *error);

@@ -176,7 +176,7 @@ Loaded ingot_load_native(const Program *program) {
   }
   if (!build.library) build_library(&build);
   EntryFunction *const *entries = dlsym(build.library, MODULE_ENTRIES);
-  if (entries) return (Loaded){entries, build.library, unload};
+  if (entries) return (Loaded){entries, dlsym(build.library, MODULE_MARKER), build.library, unload};
   unload(build.library);
   ingot_fail(context, "the C compiler '%s' made a library without the model in it; check CC", compiler_name());
 }

@@ -232,6 +232,7 @@ static void propagate_scan(Sweep *sweep, Node *scan) {
   for (int n = 0; n < sweep->nodes.count; n++) {
     const Node *node = sweep->nodes.items[n];
     if (!is_result_of(node, scan) || !sweep->terms[node->id].count) continue;
+    if (ingot_is_limited(scan)) ingot_fail(context, "a scan that may stop early has no gradient");
     seed_from_result(sweep, node, gradient_of(sweep, node), initial);
     reached = true;
   }

@@ -166,6 +166,14 @@ Node *ingot_scan(Graph *graph, Loop *loop, Node *const *carries, Node *const *ne
 Node *ingot_stack(Graph *graph, Node *scan, Node *value);
 Node *ingot_final(Graph *graph, Node *scan, Node *value);
 
+/* A forward scan that stops after `steps`, an int scalar from outside the loop that is clamped to between 1 and the
+ * loop's length. It has only final values, and no gradient. */
+Node *ingot_limited_scan(Graph *graph, Loop *loop, Node *const *carries, Node *const *next, int count, Node *steps);
+
+static inline bool ingot_is_limited(const Node *scan) {
+  return scan->input_count % 2;
+}
+
 /* Sets `gradients[i]` to the gradient for `tensors[i]`, given that of `result` (NULL: all ones). It is NULL where the
  * result does not depend on the tensor. Gradients are ordinary nodes, and can be differentiated in turn. */
 void ingot_gradients(Graph *graph, Node *result, Node *gradient, Node *const *tensors, int count, Node **gradients);

@@ -138,7 +138,8 @@ static void step_node(Interpreter *interpreter, const Node *node, int64_t index)
 }
 
 /* Runs the loop once for all its results, if everything that they need from outside is there. */
-static void try_loop(Interpreter *interpreter, const Loop *loop) {
+static void try_loop(Interpreter *interpreter, const Node *scan) {
+  const Loop *loop = owner(scan);
   NodeList body = {0};
   for (int i = 0; i < interpreter->nodes.count; i++) {
     Node *node = interpreter->nodes.items[i];
@@ -146,7 +147,9 @@ static void try_loop(Interpreter *interpreter, const Loop *loop) {
     if (!inputs_ready(interpreter, node)) return;
     PUSH(&interpreter->scratch, body, node);
   }
-  for (int64_t step = 0; step < loop->length; step++)
+  int64_t steps =
+      ingot_is_limited(scan) ? (int64_t)*interpreter->values[scan->inputs[scan->input_count - 1]->id] : loop->length;
+  for (int64_t step = 0; step < steps; step++)
     for (int i = 0; i < body.count && interpreter->status == INGOT_OK; i++)
       step_node(interpreter, body.items[i], loop->reverse ? loop->length - 1 - step : step);
   for (int i = 0; i < body.count; i++)
@@ -160,7 +163,7 @@ static int sweep(Interpreter *interpreter) {
     const Node *node = interpreter->nodes.items[i];
     if (interpreter->done[node->id]) continue;
     if (node->op == OP_SCAN) {
-      try_loop(interpreter, owner(node));
+      try_loop(interpreter, node);
     } else if (!owner(node) && inputs_ready(interpreter, node)) {
       evaluate(interpreter, node);
       finish(interpreter, node);

@@ -79,7 +79,8 @@ typedef enum {
   /* Scans. A node whose `loop` is set has one value for each step of that loop. */
   OP_ITEM,  /* the input's slice at the current step along its first axis */
   OP_CARRY, /* its input at the first step, then what the scan gave as its next value at the step before */
-  OP_SCAN,  /* no value: ties the loop's n carries (the first n inputs) to their next values (the other n) */
+  OP_SCAN,  /* no value: ties the loop's n carries (the first n inputs) to their next values (the next n).
+             * One more input is the number of steps to take */
   OP_STACK, /* scan, value: the value at every step, along a new first axis (by index, not by order of visit) */
   OP_FINAL, /* scan, value: the value at the step visited last */
 

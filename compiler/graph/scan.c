@@ -23,8 +23,9 @@ static void check_belongs(Graph *graph, const Node *value, const Loop *loop) {
   if (value->loop && value->loop != loop) ingot_fail(graph->context, "a scan cannot run inside another scan");
 }
 
-Node *ingot_scan(Graph *graph, Loop *loop, Node *const *carries, Node *const *next, int count) {
-  Node **inputs = NEW(graph->context, Node *, 2 * count);
+static Node *close_loop(Graph *graph, Loop *loop, Node *const *carries, Node *const *next, int count, Node *steps) {
+  Node **inputs = NEW(graph->context, Node *, 2 * count + 1);
+  inputs[count + count] = steps;
   for (int i = 0; i < count; i++) {
     if (carries[i]->type != next[i]->type || !ingot_shape_equal(&carries[i]->shape, &next[i]->shape))
       ingot_fail(graph->context, "a scan's state starts as %s %s but a step makes it %s %s",
@@ -35,12 +36,27 @@ Node *ingot_scan(Graph *graph, Loop *loop, Node *const *carries, Node *const *ne
     inputs[count + i] = next[i];
   }
   loop->open = false;
-  return ingot_node(graph, OP_SCAN, TYPE_FLOAT, (Shape){0}, inputs, 2 * count, &(Attributes){.data = loop});
+  return ingot_node(graph, OP_SCAN, TYPE_FLOAT, (Shape){0}, inputs, 2 * count + (steps != NULL),
+                    &(Attributes){.data = loop});
+}
+
+Node *ingot_scan(Graph *graph, Loop *loop, Node *const *carries, Node *const *next, int count) {
+  return close_loop(graph, loop, carries, next, count, NULL);
+}
+
+Node *ingot_limited_scan(Graph *graph, Loop *loop, Node *const *carries, Node *const *next, int count, Node *steps) {
+  if (loop->reverse || steps->loop || steps->type != TYPE_INT || steps->shape.rank)
+    ingot_fail(graph->context, "only a forward scan can be limited, by an int scalar from outside it");
+  steps = ingot_binary(graph, OP_MAXIMUM, steps, ingot_full_like(graph, steps, 1));
+  steps = ingot_binary(graph, OP_MINIMUM, steps, ingot_full_like(graph, steps, (double)loop->length));
+  return close_loop(graph, loop, carries, next, count, steps);
 }
 
 Node *ingot_stack(Graph *graph, Node *scan, Node *value) {
   const Loop *loop = scan->attributes.data;
   check_belongs(graph, value, loop);
+  if (ingot_is_limited(scan))
+    ingot_fail(graph->context, "a scan that may stop early cannot be stacked, indexed in or differentiated");
   Shape shape = ingot_shape_insert(graph, value->shape, 0, loop->length);
   if (!value->loop) return ingot_broadcast(graph, value, shape);
   if (value->op == OP_ITEM) return value->inputs[0];

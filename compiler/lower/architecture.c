@@ -36,11 +36,12 @@ bool ingot_tile_fits(const Architecture *architecture, int rows, int vectors) {
   return rows * vectors + ingot_min(rows, vectors) + 2 <= architecture->registers;
 }
 
-/* A core starts two loads and two multiply-adds in a cycle, and a multiply-add takes four. */
+/* A core starts two loads and two multiply-adds in a cycle, and a multiply-add takes four. B streams from the
+ * second-level cache, while a line of A serves many terms, so a tall tile is better than a wide one. */
 static double tile_cycles(int64_t rows, int64_t vectors, int64_t depth) {
   if (!rows || !vectors) return 0;
   double products = (double)(rows * vectors), loads = (double)(rows + vectors);
-  return (double)depth * (fmax(fmax(products, loads) / 2, 4) + loads / 16) + products + 10;
+  return (double)depth * (fmax(fmax(products, loads) / 2, 4) + (double)vectors / 6 + (double)rows / 24) + products + 10;
 }
 
 static double strip_cycles(int64_t rows, int tile_rows, int64_t vectors, int64_t depth) {

@@ -8,6 +8,9 @@
 static const double CALL_CYCLES = 20, LOOP_CYCLES = 2, VECTOR_ACCESS_CYCLES = 1.5, SPLAT_CYCLES = 0.5,
                     ACROSS_LANES_CYCLES = 6, PACK_CYCLES = 3;
 
+/* The price of a tile whose rows are not the closest that A has: they share fewer cache lines. */
+static const double FAR_ROWS = 1.12;
+
 static void locate_all(Builder *builder) {
   static const Layout single_axis = {.stride = {1}};
   Kernel *kernel = &builder->kernel;
@@ -132,12 +135,25 @@ static void plan_loops(Kernel *kernel, int lanes) {
   if (kernel->vector_axis == idle) kernel->cycles = loop_cycles(kernel, idle, lanes);
 }
 
+/* The parallel axis, other than `except`, on which an access has the smallest stride; -1 if there is none. */
+static int densest_axis(const Kernel *kernel, const Access *access, int except) {
+  int best = -1;
+  for (int axis = 0; axis < kernel->axis_count; axis++) {
+    int64_t stride = llabs(ingot_lane_stride(access, axis));
+    if (axis != except && is_loop(kernel, axis) && kernel->axes[axis].role == AXIS_PARALLEL && stride &&
+        (best < 0 || stride < llabs(ingot_lane_stride(access, best))))
+      best = axis;
+  }
+  return best;
+}
+
 static bool plan_tiles(Kernel *kernel, const Architecture *architecture, int vector_axis) {
   const Access *a = &ingot_factor(kernel, 0)->access, *b = &ingot_factor(kernel, 1)->access;
   int64_t columns = kernel->axes[vector_axis].extent, depth = ingot_role_size(kernel, AXIS_REDUCE);
   if (ingot_varies(a, vector_axis) || ingot_lane_stride(b, vector_axis) != 1 || !ingot_paneled_only_by(b, vector_axis))
     return false;
   if (architecture->hosted && (a->panel_width || (columns % architecture->lanes && !b->padded))) return false;
+  int nearest = densest_axis(kernel, a, vector_axis);
   kernel->form = FORM_TILE;
   kernel->vector_axis = vector_axis;
   kernel->cycles = INFINITY;
@@ -147,25 +163,14 @@ static bool plan_tiles(Kernel *kernel, const Architecture *architecture, int vec
         axis == kernel->axis_count - 1 || (is_loop(kernel, axis) && kernel->axes[axis].role == AXIS_PARALLEL);
     if (!candidate || ingot_varies(b, axis) || !ingot_paneled_only_by(a, axis)) continue;
     Tile tile = ingot_choose_tile(architecture, rows, columns, depth, a->panel_width, b->panel_width);
-    if (tile.cycles * (double)products >= kernel->cycles) continue;
-    kernel->cycles = tile.cycles * (double)products;
+    double cycles = tile.cycles * (double)products * (axis == nearest ? 1 : FAR_ROWS);
+    if (cycles >= kernel->cycles) continue;
+    kernel->cycles = cycles;
     kernel->tile = tile;
     kernel->row_axis = axis;
   }
   kernel->cycles += loop_cycles(kernel, vector_axis, architecture->lanes);
   return isfinite(kernel->cycles);
-}
-
-/* The parallel axis, other than `except`, on which an access has the smallest stride; -1 if there is none. */
-static int densest_axis(const Kernel *kernel, const Access *access, int except) {
-  int best = -1;
-  for (int axis = 0; axis < kernel->axis_count; axis++) {
-    int64_t stride = llabs(ingot_lane_stride(access, axis));
-    if (axis != except && is_loop(kernel, axis) && stride &&
-        (best < 0 || stride < llabs(ingot_lane_stride(access, best))))
-      best = axis;
-  }
-  return best;
 }
 
 /* A plain copy of floats goes to the packer if it fills panels or transposes. */

@@ -96,7 +96,7 @@ static void place_accumulation(Lowering *lowering, Value *value) {
     PUSH(lowering->context, value->after, fill(lowering, value, value->shape, 0, home));
     return;
   }
-  PUSH(lowering->context, value->after, place(lowering, value->inputs.items[0], home));
+  if (!value->overwrites) PUSH(lowering->context, value->after, place(lowering, value->inputs.items[0], home));
   value->inputs.items++;
   value->inputs.count--;
   value->inputs.capacity--;
@@ -116,7 +116,14 @@ static void place_loop_result(Lowering *lowering, Value *value) {
   value->inputs.count = 0;
 }
 
+/* An int scalar that the routine itself reads, between kernels. */
+static Value *place_flag(Lowering *lowering, Value *value) {
+  return place(lowering, value, home_of(lowering, ingot_new_value(lowering, OP_COPY, TYPE_INT, (Shape){0}, value)));
+}
+
 static void place_carries(Lowering *lowering, Value *scan) {
+  int last = scan->inputs.count - 1;
+  if (scan->inputs.count % 2) scan->inputs.items[last] = place_flag(lowering, scan->inputs.items[last]);
   for (int i = 0, count = scan->inputs.count / 2; i < count; i++) {
     Value *carry = scan->inputs.items[i];
     Home home = home_of(lowering, carry);
@@ -126,6 +133,13 @@ static void place_carries(Lowering *lowering, Value *scan) {
     home.overwrites = NULL;
     carry->inputs.items[0] = place(lowering, carry->inputs.items[0], home);
   }
+}
+
+/* A scatter into a variable, such as a cache, that is its next value and its only reader touches just the new part. */
+static bool scatters_in_place(const Lowering *lowering, const Value *value, const Value *old) {
+  const Variable *variable = old->attributes.data;
+  return value->op == OP_SCATTER && value->inputs.items[0] == old && old->uses == 1 && !value->placed &&
+         !variable->like && old->storage == value->storage && !lowering->program->slots[variable->id].decided;
 }
 
 static void place_results(Lowering *lowering) {
@@ -141,11 +155,15 @@ static void place_results(Lowering *lowering) {
     const Variable *variable = trace->updates.items[i].variable;
     Value *old = ingot_variable_value(lowering, variable);
     Home home = {.buffer = old->buffer, .layout = lowering->program->slots[variable->id].layout, .overwrites = old};
-    if (*results != old) *results = place(lowering, *results, home);
+    if (scatters_in_place(lowering, *results, old)) {
+      (*results)->buffer = old->buffer;
+      (*results)->overwrites = old;
+      (*results)->placed = true;
+    } else if (*results != old) {
+      *results = place(lowering, *results, home);
+    }
   }
-  if (!lowering->guard) return;
-  Value *flag = ingot_new_value(lowering, OP_COPY, TYPE_INT, (Shape){0}, lowering->guard);
-  lowering->guard = *results = place(lowering, *results, home_of(lowering, flag));
+  if (lowering->guard) lowering->guard = *results = place_flag(lowering, *results);
 }
 
 void ingot_place_pieces(Lowering *lowering) {

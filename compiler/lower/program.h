@@ -16,7 +16,7 @@ typedef struct {
 
 typedef enum {
   STEP_KERNEL,
-  STEP_LOOP,     /* the steps up to STEP_END_LOOP repeat */
+  STEP_LOOP,     /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
   STEP_END_LOOP, /* loops do not nest */
   STEP_GUARD     /* returns INGOT_ERROR_INDEX unless the int in `flag` is 0 */
 } StepKind;
@@ -51,6 +51,7 @@ typedef struct {
   int64_t region_bytes[REGION_COUNT];
   Routine *routines; /* one for each trace */
   int routine_count;
+  bool profiled; /* its code reports the end of each kernel */
 } Program;
 
 /* A parameter's layout suits the first trace that multiplies by it. Fails through the graph's context. */

@@ -58,6 +58,16 @@ static GroupList earlier_readers(Lowering *lowering, const Value *writer) {
   return groups;
 }
 
+/* A scatter that has left its table's memory needs a copy of the table to add to. */
+static void start_from_copy(Lowering *lowering, Value *scatter, Value *table) {
+  Value *start = ingot_copy_value(lowering, table, scatter);
+  start->placed = true;
+  start->buffer = scatter->buffer = ingot_arena_buffer(lowering->context, scatter);
+  start->position = lowering->values.count;
+  PUSH(lowering->context, lowering->values, start);
+  PUSH(lowering->context, scatter->group->waits, ingot_new_group(lowering, start));
+}
+
 /* Moves a value to the arena, and returns a new one that copies it to where it was. */
 static Value *set_aside(Lowering *lowering, Value *value) {
   Value *copy = ingot_copy_value(lowering, value, value);
@@ -66,9 +76,10 @@ static Value *set_aside(Lowering *lowering, Value *value) {
   copy->storage = value->storage;
   copy->layout = value->layout;
   copy->overwrites = value->overwrites;
-  copy->position = lowering->values.count;
   value->buffer = NULL;
   value->overwrites = NULL;
+  if (value->op == OP_SCATTER) start_from_copy(lowering, value, copy->overwrites);
+  copy->position = lowering->values.count;
   PUSH(lowering->context, lowering->values, copy);
   ingot_new_group(lowering, copy);
   if (copy->loop) PUSH(lowering->context, scan_of(lowering, copy->loop)->waits, copy->group);
@@ -127,11 +138,13 @@ static void schedule_dependencies(Scheduler *scheduler, const Group *group, bool
     if ((first_member(dependencies.items[i])->loop != NULL) == inside) schedule_group(scheduler, dependencies.items[i]);
 }
 
-static void schedule_loop(Scheduler *scheduler, const Loop *loop) {
+static void schedule_loop(Scheduler *scheduler, const Value *scan) {
+  const Loop *loop = scan->attributes.data;
+  Buffer *steps = scan->inputs.count % 2 ? scan->inputs.items[scan->inputs.count - 1]->buffer : NULL;
   const GroupList *groups = &scheduler->groups;
   for (int i = 0; i < groups->count; i++)
     if (first_member(groups->items[i])->loop == loop) schedule_dependencies(scheduler, groups->items[i], false);
-  add_step(scheduler, (Step){.kind = STEP_LOOP, .loop = loop});
+  add_step(scheduler, (Step){.kind = STEP_LOOP, .loop = loop, .flag = steps});
   for (int i = 0; i < groups->count; i++)
     if (first_member(groups->items[i])->loop == loop) schedule_group(scheduler, groups->items[i]);
   add_step(scheduler, (Step){.kind = STEP_END_LOOP, .loop = loop});
@@ -143,7 +156,7 @@ static void schedule_group(Scheduler *scheduler, Group *group) {
   if (group->scheduled) return;
   group->scheduled = true;
   schedule_dependencies(scheduler, group, first->loop != NULL);
-  if (first->op == OP_SCAN) schedule_loop(scheduler, first->attributes.data);
+  if (first->op == OP_SCAN) schedule_loop(scheduler, first);
   if (ingot_has_kernel(first)) {
     ingot_build_kernel(lowering, group->members);
     add_step(scheduler, (Step){.kind = STEP_KERNEL, .kernel = ingot_keep_kernel(lowering)});
