@@ -1,7 +1,7 @@
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libxxhash zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libxxhash)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c data/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c)
 add_library(ingot_compiler STATIC ${sources})
 target_include_directories(ingot_compiler PUBLIC .)
 target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE INGOT_VERSION="${PROJECT_VERSION}")
@@ -15,4 +15,5 @@ ingot_embed(ingot_compiler ingot_runtime_files "${PROJECT_SOURCE_DIR}/runtime" $
 if(INGOT_JIT)
   add_subdirectory(engine/host)
 endif()
+add_subdirectory(data)
 add_subdirectory(cli)

@@ -37,7 +37,7 @@ need_packages() {
 
 need_build_packages() {
   need_packages gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libtcc-dev libjansson-dev libxxhash-dev \
-    zlib1g-dev "$@"
+    zlib1g-dev libminizip-dev libcsv-dev libpng-dev libjpeg-dev libsndfile1-dev "$@"
 }
 
 # The tests compile generated code with both compilers, as C++, and for the architectures that this CPU lacks.

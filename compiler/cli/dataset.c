@@ -2,6 +2,8 @@
 #include "cli/dataset.h"
 
 #include "cli/ports.h"
+#include "cli/tokens.h"
+#include "data/formats.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,9 +59,23 @@ static void open_files(Job *job, Dataset *dataset, bool with_targets) {
   const Description *description = job->description;
   const char **paths = NEW(job->context, const char *, dataset->count);
   require_files(job, "--input", &job->options.inputs, &description->inputs, paths);
+  int first = 0;
+  if (description->inputs.count == 1 && description->inputs.items[0].type == TYPE_INT && dataset->count <= 2) {
+    Array *file = NEW(job->context, Array, 1);
+    ingot_job_defer(job, close_array, file);
+    ingot_job_require(job, ingot_bytes_open(file, paths[0], &job->error));
+    if (!ingot_is_npy(file->bytes, (size_t)file->rows) && !ingot_is_idx(file->bytes, (size_t)file->rows)) {
+      ingot_text_windows(job, file, description->inputs.items, dataset->arrays,
+                         dataset->count == 2 ? dataset->arrays + 1 : NULL);
+      return;
+    }
+    ingot_job_defer(job, close_array, dataset->arrays);
+    ingot_job_require(job, ingot_array_adopt(dataset->arrays, file, &job->error));
+    first = 1;
+  }
   if (with_targets)
     require_files(job, "--target", &job->options.targets, &description->targets, paths + description->inputs.count);
-  for (int i = 0; i < dataset->count; i++) {
+  for (int i = first; i < dataset->count; i++) {
     ingot_job_defer(job, close_array, &dataset->arrays[i]);
     ingot_job_require(job, ingot_array_open(&dataset->arrays[i], paths[i], &job->error));
   }

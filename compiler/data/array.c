@@ -9,9 +9,9 @@
 #include <string.h>
 
 size_t ingot_element_bytes(Element element) {
-  static const unsigned char bytes[] = {
-      [ELEMENT_U8] = 1,  [ELEMENT_I8] = 1,  [ELEMENT_U16] = 2, [ELEMENT_I16] = 2, [ELEMENT_U32] = 4, [ELEMENT_I32] = 4,
-      [ELEMENT_U64] = 8, [ELEMENT_I64] = 8, [ELEMENT_F16] = 2, [ELEMENT_F32] = 4, [ELEMENT_F64] = 8};
+  static const unsigned char bytes[] = {[ELEMENT_U8] = 1,  [ELEMENT_I8] = 1,   [ELEMENT_U16] = 2, [ELEMENT_I16] = 2,
+                                        [ELEMENT_U32] = 4, [ELEMENT_I32] = 4,  [ELEMENT_U64] = 8, [ELEMENT_I64] = 8,
+                                        [ELEMENT_F16] = 2, [ELEMENT_BF16] = 2, [ELEMENT_F32] = 4, [ELEMENT_F64] = 8};
   return bytes[element];
 }
 
@@ -30,6 +30,7 @@ static inline __attribute__((always_inline)) double value_at(Element element, co
   case ELEMENT_U64: return (double)LOAD(uint64_t, bytes, index);
   case ELEMENT_I64: return (double)LOAD(int64_t, bytes, index);
   case ELEMENT_F16: return ingot_f16_to_float(LOAD(uint16_t, bytes, index));
+  case ELEMENT_BF16: return ingot_bf16_to_float(LOAD(uint16_t, bytes, index));
   case ELEMENT_F32: return LOAD(float, bytes, index);
   case ELEMENT_F64: return LOAD(double, bytes, index);
   }
@@ -38,6 +39,14 @@ static inline __attribute__((always_inline)) double value_at(Element element, co
 
 double ingot_array_value(const Array *array, int64_t index) {
   return value_at(array->element, array->bytes, index);
+}
+
+Array ingot_array_windows(const Array *array, int64_t first, int64_t rows, const Shape *row) {
+  return (Array){.name = array->name,
+                 .element = array->element,
+                 .rows = rows,
+                 .row = *row,
+                 .bytes = array->bytes + (size_t)first * ingot_element_bytes(array->element)};
 }
 
 /* Whether each axis of `coarse` is a run of the axes of `fine`, which has the same number of elements. */

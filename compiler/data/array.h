@@ -14,6 +14,7 @@ typedef enum {
   ELEMENT_U64,
   ELEMENT_I64,
   ELEMENT_F16,
+  ELEMENT_BF16,
   ELEMENT_F32,
   ELEMENT_F64
 } Element;
@@ -28,14 +29,26 @@ typedef struct {
   size_t mapping_size;
 } Array;
 
-/* Reads a .npy or IDX file, told apart by content. A plain one is mapped; a gzipped one or a pipe is read into memory.
+/* No file that is read into memory, nor any member of an archive, may come to more bytes. */
+#define UNPACKED_LIMIT ((size_t)1 << 34)
+
+/* Gives any file's contents, as one byte a row. A plain file is mapped; a gzipped one or a pipe is read into memory.
  * After a failure there is nothing to close. */
+bool ingot_bytes_open(Array *array, const char *path, ingot_error *error);
+
+/* The same, and then reads the contents as .npy or IDX. */
 bool ingot_array_open(Array *array, const char *path, ingot_error *error);
 
 /* The same for a plain file's contents, which must outlive the array. */
 bool ingot_array_parse(Array *array, const char *name, const void *bytes, size_t size, ingot_error *error);
 
+/* The same for bytes that are open, which it takes over even if it fails. */
+bool ingot_array_adopt(Array *array, Array *file, ingot_error *error);
+
 void ingot_array_close(Array *array);
+
+/* Consecutive rows of this shape, from element `first` of an array, which must hold them all and outlive the view. */
+Array ingot_array_windows(const Array *array, int64_t first, int64_t rows, const Shape *row);
 
 size_t ingot_element_bytes(Element element);
 

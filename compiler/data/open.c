@@ -101,7 +101,19 @@ static bool read_up_to(gzFile stream, const char *path, Buffer *buffer, size_t l
   return true;
 }
 
-/* Asking for one byte more than the array makes zlib reach the checksum, and shows any surplus. */
+/* An array is read no further than its header says. Asking for one byte more makes zlib reach the checksum, and shows
+ * any surplus. */
+static bool read_rest(gzFile stream, const char *path, Buffer *buffer, ingot_error *error) {
+  ArrayHeader header = {0};
+  size_t size = UNPACKED_LIMIT;
+  if ((ingot_is_npy(buffer->bytes, buffer->size) || ingot_is_idx(buffer->bytes, buffer->size)) &&
+      !(read_header(path, buffer->bytes, buffer->size, &header, error) && measure(path, &header, &size, error)))
+    return false;
+  if (!read_up_to(stream, path, buffer, (size < UNPACKED_LIMIT ? size : UNPACKED_LIMIT) + 1, error)) return false;
+  return buffer->size <= UNPACKED_LIMIT ||
+         ingot_report(error, "%s: it comes to more than %zu GiB; give it as a plain file", path, UNPACKED_LIMIT >> 30);
+}
+
 static bool read_stream(Array *array, const char *path, int descriptor, ingot_error *error) {
   gzFile stream = gzdopen(descriptor, "rb");
   if (!stream) {
@@ -110,18 +122,15 @@ static bool read_stream(Array *array, const char *path, int descriptor, ingot_er
   }
   gzbuffer(stream, 1 << 17);
   Buffer buffer = {0};
-  ArrayHeader header = {0};
-  size_t size = 0;
-  bool sound = read_up_to(stream, path, &buffer, ARRAY_HEADER_LIMIT, error) &&
-               read_header(path, buffer.bytes, buffer.size, &header, error) && measure(path, &header, &size, error) &&
-               read_up_to(stream, path, &buffer, size + 1, error) &&
-               ingot_array_parse(array, path, buffer.bytes, buffer.size, error);
+  bool sound = read_up_to(stream, path, &buffer, ARRAY_HEADER_LIMIT, error) && read_rest(stream, path, &buffer, error);
   gzclose(stream);
-  if (!sound || array->allocation)
+  if (!sound) {
     free(buffer.bytes);
-  else
-    array->allocation = buffer.bytes;
-  return sound;
+    return false;
+  }
+  array->bytes = array->allocation = buffer.bytes;
+  array->rows = (int64_t)buffer.size;
+  return true;
 }
 
 static bool is_gzip(int descriptor) {
@@ -129,7 +138,7 @@ static bool is_gzip(int descriptor) {
   return pread(descriptor, magic, 2, 0) == 2 && magic[0] == 0x1F && magic[1] == 0x8B;
 }
 
-bool ingot_array_open(Array *array, const char *path, ingot_error *error) {
+bool ingot_bytes_open(Array *array, const char *path, ingot_error *error) {
   *array = (Array){.name = path};
   int descriptor = open(path, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return ingot_report(error, "%s: cannot open: %s", path, strerror(errno));
@@ -139,14 +148,28 @@ bool ingot_array_open(Array *array, const char *path, ingot_error *error) {
     mapping = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (mapping == MAP_FAILED) return read_stream(array, path, descriptor, error);
   close(descriptor);
-  bool sound = ingot_array_parse(array, path, mapping, (size_t)status.st_size, error);
-  if (!sound || array->allocation) {
-    munmap(mapping, (size_t)status.st_size);
-  } else {
-    array->mapping = mapping;
-    array->mapping_size = (size_t)status.st_size;
+  array->bytes = array->mapping = mapping;
+  array->mapping_size = (size_t)status.st_size;
+  array->rows = status.st_size;
+  return true;
+}
+
+bool ingot_array_adopt(Array *array, Array *file, ingot_error *error) {
+  bool sound = ingot_array_parse(array, file->name, file->bytes, (size_t)file->rows, error);
+  if (sound && !array->allocation) {
+    array->mapping = file->mapping;
+    array->mapping_size = file->mapping_size;
+    array->allocation = file->allocation;
+    *file = (Array){0};
   }
+  ingot_array_close(file);
   return sound;
+}
+
+bool ingot_array_open(Array *array, const char *path, ingot_error *error) {
+  Array file;
+  *array = (Array){.name = path};
+  return ingot_bytes_open(&file, path, error) && ingot_array_adopt(array, &file, error);
 }
 
 void ingot_array_close(Array *array) {
