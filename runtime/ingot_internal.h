@@ -44,6 +44,11 @@ ingot_status ingot_refuse(ingot_error *error, ingot_status status, const char *p
 void ingot_tensor_read_part(const ingot_tensor *tensor, const void *memory, size_t first, size_t count, void *values);
 void ingot_tensor_write_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count, const void *values);
 
+/* Finds the scales of an INGOT_I8 tensor, max |w| / 127 for each row. All its values must pass through here, in order,
+ * before any is written. */
+void ingot_tensor_measure_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count,
+                               const float *values);
+
 /* A tensor among several sections. */
 typedef struct {
   const ingot_section *section;

@@ -86,8 +86,9 @@ static bool decode(ingot_dtype dtype, const unsigned char *bytes, size_t count, 
   return fits;
 }
 
-/* Reads a tensor's data into the struct at `memory`, or only checks it if that is NULL. */
-static ingot_status transfer(const Loader *loader, const ingot_entry *entry, const ingot_tensor *tensor, void *memory) {
+/* Reads a tensor's data into the struct at `memory`, or only checks it if that is NULL, or only finds its scales. */
+static ingot_status transfer(const Loader *loader, const ingot_entry *entry, const ingot_tensor *tensor, void *memory,
+                             bool measures) {
   const ingot_source *source = loader->source;
   unsigned char bytes[8 * INGOT_CHUNK];
   float values[INGOT_CHUNK];
@@ -99,7 +100,8 @@ static ingot_status transfer(const Loader *loader, const ingot_entry *entry, con
     if (!decode(entry->dtype, bytes, count, values))
       return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, source->name,
                           "'%s' holds an integer that does not fit in 32 bits", entry->name);
-    if (memory) ingot_tensor_write_part(tensor, memory, first, count, values);
+    if (measures) ingot_tensor_measure_part(tensor, memory, first, count, values);
+    if (memory && !measures) ingot_tensor_write_part(tensor, memory, first, count, values);
   }
   return INGOT_OK;
 }
@@ -128,9 +130,6 @@ static ingot_status check_fit(const Loader *loader, const ingot_entry *entry, co
     return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, file, "'%s' is %s but the model needs %s", entry->name,
                         shape_text(has, sizeof has, entry->shape, entry->rank),
                         shape_text(needs, sizeof needs, shape, (size_t)tensor->rank));
-  if (tensor->storage == INGOT_I8)
-    return ingot_refuse(loader->error, INGOT_ERROR_ARGUMENT, file, "'%s' is held in 8 bits and cannot be loaded",
-                        entry->name);
   bool needs_integers = tensor->storage == INGOT_I32;
   bool has_integers = entry->dtype == INGOT_DTYPE_I64 || entry->dtype == INGOT_DTYPE_I32;
   if (entry->dtype == INGOT_DTYPE_OTHER || has_integers != needs_integers)
@@ -153,7 +152,7 @@ static ingot_status check_entry(void *argument, const ingot_entry *entry) {
     return ingot_refuse(loader->error, INGOT_ERROR_FORMAT, file, "'%s' is in the file twice", entry->name);
   loader->seen[place.index / 8] |= (unsigned char)(1 << place.index % 8);
   ingot_status status = check_fit(loader, entry, place.tensor);
-  return status || entry->dtype != INGOT_DTYPE_I64 ? status : transfer(loader, entry, place.tensor, NULL);
+  return status || entry->dtype != INGOT_DTYPE_I64 ? status : transfer(loader, entry, place.tensor, NULL, false);
 }
 
 /* Whether the file has the tensor under any of its names. `before` counts the tensors of earlier sections. */
@@ -188,7 +187,9 @@ static ingot_status load_entry(void *argument, const ingot_entry *entry) {
   ingot_place place = place_of(loader, entry);
   if (!place.tensor) return INGOT_OK;
   ingot_status status = check_fit(loader, entry, place.tensor);
-  return status ? status : transfer(loader, entry, place.tensor, place.section->memory);
+  if (!status && place.tensor->storage == INGOT_I8)
+    status = transfer(loader, entry, place.tensor, place.section->memory, true);
+  return status ? status : transfer(loader, entry, place.tensor, place.section->memory, false);
 }
 
 static ingot_status load(const ingot_source *source, const ingot_section *sections, int count,

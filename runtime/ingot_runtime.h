@@ -76,7 +76,8 @@ ingot_pool *ingot_pool_new(int threads);
 void ingot_pool_free(ingot_pool *pool);
 #endif
 
-/* How elements are held in memory. */
+/* How elements are held in memory. An INGOT_I8 is multiplied by a float for its row, which is its index on the first
+ * axis. Those scales lie just before the tensor, in a whole number of INGOT_ALIGNMENT bytes. */
 typedef enum { INGOT_F32, INGOT_I32, INGOT_BF16, INGOT_F16, INGOT_I8 } ingot_storage;
 
 enum {

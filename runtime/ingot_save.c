@@ -135,8 +135,6 @@ static ingot_status check_tensors(const char *path, const ingot_section *section
         cause = "its name is too long";
       else if (ingot_locate(sections, count, name).section != section || !ingot_text_compare(name, "__metadata__"))
         cause = "its name is taken";
-      else if (tensor->storage == INGOT_I8)
-        cause = "it is held in 8 bits";
       if (cause) return ingot_refuse(error, INGOT_ERROR_ARGUMENT, path, "cannot save '%s': %s", name, cause);
     }
   return INGOT_OK;

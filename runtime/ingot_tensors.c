@@ -65,7 +65,32 @@ static Run find_run(const ingot_tensor *tensor, size_t first, size_t limit) {
   return run;
 }
 
-static void read_run(ingot_storage storage, const void *stored, Run run, void *values) {
+static size_t scales_offset(const ingot_tensor *tensor) {
+  return tensor->offset - (4 * tensor->shape[0] + INGOT_ALIGNMENT - 1) / INGOT_ALIGNMENT * INGOT_ALIGNMENT;
+}
+
+/* The scale of an element, and in `limit` no more elements than are left with that scale. */
+static float find_scale(const ingot_tensor *tensor, const void *memory, size_t index, size_t *limit) {
+  if (tensor->storage != INGOT_I8) return 1;
+  size_t row_size = ingot_tensor_count(tensor) / tensor->shape[0], left = row_size - index % row_size;
+  if (*limit > left) *limit = left;
+  return ((const float *)(const void *)((const char *)memory + scales_offset(tensor)))[index / row_size];
+}
+
+void ingot_tensor_measure_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count,
+                               const float *values) {
+  size_t row_size = ingot_tensor_count(tensor) / tensor->shape[0], column = first % row_size;
+  float *scale = (float *)(void *)((char *)memory + scales_offset(tensor)) + first / row_size;
+  for (size_t i = 0; i < count; i++) {
+    float size = values[i] < 0 ? -values[i] : values[i];
+    if (!column || size > *scale || size != size) *scale = size;
+    if (++column < row_size) continue;
+    *scale++ /= 127;
+    column = 0;
+  }
+}
+
+static void read_run(ingot_storage storage, const void *stored, Run run, float scale, void *values) {
   float *floats = values;
   switch (storage) {
   case INGOT_F32:
@@ -83,7 +108,7 @@ static void read_run(ingot_storage storage, const void *stored, Run run, void *v
     break;
   case INGOT_I8:
     for (size_t i = 0; i < run.length; i++)
-      floats[i] = ((const int8_t *)stored)[run.start + i * run.step];
+      floats[i] = scale * (float)((const int8_t *)stored)[run.start + i * run.step];
     break;
   }
 }
@@ -97,7 +122,7 @@ static int8_t float_to_i8(float value) {
   return (int8_t)whole;
 }
 
-static void write_run(ingot_storage storage, void *stored, Run run, const void *values) {
+static void write_run(ingot_storage storage, void *stored, Run run, float scale, const void *values) {
   const float *floats = values;
   switch (storage) {
   case INGOT_F32:
@@ -115,23 +140,27 @@ static void write_run(ingot_storage storage, void *stored, Run run, const void *
     break;
   case INGOT_I8:
     for (size_t i = 0; i < run.length; i++)
-      ((int8_t *)stored)[run.start + i * run.step] = float_to_i8(floats[i]);
+      ((int8_t *)stored)[run.start + i * run.step] = float_to_i8(scale > 0 ? floats[i] / scale : 0);
     break;
   }
 }
 
 void ingot_tensor_read_part(const ingot_tensor *tensor, const void *memory, size_t first, size_t count, void *values) {
   for (size_t done = 0; done < count;) {
-    Run run = find_run(tensor, first + done, count - done);
-    read_run(tensor->storage, (const char *)memory + tensor->offset, run, (char *)values + 4 * done);
+    size_t limit = count - done;
+    float scale = find_scale(tensor, memory, first + done, &limit);
+    Run run = find_run(tensor, first + done, limit);
+    read_run(tensor->storage, (const char *)memory + tensor->offset, run, scale, (char *)values + 4 * done);
     done += run.length;
   }
 }
 
 void ingot_tensor_write_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count, const void *values) {
   for (size_t done = 0; done < count;) {
-    Run run = find_run(tensor, first + done, count - done);
-    write_run(tensor->storage, (char *)memory + tensor->offset, run, (const char *)values + 4 * done);
+    size_t limit = count - done;
+    float scale = find_scale(tensor, memory, first + done, &limit);
+    Run run = find_run(tensor, first + done, limit);
+    write_run(tensor->storage, (char *)memory + tensor->offset, run, scale, (const char *)values + 4 * done);
     done += run.length;
   }
 }
@@ -141,6 +170,7 @@ void ingot_tensor_read(const ingot_tensor *tensor, const void *memory, void *val
 }
 
 void ingot_tensor_write(const ingot_tensor *tensor, void *memory, const void *values) {
+  if (tensor->storage == INGOT_I8) ingot_tensor_measure_part(tensor, memory, 0, ingot_tensor_count(tensor), values);
   ingot_tensor_write_part(tensor, memory, 0, ingot_tensor_count(tensor), values);
 }
 
@@ -168,8 +198,9 @@ void ingot_flat_read(ingot_table table, const void *memory, float *flat) {
 void ingot_flat_write(ingot_table table, void *memory, const float *flat) {
   for (size_t i = 0; i < table.count; i++) {
     size_t count = flat_share(&table.tensors[i]);
-    ingot_tensor_write_part(&table.tensors[i], memory, 0, count, flat);
-    if (count) flat += count;
+    if (!count) continue;
+    ingot_tensor_write(&table.tensors[i], memory, flat);
+    flat += count;
   }
 }
 

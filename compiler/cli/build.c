@@ -37,7 +37,12 @@ static bool is_current(Job *job, const char *path, const SourceFile *source) {
 void ingot_command_build(Job *job) {
   ingot_job_open_script(job);
   Generated generated = {0};
-  GenerateOptions options = {.architecture = job->options.architecture, .inference = job->options.inference};
+  GenerateOptions options = {.architecture = job->options.architecture,
+                             .inference = job->options.inference,
+                             .weight_type = ingot_job_weight_type(job)};
+  if (job->options.embed && !job->options.weights) ingot_job_misuse(job, "--embed needs --weights FILE");
+  ingot_section weights = job->options.embed ? ingot_job_full_weights(job) : (ingot_section){0};
+  if (job->options.embed) options.embedded = &weights;
   ingot_job_require(job, ingot_generate(job->script, &options, &generated, &job->error));
 
   const char *name = job->description->name;

@@ -73,9 +73,12 @@ void ingot_command_check(Job *job) {
   ingot_job_open_script(job);
   const Description *description = job->description;
   Generated generated = {0};
-  GenerateOptions options = {.architecture = job->options.architecture, .inference = job->options.inference};
+  GenerateOptions options = {.architecture = job->options.architecture,
+                             .inference = job->options.inference,
+                             .weight_type = ingot_job_weight_type(job)};
   ingot_job_require(job, ingot_generate(job->script, &options, &generated, &job->error));
-  bool trains = description->has_loss && description->has_optimizer && !options.inference;
+  bool trains =
+      description->has_loss && description->has_optimizer && !options.inference && options.weight_type == INGOT_F32;
   const Trace *predict = ingot_job_trace(job, ENTRY_PREDICT, description->batch);
   const Trace *train = trains ? ingot_job_trace(job, ENTRY_TRAIN, description->batch) : NULL;
 

@@ -34,6 +34,7 @@ void ingot_job_open_script(Job *job) {
 
 void ingot_job_require_training(Job *job) {
   const Description *description = job->description;
+  if (job->options.weight_type) ingot_job_misuse(job, "--weight-type is for inference only");
   if (!description->has_loss)
     ingot_fail(job->context, "%s: the model has no loss, so it cannot be trained; add one such as loss = nn.mse()",
                description->file);
@@ -68,6 +69,30 @@ static void start_threads(Job *job) {
     ingot_fail(job->context, "ingot: cannot start %d threads; ask for fewer with --threads", job->threads);
 }
 
+ingot_storage ingot_job_weight_type(const Job *job) {
+  const char *name = job->options.weight_type;
+  return !name ? INGOT_F32 : !strcmp(name, "bf16") ? INGOT_BF16 : !strcmp(name, "f16") ? INGOT_F16 : INGOT_I8;
+}
+
+static void free_model(void *model) {
+  ingot_model_free(model);
+}
+
+ingot_section ingot_job_full_weights(Job *job) {
+  Options options = job->options;
+  job->options.weight_type = NULL;
+  job->options.profile = false;
+  job->options.threads = 1;
+  job->options.engine = options.weights ? "reference" : "auto"; /* to load a file, nothing need be compiled */
+  const Trace *trace = ingot_job_trace(job, ENTRY_PREDICT, job->description->batch);
+  ingot_job_start(job, &trace, 1, 0);
+  ingot_section weights = ingot_job_weights(job);
+  ingot_job_defer(job, free_model, job->model);
+  job->model = NULL;
+  job->options = options;
+  return weights;
+}
+
 void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls) {
   const Options *options = &job->options;
   LIST(const Trace *) all = {0};
@@ -75,7 +100,10 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
     if (traces[i]) PUSH(job->context, all, traces[i]);
   if (!all.count) return;
   int first_initialiser = all.count;
-  if (!options->weights) PUSH(job->context, all, ingot_job_trace(job, ENTRY_INIT, 0));
+  /* Small weights cannot be initialised where they are, so fresh ones are drawn in full and copied. */
+  ingot_section fresh = options->weight_type && !options->weights ? ingot_job_full_weights(job) : (ingot_section){0};
+  ingot_narrow_weights(ingot_script_graph(job->script), ingot_job_weight_type(job));
+  if (!options->weights && !fresh.memory) PUSH(job->context, all, ingot_job_trace(job, ENTRY_INIT, 0));
   if (all.items[0]->kind == ENTRY_TRAIN) PUSH(job->context, all, ingot_job_trace(job, ENTRY_TRAINER_INIT, 0));
 
   job->engine = choose_engine(options->engine, calls * ingot_job_flops(job, all.items[0]));
@@ -84,8 +112,9 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   ingot_job_require(job, job->model);
   start_threads(job);
 
+  ingot_section weights = ingot_job_weights(job);
+  if (fresh.memory) ingot_copy_weights(job->context, &weights, &fresh);
   if (options->weights) {
-    ingot_section weights = ingot_job_weights(job);
     ingot_job_require(job, ingot_load_file(options->weights, &weights, 1, NULL, &job->error) == INGOT_OK);
   }
   uint32_t seed = (uint32_t)options->seed;

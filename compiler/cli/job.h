@@ -57,6 +57,10 @@ double ingot_job_flops(Job *job, const Trace *trace);
  * or initialises from --seed, and starts the trainer if the main trace trains. */
 void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls);
 
+/* What --weight-type asks for, and the weights in float32 whatever it asks: call that before ingot_job_start. */
+ingot_storage ingot_job_weight_type(const Job *job);
+ingot_section ingot_job_full_weights(Job *job);
+
 /* Aligned memory for this many floats or ints, and for each of a trace's output ports. */
 void *ingot_job_values(Job *job, int64_t count);
 void **ingot_job_outputs(Job *job, const Trace *trace);

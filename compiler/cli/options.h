@@ -24,10 +24,10 @@ enum { NOT_GIVEN = -1 };
 typedef struct {
   const char *script;
   TextList defines, inputs, targets, outputs;
-  const char *folder, *architecture, *engine, *mode, *weights, *save, *log;
+  const char *folder, *architecture, *weight_type, *engine, *mode, *weights, *save, *log;
   int64_t batch, threads, seed, epochs, steps;
   double learning_rate, seconds;
-  bool profile, inference, no_shuffle, json, help;
+  bool embed, profile, inference, no_shuffle, json, help;
 } Options;
 
 /* Parses what follows the command's name, and fails on anything that the command does not take. */

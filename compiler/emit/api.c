@@ -140,6 +140,7 @@ ApiFiles ingot_emit_api(const Program *program, const Interface *interface) {
   ingot_api_types(&api);
   ingot_api_weights(&api);
   ingot_api_prediction(&api);
+  ingot_api_jacobian(&api);
   ingot_api_training(&api);
   ingot_append(&api.header, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
 

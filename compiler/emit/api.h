@@ -7,6 +7,7 @@
 typedef struct {
   const char *name, *file; /* of the model, and of its script */
   int64_t batch;
+  bool embedded; /* NAME_weights.c comes with it */
 } Interface;
 
 /* The structs that callers allocate. */

@@ -84,6 +84,12 @@ void ingot_api_weights(Api *api) {
       api,
       "Where each tensor is, for the functions of ingot_runtime.h: to reach one by name, or to load with options.");
   define_table(api, REGION_PARAMS);
+  if (api->interface->embedded) {
+    ingot_api_comment(
+        api,
+        "The weights that were built in, in read-only memory. To train them, copy them into a $_params of your own.");
+    ingot_api_header(api, "const $_params *$_embedded_params(void);");
+  }
   if (init) {
     ingot_api_comment(api, "Draws fresh weights, from the distributions that PyTorch uses.");
     ingot_api_begin(api, "void $_init($_params *params, uint32_t seed)");
@@ -160,6 +166,7 @@ static void define_parts(Api *api) {
         "several batches give the gradient of one large batch.");
     define_with_loss(api, gradient, "$_accumulate($_params *params, $_trainer *trainer, $_gradients *gradients");
   }
+  ingot_api_passes(api);
   if (step) {
     ingot_api_comment(api, "Updates the weights from the gradients, which it leaves as they are.");
     ingot_api_begin(api, "void $_step($_params *params, $_trainer *trainer, const $_gradients *gradients)");

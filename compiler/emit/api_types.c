@@ -72,7 +72,8 @@ static void define_workspace(Api *api) {
                          "as a static one does.");
   ingot_api_header(api, "typedef struct {");
   ingot_api_header(api, "ingot_pool *pool; /* yours to set; NULL runs on the calling thread */");
-  api->files.bytes[STRUCT_WORKSPACE] = INGOT_ALIGNMENT + declare_arena(api, "arena", 1U << ENTRY_PREDICT);
+  api->files.bytes[STRUCT_WORKSPACE] =
+      INGOT_ALIGNMENT + declare_arena(api, "arena", 1U << ENTRY_JACOBIAN | 1U << ENTRY_PREDICT);
   ingot_api_header(api, "} $_workspace;");
 }
 
@@ -102,7 +103,8 @@ static void define_trainer(Api *api, const Trace *train) {
   ingot_api_header(api, "ingot_pool *pool; /* yours to set, after $_trainer_init; NULL runs on the calling thread */");
   size_t bytes = INGOT_ALIGNMENT + declare_last_step(api, train) + region_bytes(api, REGION_TRAINER);
   ingot_api_header(api, "$_optimizer optimizer;");
-  api->files.bytes[STRUCT_TRAINER] = bytes + declare_arena(api, "arena", ~(1U << ENTRY_PREDICT | 1U << ENTRY_INIT));
+  api->files.bytes[STRUCT_TRAINER] =
+      bytes + declare_arena(api, "arena", ~(1U << ENTRY_JACOBIAN | 1U << ENTRY_PREDICT | 1U << ENTRY_INIT));
   ingot_api_header(api, "} $_trainer;");
 
   ingot_api_comment(api,
@@ -126,6 +128,10 @@ void ingot_api_types(Api *api) {
   define_keyed(api, predict, "input");
   define_keyed(api, predict, "output");
   if (gradient) define_keyed(api, gradient->trace, "target");
+
+  const Routine *backward = ingot_api_routine(api, ENTRY_BACKWARD, 0);
+  if (backward) define_keyed(api, backward->trace, "output_gradient");
+  if (backward) define_keyed(api, backward->trace, "input_gradient");
 
   define_params(api);
   define_workspace(api);

@@ -51,7 +51,9 @@ void ingot_api_run(Api *api, const Routine *routine, const char *owner, bool ret
 void ingot_api_types(Api *api);
 void ingot_api_weights(Api *api);
 void ingot_api_prediction(Api *api);
+void ingot_api_jacobian(Api *api);
 void ingot_api_training(Api *api);
+void ingot_api_passes(Api *api); /* a part of training */
 
 /* Room for the initialisers' temporaries is on the stack up to this size, and in the parameters beyond it. */
 enum { STACK_ARENA_BYTES = 4096 };

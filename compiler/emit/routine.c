@@ -14,7 +14,12 @@ typedef struct {
   bool region_written[REGION_COUNT];
   const char *comment; /* the last one written */
   int temporaries;
+  Phase phase;
 } Writer;
+
+const char *ingot_phase_name(Phase phase) {
+  return phase == PHASE_FORWARD ? "FORWARD" : phase == PHASE_BACKWARD ? "BACKWARD" : "INPUT_GRADIENT";
+}
 
 static const char *constant_name(Unit *unit, Buffer *buffer) {
   for (int i = 0; i < unit->data.count; i++)
@@ -58,12 +63,21 @@ static const char *buffer_name(Writer *writer, Buffer *buffer) {
   }
 }
 
+static bool outlives_phase(const Routine *routine, const Buffer *buffer) {
+  for (int s = buffer->first; s < buffer->last; s++)
+    if (routine->steps.items[s].kind == STEP_NEXT_PHASE) return true;
+  return false;
+}
+
+/* Those that a step is the first to use; for step -1, those that wait from one phase for another. */
 static void declare_temporaries(Writer *writer, int step) {
   Context *context = writer->unit->context;
   const Routine *routine = writer->routine;
   for (int i = 0; i < routine->buffers.count; i++) {
     Buffer *buffer = routine->buffers.items[i];
-    if (buffer->kind != BUFFER_ARENA || buffer->first != step) continue;
+    if (buffer->kind != BUFFER_ARENA || buffer->name ||
+        (step < 0 ? !outlives_phase(routine, buffer) : buffer->first != step))
+      continue;
     const char *type = ingot_element_type(buffer->storage);
     const char *place = ingot_format(context, "arena + %lld", (long long)buffer->offset / (long long)sizeof(float));
     if (buffer->storage != INGOT_F32) place = ingot_format(context, "(%s *)(%s)", type, place);
@@ -83,11 +97,12 @@ static void comment_on(Writer *writer, const Kernel *kernel) {
     ingot_append(&comment, "%s%s%s%s%s", i ? ", " : "", origin->gradient ? "gradient of " : "", origin->path,
                  kind_shown && *origin->path ? " " : "", kind_shown ? origin->layer : "");
   }
+  if (!comment.size) ingot_append(&comment, "the model");
   const Origin *first = kernel->origins.items[0];
   if (first->line) ingot_append(&comment, " (%s:%d)", first->file, first->line);
   if (writer->comment && !strcmp(writer->comment, ingot_string(&comment))) return;
   writer->comment = ingot_string(&comment);
-  if (writer->body.size) ingot_blank_line(&writer->body);
+  if (writer->body.size && writer->body.bytes[writer->body.size - 2] != '{') ingot_blank_line(&writer->body);
   ingot_line(&writer->body, "/* %s */", ingot_comment_text(context, writer->comment));
 }
 
@@ -117,6 +132,13 @@ static void open_loop(Writer *writer, const Step *step) {
     ingot_line(&writer->body, "for (ptrdiff_t step = 0; step < %lld; step++) {", length);
 }
 
+static void open_phase(Writer *writer, Phase phase) {
+  if (phase) ingot_line(&writer->body, "}");
+  ingot_line(&writer->body, "if (phases & %s) {", ingot_phase_name(phase));
+  writer->phase = phase;
+  writer->comment = NULL;
+}
+
 static void write_step(Writer *writer, int number) {
   const Step *step = &writer->routine->steps.items[number];
   if (step->kernel) comment_on(writer, step->kernel);
@@ -129,6 +151,7 @@ static void write_step(Writer *writer, int number) {
     break;
   case STEP_GUARD: ingot_line(&writer->body, "if (*%s) return INGOT_ERROR_INDEX;", step->flag->name); break;
   case STEP_LOOP: open_loop(writer, step); break;
+  case STEP_NEXT_PHASE: open_phase(writer, writer->phase + 1); break;
   case STEP_END_LOOP: ingot_line(&writer->body, "}"); break;
   }
 }
@@ -150,6 +173,7 @@ static const char *parameter_list(const Writer *writer, int port_count) {
     add_item(&list, ingot_format(context, "%s%s *%s", i < trace->inputs.count ? "const " : "",
                                  ingot_port_type(ingot_port_at(trace, i)), writer->ports[i]));
   if (writer->entry->takes_pool) add_item(&list, "ingot_pool *pool");
+  if (writer->entry->takes_phases) add_item(&list, "int phases");
   return list.size ? list.bytes : "void";
 }
 
@@ -168,8 +192,16 @@ void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
     writer.ports[i] = ingot_claim_name(&names, ingot_port_at(trace, i)->name);
   entry->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "run_%s_%lld" : "run_%s",
                                                             ingot_entry_name(trace->kind), (long long)trace->rows));
+  entry->takes_phases = trace->kind == ENTRY_BACKWARD;
+  if (entry->takes_phases) {
+    ingot_line(&unit->routines, "enum { %s = 1, %s = 2, %s = 4 };\n", ingot_phase_name(0), ingot_phase_name(1),
+               ingot_phase_name(2));
+    declare_temporaries(&writer, -1);
+    open_phase(&writer, PHASE_FORWARD);
+  }
   for (int s = 0; s < routine->steps.count; s++)
     write_step(&writer, s);
+  if (entry->takes_phases) ingot_line(&writer.body, "}");
 
   Text *text = &unit->routines;
   ingot_line(text, "static ingot_status %s(%s) {", entry->name, parameter_list(&writer, port_count));
@@ -189,5 +221,6 @@ const char *ingot_call_text(const Unit *unit, const Entry *entry, const Argument
   for (int i = 0; i < arguments->ports.count; i++)
     add_item(&list, arguments->ports.items[i]);
   if (entry->takes_pool) add_item(&list, arguments->pool);
+  if (entry->takes_phases) add_item(&list, arguments->phases ? arguments->phases : "-1");
   return ingot_format(unit->context, "%s(%s)", entry->name, ingot_string(&list));
 }

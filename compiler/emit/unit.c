@@ -28,18 +28,24 @@ Unit *ingot_emit_unit(const Program *program, const char *prefix) {
 }
 
 /* Every member is a whole number of cache lines, so there is no padding for a compiler to choose. */
+static void declare_member(const Unit *unit, Text *text, const Variable *variable) {
+  if (variable->scales) declare_member(unit, text, variable->scales);
+  const Program *program = unit->program;
+  const Slot *slot = &program->slots[variable->id];
+  bool packed = program->slots[variable->like ? variable->like->id : variable->id].decided;
+  ingot_line(text, "%s%s %s[%lld]; /* %s%s */", slot->offset || program->architecture.hosted ? "" : "INGOT_ALIGNED ",
+             ingot_element_type(variable->storage), unit->members[variable->id],
+             (long long)(slot->bytes / ingot_storage_bytes(variable->storage)),
+             ingot_shape_text(unit->context, &variable->node->shape), packed ? " packed" : "");
+}
+
 void ingot_emit_members(const Unit *unit, Text *text, Region region) {
   const Program *program = unit->program;
-  const char *aligned = program->architecture.hosted ? "" : "INGOT_ALIGNED ";
-  if (!program->region_bytes[region]) ingot_line(text, "%schar unused[%d];", aligned, INGOT_ALIGNMENT);
+  if (!program->region_bytes[region])
+    ingot_line(text, "%schar unused[%d];", program->architecture.hosted ? "" : "INGOT_ALIGNED ", INGOT_ALIGNMENT);
   for (int id = 0; id < program->slot_count; id++) {
     const Variable *variable = program->graph->variables.items[id];
-    const Slot *slot = &program->slots[id];
-    if (variable->region != region) continue;
-    ingot_line(text, "%s%s %s[%lld]; /* %s%s */", aligned, ingot_element_type(variable->storage), unit->members[id],
-               (long long)(slot->bytes / ingot_storage_bytes(variable->storage)),
-               ingot_shape_text(unit->context, &variable->node->shape), slot->decided ? " packed" : "");
-    aligned = "";
+    if (variable->region == region && !variable->is_scales) declare_member(unit, text, variable);
   }
 }
 

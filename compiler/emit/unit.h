@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
   const char *name;
   bool takes_region[REGION_COUNT];
-  bool takes_arena, takes_pool;
+  bool takes_arena, takes_pool, takes_phases;
 } Entry;
 
 typedef struct {
@@ -40,6 +40,9 @@ void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry);
 /* "params", "optimizer", "gradients" or "state": the parameter that takes a region, and its struct after the prefix. */
 const char *ingot_region_name(Region region);
 
+/* The bit that asks a routine for a phase. */
+const char *ingot_phase_name(Phase phase);
+
 /* The members of a region's struct, without the braces. */
 void ingot_emit_members(const Unit *unit, Text *text, Region region);
 
@@ -50,6 +53,7 @@ void ingot_emit_definitions(const Unit *unit, Text *text);
 typedef struct {
   const char *regions[REGION_COUNT];
   const char *arena, *pool;
+  const char *phases;       /* NULL for all */
   LIST(const char *) ports; /* inputs, then outputs */
 } Arguments;
 

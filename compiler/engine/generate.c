@@ -3,6 +3,8 @@
 
 #include "base/embedded.h"
 #include "emit/api.h"
+#include "emit/embed.h"
+#include "engine/model.h"
 
 #include <string.h>
 
@@ -23,15 +25,23 @@ static void add_trace(Generator *generator, EntryKind kind, int64_t rows) {
 
 static void add_traces(Generator *generator) {
   const Description *description = ingot_script_description(generator->script);
-  bool trains = description->has_optimizer && !generator->options->inference;
-  if (trains && description->has_loss) add_trace(generator, ENTRY_TRAIN, description->batch);
+  const GenerateOptions *options = generator->options;
+  bool trains =
+      (description->has_optimizer || description->has_loss) && !options->inference && options->weight_type == INGOT_F32;
+  bool steps = trains && description->has_optimizer;
+  if (steps && description->has_loss) add_trace(generator, ENTRY_TRAIN, description->batch);
   add_trace(generator, ENTRY_PREDICT, description->batch);
   if (description->batch > 1 && !description->mixes_rows) add_trace(generator, ENTRY_PREDICT, 1);
-  add_trace(generator, ENTRY_INIT, 0);
+  if (description->has_jacobian && description->mixes_rows)
+    ingot_fail(generator->context, "%s: jacobian = true needs a model whose rows do not depend on each other",
+               description->file);
+  if (description->has_jacobian) add_trace(generator, ENTRY_JACOBIAN, 1);
+  if (options->weight_type != INGOT_I8 && (trains || !options->embedded)) add_trace(generator, ENTRY_INIT, 0);
   if (!trains) return;
   add_trace(generator, ENTRY_TRAINER_INIT, 0);
   if (description->has_loss) add_trace(generator, ENTRY_GRADIENT, description->batch);
-  add_trace(generator, ENTRY_STEP, 0);
+  add_trace(generator, ENTRY_BACKWARD, description->batch);
+  if (steps) add_trace(generator, ENTRY_STEP, 0);
 }
 
 static void add_file(Generator *generator, const char *name, const char *text) {
@@ -46,6 +56,15 @@ static void add_runtime(Generator *generator, const Architecture *architecture) 
       add_file(generator, file->name, file->text);
 }
 
+static void add_weights(Generator *generator, const Program *program, const char *name) {
+  Context *context = generator->context;
+  size_t size = generator->generated->params_bytes;
+  ingot_section image = {ingot_program_table(program, REGION_PARAMS), NEW(context, char, size), ""};
+  ingot_copy_weights(context, &image, generator->options->embedded);
+  add_file(generator, ingot_format(context, "%s_weights.c", name),
+           ingot_emit_weights(context, name, image.memory, size));
+}
+
 static void generate(void *argument) {
   Generator *generator = argument;
   Context *context = generator->context;
@@ -56,10 +75,12 @@ static void generate(void *argument) {
   if (!architecture)
     ingot_fail(context, "there is no architecture '%s': use native, avx2, avx512, neon or portable", wanted);
   add_traces(generator);
+  ingot_narrow_weights(ingot_script_graph(generator->script), generator->options->weight_type);
 
   const Program *program = ingot_lower(ingot_script_graph(generator->script), generator->traces.items,
                                        generator->traces.count, architecture);
-  ApiFiles files = ingot_emit_api(program, &(Interface){description->name, description->file, description->batch});
+  ApiFiles files = ingot_emit_api(program, &(Interface){description->name, description->file, description->batch,
+                                                        generator->options->embedded != NULL});
   *generated = (Generated){.architecture = architecture->name,
                            .params_bytes = files.bytes[STRUCT_PARAMS],
                            .workspace_bytes = files.bytes[STRUCT_WORKSPACE],
@@ -68,6 +89,7 @@ static void generate(void *argument) {
                            .kernels = files.kernels};
   add_file(generator, ingot_format(context, "%s.h", description->name), files.header);
   add_file(generator, ingot_format(context, "%s.c", description->name), files.source);
+  if (generator->options->embedded) add_weights(generator, program, description->name);
   add_runtime(generator, architecture);
 }
 

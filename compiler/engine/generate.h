@@ -5,8 +5,10 @@
 #include "script/script.h"
 
 typedef struct {
-  const char *architecture; /* "native", "avx2", "avx512", "neon" or "portable" */
-  bool inference;           /* leave out all training code */
+  const char *architecture;  /* "native", "avx2", "avx512", "neon" or "portable" */
+  bool inference;            /* leave out all training code */
+  ingot_storage weight_type; /* other than INGOT_F32 it implies `inference`, and changes the script's graph for good */
+  const ingot_section *embedded; /* the weights to build in, in any layout; or NULL */
 } GenerateOptions;
 
 typedef struct {

@@ -214,3 +214,15 @@ void *ingot_model_memory(Model *model, Region region) {
 ingot_table ingot_model_table(const Model *model, Region region) {
   return model->tables[region];
 }
+
+void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_section *from) {
+  for (size_t i = 0; i < to->table.count; i++) {
+    const ingot_tensor *target = &to->table.tensors[i], *source = ingot_find_tensor(from->table, target->name);
+    void *values = source ? calloc(ingot_tensor_count(source), sizeof(float)) : NULL;
+    if (!values)
+      ingot_fail(context, source ? "out of memory: cannot copy '%s'" : "there are no weights for '%s'", target->name);
+    ingot_tensor_read(source, from->memory, values);
+    ingot_tensor_write(target, to->memory, values);
+    free(values);
+  }
+}

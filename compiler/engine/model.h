@@ -48,4 +48,7 @@ ingot_status ingot_model_call(Model *model, const Trace *trace, const void *cons
 void *ingot_model_memory(Model *model, Region region);
 ingot_table ingot_model_table(const Model *model, Region region);
 
+/* Copies every tensor between two layouts of the same model. Fails through the context. */
+void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_section *from);
+
 #endif

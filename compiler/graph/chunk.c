@@ -4,15 +4,20 @@
 
 #include <string.h>
 
-enum { LONGEST_SUM = 2048, CHUNK = 1024 };
+enum {
+  LONGEST_SUM = 2048,
+  LONGEST_CHUNK = 1024,
+  SHORTEST_CHUNK = 128,
+  CACHED_ELEMENTS = 32768 /* what a chunk of both factors should keep to, since each tile reads it again */
+};
 
 /* How to cut the outermost summed axis: `count` chunks of `length`, and whatever is left over. */
 typedef struct {
   int64_t length, count, rest;
 } Cut;
 
-static Cut cut_axis(int64_t extent, int64_t terms, int64_t most_chunks) {
-  int64_t longest = ingot_max(CHUNK / (terms / extent), ingot_ceil_div(extent, most_chunks));
+static Cut cut_axis(int64_t extent, int64_t terms, int64_t chunk, int64_t most_chunks) {
+  int64_t longest = ingot_max(chunk / (terms / extent), ingot_ceil_div(extent, most_chunks));
   for (int64_t length = longest; 2 * length > longest; length--)
     if (extent % length == 0) return (Cut){length, extent / length, 0};
   return (Cut){longest, extent / longest, extent % longest};
@@ -36,7 +41,7 @@ static Node *chunk_reduction(Graph *graph, Node *node) {
   int64_t terms = ingot_size(x) / ingot_size(node);
   int axis = __builtin_ctz(axes);
   if (terms <= LONGEST_SUM || x->shape.rank == MAX_RANK) return node;
-  Cut cut = cut_axis(x->shape.extent[axis], terms, INT32_MAX);
+  Cut cut = cut_axis(x->shape.extent[axis], terms, LONGEST_CHUNK, INT32_MAX);
   Node *partial = ingot_reduce(graph, node->op, chunks_of(graph, x, axis, cut), axes << 1);
   Node *total = ingot_reshape(graph, ingot_reduce(graph, node->op, partial, 1U << axis), node->shape);
   if (!cut.rest) return total;
@@ -60,9 +65,11 @@ static Node *chunk_contraction(Graph *graph, Node *node) {
   while (extents[label] == 1)
     label++;
   /* The chunks' sums should take no more memory than the factors do. */
-  int64_t most_chunks = (footprint(node->inputs[0]) + footprint(node->inputs[1])) / ingot_size(node);
+  int64_t elements = footprint(node->inputs[0]) + footprint(node->inputs[1]), most_chunks = elements / ingot_size(node);
   if (most_chunks < 2) return node;
-  Cut cut = cut_axis(extents[label], terms, most_chunks);
+  int64_t cached = CACHED_ELEMENTS / ingot_ceil_div(elements, terms);
+  Cut cut = cut_axis(extents[label], terms, cached < SHORTEST_CHUNK ? LONGEST_CHUNK : ingot_min(cached, LONGEST_CHUNK),
+                     most_chunks);
 
   Letters letters = ingot_letters(node);
   Node *chunks[2], *rests[2];

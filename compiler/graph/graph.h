@@ -48,6 +48,8 @@ typedef struct Variable {
   bool parameter;              /* as opposed to a buffer or other state */
   ingot_storage storage;       /* a float variable may be held in 16 bits, and is then rounded when written */
   const struct Variable *like; /* a variable of the same shape whose layout this one should share, or NULL */
+  struct Variable *scales;     /* of INGOT_I8 storage: a factor for each index of the first axis */
+  bool is_scales;              /* a part of another variable, and in no table */
   Node *node;
   int id; /* its index in the graph's list */
 } Variable;
@@ -104,6 +106,10 @@ typedef struct GradientRule {
 } GradientRule;
 
 Graph *ingot_graph_new(Context *context);
+
+/* Holds every parameter of rank 2 or more in a smaller type. Then no trace that trains may be compiled, nor with
+ * INGOT_I8 one that initialises. */
+void ingot_narrow_weights(Graph *graph, ingot_storage storage);
 
 /* Shapes. */
 int64_t ingot_shape_size(const Shape *shape);

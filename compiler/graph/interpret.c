@@ -35,10 +35,8 @@ static double *renew(Interpreter *interpreter, const Node *node, double **slot) 
   return *slot;
 }
 
-static ingot_storage storage_of(Interpreter *interpreter, const Node *node, const Variable *variable) {
+static ingot_storage storage_of(const Node *node, const Variable *variable) {
   if (node->type == TYPE_INT) return INGOT_I32;
-  if (variable && variable->storage == INGOT_I8)
-    ingot_fail(&interpreter->scratch, "the reference engine cannot hold '%s' in 8 bits", variable->name);
   return variable ? variable->storage : INGOT_F32;
 }
 
@@ -46,6 +44,7 @@ static void load(const void *elements, ingot_storage storage, int64_t count, dou
   for (int64_t i = 0; i < count; i++) {
     switch (storage) {
     case INGOT_I32: values[i] = ((const int32_t *)elements)[i]; break;
+    case INGOT_I8: values[i] = ((const int8_t *)elements)[i]; break;
     case INGOT_BF16: values[i] = ingot_bf16_to_float(((const uint16_t *)elements)[i]); break;
     case INGOT_F16: values[i] = ingot_f16_to_float(((const uint16_t *)elements)[i]); break;
     default: values[i] = ((const float *)elements)[i];
@@ -73,10 +72,12 @@ static const void *port_of(Interpreter *interpreter, const Node *input) {
 static void evaluate(Interpreter *interpreter, const Node *node) {
   double *result = renew(interpreter, node, &interpreter->values[node->id]);
   if (node->op == OP_INPUT) {
-    load(port_of(interpreter, node), storage_of(interpreter, node, NULL), ingot_size(node), result);
+    load(port_of(interpreter, node), storage_of(node, NULL), ingot_size(node), result);
   } else if (node->op == OP_VARIABLE) {
     const Variable *variable = node->attributes.data;
-    load(interpreter->variables[variable->id], storage_of(interpreter, node, variable), ingot_size(node), result);
+    load(interpreter->variables[variable->id], storage_of(node, variable), ingot_size(node), result);
+    for (int64_t i = 0, size = ingot_size(node); variable->scales && i < size; i++)
+      result[i] *= ((const float *)interpreter->variables[variable->scales->id])[i / (size / node->shape.extent[0])];
   } else if (!ingot_interpret_node(node, interpreter->values, result)) {
     interpreter->status = INGOT_ERROR_INDEX;
   }
@@ -193,13 +194,12 @@ static void write_results(Interpreter *interpreter) {
   const Trace *trace = interpreter->trace;
   for (int i = 0; i < trace->outputs.count; i++) {
     const Node *node = trace->outputs.items[i].node;
-    store(interpreter->outputs[i], storage_of(interpreter, node, NULL), ingot_size(node),
-          interpreter->values[node->id]);
+    store(interpreter->outputs[i], storage_of(node, NULL), ingot_size(node), interpreter->values[node->id]);
   }
   for (int i = 0; i < trace->updates.count; i++) {
     const Variable *variable = trace->updates.items[i].variable;
     const Node *node = trace->updates.items[i].value;
-    store(interpreter->variables[variable->id], storage_of(interpreter, node, variable), ingot_size(node),
+    store(interpreter->variables[variable->id], storage_of(node, variable), ingot_size(node),
           interpreter->values[node->id]);
   }
 }

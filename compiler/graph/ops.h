@@ -5,7 +5,7 @@
 typedef enum {
   /* Leaves. */
   OP_INPUT,    /* given by the caller of an entry point */
-  OP_VARIABLE, /* a parameter or other state, as it was when the entry point was called */
+  OP_VARIABLE, /* a parameter or other state, as it was when the entry point was called. With `first`, unscaled */
   OP_CONSTANT, /* `number` in every element */
   OP_DATA,     /* constant elements at `data`, row-major, float or int32_t */
   OP_IOTA,     /* 0, 1, 2, ... along its one axis */

@@ -33,6 +33,9 @@ Rule ingot_simplify;
 /* Turns a fold into a convolution or a reshape, where it is one. */
 Rule ingot_unfold;
 
+/* Make the scales of 8-bit weights explicit: after the contractions and gathers that read them, and then elsewhere. */
+Rule ingot_scale_late, ingot_scale_rest;
+
 /* Cuts a long sum into chunks whose sums are then added: it is more accurate, fits the caches and can be threaded. */
 Rule ingot_chunk_sums;
 

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "graph/node.h"
 
+#include <string.h>
+
 const char *ingot_entry_name(EntryKind kind) {
   static const char *const names[ENTRY_KIND_COUNT] = {
       [ENTRY_INIT] = "init",
@@ -14,11 +16,21 @@ const char *ingot_entry_name(EntryKind kind) {
       [ENTRY_ZERO_GRAD] = "zero_grad",
       [ENTRY_GRADIENT] = "gradient",
       [ENTRY_STEP] = "step",
+      [ENTRY_BACKWARD] = "backward",
+      [ENTRY_JACOBIAN] = "jacobian",
       [ENTRY_STREAM] = "stream",
       [ENTRY_STREAM_LAST] = "stream_last",
       [ENTRY_RESET_CARRY] = "reset_carry",
   };
   return names[kind];
+}
+
+Phase ingot_root_phase(const Trace *trace, int root) {
+  int update = root - trace->outputs.count;
+  if (trace->kind != ENTRY_BACKWARD || update >= trace->updates.count) return PHASE_FORWARD;
+  if (update >= 0)
+    return trace->updates.items[update].variable->region == REGION_GRADIENTS ? PHASE_BACKWARD : PHASE_FORWARD;
+  return strncmp(trace->outputs.items[root].name, "input", strlen("input")) ? PHASE_FORWARD : PHASE_INPUT_GRADIENT;
 }
 
 NodeList ingot_trace_nodes(Graph *graph, const Trace *trace) {

@@ -21,8 +21,14 @@ typedef enum {
   ENTRY_STREAM,       /* inputs -> outputs, each [rows, ...]: the next `rows` time steps of one sequence */
   ENTRY_STREAM_LAST,  /* the same, but each output is [1, ...]: that of the last of those steps */
   ENTRY_RESET_CARRY,  /* -> ; zeroes the state that training carries from segment to segment */
+  ENTRY_BACKWARD,     /* inputs, output gradients -> outputs, input gradients; adds to REGION_GRADIENTS. See Phase */
+  ENTRY_JACOBIAN,     /* input, first -> output, jacobian: for one row, some rows of the matrix from row `first` on */
   ENTRY_KIND_COUNT
 } EntryKind;
+
+/* The parts of ENTRY_BACKWARD, which generated code can run one at a time. What a later part needs from an earlier one
+ * waits in the arena, and it reads none of that one's ports. Every other kind has only the first. */
+typedef enum { PHASE_FORWARD, PHASE_BACKWARD, PHASE_INPUT_GRADIENT, PHASE_COUNT } Phase;
 
 /* An array that the caller passes: row-major, float or int32_t. */
 typedef struct {
@@ -52,6 +58,9 @@ static inline int ingot_port_count(const Trace *trace) {
 static inline const Port *ingot_port_at(const Trace *trace, int index) {
   return index < trace->inputs.count ? &trace->inputs.items[index] : &trace->outputs.items[index - trace->inputs.count];
 }
+
+/* The phase that gives a root: an output, or after those an update. */
+Phase ingot_root_phase(const Trace *trace, int root);
 
 const char *ingot_entry_name(EntryKind kind); /* the enumerator in lower case: "trainer_init" */
 

@@ -319,6 +319,7 @@ static Buffer *buffer_of(Context *context, Value *value) {
 }
 
 static void add_origin(Context *context, Kernel *kernel, const Origin *origin) {
+  if (kernel->origins.count && !*origin->path) return;
   for (int i = 0; i < kernel->origins.count; i++) {
     const Origin *other = kernel->origins.items[i];
     if (!strcmp(other->path, origin->path) && !strcmp(other->layer, origin->layer)) return;

@@ -121,7 +121,7 @@ void ingot_claim_parameters(Lowering *lowering) {
 }
 
 /* A copy of a factor in a layout. Contractions that want the same one share it. */
-static Value *packed(Lowering *lowering, Value *factor, Layout layout) {
+static Value *packed(Lowering *lowering, const Value *contraction, Value *factor, Layout layout) {
   for (int i = 0; i < factor->packs.count; i++) {
     const Layout *other = &factor->packs.items[i]->layout;
     if (other->panel_width == layout.panel_width && !memcmp(other->stride, layout.stride, sizeof layout.stride))
@@ -129,6 +129,7 @@ static Value *packed(Lowering *lowering, Value *factor, Layout layout) {
   }
   Value *pack = ingot_copy_value(lowering, factor, factor);
   pack->layout = layout;
+  pack->origin = contraction->origin;
   PUSH(lowering->context, factor->packs, pack);
   return pack;
 }
@@ -179,7 +180,7 @@ static void apply_plan(Lowering *lowering, Value *contraction, Plan plan) {
       layout = panels_of(&factor->shape, axis, summed_axes(contraction, 1),
                          panel_width(lowering->architecture, factor->shape.extent[axis]));
     }
-    contraction->inputs.items[side] = packed(lowering, factor, layout);
+    contraction->inputs.items[side] = packed(lowering, contraction, factor, layout);
   }
   contraction->layout = result_layout(contraction);
 }
@@ -248,7 +249,7 @@ static void pack_reused_factors(Lowering *lowering, Value *contraction) {
       continue;
     int64_t width = side ? panel_width(architecture, factor->shape.extent[axis]) : ROW_PANEL;
     contraction->inputs.items[side] =
-        packed(lowering, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
+        packed(lowering, contraction, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
     if (!ingot_build_kernel(lowering, (ValueList){&member, 1, 1})) contraction->inputs.items[side] = factor;
   }
 }

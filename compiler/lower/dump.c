@@ -32,6 +32,7 @@ const char *ingot_routine_text(Context *context, const Routine *routine) {
     case STEP_KERNEL: append_kernel(&text, step->kernel); break;
     case STEP_LOOP: ingot_append(&text, "loop %lld", (long long)step->loop->length); break;
     case STEP_END_LOOP: ingot_append(&text, "end"); break;
+    case STEP_NEXT_PHASE: ingot_append(&text, "next phase"); break;
     case STEP_GUARD: ingot_append(&text, "guard"); break;
     }
     ingot_append(&text, "\n");

@@ -78,7 +78,9 @@ static bool reduces(const Group *group) {
 
 static bool try_merge(Lowering *lowering, const Value *one, const Value *other) {
   Group *a = one->group, *b = other->group;
-  if (a == b || one->loop != other->loop || !can_fuse(lowering, one) || !can_fuse(lowering, other)) return false;
+  if (a == b || one->loop != other->loop || one->phase != other->phase || !can_fuse(lowering, one) ||
+      !can_fuse(lowering, other))
+    return false;
   ValueList members = {0};
   for (int i = 0, j = 0; i < a->members.count || j < b->members.count;) {
     bool from_a = j == b->members.count ||

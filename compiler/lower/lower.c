@@ -31,6 +31,8 @@ static void prepare(Lowering *lowering) {
   Computation computation = ingot_computation(lowering->program->graph, trace);
   dump_graph("trace", &computation, trace);
   rewrite(&computation, trace, "simplify", NULL);
+  ingot_rewrite(&computation, ingot_scale_late);
+  rewrite(&computation, trace, "scale", ingot_scale_rest);
   rewrite(&computation, trace, "unfold", ingot_unfold);
   rewrite(&computation, trace, "chunk", ingot_chunk_sums);
   ingot_make_values(lowering, &computation);
@@ -40,6 +42,7 @@ static void prepare(Lowering *lowering) {
 static void finish(Lowering *lowering, Routine *routine) {
   ingot_choose_layouts(lowering);
   ingot_place_pieces(lowering);
+  ingot_assign_phases(lowering);
   ingot_choose_stored(lowering);
   ingot_fuse(lowering);
   ingot_schedule(lowering, routine);
@@ -55,16 +58,19 @@ static Program *new_program(Graph *graph) {
   return program;
 }
 
+static void place_variable(Program *program, const Variable *variable) {
+  if (variable->scales) place_variable(program, variable->scales);
+  Slot *slot = &program->slots[variable->id];
+  const Slot *model = variable->like ? &program->slots[variable->like->id] : slot;
+  slot->layout = model->decided ? model->layout : ingot_row_major(&variable->node->shape);
+  slot->bytes = ingot_round_up(slot->layout.size * ingot_storage_bytes(variable->storage), INGOT_ALIGNMENT);
+  slot->offset = program->region_bytes[variable->region];
+  program->region_bytes[variable->region] += slot->bytes;
+}
+
 static void place_variables(Program *program) {
-  for (int id = 0; id < program->slot_count; id++) {
-    const Variable *variable = program->graph->variables.items[id];
-    Slot *slot = &program->slots[id];
-    const Slot *model = variable->like ? &program->slots[variable->like->id] : slot;
-    slot->layout = model->decided ? model->layout : ingot_row_major(&variable->node->shape);
-    slot->bytes = ingot_round_up(slot->layout.size * ingot_storage_bytes(variable->storage), INGOT_ALIGNMENT);
-    slot->offset = program->region_bytes[variable->region];
-    program->region_bytes[variable->region] += slot->bytes;
-  }
+  for (int id = 0; id < program->slot_count; id++)
+    if (!program->graph->variables.items[id]->is_scales) place_variable(program, program->graph->variables.items[id]);
 }
 
 Program *ingot_plain_program(Graph *graph) {
@@ -120,7 +126,7 @@ ingot_table ingot_program_table(const Program *program, Region region) {
   LIST(ingot_tensor) tensors = {0};
   for (int id = 0; id < program->slot_count; id++) {
     const Variable *variable = program->graph->variables.items[id];
-    if (variable->region != region) continue;
+    if (variable->region != region || variable->is_scales) continue;
     ingot_tensor tensor = describe(variable, &program->slots[id]);
     PUSH(context, tensors, tensor);
     tensor.flags |= INGOT_TENSOR_ALIAS;

@@ -160,7 +160,10 @@ static void place_results(Lowering *lowering) {
       (*results)->overwrites = old;
       (*results)->placed = true;
     } else if (*results != old) {
+      bool borrows_origin =
+          ingot_ops[ingot_base_of(*results)->op].kind == KIND_LEAF; /* as a constant does, from its first use */
       *results = place(lowering, *results, home);
+      if (borrows_origin) (*results)->origin = old->origin;
     }
   }
   if (lowering->guard) lowering->guard = *results = place_flag(lowering, *results);

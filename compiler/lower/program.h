@@ -18,7 +18,8 @@ typedef enum {
   STEP_KERNEL,
   STEP_LOOP,     /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
   STEP_END_LOOP, /* loops do not nest */
-  STEP_GUARD     /* returns INGOT_ERROR_INDEX unless the int in `flag` is 0 */
+  STEP_NEXT_PHASE,
+  STEP_GUARD /* returns INGOT_ERROR_INDEX unless the int in `flag` is 0 */
 } StepKind;
 
 typedef struct {

@@ -91,8 +91,13 @@ static void order_overwrites(Lowering *lowering) {
     Value *writer = lowering->values.items[n];
     if (!writer->overwrites) continue;
     Group readers = {.waits = earlier_readers(lowering, writer)};
-    if (!reads_in_step(lowering, writer) || ingot_depends_on(lowering, &readers, writer->group, false)) {
+    Phase phase = writer->phase;
+    for (int i = 0; i < readers.waits.count; i++)
+      if (first_member(readers.waits.items[i])->phase > phase) phase = first_member(readers.waits.items[i])->phase;
+    if (phase > writer->phase || !reads_in_step(lowering, writer) ||
+        ingot_depends_on(lowering, &readers, writer->group, false)) {
       writer = set_aside(lowering, writer);
+      writer->phase = phase;
       readers.waits = earlier_readers(lowering, writer);
     }
     for (int i = 0; i < readers.waits.count; i++)
@@ -177,6 +182,11 @@ void ingot_schedule(Lowering *lowering, Routine *routine) {
   if (!scheduler.groups.count) return;
   qsort(scheduler.groups.items, (size_t)scheduler.groups.count, sizeof(Group *), by_priority);
   if (lowering->guard) schedule_group(&scheduler, lowering->guard->group);
-  for (int i = 0; i < scheduler.groups.count; i++)
-    if (!first_member(scheduler.groups.items[i])->loop) schedule_group(&scheduler, scheduler.groups.items[i]);
+  for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
+    if (phase && lowering->trace->kind == ENTRY_BACKWARD) add_step(&scheduler, (Step){.kind = STEP_NEXT_PHASE});
+    for (int i = 0; i < scheduler.groups.count; i++) {
+      const Value *first = first_member(scheduler.groups.items[i]);
+      if (!first->loop && first->phase == phase) schedule_group(&scheduler, first->group);
+    }
+  }
 }

@@ -23,7 +23,8 @@ struct Value {
   ValueList after; /* what must be computed first although it is not read */
   int position;    /* in the list of values */
   int uses;
-  int listed; /* scratch, for sorting */
+  Phase phase; /* the first that needs it */
+  int listed;  /* scratch, for sorting */
 
   /* Layouts. */
   Layout layout;
@@ -94,6 +95,7 @@ void ingot_claim_parameters(Lowering *lowering);
 void ingot_choose_layouts(Lowering *lowering);
 void ingot_plan_contraction(Lowering *lowering, Value *contraction); /* a part of choosing layouts */
 void ingot_place_pieces(Lowering *lowering);
+void ingot_assign_phases(Lowering *lowering);
 void ingot_choose_stored(Lowering *lowering);
 void ingot_fuse(Lowering *lowering);
 void ingot_schedule(Lowering *lowering, Routine *routine);

@@ -11,6 +11,7 @@ Value *ingot_new_value(Lowering *lowering, Op op, Type type, Shape shape, const 
   if (beside) {
     value->loop = beside->loop;
     value->origin = beside->origin;
+    value->phase = beside->phase;
   }
   return value;
 }
@@ -104,6 +105,22 @@ void ingot_sort_values(Lowering *lowering) {
     lowering->results.items[i]->uses++;
   }
   lowering->values = list;
+}
+
+void ingot_assign_phases(Lowering *lowering) {
+  const ValueList *values = &lowering->values;
+  for (int n = 0; n < values->count; n++)
+    values->items[n]->phase = PHASE_COUNT;
+  for (int i = 0; i < lowering->results.count; i++)
+    lowering->results.items[i]->phase = ingot_root_phase(lowering->trace, i);
+  for (int n = values->count - 1; n >= 0; n--) {
+    Value *value = values->items[n];
+    if (value->phase == PHASE_COUNT) value->phase = PHASE_FORWARD;
+    for (int i = 0; i < value->inputs.count + value->after.count; i++) {
+      Value *earlier = i < value->inputs.count ? value->inputs.items[i] : value->after.items[i - value->inputs.count];
+      if (earlier->phase > value->phase) earlier->phase = value->phase;
+    }
+  }
 }
 
 bool ingot_is_view(const Value *value) {

@@ -86,6 +86,7 @@ static void read_description(lua_State *lua, Description *description) {
   description->batch = integer_field(lua, "batch");
   description->has_loss = boolean_field(lua, "has_loss");
   description->has_optimizer = boolean_field(lua, "has_optimizer");
+  description->has_jacobian = boolean_field(lua, "has_jacobian");
   description->has_data = boolean_field(lua, "has_data");
   READ_LIST(lua, "inputs", description->inputs, read_field(lua));
   READ_LIST(lua, "targets", description->targets, read_field(lua));
@@ -265,7 +266,9 @@ static int make_trace(lua_State *lua) {
 }
 
 const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, ingot_error *error) {
-  if (kind != ENTRY_PREDICT && kind != ENTRY_EVALUATE && kind != ENTRY_TRAIN && kind != ENTRY_GRADIENT) rows = 0;
+  if (kind != ENTRY_PREDICT && kind != ENTRY_EVALUATE && kind != ENTRY_TRAIN && kind != ENTRY_GRADIENT &&
+      kind != ENTRY_BACKWARD)
+    rows = 0;
   for (int i = 0; i < script->traces.count; i++)
     if (script->traces.items[i]->kind == kind && script->traces.items[i]->rows == rows) return script->traces.items[i];
   Tracing tracing = {script, {.kind = kind, .rows = rows}, NULL};

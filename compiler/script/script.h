@@ -46,7 +46,7 @@ typedef struct {
   int64_t batch;
   FieldList inputs, targets, outputs; /* in the order of the traces' ports */
   LIST(const char *) metrics;
-  bool has_loss, has_optimizer, has_data;
+  bool has_loss, has_optimizer, has_data, has_jacobian;
   bool mixes_rows; /* a row's output depends on other rows, or the script takes no other row count */
   StreamDescription stream;
   LIST(LayerSummary) layers;

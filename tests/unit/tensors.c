@@ -56,9 +56,8 @@ static void small_storages_round_to_nearest_even(void **state) {
   } cases[] = {
       {INGOT_BF16, {257, 259, -1.5f, 0}, {256, 260, -1.5f, 0}},
       {INGOT_F16, {2049, 2051, -1.5f, 0}, {2048, 2052, -1.5f, 0}},
-      {INGOT_I8, {2.5f, -3.5f, 300, -300}, {2, -4, 127, -128}},
   };
-  for (int i = 0; i < 3; i++) {
+  for (int i = 0; i < 2; i++) {
     ingot_tensor tensor = {.storage = cases[i].storage, .rank = 1, .shape = {4}, .stride = {1}};
     uint16_t memory[4];
     float back[4];
@@ -66,6 +65,17 @@ static void small_storages_round_to_nearest_even(void **state) {
     ingot_tensor_read(&tensor, memory, back);
     assert_memory_equal(back, cases[i].held, sizeof back);
   }
+}
+
+static void int8_has_a_scale_for_each_row_and_rounds_to_nearest_even(void **state) {
+  (void)state;
+  const float given[] = {2.5f, -3.5f, 127, 5, -254, 7, 0, 0, 0}, held[] = {2, -4, 127, 4, -254, 8, 0, 0, 0};
+  ingot_tensor tensor = {.offset = 64, .storage = INGOT_I8, .rank = 2, .shape = {3, 3}, .stride = {1, 3}};
+  float memory[20], back[9];
+  ingot_tensor_write(&tensor, memory, given);
+  ingot_tensor_read(&tensor, memory, back);
+  assert_memory_equal(back, held, sizeof back);
+  assert_memory_equal(memory, ((float[]){1, 2, 0}), 3 * sizeof(float));
 }
 
 static const ingot_tensor model[] = {
@@ -99,6 +109,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_layout_is_written_and_read_as_defined),
       cmocka_unit_test(small_storages_round_to_nearest_even),
+      cmocka_unit_test(int8_has_a_scale_for_each_row_and_rounds_to_nearest_even),
       cmocka_unit_test(the_flat_copy_has_each_parameter_once_and_no_buffer),
       cmocka_unit_test(tensors_are_found_by_their_whole_name),
   };

@@ -92,9 +92,11 @@ end
 ---Runs the net in the current scope.
 ---@param model Model
 ---@param rows integer
+---@param given? Tensor[] what the net sees in place of the entry point's inputs
 ---@return Pass
-function forward.net(model, rows)
+function forward.net(model, rows, given)
   local inputs, packed = make_inputs(model.inputs, "input", rows)
+  packed = given and fields.pack(model.inputs, given) or packed
   local result = module.call(model.net, "net", packed)
   local about = module.about(model.net)
   local outputs = core.within("net", about.kind, about.place, output_ports, model, result, rows)

@@ -135,6 +135,14 @@ function entries.gradient(rows)
   return loss_trace(get_trainer():gradient(check.size(rows, "the row count")))
 end
 
+function entries.backward(rows)
+  return require("ingot.derivatives").backward(get_trainer(), check.size(rows, "the row count"))
+end
+
+function entries.jacobian()
+  return require("ingot.derivatives").jacobian(model)
+end
+
 function entries.step()
   check.that(model.optimizer, "the model has no optimizer, so it cannot be trained")
   return { inputs = {}, outputs = {}, updates = get_trainer():take_step() }
@@ -235,6 +243,7 @@ function host.open(script, file, batch)
     layers = calls,
     has_loss = model.loss ~= nil,
     has_optimizer = model.optimizer ~= nil,
+    has_jacobian = model.jacobian,
     has_data = model.data ~= nil,
   }
 end

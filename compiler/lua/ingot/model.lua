@@ -21,6 +21,7 @@ local nn = library.nn
 ---@field schedule? fun(lr: Tensor, step: Tensor): Tensor|number
 ---@field clip_grad_norm? number
 ---@field accumulate? integer how many calls of the train step make one update
+---@field jacobian? boolean whether generated code gets NAME_jacobian
 ---@field data? fun(): table, table?
 
 ---@class Model
@@ -37,6 +38,7 @@ local nn = library.nn
 ---@field schedule? fun(lr: Tensor, step: Tensor): Tensor|number
 ---@field clip_grad_norm? number
 ---@field accumulate integer
+---@field jacobian boolean
 ---@field data? function
 ---@field parameters Parameter[] and buffers
 ---@field owners table<Parameter, Module>
@@ -130,7 +132,7 @@ function nn.int(...)
 end
 
 ---@type table<string, any>
-local OPTIONS = { batch = 1, accumulate = 1 }
+local OPTIONS = { batch = 1, accumulate = 1, jacobian = false }
 for name in ("name input target net loss optimizer schedule clip_grad_norm data"):gmatch "%S+" do
   OPTIONS[name] = check.NONE
 end
@@ -171,6 +173,7 @@ function nn.model(definition)
     schedule = given.schedule,
     clip_grad_norm = given.clip_grad_norm ~= nil and check.number(given.clip_grad_norm, "clip_grad_norm", 0) or nil,
     accumulate = check.size(given.accumulate, "accumulate"),
+    jacobian = given.jacobian,
     data = given.data,
   }, metatable)
 end

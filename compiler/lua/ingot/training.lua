@@ -18,6 +18,7 @@ local scope = require "ingot.scope"
 ---@field model Model
 ---@field seed Tensor
 ---@field step Tensor
+---@field forward_calls Tensor keeps apart the random numbers of forward passes that the caller runs
 ---@field learning_rate Tensor
 ---@field count Tensor the updates made: `step`, unless gradients are accumulated
 ---@field initial Update[] what each variable but the seed starts from
@@ -57,6 +58,7 @@ function Trainer.new(model)
   end
   self.seed = core.variable("seed", "int", {}, { region = "trainer" })
   self.step = counter "step"
+  self.forward_calls = counter "forward_calls"
   self.learning_rate = core.variable("learning_rate", "float", {}, { region = "trainer" })
   assign(self.initial, self.learning_rate, model.optimizer and model.optimizer.lr or 0)
   self.count = model.accumulate > 1 and counter "updates" or self.step
@@ -132,13 +134,10 @@ function Trainer:gradients(value)
   return gradients
 end
 
----Runs the net and the loss as in training.
+---Starts a trace of the net as it is in training.
 ---@param rows integer
 ---@param share? Tensor an int that keeps the random numbers of calls within one step apart
----@return Pass pass
----@return Objective objective
----@return Update[] updates of the buffers
-function Trainer:run(rows, share)
+function Trainer:begin(rows, share)
   scope.reset {
     tracing = true,
     training = true,
@@ -148,14 +147,31 @@ function Trainer:run(rows, share)
       return share and key + share or key
     end,
   }
-  local pass = forward.net(self.model, rows)
-  local objective, updates = forward.loss(self.model, pass), {}
+end
+
+---What the layers of the current trace have done to their buffers.
+---@return Update[]
+function Trainer:buffer_updates()
+  local updates = {}
   for _, buffer in ipairs(self.model.parameters) do
     if scope.updates[buffer] then
       assign(updates, buffer:stored(), scope.updates[buffer])
     end
   end
-  return pass, objective, updates
+  return updates
+end
+
+---Runs the net and the loss as in training.
+---@param rows integer
+---@param share? Tensor as for `begin`
+---@return Pass pass
+---@return Objective objective
+---@return Update[] updates of the buffers
+function Trainer:run(rows, share)
+  self:begin(rows, share)
+  local pass = forward.net(self.model, rows)
+  local objective = forward.loss(self.model, pass)
+  return pass, objective, self:buffer_updates()
 end
 
 ---Makes sure that the trained parameters are known and have their state.
