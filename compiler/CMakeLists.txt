@@ -1,9 +1,9 @@
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libxxhash)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c library/*.c)
 add_library(ingot_compiler STATIC ${sources})
-target_include_directories(ingot_compiler PUBLIC .)
+target_include_directories(ingot_compiler PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE INGOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ingot_compiler PUBLIC ingot_runtime PkgConfig::LUA PkgConfig::LIBRARIES ${CMAKE_DL_LIBS})
 

@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/case\\.c$")
+foreach(source IN LISTS sources)
+  get_filename_component(name "${source}" NAME_WE)
+  ingot_add_test(generated_${name} "${source}" case.c ../cli/harness.c)
+  add_dependencies(test_generated_${name} ingot)
+endforeach()
