@@ -106,8 +106,9 @@ typedef struct {
   size_t count;
 } ingot_table;
 
-/* memset to zero, for code that includes no header of the C library. */
+/* memset to zero and memcpy, for code that includes no header of the C library. */
 void ingot_clear(void *memory, size_t bytes);
+void ingot_copy(void *to, const void *from, size_t bytes);
 
 /* NULL if there is none of that name. */
 const ingot_tensor *ingot_find_tensor(ingot_table table, const char *name);

@@ -204,6 +204,10 @@ void ingot_flat_write(ingot_table table, void *memory, const float *flat) {
   }
 }
 
+void ingot_copy(void *to, const void *from, size_t bytes) {
+  memcpy(to, from, bytes);
+}
+
 void ingot_clear(void *memory, size_t bytes) {
   memset(memory, 0, bytes);
 }

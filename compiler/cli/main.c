@@ -23,8 +23,8 @@ static const Command commands[] = {
      "mlp.lua --input x.npy --target labels.npy --epochs 5 --save mlp.safetensors"},
     {"eval", COMMAND_EVAL, ingot_command_eval, "Measure a model's loss and accuracy", " --input FILE --weights FILE",
      "mlp.lua --weights mlp.safetensors --input x.npy --target labels.npy"},
-    {"bench", COMMAND_BENCH, ingot_command_bench, "Time a train step or a predict call", " --mode train|predict",
-     "mlp.lua --mode train --threads 1"},
+    {"bench", COMMAND_BENCH, ingot_command_bench, "Time a train step, a prediction or a call of a stream",
+     " --mode train|predict|stream", "mlp.lua --mode train --threads 1"},
 };
 
 typedef struct {

@@ -27,7 +27,7 @@ typedef struct {
   const char *folder, *architecture, *weight_type, *engine, *mode, *weights, *save, *log;
   int64_t batch, threads, seed, epochs, steps;
   double learning_rate, seconds;
-  bool embed, profile, inference, no_shuffle, json, help;
+  bool embed, profile, inference, no_shuffle, silence, json, help;
 } Options;
 
 /* Parses what follows the command's name, and fails on anything that the command does not take. */

@@ -106,13 +106,18 @@ static const char *port_argument(const Api *api, const Port *port, const Trace *
              : pointer;
 }
 
-const char *ingot_api_call(const Api *api, const Routine *routine, const char *owner, const char *row) {
+Arguments ingot_api_arguments(const Api *api, const Routine *routine, const char *owner, const char *row) {
   Context *context = api->context;
   Arguments arguments = {.regions = {"params", "&trainer->optimizer", "gradients", "&work->state"},
                          .arena = owner ? ingot_format(context, "%s->arena", owner) : "arena",
                          .pool = owner ? ingot_format(context, "%s->pool", owner) : "NULL"};
   for (int i = 0; i < ingot_port_count(routine->trace); i++)
     PUSH(context, arguments.ports, port_argument(api, ingot_port_at(routine->trace, i), routine->trace, row));
+  return arguments;
+}
+
+const char *ingot_api_call(const Api *api, const Routine *routine, const char *owner, const char *row) {
+  Arguments arguments = ingot_api_arguments(api, routine, owner, row);
   return ingot_call_text(api->unit, &api->unit->entries[routine - api->unit->program->routines], &arguments);
 }
 
@@ -141,6 +146,7 @@ ApiFiles ingot_emit_api(const Program *program, const Interface *interface) {
   ingot_api_weights(&api);
   ingot_api_prediction(&api);
   ingot_api_jacobian(&api);
+  ingot_api_stream(&api);
   ingot_api_training(&api);
   ingot_append(&api.header, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
 

@@ -7,7 +7,8 @@
 typedef struct {
   const char *name, *file; /* of the model, and of its script */
   int64_t batch;
-  bool embedded; /* NAME_weights.c comes with it */
+  bool embedded;    /* NAME_weights.c comes with it */
+  int64_t capacity; /* the most steps that a stream takes between resets, or 0 */
 } Interface;
 
 /* The structs that callers allocate. */

@@ -1,6 +1,9 @@
 /* The constants and structs of NAME.h. */
 #include "emit/api_writer.h"
 
+/* The entry points that run in a workspace. */
+static const unsigned WORKSPACE_KINDS = 1U << ENTRY_PREDICT | 1U << ENTRY_JACOBIAN | 1U << ENTRY_STREAM;
+
 static Shape row_shape(const Port *port) {
   Shape row = {0};
   for (int i = 1; i < port->node->shape.rank; i++)
@@ -68,12 +71,14 @@ static void define_params(Api *api) {
 }
 
 static void define_workspace(Api *api) {
-  ingot_api_comment(api, "The activations of a prediction: one for each thread that predicts. It starts as all zeros, "
-                         "as a static one does.");
+  ingot_api_comment(api,
+                    "The activations of a prediction: one for each thread that predicts%s. It starts as all zeros, "
+                    "as a static one does.",
+                    ingot_api_routine(api, ENTRY_STREAM, 0) ? ", and for each stream" : "");
   ingot_api_header(api, "typedef struct {");
   ingot_api_header(api, "ingot_pool *pool; /* yours to set; NULL runs on the calling thread */");
-  api->files.bytes[STRUCT_WORKSPACE] =
-      INGOT_ALIGNMENT + declare_arena(api, "arena", 1U << ENTRY_JACOBIAN | 1U << ENTRY_PREDICT);
+  api->files.bytes[STRUCT_WORKSPACE] = INGOT_ALIGNMENT + declare_arena(api, "arena", WORKSPACE_KINDS);
+  api->files.bytes[STRUCT_WORKSPACE] += ingot_api_stream_members(api);
   ingot_api_header(api, "} $_workspace;");
 }
 
@@ -103,8 +108,7 @@ static void define_trainer(Api *api, const Trace *train) {
   ingot_api_header(api, "ingot_pool *pool; /* yours to set, after $_trainer_init; NULL runs on the calling thread */");
   size_t bytes = INGOT_ALIGNMENT + declare_last_step(api, train) + region_bytes(api, REGION_TRAINER);
   ingot_api_header(api, "$_optimizer optimizer;");
-  api->files.bytes[STRUCT_TRAINER] =
-      bytes + declare_arena(api, "arena", ~(1U << ENTRY_JACOBIAN | 1U << ENTRY_PREDICT | 1U << ENTRY_INIT));
+  api->files.bytes[STRUCT_TRAINER] = bytes + declare_arena(api, "arena", ~(WORKSPACE_KINDS | 1U << ENTRY_INIT));
   ingot_api_header(api, "} $_trainer;");
 
   ingot_api_comment(api,
@@ -134,6 +138,7 @@ void ingot_api_types(Api *api) {
   if (backward) define_keyed(api, backward->trace, "input_gradient");
 
   define_params(api);
+  ingot_api_stream_types(api);
   define_workspace(api);
   if (ingot_api_routine(api, ENTRY_TRAINER_INIT, 0)) define_trainer(api, gradient ? gradient->trace : NULL);
   ingot_api_comment(api, "Nothing here allocates. Make the structs static, or allocate them yourself with this "

@@ -43,6 +43,7 @@ const char *ingot_api_parameter(const Api *api, const Trace *trace, const char *
 /* The call of a routine on the parameters of the API function around it. `owner` is the struct with the arena and
  * the pool, or NULL. `row` is a variable that counts the rows already done, or NULL. */
 const char *ingot_api_call(const Api *api, const Routine *routine, const char *owner, const char *row);
+Arguments ingot_api_arguments(const Api *api, const Routine *routine, const char *owner, const char *row);
 
 /* Statements that make that call in the models' floating-point mode, keeping its `status` if `returns`. */
 void ingot_api_run(Api *api, const Routine *routine, const char *owner, bool returns);
@@ -54,6 +55,11 @@ void ingot_api_prediction(Api *api);
 void ingot_api_jacobian(Api *api);
 void ingot_api_training(Api *api);
 void ingot_api_passes(Api *api); /* a part of training */
+
+/* These write nothing unless the model streams. The second adds to the workspace, and returns how many bytes. */
+void ingot_api_stream_types(Api *api);
+size_t ingot_api_stream_members(Api *api);
+void ingot_api_stream(Api *api);
 
 /* Room for the initialisers' temporaries is on the stack up to this size, and in the parameters beyond it. */
 enum { STACK_ARENA_BYTES = 4096 };

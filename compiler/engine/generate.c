@@ -5,6 +5,7 @@
 #include "emit/api.h"
 #include "emit/embed.h"
 #include "engine/model.h"
+#include "engine/stream.h"
 
 #include <string.h>
 
@@ -23,6 +24,15 @@ static void add_trace(Generator *generator, EntryKind kind, int64_t rows) {
   PUSH(generator->context, generator->traces, trace);
 }
 
+static void add_stream(Generator *generator) {
+  ingot_error error;
+  Stream stream;
+  if (!ingot_stream_open(&stream, generator->script, ENTRY_STREAM, INT64_MAX, &error))
+    ingot_fail(generator->context, "%s", error.message);
+  for (int i = 0; i < stream.count; i++)
+    PUSH(generator->context, generator->traces, stream.traces[i]);
+}
+
 static void add_traces(Generator *generator) {
   const Description *description = ingot_script_description(generator->script);
   const GenerateOptions *options = generator->options;
@@ -30,6 +40,7 @@ static void add_traces(Generator *generator) {
       (description->has_optimizer || description->has_loss) && !options->inference && options->weight_type == INGOT_F32;
   bool steps = trains && description->has_optimizer;
   if (steps && description->has_loss) add_trace(generator, ENTRY_TRAIN, description->batch);
+  if (description->stream.axis) add_stream(generator);
   add_trace(generator, ENTRY_PREDICT, description->batch);
   if (description->batch > 1 && !description->mixes_rows) add_trace(generator, ENTRY_PREDICT, 1);
   if (description->has_jacobian && description->mixes_rows)
@@ -39,6 +50,7 @@ static void add_traces(Generator *generator) {
   if (options->weight_type != INGOT_I8 && (trains || !options->embedded)) add_trace(generator, ENTRY_INIT, 0);
   if (!trains) return;
   add_trace(generator, ENTRY_TRAINER_INIT, 0);
+  if (description->stream.carry) add_trace(generator, ENTRY_RESET_CARRY, 0);
   if (description->has_loss) add_trace(generator, ENTRY_GRADIENT, description->batch);
   add_trace(generator, ENTRY_BACKWARD, description->batch);
   if (steps) add_trace(generator, ENTRY_STEP, 0);
@@ -79,8 +91,9 @@ static void generate(void *argument) {
 
   const Program *program = ingot_lower(ingot_script_graph(generator->script), generator->traces.items,
                                        generator->traces.count, architecture);
-  ApiFiles files = ingot_emit_api(program, &(Interface){description->name, description->file, description->batch,
-                                                        generator->options->embedded != NULL});
+  ApiFiles files =
+      ingot_emit_api(program, &(Interface){description->name, description->file, description->batch,
+                                           generator->options->embedded != NULL, description->stream.capacity});
   *generated = (Generated){.architecture = architecture->name,
                            .params_bytes = files.bytes[STRUCT_PARAMS],
                            .workspace_bytes = files.bytes[STRUCT_WORKSPACE],

@@ -211,6 +211,10 @@ void *ingot_model_memory(Model *model, Region region) {
   return model->regions[region];
 }
 
+size_t ingot_model_bytes(const Model *model, Region region) {
+  return model->mappings[region].size;
+}
+
 ingot_table ingot_model_table(const Model *model, Region region) {
   return model->tables[region];
 }

@@ -46,6 +46,7 @@ ingot_status ingot_model_call(Model *model, const Trace *trace, const void *cons
 
 /* A region's memory, and where its tensors are in it: what the runtime's load, save and copy functions take. */
 void *ingot_model_memory(Model *model, Region region);
+size_t ingot_model_bytes(const Model *model, Region region);
 ingot_table ingot_model_table(const Model *model, Region region);
 
 /* Copies every tensor between two layouts of the same model. Fails through the context. */

@@ -21,28 +21,27 @@ static int64_t join(int64_t a, int64_t b) {
   return b == NO_ROW || a == b ? a : MIXED;
 }
 
-static int64_t axis_stride(const Shape *shape, int axis) {
+int64_t ingot_axis_stride(const Shape *shape, int axis) {
   int64_t stride = 1;
   for (int later = axis + 1; later < shape->rank; later++)
     stride *= shape->extent[later];
   return stride;
 }
 
-static Place locate(const Flow *flow, const Node *node) {
-  int64_t stride = flow->strides[node->id];
+static Place locate(const Node *node, int64_t stride, int64_t rows) {
   for (int axis = 0; axis < node->shape.rank; axis++) {
-    int64_t step = axis_stride(&node->shape, axis);
-    if (stride % step == 0 && step * node->shape.extent[axis] % (stride * flow->rows) == 0)
+    int64_t step = ingot_axis_stride(&node->shape, axis);
+    if (stride % step == 0 && step * node->shape.extent[axis] % (stride * rows) == 0)
       return (Place){axis, stride / step};
   }
   return (Place){NO_AXIS, 0};
 }
 
 /* The axis of the result on which an input's rows end up, or NO_AXIS if the op moves or combines them. */
-static int destination(const Flow *flow, const Node *node, int input, Place place) {
+static int destination(const Node *node, int input, Place place, int64_t rows) {
   const Attributes *attributes = &node->attributes;
   int axis = place.axis, rank = node->shape.rank;
-  int64_t period = place.inner * flow->rows;
+  int64_t period = place.inner * rows;
   bool across = axis == attributes->axis;
   switch (node->op) {
   case OP_SUM:
@@ -71,8 +70,11 @@ static int destination(const Flow *flow, const Node *node, int input, Place plac
   }
 }
 
-static int64_t through(const Flow *flow, const Node *node, int input) {
-  int64_t stride = flow->strides[node->inputs[input]->id];
+bool ingot_lies_on_an_axis(const Node *node, int64_t stride, int64_t rows) {
+  return locate(node, stride, rows).axis != NO_AXIS;
+}
+
+int64_t ingot_follow_axis(const Node *node, int input, int64_t stride, int64_t rows) {
   if (stride == NO_ROW) return NO_ROW;
   switch (node->op) {
   case OP_BARRIER:
@@ -88,9 +90,9 @@ static int64_t through(const Flow *flow, const Node *node, int input) {
   default: break;
   }
   if (stride == MIXED || ingot_kind(node) == KIND_ELEMENTWISE) return stride;
-  Place place = locate(flow, node->inputs[input]);
-  int axis = place.axis == NO_AXIS ? NO_AXIS : destination(flow, node, input, place);
-  return axis == NO_AXIS ? MIXED : axis_stride(&node->shape, axis) * place.inner;
+  Place place = locate(node->inputs[input], stride, rows);
+  int axis = place.axis == NO_AXIS ? NO_AXIS : destination(node, input, place, rows);
+  return axis == NO_AXIS ? MIXED : ingot_axis_stride(&node->shape, axis) * place.inner;
 }
 
 /* Returns whether that changed anything. */
@@ -106,7 +108,7 @@ static bool propagate(Flow *flow, NodeList nodes) {
   for (int n = 0; n < nodes.count; n++) {
     const Node *node = nodes.items[n];
     for (int i = 0; i < node->input_count; i++)
-      absorb(flow, node, through(flow, node, i));
+      absorb(flow, node, ingot_follow_axis(node, i, flow->strides[node->inputs[i]->id], flow->rows));
     for (int i = 0, carries = node->input_count / 2; node->op == OP_SCAN && i < carries; i++)
       changed |= absorb(flow, node->inputs[i], flow->strides[node->inputs[carries + i]->id]);
   }
@@ -115,7 +117,7 @@ static bool propagate(Flow *flow, NodeList nodes) {
 
 /* The stride of a tensor whose first axis is the rows. */
 static int64_t batched(const Node *node, int64_t rows) {
-  return node->shape.rank > 0 && node->shape.extent[0] == rows ? axis_stride(&node->shape, 0) : MIXED;
+  return node->shape.rank > 0 && node->shape.extent[0] == rows ? ingot_axis_stride(&node->shape, 0) : MIXED;
 }
 
 bool ingot_mixes_rows(Graph *graph, const Trace *predict) {

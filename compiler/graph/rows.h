@@ -8,4 +8,12 @@
  * towards true. A trace of one row has nothing to mix, so ask about one with more. */
 bool ingot_mixes_rows(Graph *graph, const Trace *predict);
 
+/* The elements between one index along an axis and the next, row-major. */
+int64_t ingot_axis_stride(const Shape *shape, int axis);
+
+/* In these, the element at a row-major offset belongs to row `offset / stride % rows`. The second takes the stride in
+ * one of a node's inputs to that in the node: 0 if the node does not read the input, negative if it mixes the rows. */
+bool ingot_lies_on_an_axis(const Node *node, int64_t stride, int64_t rows);
+int64_t ingot_follow_axis(const Node *node, int input, int64_t stride, int64_t rows);
+
 #endif

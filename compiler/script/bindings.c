@@ -337,11 +337,14 @@ static int core_loop(lua_State *lua) {
 
 static void build_scan(void *argument) {
   Call *call = argument;
-  call->scan = ingot_scan(call->graph, call->loop, call->lists[0].items, call->lists[1].items, call->lists[0].count);
+  NodeList carries = call->lists[0], next = call->lists[1];
+  Node *steps = call->tensors[0];
+  call->scan = steps ? ingot_limited_scan(call->graph, call->loop, carries.items, next.items, carries.count, steps)
+                     : ingot_scan(call->graph, call->loop, carries.items, next.items, carries.count);
 }
 
 static int core_scan(lua_State *lua) {
-  Call call = read_call(lua, "LTT");
+  Call call = read_call(lua, "LTT?");
   if (call.lists[0].count != call.lists[1].count) ingot_lua_fail(lua, "each carry needs one next value");
   run(lua, build_scan, &call);
   *(Node **)lua_newuserdatauv(lua, sizeof(Node *), 0) = call.scan;

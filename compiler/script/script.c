@@ -101,6 +101,7 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   ingot_lua_add_builders(lua);
   luaL_setfuncs(lua, ingot_lua_place_functions, 0);
   luaL_setfuncs(lua, ingot_lua_file_functions, 0);
+  luaL_setfuncs(lua, ingot_lua_time_functions, 0);
 
   lua_pushinteger(lua, INGOT_TENSOR_RANK);
   lua_setfield(lua, -2, "max_rank");
@@ -178,6 +179,27 @@ static bool find_whether_rows_mix(Script *script, ingot_error *error) {
          ingot_report(error, "%s: %s", script->description.file, script->context.error.message);
 }
 
+static int describe_stream(lua_State *lua) {
+  StreamDescription *stream = &ingot_lua_script(lua)->description.stream;
+  push_host(lua, "open_stream");
+  lua_call(lua, 0, 1);
+  if (lua_isnil(lua, -1)) return 0;
+  stream->axis = (int)integer_field(lua, "axis");
+  stream->capacity = integer_field(lua, "capacity");
+  stream->carry = boolean_field(lua, "carry");
+  READ_LIST(lua, "inputs", stream->inputs, read_field(lua));
+  READ_LIST(lua, "outputs", stream->outputs, read_field(lua));
+  return 0;
+}
+
+/* The net has run at its declared length, so an error that is not a refusal comes of running it at another. */
+static bool open_stream(Script *script, ingot_error *error) {
+  ingot_error cause;
+  if (ingot_lua_run(script, describe_stream, NULL, &cause)) return true;
+  const char *hint = "; a stream runs the net on any number of time steps, so take that number from the input's size";
+  return ingot_report(error, "%s%s", cause.message, strstr(cause.message, "cannot stream: ") ? "" : hint);
+}
+
 Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_error *error) {
   static const ScriptOptions defaults = {0};
   Opening opening = {calloc(1, sizeof(Script)), path, options ? options : &defaults};
@@ -192,7 +214,7 @@ Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_
   script->takes_warnings = true;
   bool opened = ingot_lua_run(script, run_script, &opening, error);
   script->takes_warnings = false;
-  if (opened && find_whether_rows_mix(script, error)) return script;
+  if (opened && find_whether_rows_mix(script, error) && open_stream(script, error)) return script;
   ingot_script_close(script);
   return NULL;
 }
@@ -267,7 +289,7 @@ static int make_trace(lua_State *lua) {
 
 const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, ingot_error *error) {
   if (kind != ENTRY_PREDICT && kind != ENTRY_EVALUATE && kind != ENTRY_TRAIN && kind != ENTRY_GRADIENT &&
-      kind != ENTRY_BACKWARD)
+      kind != ENTRY_BACKWARD && kind != ENTRY_STREAM && kind != ENTRY_STREAM_LAST)
     rows = 0;
   for (int i = 0; i < script->traces.count; i++)
     if (script->traces.items[i]->kind == kind && script->traces.items[i]->rows == rows) return script->traces.items[i];

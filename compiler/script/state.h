@@ -90,6 +90,10 @@ int ingot_lua_require(lua_State *lua);
 /* Pushes the chunk of a user's file, which errors show as `name`. */
 void ingot_lua_load_script(lua_State *lua, const char *path, const char *name);
 
+/* time.c */
+
+extern const luaL_Reg ingot_lua_time_functions[];
+
 /* bindings.c */
 
 /* Adds the graph's builders to the table on top of the stack. */

@@ -63,8 +63,9 @@ end
 ---@param model Model
 ---@param result any
 ---@param rows integer
+---@param any_length? boolean whether the inputs may be longer or shorter than declared
 ---@return Port[]
-local function output_ports(model, result, rows)
+local function output_ports(model, result, rows, any_length)
   local is_keyed = check.is_plain(result) and next(result) ~= nil
   check.that(result ~= nil, "returned nothing: is a return missing?")
   local list, ports = {}, {}
@@ -82,6 +83,9 @@ local function output_ports(model, result, rows)
     value = value:dtype() == "bool" and value:float() or value
     local field = { key = is_keyed and key or nil, dtype = value:dtype(), shape = { table.unpack(shape, 2) } }
     list[#list + 1], ports[#ports + 1] = field, { name = fields.port_name(field, "output"), value = value }
+  end
+  for index, declared in ipairs(any_length and #list == #model.outputs and model.outputs or {}) do
+    list[index].shape = declared.shape
   end
   model.outputs = model.outputs or list
   local now, before = fields_text(list), fields_text(model.outputs)
@@ -101,6 +105,16 @@ function forward.net(model, rows, given)
   local about = module.about(model.net)
   local outputs = core.within("net", about.kind, about.place, output_ports, model, result, rows)
   return { rows = rows, inputs = inputs, outputs = outputs, result = result }
+end
+
+---Runs the net in the current scope on one row, of any number of time steps.
+---@param model Model
+---@param values Tensor[] one for each input
+---@return Port[] outputs
+function forward.sequence(model, values)
+  local result = module.call(model.net, "net", fields.pack(model.inputs, values))
+  local about = module.about(model.net)
+  return core.within("net", about.kind, about.place, output_ports, model, result, 1, true)
 end
 
 ---A loss that needs no target leaves out the argument.

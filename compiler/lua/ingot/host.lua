@@ -148,6 +148,33 @@ function entries.step()
   return { inputs = {}, outputs = {}, updates = get_trainer():take_step() }
 end
 
+---@return Streamer
+local function get_streamer()
+  check.that(model.streamer, "the model does not stream: name its time axis, as in stream = { axis = 1 }")
+  return model.streamer
+end
+
+function entries.stream(steps)
+  return get_streamer():trace(check.size(steps, "the step count"), false)
+end
+
+function entries.stream_last(steps)
+  return get_streamer():trace(check.size(steps, "the step count"), true)
+end
+
+function entries.reset_carry()
+  check.that(get_streamer().carry, "training carries no state: ask for that with stream = { carry = true }")
+  get_trainer():settle()
+  return { inputs = {}, outputs = {}, updates = get_streamer():reset_carry() }
+end
+
+---Checks that the model can stream, if it asks to, and describes that.
+---@return table?
+function host.open_stream()
+  math.randomseed(core.seed, TRACE_STREAM)
+  return model.streamer and core.within("", "", model.place, model.streamer.open, model.streamer)
+end
+
 ---@param kind string
 ---@param rows integer
 ---@return Trace
@@ -231,6 +258,7 @@ function host.open(script, file, batch)
   model.batch = batch == 0 and model.batch or check.size(batch, "the batch")
   model.parameters, model.owners = core.within("", "", model.place, module.assign_names, model.net)
   local calls = core.within("", "", model.place, first_trace)
+  model.streamer = model.stream and core.within("", "", model.place, require("ingot.stream.trace").new, model)
   settle_parameters()
   count_parameters(calls)
   return {

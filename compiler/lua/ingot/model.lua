@@ -23,6 +23,7 @@ local nn = library.nn
 ---@field accumulate? integer how many calls of the train step make one update
 ---@field jacobian? boolean whether generated code gets NAME_jacobian
 ---@field data? fun(): table, table?
+---@field stream? StreamOptions
 
 ---@class Model
 ---@field place Place
@@ -40,6 +41,8 @@ local nn = library.nn
 ---@field accumulate integer
 ---@field jacobian boolean
 ---@field data? function
+---@field stream? StreamOptions
+---@field streamer? Streamer
 ---@field parameters Parameter[] and buffers
 ---@field owners table<Parameter, Module>
 
@@ -133,8 +136,21 @@ end
 
 ---@type table<string, any>
 local OPTIONS = { batch = 1, accumulate = 1, jacobian = false }
-for name in ("name input target net loss optimizer schedule clip_grad_norm data"):gmatch "%S+" do
+for name in ("name input target net loss optimizer schedule clip_grad_norm data stream"):gmatch "%S+" do
   OPTIONS[name] = check.NONE
+end
+
+---@param given any
+---@return StreamOptions
+local function stream_options(given)
+  check.that(check.is_plain(given), "stream must be a table, as in stream = { axis = 1 }")
+  local options = check.options(given, { axis = check.NONE, capacity = check.NONE, carry = false })
+  check.that(options.axis ~= nil, "stream needs the axis of time, as in stream = { axis = 1 }")
+  return {
+    axis = check.integer(options.axis, "the stream's axis"),
+    capacity = options.capacity ~= nil and check.size(options.capacity, "the stream's capacity") or nil,
+    carry = options.carry,
+  }
 end
 
 ---@param definition ModelDefinition
@@ -175,6 +191,7 @@ function nn.model(definition)
     accumulate = check.size(given.accumulate, "accumulate"),
     jacobian = given.jacobian,
     data = given.data,
+    stream = given.stream ~= nil and stream_options(given.stream) or nil,
   }, metatable)
 end
 

@@ -8,6 +8,7 @@
 ---@field key? fun(): Tensor the trace's random key; without one, a fixed key serves
 ---@field draws table<string, integer> how many random tensors each path has drawn
 ---@field loop? { handle: Loop, length: integer } the open scan
+---@field stream? StreamRun set while the net carries state along time
 ---@field casts string[] the types that parameters are rounded to, outermost first
 ---@field updates table<Parameter, Tensor> the next value of each buffer that has one
 ---@field initial_values? table<Parameter, Tensor> while initialising, those found so far
@@ -24,6 +25,7 @@ function scope.reset(options)
   scope.tracing, scope.rows, scope.key = options.tracing, options.rows or 0, options.key
   scope.path, scope.depth, scope.loop, scope.calls, scope.asked_mode = "", 0, nil, nil, false
   scope.draws, scope.casts, scope.updates, scope.initial_values = {}, {}, {}, nil
+  scope.stream = nil
 end
 
 ---True in a training step; false when predicting or evaluating.

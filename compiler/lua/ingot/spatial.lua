@@ -2,6 +2,7 @@
 local check = require "ingot.check"
 local core = require "ingot.core"
 local operand = require "ingot.operand"
+local stream = require "ingot.stream"
 
 ---How a kernel slides along one axis.
 ---@class Slide
@@ -33,7 +34,8 @@ end
 ---@param options { stride: integer|integer[], padding: integer|integer[]|string, dilation?: integer|integer[] }
 ---@return Slide[]
 function spatial.slides(rank, kernel_size, options)
-  local named = type(options.padding) == "string" and check.choice(options.padding, "padding", { "valid", "same" })
+  local names = { "valid", "same", rank == 1 and "causal" or nil }
+  local named = type(options.padding) == "string" and check.choice(options.padding, "padding", names)
   local sizes = spatial.each(kernel_size, "kernel_size", rank, 1)
   local strides = spatial.each(options.stride, "stride", rank, 1)
   local dilations = spatial.each(options.dilation or 1, "dilation", rank, 1)
@@ -41,13 +43,14 @@ function spatial.slides(rank, kernel_size, options)
   local slides = {}
   for index, size in ipairs(sizes) do
     check.that(named ~= "same" or strides[index] == 1, 'padding = "same" needs a stride of 1')
-    local total = named == "same" and dilations[index] * (size - 1) or 2 * paddings[index]
+    local total = named and named ~= "valid" and dilations[index] * (size - 1) or 2 * paddings[index]
+    local before = named == "causal" and total or total // 2
     slides[index] = {
       size = size,
       stride = strides[index],
       dilation = dilations[index],
-      before = total // 2,
-      after = total - total // 2,
+      before = before,
+      after = total - before,
     }
   end
   return slides
@@ -85,7 +88,7 @@ function spatial.windows(x, slides, fill)
   for index, slide in ipairs(slides) do
     local padded, span = x:size(first + index) + slide.before + slide.after, spatial.span(slide)
     check.that(span <= padded, "the kernel spans %d elements, but the padded input has only %d", span, padded)
-    x = core.pad(x, first + index, slide.before, slide.after, 1, fill)
+    x = stream.pad(x, first + index, slide.before, slide.after, fill)
   end
   for index, slide in ipairs(slides) do
     x = core.window(x, first + index, slide.size, slide.stride, slide.dilation)

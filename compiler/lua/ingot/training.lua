@@ -161,17 +161,34 @@ function Trainer:buffer_updates()
   return updates
 end
 
+---The model's stream, if training carries state from segment to segment.
+---@return Streamer?
+function Trainer:carrier()
+  local streamer = self.model.streamer
+  return streamer and streamer.carry and streamer
+end
+
 ---Runs the net and the loss as in training.
 ---@param rows integer
 ---@param share? Tensor as for `begin`
 ---@return Pass pass
 ---@return Objective objective
----@return Update[] updates of the buffers
+---@return Update[] updates of the buffers and the carried state
 function Trainer:run(rows, share)
+  local streamer = self:carrier()
+  if streamer and rows ~= self.model.batch then
+    self:settle() -- the carried state has room for a whole batch
+  end
   self:begin(rows, share)
-  local pass = forward.net(self.model, rows)
+  local pass, carried
+  if streamer then
+    pass, carried = streamer:segment(rows)
+  else
+    pass, carried = forward.net(self.model, rows), {}
+  end
   local objective = forward.loss(self.model, pass)
-  return pass, objective, self:buffer_updates()
+  local updates = self:buffer_updates()
+  return pass, objective, table.move(carried, 1, #carried, #updates + 1, updates)
 end
 
 ---Makes sure that the trained parameters are known and have their state.
@@ -307,7 +324,10 @@ end
 ---@return Update[]
 function Trainer:initialize(seed)
   self:settle()
-  return table.move(self.initial, 1, #self.initial, 2, { { variable = self.seed, value = seed } })
+  local streamer = self:carrier()
+  local updates = streamer and streamer:reset_carry() or {}
+  assign(updates, self.seed, seed)
+  return table.move(self.initial, 1, #self.initial, #updates + 1, updates)
 end
 
 ---@param rows integer

@@ -1,4 +1,5 @@
 -- Attention, and rotary position embeddings.
+local cache = require "ingot.stream.cache"
 local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
@@ -59,9 +60,14 @@ end
 ---@param v Tensor [..., key heads, keys, value size]
 ---@param options AttentionOptions
 ---@return Tensor output
----@return Tensor weights
+---@return Tensor? weights which a stream does not have
 local function attend(q, k, v, options)
   local groups, mask = check_heads(q, k, v, options.enable_gqa), options.attn_mask and operand.tensor(options.attn_mask)
+  local scale = check.number(options.scale or q:size(-1) ^ -0.5, "scale")
+  local cached = cache.attend(q, k, v, scale, options)
+  if cached then
+    return cached
+  end
   local most = math.max(q:dim(), k:dim())
   local q_axes, score_axes, output_axes = leading(q:dim() - 2), leading(most - 2), leading(math.max(most, v:dim()) - 2)
   local g = groups and "g" or ""
@@ -73,7 +79,7 @@ local function attend(q, k, v, options)
   end
 
   local scores = core.contract(q, q_axes .. g .. "qe", k, leading(k:dim() - 2) .. "ke", score_axes .. g .. "qk")
-  scores = scores * check.number(options.scale or q:size(-1) ^ -0.5, "scale")
+  scores = scores * scale
   if options.is_causal then
     scores = F.where(F.arange(k:size(-2)):le(F.arange(q:size(-2)):unsqueeze(1)), scores, -math.huge)
   end
@@ -111,7 +117,7 @@ function F.rope(x, options)
   end
   local half, theta = x:size(-1) // 2, check.number(options.theta, "theta", 1)
   local frequencies = theta ^ (F.arange(half) / -half)
-  local angles = (F.arange(x:size(-2)) + check.integer(options.offset, "offset", 0)):unsqueeze(1) * frequencies
+  local angles = (F.positions(x, -2) + check.integer(options.offset, "offset", 0)):unsqueeze(1) * frequencies
   local cos, sin, first, second = angles:cos(), angles:sin(), x:narrow(-1, 0, half), x:narrow(-1, half, half)
   return F.cat({ first * cos - second * sin, second * cos + first * sin }, -1)
 end
@@ -224,7 +230,7 @@ function nn.multihead_attention(num_heads, given)
       )
       local output = self.out_proj(mixed:transpose(1, 2):flatten(2))
       output = settings.batch_first and output or output:transpose(0, 1)
-      if not options.need_weights then
+      if not (options.need_weights and weights) then
         return output
       end
       return output, options.average_attn_weights and weights:mean(1) or weights

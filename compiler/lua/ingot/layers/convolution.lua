@@ -15,7 +15,7 @@ local F = library.F
 
 ---@class ConvolutionOptions
 ---@field stride? integer|integer[]
----@field padding? integer|integer[]|"valid"|"same"
+---@field padding? integer|integer[]|"valid"|"same"|"causal"
 ---@field output_padding? integer|integer[] transposed forms only
 ---@field dilation? integer|integer[]
 ---@field groups? integer

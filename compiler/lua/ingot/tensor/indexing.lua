@@ -4,6 +4,7 @@ local core = require "ingot.core"
 local keywords = require "ingot.keywords"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
+local stream = require "ingot.stream"
 
 ---@class Tensor
 local Tensor = library.Tensor
@@ -94,7 +95,7 @@ function F.pad(x, amounts, ...)
       end
       x, before, after = core.concat(pieces, axis), math.min(before, 0), math.min(after, 0)
     end
-    x = core.pad(x, axis, before, after, 1, options.value)
+    x = stream.pad(x, axis, before, after, options.value)
   end
   return x
 end

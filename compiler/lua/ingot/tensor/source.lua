@@ -4,6 +4,7 @@ local core = require "ingot.core"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
 local scope = require "ingot.scope"
+local stream = require "ingot.stream"
 
 ---@class F
 local F = library.F
@@ -136,6 +137,15 @@ end
 ---@return Tensor
 function F.arange(...)
   return arange(split_options(...))
+end
+
+---The index of each element along an axis. Unlike F.arange, it goes on from the steps that a stream has taken.
+---@param x Tensor
+---@param axis integer
+---@return Tensor positions a vector of ints
+function F.positions(x, axis)
+  check.that(axis ~= nil, "needs the axis of time, as in F.positions(x, 1)")
+  return stream.positions(operand.tensor(x):size(axis))
 end
 
 ---@param start number

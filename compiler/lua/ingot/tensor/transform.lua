@@ -4,6 +4,7 @@ local core = require "ingot.core"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
 local scope = require "ingot.scope"
+local stream = require "ingot.stream"
 local tree = require "ingot.tree"
 
 ---@class Tensor
@@ -70,18 +71,16 @@ end
 local function looped(body, initial, sequences, length, reverse)
   local loop = core.loop(length, reverse)
   local _ <close> = scope.set("loop", { handle = loop, length = length })
-  local state = tree.map(initial, function(value)
-    return core.carry(loop, value)
-  end)
+  local carries, keep = stream.carries(loop, length, tree.leaves(initial))
   local item = tree.map(sequences, function(sequence)
     return core.item(loop, sequence)
   end)
-  local carries = tree.leaves(state)
-  local next_state, output = take_step(body, state, item)
+  local next_state, output = take_step(body, tree.rebuild(initial, carries), item)
   local scan = core.scan(loop, carries, tree.leaves(next_state))
   local final = tree.map(next_state, function(value)
     return core.final(scan, value)
   end)
+  keep(tree.leaves(final))
   return final, tree.map(output, function(value)
     return core.stack(scan, value)
   end)

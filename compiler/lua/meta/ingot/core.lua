@@ -114,12 +114,29 @@ core.loop = nil
 core.item = nil
 ---@type fun(loop: Loop, initial: Tensor): Tensor
 core.carry = nil
----@type fun(loop: Loop, carries: Tensor[], next: Tensor[]): Scan
+---With `steps`, an int scalar, it stops after that many; it then has only final values, and no gradient.
+---@type fun(loop: Loop, carries: Tensor[], next: Tensor[], steps?: Tensor): Scan
 core.scan = nil
 ---@type fun(scan: Scan, value: Tensor): Tensor
 core.stack = nil
 ---@type fun(scan: Scan, value: Tensor): Tensor
 core.final = nil
+
+-- Time, as in graph/time.h.
+
+---@class TimeFault: Place
+---@field cause string
+---@field path string
+---@field kind string
+
+---The time axis of each output, unless there is a fault.
+---@type fun(probe: Probe, twin: Probe): integer[], TimeFault?
+core.follow_time = nil
+---@type fun(least: integer): integer
+core.unused_extent = nil
+---Whether it is a constant zero, or a view of one.
+---@type fun(x: Tensor): boolean
+core.is_zero = nil
 
 -- Places: what errors and the origins of nodes name.
 

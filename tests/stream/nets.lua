@@ -1,0 +1,111 @@
+-- Nets that stream, chosen by -D net=NAME. Each takes 75 steps, which is more than one block of an attention cache.
+local nn = require "ingot.nn"
+local F = require "ingot.functional"
+local args = nn.args { net = "recurrent" }
+
+local STEPS = 75
+local nets = {}
+
+function nets.recurrent()
+  return {
+    input = nn.float { STEPS, 3 },
+    stream = { axis = 1 },
+    net = nn.module {
+      lstm = nn.lstm(8, { num_layers = 2 }),
+      gru = nn.gru(5),
+      rnn = nn.rnn(5),
+      start = nn.parameter({ 1, 1, 5 }, nn.init.uniform(-1, 1)),
+      forward = function(self, x)
+        x = self.gru((self.lstm(x)), self.start:expand(1, x:size(0), 5))
+        return (self.rnn((self.rnn(x)))) -- two calls of one layer have a state each
+      end,
+    },
+  }
+end
+
+function nets.convolutions()
+  return {
+    input = nn.float { 2, STEPS },
+    stream = { axis = -1 },
+    net = nn.sequential {
+      nn.conv1d(6, 3, { padding = "causal" }),
+      nn.batch_norm1d(),
+      function(x)
+        return F.pad(x, { 40, 0 }):tanh()
+      end,
+      nn.conv1d(6, 2, { dilation = 40, groups = 2 }),
+      nn.module {
+        conv = nn.conv1d(4, 3, { padding = 4, dilation = 2 }),
+        forward = function(self, x)
+          return self.conv(x):narrow(2, 0, x:size(2))
+        end,
+      },
+      function(x)
+        return F.max_pool1d(F.pad(x - 5, { 3, 0 }, { value = -math.huge }), 4, 1) + F.pad(x, { 1, -1 })
+      end,
+    },
+  }
+end
+
+function nets.keyed_scans()
+  return {
+    input = { signal = nn.float { STEPS, 4 }, note = nn.int { STEPS } },
+    stream = { axis = 1 },
+    net = nn.module {
+      embed = nn.embedding(7, 4),
+      forward = function(self, x)
+        local signal = x.signal + self.embed(x.note)
+        local first = { level = F.ones(signal:size(0), 4), open = F.zeros(signal:size(0), 4):gt(0) }
+        local _, level = F.scan(function(state, item)
+          local level = F.where(state.open, state.level * 0.9 + item, state.level)
+          return { level = level, open = state.open:logical_not() }, level
+        end, first, signal, { dim = 1 })
+        return { level = level:cumsum(2):transpose(1, 2), total = x.note:cumsum(1) + F.positions(signal, 1) }
+      end,
+    },
+  }
+end
+
+function nets.llama()
+  local function heads(x)
+    return x:unflatten(-1, { -1, 8 }):transpose(1, 2)
+  end
+  return {
+    input = nn.int { STEPS },
+    stream = { axis = 1, capacity = 130 },
+    net = nn.module {
+      embed = nn.embedding(7, 16),
+      q = nn.linear(32),
+      k = nn.linear(16),
+      v = nn.linear(16),
+      norm = nn.rms_norm(),
+      head = nn.linear(500, { bias = false }),
+      forward = function(self, tokens)
+        local x = self.embed(tokens)
+        local q, k, v = F.rope(heads(self.q(x))), F.rope(heads(self.k(x))), heads(self.v(x))
+        x = F.scaled_dot_product_attention(q, k, v, { is_causal = true, enable_gqa = true })
+        return self.head(self.norm(x:transpose(1, 2):flatten(2)))
+      end,
+    },
+  }
+end
+
+function nets.gpt()
+  return {
+    input = nn.float { STEPS, 6 },
+    stream = { axis = 1 },
+    net = nn.module {
+      positions = nn.embedding(STEPS, 6),
+      attention = nn.multihead_attention(2),
+      memory = nn.parameter({ 1, 3, 6 }, nn.init.uniform(-1, 1)),
+      forward = function(self, x)
+        x = x + self.positions(F.positions(x, 1))
+        x = x + self.attention(x, { is_causal = true })
+        local memory = self.memory:expand(x:size(0), 3, 6)
+        return x + self.attention(x, memory, memory)
+      end,
+    },
+  }
+end
+
+return nn.model(nets[args.net]())

@@ -1,0 +1,211 @@
+/* A stream that is fed in pieces gives the output of the whole sequence, on every engine. */
+#include "engine/stream.h"
+
+#include <cmocka.h>
+#include <math.h>
+#include <string.h>
+
+enum { STEPS = 75, MOST_PORTS = 2, VOCABULARY = 7 };
+
+typedef struct {
+  Context context;
+  Script *script;
+  Stream stream;
+  Model *model;
+  const Trace *predict;
+  void *inputs[MOST_PORTS], *outputs[MOST_PORTS], *expected[MOST_PORTS]; /* time first */
+} Case;
+
+static int64_t step_size(const Case *test, int port) {
+  return ingot_size(ingot_port_at(test->stream.traces[0], port)->node);
+}
+
+/* Copies between an array with time first and one of the shape of `node`, whose only axis of STEPS is time. */
+static void reorder(const Node *node, int32_t *whole, int32_t *time_first, bool to_time_first) {
+  int64_t inner = 1, size = ingot_size(node);
+  for (int axis = node->shape.rank - 1; node->shape.extent[axis] != STEPS; axis--)
+    inner *= node->shape.extent[axis];
+  for (int64_t i = 0; i < size; i++) {
+    int64_t place = i / inner % STEPS * (size / STEPS) + i / inner / STEPS * inner + i % inner;
+    memcpy(to_time_first ? &time_first[place] : &whole[i], to_time_first ? &whole[i] : &time_first[place], 4);
+  }
+}
+
+static Model *make_model(Case *test, const Trace *const *traces, int count, Engine engine) {
+  ingot_error error;
+  const Trace *all[STREAM_LENGTHS + 1] = {0};
+  for (int i = 0; i < count; i++)
+    all[i] = traces[i];
+  all[count] = ingot_script_trace(test->script, ENTRY_INIT, 0, &error);
+  Model *model = ingot_model_new(ingot_script_graph(test->script), all, count + 1, engine, &error);
+  if (!model) fail_msg("%s", error.message);
+  assert_int_equal(ingot_model_call(model, all[count], (const void *[]){&(int32_t){3}}, NULL, NULL, &error), INGOT_OK);
+  return model;
+}
+
+/* Draws the inputs, and has the interpreter predict from all of them at once. */
+static void predict_whole(Case *test) {
+  const Trace *trace = test->predict;
+  void *whole[2 * MOST_PORTS];
+  for (int port = 0; port < ingot_port_count(trace); port++)
+    whole[port] = NEW(&test->context, float, ingot_size(ingot_port_at(trace, port)->node));
+  for (int port = 0; port < trace->inputs.count; port++) {
+    const Node *node = trace->inputs.items[port].node;
+    void *values = test->inputs[port] = NEW(&test->context, float, ingot_size(node));
+    for (int i = 0; i < ingot_size(node); i++) {
+      float value = sinf((float)(i * i + port));
+      if (node->type == TYPE_INT)
+        ((int32_t *)values)[i] = (int32_t)(fabsf(value) * 1000) % VOCABULARY;
+      else
+        ((float *)values)[i] = value;
+    }
+    reorder(node, whole[port], values, false);
+  }
+  Model *model = make_model(test, &trace, 1, ENGINE_REFERENCE);
+  assert_int_equal(ingot_model_call(model, trace, (const void *const *)whole, whole + trace->inputs.count, NULL, NULL),
+                   INGOT_OK);
+  ingot_model_free(model);
+  for (int port = 0; port < trace->outputs.count; port++) {
+    const Node *node = trace->outputs.items[port].node;
+    test->outputs[port] = NEW(&test->context, float, ingot_size(node));
+    test->expected[port] = NEW(&test->context, float, ingot_size(node));
+    reorder(node, whole[trace->inputs.count + port], test->expected[port], true);
+  }
+}
+
+static void open_case(Case *test, const char *net, EntryKind kind, Engine engine) {
+  ingot_error error;
+  *test = (Case){0};
+  const char *define = ingot_format(&test->context, "net=%s", net);
+  test->script = ingot_script_open(SOURCE_DIR "/tests/stream/nets.lua",
+                                   &(ScriptOptions){.defines = &define, .define_count = 1}, &error);
+  if (!test->script || !ingot_stream_open(&test->stream, test->script, kind, INT64_MAX, &error))
+    fail_msg("%s", error.message);
+  test->predict = ingot_script_trace(test->script, ENTRY_PREDICT, 1, &error);
+  predict_whole(test);
+  test->model = make_model(test, test->stream.traces, test->stream.count, engine);
+}
+
+static void close_case(Case *test) {
+  ingot_model_free(test->model);
+  ingot_script_close(test->script);
+  ingot_context_free(&test->context);
+}
+
+static ingot_status feed(Case *test, int64_t start, int64_t steps, ingot_error *error) {
+  const void *inputs[MOST_PORTS];
+  for (int port = 0; port < test->predict->inputs.count; port++)
+    inputs[port] = (float *)test->inputs[port] + start * step_size(test, port);
+  return ingot_stream_feed(&test->stream, test->model, inputs, test->outputs, steps, NULL, error);
+}
+
+/* The last call must have given these steps. */
+static void assert_steps(const Case *test, int64_t start, int64_t steps) {
+  for (int port = 0; port < test->predict->outputs.count; port++) {
+    int64_t size = step_size(test, test->predict->inputs.count + port);
+    const float *actual = test->outputs[port], *expected = (float *)test->expected[port] + start * size;
+    if (test->predict->outputs.items[port].node->type == TYPE_INT) {
+      assert_memory_equal(actual, expected, (size_t)(steps * size) * sizeof(int32_t));
+      continue;
+    }
+    for (int64_t i = 0; i < steps * size; i++)
+      if (!(fabsf(actual[i] - expected[i]) <= 1e-5f + 1e-4f * fabsf(expected[i])))
+        fail_msg("step %d of output %d has %g, not %g", (int)(start + i / size), port, actual[i], expected[i]);
+  }
+}
+
+static const Engine engines[] = {
+    ENGINE_REFERENCE,
+#ifndef WITHOUT_JIT
+    ENGINE_JIT,
+#endif
+    ENGINE_NATIVE,
+};
+
+static void pieces_give_the_whole_output(void **state) {
+  static const int64_t cuts[][4] = {{1, 1, 1, 1}, {STEPS}, {3, 41, 0, 9}, {40, 32, 2, 1}};
+  for (int engine = 0; engine < COUNT_OF(engines); engine++) {
+    Case test;
+    open_case(&test, *state, ENTRY_STREAM, engines[engine]);
+    for (int cut = 0; cut < COUNT_OF(cuts); cut++) {
+      for (int64_t start = 0, piece = 0; start < STEPS; piece++) {
+        int64_t steps = ingot_min(cuts[cut][piece % 4], STEPS - start);
+        assert_int_equal(feed(&test, start, steps, NULL), INGOT_OK);
+        assert_steps(&test, start, steps);
+        start += steps;
+      }
+      assert_int_equal(ingot_stream_position(test.model), STEPS);
+      ingot_stream_reset(test.model);
+    }
+    close_case(&test);
+  }
+}
+
+static void the_last_step_alone_can_be_asked_for(void **state) {
+  (void)state;
+  for (int engine = 0; engine < COUNT_OF(engines); engine++) {
+    Case test;
+    open_case(&test, "llama", ENTRY_STREAM_LAST, engines[engine]);
+    static const int64_t ends[] = {0, 32, 72, 73, STEPS};
+    for (int i = 1; i < COUNT_OF(ends); i++) {
+      assert_int_equal(feed(&test, ends[i - 1], ends[i] - ends[i - 1], NULL), INGOT_OK);
+      assert_steps(&test, ends[i] - 1, 1);
+    }
+    close_case(&test);
+  }
+}
+
+static void a_full_cache_or_a_bad_token_changes_nothing(void **state) {
+  (void)state;
+  for (int engine = 0; engine < COUNT_OF(engines); engine++) {
+    Case test;
+    ingot_error error;
+    open_case(&test, "llama", ENTRY_STREAM, engines[engine]);
+    assert_int_equal(feed(&test, 0, STEPS, NULL), INGOT_OK);
+    assert_int_equal(feed(&test, 0, 50, NULL), INGOT_OK);
+    size_t bytes = ingot_model_bytes(test.model, REGION_STREAM);
+    const void *memory = ingot_model_memory(test.model, REGION_STREAM);
+    const void *before = ingot_duplicate(&test.context, memory, bytes, 1);
+
+    assert_int_equal(feed(&test, 0, 6, &error), INGOT_ERROR_INDEX);
+    assert_string_equal(error.message, "the stream has taken 125 steps, so 6 more do not fit its capacity of 130");
+    assert_int_equal(
+        ingot_model_call(test.model, test.stream.traces[1], (const void *const *)test.inputs, test.outputs, NULL, NULL),
+        INGOT_ERROR_INDEX);
+    *(int32_t *)test.inputs[0] = VOCABULARY;
+    assert_int_equal(feed(&test, 0, 1, NULL), INGOT_ERROR_INDEX);
+    assert_memory_equal(memory, before, bytes);
+    assert_int_equal(feed(&test, 1, 5, NULL), INGOT_OK);
+    close_case(&test);
+  }
+}
+
+static void the_position_stops_at_the_largest_int(void **state) {
+  (void)state;
+  Case test;
+  open_case(&test, "recurrent", ENTRY_STREAM, ENGINE_REFERENCE);
+  assert_int_equal(feed(&test, 0, 10, NULL), INGOT_OK);
+  ingot_tensor_write(ingot_find_tensor(ingot_model_table(test.model, REGION_STREAM), "position"),
+                     ingot_model_memory(test.model, REGION_STREAM), &(int32_t){INT32_MAX - 3});
+  assert_int_equal(feed(&test, 10, 20, NULL), INGOT_OK);
+  assert_steps(&test, 10, 20);
+  assert_int_equal(ingot_stream_position(test.model), INT32_MAX);
+  close_case(&test);
+}
+
+#define NET(name)                                                                                                      \
+  { "pieces_give_the_whole_output: " name, pieces_give_the_whole_output, NULL, NULL, name }
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      NET("recurrent"),
+      NET("convolutions"),
+      NET("keyed_scans"),
+      NET("llama"),
+      NET("gpt"),
+      cmocka_unit_test(the_last_step_alone_can_be_asked_for),
+      cmocka_unit_test(a_full_cache_or_a_bad_token_changes_nothing),
+      cmocka_unit_test(the_position_stops_at_the_largest_int),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
