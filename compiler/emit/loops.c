@@ -2,11 +2,7 @@
  * for neighbouring results where the vectors run along a kept axis, and for one result where they run along the sum. */
 #include "emit/body.h"
 
-enum {
-  MOST_TOTALS = 4,
-  SHORT_SUM = 16,  /* the processor overlaps sums of up to this many terms unaided */
-  COSTLY_TERM = 16 /* and terms that cost this much hide the latency themselves */
-};
+enum { COSTLY_TERM = 16 }; /* terms that cost this much hide the latency themselves */
 
 /* Prints what happens for `vectors` vectors from the current index, each with `lanes` lanes that count. */
 typedef void Piece(Printer *printer, int vectors, int lanes);
@@ -84,7 +80,14 @@ static void print_for_vectors(Printer *printer, bool inner, int vectors, int lan
 static int open_role(Printer *printer, AxisRole role) {
   Nest nest = {0};
   ingot_nest_axes(&nest, printer->kernel, role, printer->kernel->vector_axis);
-  return ingot_open_nest(printer, &nest, false);
+  bool unrolled = role == AXIS_REDUCE && ingot_role_size(printer->kernel, role) <= SHORT_SUM &&
+                  ingot_body_cost(printer, true) < COSTLY_TERM;
+  int braces = 0;
+  for (int i = 0; i < nest.count; i++) {
+    if (unrolled) ingot_line(printer->text, "INGOT_UNROLL");
+    braces += ingot_open_nest(printer, &(Nest){{nest.levels[i]}, 1}, false);
+  }
+  return braces;
 }
 
 static void map_piece(Printer *printer, int vectors, int lanes) {

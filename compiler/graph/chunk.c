@@ -54,22 +54,33 @@ static int64_t footprint(const Node *node) {
   return ingot_kind(node) == KIND_VIEW ? ingot_min(ingot_size(node), footprint(node->inputs[0])) : ingot_size(node);
 }
 
+static bool shows_variable(const Node *node) {
+  return ingot_kind(node) == KIND_VIEW ? shows_variable(node->inputs[0]) : node->op == OP_VARIABLE;
+}
+
+/* The terms that a chunk of a contraction should have; 0 if it should stay whole. */
+static int64_t chunk_terms(const Node *node, int64_t terms, int64_t elements) {
+  int64_t cached = CACHED_ELEMENTS / ingot_ceil_div(elements, terms);
+  if (terms > LONGEST_SUM) return cached < SHORTEST_CHUNK ? LONGEST_CHUNK : ingot_min(cached, LONGEST_CHUNK);
+  /* A small result from large activations, as a weight's gradient often is, is cut for the cache's sake alone. */
+  bool pays = cached >= SHORTEST_CHUNK && terms > 4 * cached && ingot_size(node) < CACHED_ELEMENTS / 2;
+  return pays && !shows_variable(node->inputs[0]) && !shows_variable(node->inputs[1]) ? cached : 0;
+}
+
 static Node *chunk_contraction(Graph *graph, Node *node) {
   int64_t extents[MAX_LABELS], terms = 1;
   int labels = ingot_label_extents(node, extents), label = node->shape.rank;
   for (int i = node->shape.rank; i < labels; i++)
     terms *= extents[i];
-  if (terms <= LONGEST_SUM || labels == MAX_LABELS || node->shape.rank == MAX_RANK ||
+  /* The chunks' sums should take no more memory than the factors do. */
+  int64_t elements = footprint(node->inputs[0]) + footprint(node->inputs[1]), most_chunks = elements / ingot_size(node);
+  int64_t chunk = chunk_terms(node, terms, elements);
+  if (!chunk || most_chunks < 2 || labels == MAX_LABELS || node->shape.rank == MAX_RANK ||
       node->inputs[0]->shape.rank == MAX_RANK || node->inputs[1]->shape.rank == MAX_RANK)
     return node;
   while (extents[label] == 1)
     label++;
-  /* The chunks' sums should take no more memory than the factors do. */
-  int64_t elements = footprint(node->inputs[0]) + footprint(node->inputs[1]), most_chunks = elements / ingot_size(node);
-  if (most_chunks < 2) return node;
-  int64_t cached = CACHED_ELEMENTS / ingot_ceil_div(elements, terms);
-  Cut cut = cut_axis(extents[label], terms, cached < SHORTEST_CHUNK ? LONGEST_CHUNK : ingot_min(cached, LONGEST_CHUNK),
-                     most_chunks);
+  Cut cut = cut_axis(extents[label], terms, chunk, most_chunks);
 
   Letters letters = ingot_letters(node);
   Node *chunks[2], *rests[2];

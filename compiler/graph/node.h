@@ -27,6 +27,9 @@ typedef struct {
 
 Letters ingot_letters(const Node *contraction);
 
+/* The contraction that gives what a permutation of one does. */
+Node *ingot_permute_contraction(Graph *graph, const Node *permutation);
+
 /* The extent of each label of a contraction; returns how many labels there are. */
 int ingot_label_extents(const Node *contraction, int64_t extents[MAX_LABELS]);
 

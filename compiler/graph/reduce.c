@@ -150,3 +150,12 @@ int ingot_label_extents(const Node *contraction, int64_t extents[MAX_LABELS]) {
   }
   return count;
 }
+
+Node *ingot_permute_contraction(Graph *graph, const Node *permutation) {
+  const Node *contraction = permutation->inputs[0];
+  Letters letters = ingot_letters(contraction);
+  for (int i = 0; i < permutation->shape.rank; i++)
+    letters.axes[2][i] = (char)('a' + permutation->attributes.order[i]);
+  return ingot_contract(graph, contraction->inputs[0], letters.axes[0], contraction->inputs[1], letters.axes[1],
+                        letters.axes[2]);
+}

@@ -119,11 +119,9 @@ static Node *simplify_permutation(const Computation *computation, Node *node) {
       order[i] = (uint8_t)input->attributes.order[node->attributes.order[i]];
     return ingot_permute(computation->graph, input->inputs[0], order, node->shape.rank);
   }
-  if (input->op != OP_CONTRACT || !ingot_used_once(computation, input)) return node;
-  Letters letters = ingot_letters(input);
-  for (int i = 0; i < node->shape.rank; i++)
-    letters.axes[2][i] = (char)('a' + node->attributes.order[i]);
-  return contract(computation->graph, input->inputs, &letters);
+  return input->op == OP_CONTRACT && ingot_used_once(computation, input)
+             ? ingot_permute_contraction(computation->graph, node)
+             : node;
 }
 
 static Node *slice_like(Graph *graph, Node *x, int axis, const Node *slice) {

@@ -101,6 +101,8 @@ static Node *fold_contraction(Graph *graph, const Node *x, Fold fold) {
     return folded ? ingot_slice(graph, folded, axis, x->attributes.start, shape.extent[axis], x->attributes.step)
                   : NULL;
   }
+  if (x->op == OP_PERMUTE && x->inputs[0]->op == OP_CONTRACT)
+    return as_convolution(graph, ingot_permute_contraction(graph, x), fold);
   if (x->op != OP_RESHAPE) return NULL;
   fold.axis = axis_before_reshape(x, fold.axis);
   fold.tap_axis = axis_before_reshape(x, fold.tap_axis);

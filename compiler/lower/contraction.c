@@ -71,14 +71,16 @@ static const Variable *parameter_below(Value *value, Space *space, Index *index)
   }
 }
 
-/* The axis of the result, among those of one side, that fills vectors best; -1 if none fills half of one. */
+/* The axis of the result, among those of one side (or of both, for side -1), that fills vectors best; -1 if all are
+ * too short. */
 static int fullest_label(const Value *contraction, int side, int lanes) {
   int best = -1;
   double best_fill = 0;
   for (int label = 0; label < contraction->shape.rank; label++) {
     int64_t extent = contraction->shape.extent[label];
     double fill = (double)extent / (double)ingot_round_up(extent, lanes);
-    if (owner_of(contraction, label) != side || (extent < 4 && fill < 0.5) || fill <= best_fill) continue;
+    if (owner_of(contraction, label) != side || extent == 1 || (extent < 4 && fill < 0.5) || fill <= best_fill)
+      continue;
     best = label;
     best_fill = fill;
   }
@@ -88,6 +90,8 @@ static int fullest_label(const Value *contraction, int side, int lanes) {
 static void claim_parameter(Lowering *lowering, const Value *contraction, int side) {
   Value *factor = contraction->inputs.items[side];
   int label = fullest_label(contraction, side, lowering->architecture->lanes);
+  bool shared = label < 0; /* as the channels of a depthwise convolution are: then there are no tiles, and no panels */
+  if (shared) label = fullest_label(contraction, -1, lowering->architecture->lanes);
   if (label < 0) return;
   Space space;
   Index index;
@@ -110,7 +114,7 @@ static void claim_parameter(Lowering *lowering, const Value *contraction, int si
   if (axis < 0) return;
   Layout layout = panels_of(shape, axis, summed, panel_width(lowering->architecture, shape->extent[axis]));
   Access access = ingot_access_at(&space, &index, shape, &layout);
-  if (!ingot_paneled_only_by(&access, along)) layout = panels_of(shape, axis, summed, 0);
+  if (shared || !ingot_paneled_only_by(&access, along)) layout = panels_of(shape, axis, summed, 0);
   lowering->program->slots[variable->id] = (Slot){.layout = layout, .decided = true};
 }
 
@@ -121,7 +125,7 @@ void ingot_claim_parameters(Lowering *lowering) {
 }
 
 /* A copy of a factor in a layout. Contractions that want the same one share it. */
-static Value *packed(Lowering *lowering, const Value *contraction, Value *factor, Layout layout) {
+static Value *packed(Lowering *lowering, Value *factor, Layout layout) {
   for (int i = 0; i < factor->packs.count; i++) {
     const Layout *other = &factor->packs.items[i]->layout;
     if (other->panel_width == layout.panel_width && !memcmp(other->stride, layout.stride, sizeof layout.stride))
@@ -129,12 +133,12 @@ static Value *packed(Lowering *lowering, const Value *contraction, Value *factor
   }
   Value *pack = ingot_copy_value(lowering, factor, factor);
   pack->layout = layout;
-  pack->origin = contraction->origin;
   PUSH(lowering->context, factor->packs, pack);
   return pack;
 }
 
-/* Axes of both factors go outermost, then A's as A has them, then B's, and the vectors innermost. */
+/* Axes of both factors go outermost, then A's as A has them, then B's, and the vectors innermost. In plain loops
+ * the vectors run along the axis that is innermost in A. */
 static Layout result_layout(const Value *contraction) {
   int64_t strides[MAX_RANK] = {0}, keys[MAX_RANK];
   int order[MAX_RANK];
@@ -142,7 +146,7 @@ static Layout result_layout(const Value *contraction) {
   for (int label = 0; label < contraction->shape.rank; label++) {
     int owner = owner_of(contraction, label), axis = axis_with_label(contraction, 0, label);
     order[label] = label;
-    keys[label] = axis < 0 ? -1 : strides[axis];
+    keys[label] = axis >= 0 ? 2 * strides[axis] : contraction->tiled ? -1 : 3;
     if (contraction->tiled && owner < 0) keys[label] = INT64_MAX;
     if (contraction->tiled && label == contraction->vector_axis) keys[label] = -2;
   }
@@ -180,7 +184,7 @@ static void apply_plan(Lowering *lowering, Value *contraction, Plan plan) {
       layout = panels_of(&factor->shape, axis, summed_axes(contraction, 1),
                          panel_width(lowering->architecture, factor->shape.extent[axis]));
     }
-    contraction->inputs.items[side] = packed(lowering, contraction, factor, layout);
+    contraction->inputs.items[side] = packed(lowering, factor, layout);
   }
   contraction->layout = result_layout(contraction);
 }
@@ -191,6 +195,20 @@ static bool host_can_read(const Lowering *lowering, const Value *contraction) {
   return true;
 }
 
+static bool shows_weights(const Value *value) {
+  while (value->inputs.count == 1 && value->op != OP_ITEM && value->op != OP_CARRY)
+    value = value->inputs.items[0];
+  return value->op == OP_VARIABLE && ((const Variable *)value->attributes.data)->parameter;
+}
+
+static double pack_cycles(const Value *contraction, const Value *pack) {
+  if (pack->uses) return -1; /* an earlier contraction has paid for it, and it is the likelier to be in the cache */
+  double cycles = PACK_CYCLES * (double)pack->layout.size;
+  if (ingot_value_size(pack) > ingot_value_size(ingot_base_of(pack->inputs.items[0])))
+    cycles *= 4; /* it spells out windows */
+  return contraction->loop && !pack->loop ? cycles / (double)contraction->loop->length : cycles;
+}
+
 static double plan_cycles(Lowering *lowering, const Value *contraction, Plan plan) {
   Value trial = *contraction, *member = &trial,
         *inputs[2] = {contraction->inputs.items[0], contraction->inputs.items[1]};
@@ -199,18 +217,21 @@ static double plan_cycles(Lowering *lowering, const Value *contraction, Plan pla
   apply_plan(lowering, &trial, plan);
   if (!host_can_read(lowering, &trial) || !ingot_build_kernel(lowering, (ValueList){&member, 1, 1})) return INFINITY;
   double cycles = lowering->builder->kernel.cycles, size = (double)ingot_value_size(contraction);
-  for (int side = 0; side < 2; side++) {
-    bool hoisted = contraction->loop && !inputs[side]->loop;
-    if (plan.pack[side])
-      cycles += PACK_CYCLES * (double)inputs[side]->layout.size / (hoisted ? (double)contraction->loop->length : 1);
-  }
+  for (int side = 0; side < 2; side++)
+    if (plan.pack[side]) cycles += pack_cycles(contraction, inputs[side]);
+  /* A layer's vectors should run along its features, as the next layer's will; those of anything else along the last
+   * axis. */
   int innermost = ingot_innermost_axis(&trial.shape, &trial.layout);
   Layout plain = ingot_row_major(&trial.shape);
-  if (contraction->wanted)
-    return cycles + (innermost != ingot_innermost_axis(&trial.shape, contraction->wanted)) * WRONG_ORDER_CYCLES * size;
-  bool by_weights = trial.tiled && !plan.pack[1] && ingot_base_of(inputs[1])->layout.panel_width;
-  return cycles +
-         (!by_weights && innermost != ingot_innermost_axis(&trial.shape, &plain)) * UNUSUAL_ORDER_CYCLES * size;
+  bool right_order =
+      innermost == ingot_innermost_axis(&trial.shape, contraction->wanted ? contraction->wanted : &plain);
+  if (contraction->wanted) return cycles + !right_order * WRONG_ORDER_CYCLES * size;
+  for (int side = 0; side < 2; side++) {
+    if (!shows_weights(inputs[side])) continue;
+    bool along_features = !trial.tiled || axis_with_label(&trial, side, innermost) >= 0;
+    return along_features ? cycles : 1.25 * cycles + WRONG_ORDER_CYCLES * size;
+  }
+  return cycles + !right_order * UNUSUAL_ORDER_CYCLES * size;
 }
 
 static void consider(Lowering *lowering, const Value *contraction, int label, int b, Plan *best) {
@@ -218,7 +239,6 @@ static void consider(Lowering *lowering, const Value *contraction, int label, in
     Plan plan = {label, b, {packs >> 1, packs & 1}, 0};
     plan.cycles = plan_cycles(lowering, contraction, plan);
     if (plan.cycles < best->cycles) *best = plan;
-    if (isfinite(plan.cycles)) return;
   }
 }
 
@@ -249,7 +269,7 @@ static void pack_reused_factors(Lowering *lowering, Value *contraction) {
       continue;
     int64_t width = side ? panel_width(architecture, factor->shape.extent[axis]) : ROW_PANEL;
     contraction->inputs.items[side] =
-        packed(lowering, contraction, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
+        packed(lowering, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
     if (!ingot_build_kernel(lowering, (ValueList){&member, 1, 1})) contraction->inputs.items[side] = factor;
   }
 }
@@ -264,4 +284,8 @@ void ingot_plan_contraction(Lowering *lowering, Value *contraction) {
   apply_plan(lowering, contraction, best);
   contraction->stored = true;
   if (contraction->tiled) pack_reused_factors(lowering, contraction);
+  for (int side = 0; side < 2; side++) {
+    Value *factor = contraction->inputs.items[side];
+    if (!factor->uses++) factor->origin = contraction->origin; /* a new pack */
+  }
 }

@@ -5,7 +5,11 @@
 #include "graph/graph.h"
 #include "lower/architecture.h"
 
-enum { MAX_AXES = 24 };
+enum {
+  MAX_AXES = 24,
+  MOST_TOTALS = 4, /* that a reduction in plain loops keeps going at once */
+  SHORT_SUM = 16   /* the processor overlaps sums of up to this many terms unaided */
+};
 
 typedef enum {
   AXIS_PARALLEL, /* its indices write different elements */

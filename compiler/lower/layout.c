@@ -3,6 +3,9 @@
 #include "lower/index.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+enum { WORTH_TRANSPOSING = 4096 }; /* elements */
 
 Layout ingot_ordered_layout(const Shape *shape, const int *order) {
   Layout layout = {.size = 1};
@@ -86,17 +89,56 @@ static Value *weightiest_input(const Value *value) {
   return best;
 }
 
+/* A gradient meets the forward value of its shape, and is best laid out as that is. NULL if there is none nearby. */
+static const Value *forward_twin(const Lowering *lowering, const Value *value) {
+  if (!value->origin->gradient || value->shape.rank < 3) return NULL;
+  for (int n = value->position - 1; n >= 0; n--) {
+    const Value *other = lowering->values.items[n];
+    if (!other->origin->gradient && other->weight >= ingot_value_size(other) &&
+        ingot_shape_equal(&other->shape, &value->shape))
+      return other;
+  }
+  return NULL;
+}
+
+static bool follow_value(const Lowering *lowering, Value *value, const Value *model) {
+  int64_t strides[MAX_RANK + 1] = {INT64_MAX};
+  if (!model || !model->weight || !ingot_view_strides(model, strides + (model->shape.rank < value->shape.rank)))
+    return false;
+  value->layout = follow_strides(lowering, &value->shape, strides);
+  return true;
+}
+
+/* A large input that lies across the vectors is transposed first, in blocks, rather than read a lane at a time. */
+static void transpose_inputs(Lowering *lowering, Value *value) {
+  int axis = ingot_innermost_axis(&value->shape, &value->layout);
+  for (int i = 0;
+       axis >= 0 && value->shape.extent[axis] % lowering->architecture->lanes == 0 && i < value->inputs.count; i++) {
+    Value *input = value->inputs.items[i], *source = input->op == OP_BROADCAST ? input->inputs.items[0] : input;
+    int64_t strides[MAX_RANK];
+    if (input->weight < WORTH_TRANSPOSING || ingot_value_size(source) > ingot_value_size(ingot_base_of(source)) ||
+        source->storage != INGOT_F32 || !ingot_view_strides(input, strides) || strides[axis] <= 1)
+      continue;
+    Value *copy = ingot_copy_value(lowering, source, source);
+    memcpy(strides, value->layout.stride, sizeof strides);
+    copy->layout = follow_strides(lowering, &copy->shape, strides);
+    copy->origin = value->origin;
+    value->inputs.items[i] = copy;
+    if (source == input) continue;
+    value->inputs.items[i] = ingot_new_value(lowering, OP_BROADCAST, input->type, input->shape, input);
+    PUSH(lowering->context, value->inputs.items[i]->inputs, copy);
+  }
+}
+
 static void follow_input(Lowering *lowering, Value *value) {
   Value *input = weightiest_input(value);
   bool elementwise = ingot_ops[value->op].kind == KIND_ELEMENTWISE;
   value->weight = elementwise || !input->weight ? input->weight : ingot_value_size(value);
-  int64_t strides[MAX_RANK + 1];
-  int shift = value->op == OP_STACK;
-  strides[0] = INT64_MAX;
   if (elementwise && input->layout.panel_width && !ingot_is_view(input))
     value->layout = input->layout;
-  else if (input->weight && ingot_view_strides(input, strides + shift))
-    value->layout = follow_strides(lowering, &value->shape, strides);
+  else if (!follow_value(lowering, value, forward_twin(lowering, value)))
+    follow_value(lowering, value, input);
+  if (elementwise) transpose_inputs(lowering, value);
 }
 
 /* Tells the values that are computed, element for element, for an update what layout they are headed for. */
@@ -143,6 +185,8 @@ static void choose_layout(Lowering *lowering, Value *value) {
     value->weight = value->layout.panel_width ? size + 2 : size;
     return;
   case OP_CONTRACT:
+    if (!value->wanted && follow_value(lowering, value, forward_twin(lowering, value)))
+      value->wanted = ingot_duplicate(lowering->context, &value->layout, 1, sizeof value->layout);
     ingot_plan_contraction(lowering, value);
     value->weight = size + 1;
     return;

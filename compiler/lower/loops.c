@@ -6,10 +6,17 @@
 
 /* Estimates, in cycles. */
 static const double CALL_CYCLES = 20, LOOP_CYCLES = 2, VECTOR_ACCESS_CYCLES = 1.5, SPLAT_CYCLES = 0.5,
-                    ACROSS_LANES_CYCLES = 6, PACK_CYCLES = 3;
+                    ACROSS_LANES_CYCLES = 6, PACK_CYCLES = 3, ADD_CYCLES = 4;
 
 /* The price of a tile whose rows are not the closest that A has: they share fewer cache lines. */
 static const double FAR_ROWS = 1.12;
+
+/* And that of each element of A that lies in a cache line of its own. */
+static const double NEW_LINE_CYCLES = 1.5;
+enum { LINE_FLOATS = INGOT_ALIGNMENT / sizeof(float) };
+
+/* The factors of a contraction are mostly in the nearest cache, and the product is fused with the sum. */
+static const double CONTRACTION_DISCOUNT = 0.4;
 
 static void locate_all(Builder *builder) {
   static const Layout single_axis = {.stride = {1}};
@@ -109,6 +116,10 @@ static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
   bool across_lanes = kernel->axes[axis].role == AXIS_REDUCE;
   double outer = (double)ingot_role_size(kernel, AXIS_PARALLEL) * (double)ingot_role_size(kernel, AXIS_SERIAL);
   double inner = outer * (double)ingot_role_size(kernel, AXIS_REDUCE) * share;
+  /* A long sum waits for each add, unless other vectors of the axis fill the time. */
+  bool chained = kernel->form != FORM_TILE && ingot_role_size(kernel, AXIS_REDUCE) > SHORT_SUM;
+  double latency = chained ? inner * ADD_CYCLES / (double)ingot_min(ingot_max(extent / lanes, 1), MOST_TOTALS) : 0;
+  if (kernel->flops > 0) inner *= CONTRACTION_DISCOUNT;
   double cycles = LOOP_CYCLES * (kernel->form == FORM_TILE ? 0 : inner / (double)vectors);
   if (!across_lanes) outer *= share;
   for (int i = 0; i < kernel->instruction_count; i++) {
@@ -119,7 +130,7 @@ static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
     if ((instruction->inner || reduces) && kernel->form == FORM_TILE) continue;
     cycles += (instruction->inner || reduces ? inner : outer) * instruction_cycles(instruction, axis, 1 / share);
   }
-  return cycles;
+  return fmax(cycles, latency);
 }
 
 static void plan_loops(Kernel *kernel, int lanes) {
@@ -135,12 +146,12 @@ static void plan_loops(Kernel *kernel, int lanes) {
   if (kernel->vector_axis == idle) kernel->cycles = loop_cycles(kernel, idle, lanes);
 }
 
-/* The parallel axis, other than `except`, on which an access has the smallest stride; -1 if there is none. */
-static int densest_axis(const Kernel *kernel, const Access *access, int except) {
+/* The axis in a role, other than `except`, on which an access has the smallest stride; -1 if there is none. */
+static int densest_axis(const Kernel *kernel, const Access *access, int except, AxisRole role) {
   int best = -1;
   for (int axis = 0; axis < kernel->axis_count; axis++) {
     int64_t stride = llabs(ingot_lane_stride(access, axis));
-    if (axis != except && is_loop(kernel, axis) && kernel->axes[axis].role == AXIS_PARALLEL && stride &&
+    if (axis != except && is_loop(kernel, axis) && kernel->axes[axis].role == role && stride &&
         (best < 0 || stride < llabs(ingot_lane_stride(access, best))))
       best = axis;
   }
@@ -153,7 +164,9 @@ static bool plan_tiles(Kernel *kernel, const Architecture *architecture, int vec
   if (ingot_varies(a, vector_axis) || ingot_lane_stride(b, vector_axis) != 1 || !ingot_paneled_only_by(b, vector_axis))
     return false;
   if (architecture->hosted && (a->panel_width || (columns % architecture->lanes && !b->padded))) return false;
-  int nearest = densest_axis(kernel, a, vector_axis);
+  int nearest = densest_axis(kernel, a, vector_axis, AXIS_PARALLEL),
+      innermost = densest_axis(kernel, b, -1, AXIS_REDUCE);
+  int64_t a_step = innermost < 0 ? 0 : llabs(ingot_lane_stride(a, innermost));
   kernel->form = FORM_TILE;
   kernel->vector_axis = vector_axis;
   kernel->cycles = INFINITY;
@@ -164,6 +177,9 @@ static bool plan_tiles(Kernel *kernel, const Architecture *architecture, int vec
     if (!candidate || ingot_varies(b, axis) || !ingot_paneled_only_by(a, axis)) continue;
     Tile tile = ingot_choose_tile(architecture, rows, columns, depth, a->panel_width, b->panel_width);
     double cycles = tile.cycles * (double)products * (axis == nearest ? 1 : FAR_ROWS);
+    if (ingot_min(a_step, rows > 1 ? llabs(ingot_lane_stride(a, axis)) : a_step) >= LINE_FLOATS)
+      cycles += NEW_LINE_CYCLES * (double)(products * rows * depth *
+                                           ingot_ceil_div(columns, (int64_t)tile.vectors * architecture->lanes));
     if (cycles >= kernel->cycles) continue;
     kernel->cycles = cycles;
     kernel->tile = tile;
@@ -180,7 +196,8 @@ static bool plan_packing(Builder *builder, int lanes) {
   if (kernel->instruction_count != 2 || load->kind != INSTRUCTION_LOAD || store->kind != INSTRUCTION_STORE ||
       builder->targets[0]->storage != INGOT_F32 || builder->targets[1]->storage != INGOT_F32)
     return false;
-  int along = densest_axis(kernel, &store->access, -1), lines = densest_axis(kernel, &load->access, along);
+  int along = densest_axis(kernel, &store->access, -1, AXIS_PARALLEL),
+      lines = densest_axis(kernel, &load->access, along, AXIS_PARALLEL);
   if (along < 0 || lines < 0 || ingot_lane_stride(&store->access, along) != 1) return false;
   bool transposes = llabs(ingot_lane_stride(&load->access, lines)) == 1 && ingot_lane_stride(&load->access, along) > 1;
   if (!(transposes || store->access.panel_width) ||

@@ -21,7 +21,7 @@ static void dump_graph(const char *pass, const Computation *computation, const T
 }
 
 static void rewrite(Computation *computation, const Trace *trace, const char *pass, Rule *rule) {
-  if (rule) ingot_rewrite(computation, rule);
+  ingot_rewrite(computation, rule);
   ingot_rewrite(computation, ingot_simplify);
   dump_graph(pass, computation, trace);
 }
@@ -30,10 +30,9 @@ static void prepare(Lowering *lowering) {
   const Trace *trace = lowering->trace;
   Computation computation = ingot_computation(lowering->program->graph, trace);
   dump_graph("trace", &computation, trace);
-  rewrite(&computation, trace, "simplify", NULL);
+  rewrite(&computation, trace, "unfold", ingot_unfold);
   ingot_rewrite(&computation, ingot_scale_late);
   rewrite(&computation, trace, "scale", ingot_scale_rest);
-  rewrite(&computation, trace, "unfold", ingot_unfold);
   rewrite(&computation, trace, "chunk", ingot_chunk_sums);
   ingot_make_values(lowering, &computation);
   ingot_claim_parameters(lowering);

@@ -95,11 +95,12 @@ static void list_value(Lowering *lowering, ValueList *list, Value *value) {
   PUSH(lowering->context, *list, value);
 }
 
+/* A view is listed only by way of a user, since rewiring may have left it none. */
 void ingot_sort_values(Lowering *lowering) {
   ValueList list = {0};
   lowering->stamp++;
   for (int i = 0; i < lowering->values.count; i++)
-    list_value(lowering, &list, lowering->values.items[i]);
+    if (!ingot_is_view(lowering->values.items[i])) list_value(lowering, &list, lowering->values.items[i]);
   for (int i = 0; i < lowering->results.count; i++) {
     list_value(lowering, &list, lowering->results.items[i]);
     lowering->results.items[i]->uses++;
