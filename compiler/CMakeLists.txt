@@ -6,6 +6,17 @@ add_library(ingot_compiler STATIC ${sources})
 target_include_directories(ingot_compiler PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE INGOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ingot_compiler PUBLIC ingot_runtime PkgConfig::LUA PkgConfig::LIBRARIES ${CMAKE_DL_LIBS})
+set_target_properties(ingot_compiler PROPERTIES OUTPUT_NAME ingot)
+# The same libraries as flags, for the installed package.
+list(TRANSFORM CMAKE_DL_LIBS PREPEND -l OUTPUT_VARIABLE dl_flags)
+set_property(TARGET ingot_compiler PROPERTY INGOT_SYSTEM_LIBRARIES ${LUA_LDFLAGS} ${LIBRARIES_LDFLAGS} ${dl_flags} -lm
+  -lpthread)
+
+# What a project that includes this one links: the library with its public headers and none of its own definitions.
+add_library(ingot_public INTERFACE)
+target_include_directories(ingot_public INTERFACE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/runtime")
+target_link_libraries(ingot_public INTERFACE $<LINK_ONLY:ingot_compiler>)
+add_library(Ingot::compiler ALIAS ingot_public)
 
 file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS lua/ingot/*.lua)
 ingot_embed(ingot_compiler ingot_lua_files "${CMAKE_CURRENT_SOURCE_DIR}/lua" ${lua_files})

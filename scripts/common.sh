@@ -40,11 +40,13 @@ need_build_packages() {
     zlib1g-dev libminizip-dev libcsv-dev libpng-dev libjpeg-dev libsndfile1-dev "$@"
 }
 
-# The tests compile generated code with both compilers, as C++, and for the architectures that this CPU lacks.
+# The tests compile generated code with both compilers, as C++, for the architectures that this CPU lacks, for Windows
+# and for a microcontroller. They also build the packages, and users' projects against them.
 need_test_packages() {
   local cross=()
   [[ "$(uname -m)" == aarch64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
-  need_build_packages libcmocka-dev g++ clang libsimde-dev "${cross[@]}"
+  need_build_packages libcmocka-dev g++ clang libclang-rt-dev libsimde-dev tcc gcc-mingw-w64-x86-64-win32 gcc-arm-none-eabi \
+    libnewlib-arm-none-eabi qemu-system-arm strace git make groff-base dpkg-dev file "${cross[@]}"
 }
 
 # need_conda NAME PACKAGE[=VERSION]...: keeps these conda-forge packages in $cache/NAME.

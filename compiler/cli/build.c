@@ -1,4 +1,5 @@
 /* `ingot build`: writes the generated C. A file that would not change is left alone, so that nothing is rebuilt. */
+#include "base/text.h"
 #include "cli/output.h"
 #include "engine/generate.h"
 
@@ -34,6 +35,37 @@ static bool is_current(Job *job, const char *path, const SourceFile *source) {
   return same;
 }
 
+/* Spells a path as Make and Ninja read it. */
+static void append_path(Job *job, Text *rule, const char *path) {
+  for (const char *character = path; *character; character++) {
+    if (*character == '\n') ingot_fail(job->context, "%s: a depfile cannot name a file with a line break", path);
+    ingot_append(rule, "%s%c", *character == '$' ? "$" : strchr(" #:", *character) ? "\\" : "", *character);
+  }
+}
+
+/* Each dependency has an empty rule too, so that Make carries on when one has been removed. */
+static Output *write_depfile(Job *job, const char *target) {
+  TextList paths = {0};
+  for (int i = 0; i < job->description->dependencies.count; i++)
+    PUSH(job->context, paths, job->description->dependencies.items[i]);
+  if (job->options.weights) PUSH(job->context, paths, job->options.weights);
+  Text rules = {.context = job->context};
+  append_path(job, &rules, target);
+  ingot_append(&rules, ":");
+  for (int i = 0; i < paths.count; i++) {
+    ingot_append(&rules, " ");
+    append_path(job, &rules, paths.items[i]);
+  }
+  ingot_append(&rules, "\n");
+  for (int i = 1; i < paths.count; i++) {
+    append_path(job, &rules, paths.items[i]);
+    ingot_append(&rules, ":\n");
+  }
+  Output *output = ingot_output_open(job, job->options.depfile);
+  ingot_output_write(job, output, rules.bytes, rules.size);
+  return output;
+}
+
 void ingot_command_build(Job *job) {
   ingot_job_open_script(job);
   Generated generated = {0};
@@ -48,15 +80,20 @@ void ingot_command_build(Job *job) {
   const char *name = job->description->name;
   const char *folder = job->options.folder ? job->options.folder : ingot_format(job->context, "generated/%s", name);
   make_folders(job, folder);
+  if (job->options.depfile) ingot_check_writable(job, job->options.depfile, false);
   LIST(Output *) changed = {0};
   for (int i = 0; i < generated.files.count; i++) {
     const SourceFile *source = &generated.files.items[i];
     const char *path = ingot_format(job->context, "%s/%s", folder, source->name);
+    if (job->options.depfile && ingot_same_file(job, path, job->options.depfile))
+      ingot_job_misuse(job, "--depfile names the generated file '%s'", path);
     if (is_current(job, path, source)) continue;
     Output *output = ingot_output_open(job, path);
     ingot_output_write(job, output, source->text, source->size);
     PUSH(job->context, changed, output);
   }
+  if (job->options.depfile)
+    ingot_output_commit(job, write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)));
   for (int i = 0; i < changed.count; i++)
     ingot_output_commit(job, changed.items[i]);
   printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,

@@ -25,6 +25,7 @@ void ingot_job_open_script(Job *job) {
   const Options *options = &job->options;
   ScriptOptions script_options = {.defines = options->defines.items,
                                   .define_count = options->defines.count,
+                                  .name = options->name,
                                   .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
                                   .seed = (uint32_t)options->seed};
   job->script = ingot_script_open(options->script, &script_options, &job->error);

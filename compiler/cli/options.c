@@ -24,6 +24,10 @@ typedef struct {
 
 static const Option table[] = {
     {"-o", "DIR", VALUE_TEXT, AT(folder), COMMAND_BUILD, "the folder to write into (default: generated/NAME)", 0, 0},
+    {"--name", "NAME", VALUE_TEXT, AT(name), COMMAND_BUILD | COMMAND_CHECK,
+     "the prefix of files and symbols (default: the script's)", 0, 0},
+    {"--depfile", "FILE", VALUE_TEXT, AT(depfile), COMMAND_BUILD, "list the files that were read, as a rule for Make",
+     0, 0},
     {"--arch", "native|avx2|avx512|neon|portable", VALUE_CHOICE, AT(architecture), COMMAND_BUILD | COMMAND_CHECK,
      "the vector instructions to use (default: native)", 0, 0},
     {"--inference", "", VALUE_NONE, AT(inference), COMMAND_BUILD | COMMAND_CHECK, "leave out all training code", 0, 0},

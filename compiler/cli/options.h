@@ -24,7 +24,7 @@ enum { NOT_GIVEN = -1 };
 typedef struct {
   const char *script;
   TextList defines, inputs, targets, outputs;
-  const char *folder, *architecture, *weight_type, *engine, *mode, *weights, *save, *log;
+  const char *folder, *name, *depfile, *architecture, *weight_type, *engine, *mode, *weights, *save, *log;
   int64_t batch, threads, seed, epochs, steps;
   double learning_rate, seconds;
   bool embed, profile, inference, no_shuffle, silence, json, help;

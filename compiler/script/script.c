@@ -151,7 +151,8 @@ static int run_script(lua_State *lua) {
   lua_insert(lua, -2);
   lua_pushstring(lua, description->file);
   lua_pushinteger(lua, opening->options->batch);
-  lua_call(lua, 3, 1);
+  lua_pushstring(lua, opening->options->name);
+  lua_call(lua, 4, 1);
   read_description(lua, description);
   return 0;
 }

@@ -9,6 +9,7 @@ typedef struct Script Script;
 typedef struct {
   const char *const *defines; /* "NAME=VALUE", for nn.args */
   int define_count;
+  const char *name;          /* NULL: the script's own */
   int64_t batch;             /* 0: the script's own */
   uint32_t seed;             /* for math.random */
   int64_t instruction_limit; /* of Lua, for the script and for each trace; 0: the default, a billion */

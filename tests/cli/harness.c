@@ -76,6 +76,14 @@ const char *succeed(const char *format, ...) {
   return outcome.output;
 }
 
+void need_programs(const char *programs) {
+  const char *missing =
+      succeed("for program in %s; do command -v $program >/dev/null || printf ' %%s' $program; done", programs);
+  if (!*missing) return;
+  print_message("not installed:%s\n", missing);
+  skip();
+}
+
 static const char *list_folder(void) {
   return succeed("find . -type f -printf '%%p %%i %%s %%T@\\n' -o -print | sort");
 }

@@ -27,6 +27,9 @@ const char *succeed(const char *format, ...) INGOT_PRINTF(1, 2);
  * output, and leave every file in the folder as it was. */
 void refuse(int status, const char *words, const char *format, ...) INGOT_PRINTF(3, 4);
 
+/* Skips the test, with a message, unless all these programs are on the PATH. */
+void need_programs(const char *programs);
+
 void write_text(const char *path, const char *text);
 const char *read_text(const char *path);
 

@@ -25,14 +25,6 @@ typedef struct {
 
 static const char *const roles[] = {"input", "target", "output"}, *const macros[] = {"INPUT", "TARGET", "OUTPUT"};
 
-void need_programs(const char *programs) {
-  const char *missing =
-      succeed("for program in %s; do command -v $program >/dev/null || printf ' %%s' $program; done", programs);
-  if (!*missing) return;
-  print_message("not installed:%s\n", missing);
-  skip();
-}
-
 static void write_array(Case *test, ingot_role role, int index) {
   const ingot_field *field = ingot_model_field(test->model, role, index);
   void *array = test->arrays[role][index];

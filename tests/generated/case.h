@@ -11,9 +11,6 @@
 /* The scripts in models/ that between them use every form of kernel; NULL ends the list. */
 extern const char *const model_names[];
 
-/* Skips the test, with a message, unless all these programs are on the PATH. */
-void need_programs(const char *programs);
-
 /* Writes case.h for a model into the current folder, with its first weights in first.safetensors, and the numbers that
  * drive.c should print in expected.txt. */
 void write_case(const char *name);

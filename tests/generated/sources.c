@@ -13,6 +13,21 @@ static void the_same_script_gives_the_same_bytes_anywhere(void **state) {
   succeed("test -s first/dense.c && diff -r first second");
 }
 
+static void a_depfile_lists_every_file_that_was_read(void **state) {
+  (void)state;
+  succeed("mkdir 'a $b' && echo 3 >'a $b/#.json' && echo 'return require(\"ingot.nn\").read_json \"#.json\"' >'a "
+          "$b/n.lua'");
+  write_text("a $b/m.lua", "local nn = require 'ingot.nn'\n"
+                           "return nn.model { input = nn.float { 1 }, net = nn.linear((require 'n')) }\n");
+  succeed("ingot build 'a $b/m.lua' -o out --name other --depfile out/other.d && grep other_predict out/other.h");
+  assert_string_equal(read_text("out/other.d"), "out/other.c: a\\ $$b/m.lua a\\ $$b/n.lua a\\ $$b/\\#.json\n"
+                                                "a\\ $$b/n.lua:\na\\ $$b/\\#.json:\n");
+  refuse(1, "n.lua", "ingot build 'a $b/m.lua' -o new --depfile 'a $b/n.lua'");
+  refuse(1, "absent/m.d", "ingot build 'a $b/m.lua' -o new --depfile absent/m.d");
+  refuse(2, "--depfile names the generated file", "ingot build 'a $b/m.lua' -o new --depfile new/m.c");
+  refuse(1, "--name must be a C identifier", "ingot build 'a $b/m.lua' --name ../m");
+}
+
 static void headers_compile_together_as_cxx_and_link(void **state) {
   (void)state;
   need_programs("g++ clang++");
@@ -76,13 +91,16 @@ static void no_extension_that_msvc_lacks_is_outside_a_guard(void **state) {
   generate_all("out", "--arch portable");
   succeed("mkdir libc");
   write_text("libc/math.h", "float sqrtf(float), floorf(float), fabsf(float), sinf(float), cosf(float);\n"
+                            "float powf(float, float);\n"
                             "#define INFINITY 1e38f\n#define NAN 0.0f\n");
   write_text("libc/string.h", "void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);\n");
   const char *clang = "clang --target=x86_64-pc-windows-msvc -U__clang__ -ffreestanding -isystem libc";
   succeed("%s -std=c11 -pedantic -Werror -Wvla -Wgnu -Wno-language-extension-token -fsyntax-only out/*.c", clang);
   succeed("%s -E out/*.c | awk '/^# [0-9]+ \"/ { ours = $3 ~ /^\"out/; next } ours' >ours", clang);
   assert_contains(read_text("ours"), "__forceinline");
-  assert_string_equal(shell("grep -E '__attribute__|__builtin|__asm|typeof|_Atomic|__extension__' ours").output, "");
+  assert_string_equal(
+      shell("grep -E '__attribute__|__builtin|__asm|typeof|_Atomic|__extension__' ours | grep -v __builtin_va_").output,
+      "");
 }
 
 static void the_jit_needs_no_compiler_and_no_file_of_tcc(void **state) {
@@ -110,6 +128,7 @@ int main(int count, char **arguments) {
   if (count > 1) cmocka_set_test_filter(arguments[1]);
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_same_script_gives_the_same_bytes_anywhere),
+      FOLDER_TEST(a_depfile_lists_every_file_that_was_read),
       FOLDER_TEST(headers_compile_together_as_cxx_and_link),
       FOLDER_TEST(a_model_has_no_allocator_no_mutable_global_and_no_bare_symbol),
       FOLDER_TEST(freestanding_output_needs_only_memcpy_memset_and_libm),

@@ -41,4 +41,22 @@ target_compile_options(ingot_host_routines PRIVATE -O2 -g0)
 target_sources(ingot_compiler PRIVATE $<TARGET_OBJECTS:ingot_host_routines>)
 target_compile_definitions(ingot_compiler PUBLIC INGOT_JIT)
 target_include_directories(ingot_compiler PRIVATE "${TCC_INCLUDE_DIR}")
-target_link_libraries(ingot_compiler PUBLIC "${TCC_LIBRARY}")
+
+# A static libtcc exports names such as `load` and `next`, which would clash with those of a program that links the
+# library. So it becomes one member of the archive, in which only the functions of its header stay global.
+if(TCC_LIBRARY MATCHES "\\.a$" AND CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_OBJCOPY)
+  set(object "${CMAKE_CURRENT_BINARY_DIR}/libtcc.o")
+  file(STRINGS "${TCC_INCLUDE_DIR}/libtcc.h" declarations REGEX "^LIBTCCAPI")
+  string(REGEX MATCHALL "tcc_[a-z_]+" functions "${declarations}")
+  list(TRANSFORM functions PREPEND --keep-global-symbol=)
+  add_custom_command(OUTPUT "${object}"
+    COMMAND "${CMAKE_LINKER}" -r -d --whole-archive "${TCC_LIBRARY}" -o "${object}"
+    COMMAND "${CMAKE_OBJCOPY}" ${functions} "${object}"
+    DEPENDS "${TCC_LIBRARY}" VERBATIM)
+  add_custom_target(ingot_libtcc DEPENDS "${object}")
+  add_dependencies(ingot_compiler ingot_libtcc)
+  target_sources(ingot_compiler PRIVATE "${object}")
+else()
+  target_link_libraries(ingot_compiler PUBLIC "${TCC_LIBRARY}")
+  set_property(TARGET ingot_compiler APPEND PROPERTY INGOT_SYSTEM_LIBRARIES "${TCC_LIBRARY}")
+endif()

@@ -249,8 +249,14 @@ end
 ---@param script function
 ---@param file string
 ---@param batch integer 0 for the script's own
+---@param name? string in place of the script's own
 ---@return table
-function host.open(script, file, batch)
+function host.open(script, file, batch, name)
+  check.that(
+    name == nil or fields.is_model_name(name),
+    "--name must be a C identifier that starts with a letter, and not with ingot: not %s",
+    check.show(name)
+  )
   math.randomseed(core.seed, SCRIPT_STREAM)
   model = script()
   check.that(models.is(model), "the script must end with return nn.model { ... }, but returned %s", check.show(model))
@@ -262,7 +268,7 @@ function host.open(script, file, batch)
   settle_parameters()
   count_parameters(calls)
   return {
-    name = model.name or default_name(file),
+    name = name or model.name or default_name(file),
     batch = model.batch,
     inputs = model.inputs,
     targets = model.targets or {},

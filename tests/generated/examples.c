@@ -1,0 +1,29 @@
+/* The programs in models/ that are built on generated code. */
+#include "generated/case.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *run_example(const char *program, const char *script) {
+  succeed("ingot build \"$SOURCE/models/%s.lua\" -o out", script);
+  return succeed("cc -O1 " STRICT " \"$SOURCE/models/%s.c\" out/*.c -I out -lm -lpthread && ./a.out", program);
+}
+
+static double number_after(const char *text, const char *words) {
+  assert_contains(text, words);
+  return strtod(strstr(text, words) + strlen(words), NULL);
+}
+
+static void the_game_learns_to_catch(void **state) {
+  (void)state;
+  const char *printed = run_example("game", "game");
+  assert_true(number_after(printed, "round 1, 64% random moves: caught ") < 120);
+  assert_true(number_after(printed, "round 5, 0% random moves: caught ") >= 180);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(the_game_learns_to_catch),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
