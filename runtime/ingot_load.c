@@ -12,7 +12,7 @@ typedef struct {
   int count;
   ingot_load_options options;
   ingot_error *error;
-  bool skips_trainer;
+  bool skips_trainer, skips_best;
   unsigned char seen[TENSOR_LIMIT / 8]; /* a bit for each of the sections' tensors */
 } Loader;
 
@@ -145,6 +145,7 @@ static ingot_status check_entry(void *argument, const ingot_entry *entry) {
   if (!place.tensor) {
     if (loader->options.partial || is_ignored(loader, entry->name)) return INGOT_OK;
     if (loader->skips_trainer && ingot_text_after(entry->name, INGOT_TRAINER_PREFIX)) return INGOT_OK;
+    if (loader->skips_best && ingot_text_after(entry->name, INGOT_BEST_PREFIX)) return INGOT_OK;
     return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, file, "'%s' is in the file but not in the model",
                         entry->name);
   }
@@ -201,10 +202,11 @@ static ingot_status load(const ingot_source *source, const ingot_section *sectio
   if (status) return status;
 
   uint64_t tensors = 0;
-  loader.skips_trainer = pass.from_ingot;
+  loader.skips_trainer = loader.skips_best = pass.from_ingot;
   for (int i = 0; i < count; i++) {
     tensors += sections[i].table.count;
     if (sections[i].prefix && ingot_text_after(sections[i].prefix, INGOT_TRAINER_PREFIX)) loader.skips_trainer = false;
+    if (sections[i].prefix && ingot_text_after(sections[i].prefix, INGOT_BEST_PREFIX)) loader.skips_best = false;
   }
   if (tensors > TENSOR_LIMIT)
     return ingot_refuse(error, INGOT_ERROR_ARGUMENT, source->name, "cannot load %u tensors at once; the limit is %u",

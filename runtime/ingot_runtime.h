@@ -131,6 +131,9 @@ void ingot_flat_write(ingot_table table, void *memory, const float *flat);
 /* A checkpoint is a weights file plus the trainer's tensors under this prefix. */
 #define INGOT_TRAINER_PREFIX "trainer."
 
+/* Under this one `ingot train` adds the best weights so far, which loading skips unless a section asks for them. */
+#define INGOT_BEST_PREFIX INGOT_TRAINER_PREFIX "early_stopping."
+
 /* One struct's part of a safetensors file, where its tensors' names follow `prefix` (NULL is as ""). */
 typedef struct {
   ingot_table table;

@@ -105,7 +105,8 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   ingot_section fresh = options->weight_type && !options->weights ? ingot_job_full_weights(job) : (ingot_section){0};
   ingot_narrow_weights(ingot_script_graph(job->script), ingot_job_weight_type(job));
   if (!options->weights && !fresh.memory) PUSH(job->context, all, ingot_job_trace(job, ENTRY_INIT, 0));
-  if (all.items[0]->kind == ENTRY_TRAIN) PUSH(job->context, all, ingot_job_trace(job, ENTRY_TRAINER_INIT, 0));
+  if (all.items[0]->kind == ENTRY_TRAIN || all.items[0]->kind == ENTRY_GRADIENT)
+    PUSH(job->context, all, ingot_job_trace(job, ENTRY_TRAINER_INIT, 0));
 
   job->engine = choose_engine(options->engine, calls * ingot_job_flops(job, all.items[0]));
   job->model = (options->profile ? ingot_model_new_profiled : ingot_model_new)(

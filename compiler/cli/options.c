@@ -47,6 +47,21 @@ static const Option table[] = {
     {"--lr", "X", VALUE_REAL, AT(learning_rate), COMMAND_TRAIN, "the base learning rate (default: the script's)", 0, 0},
     {"--no-shuffle", "", VALUE_NONE, AT(no_shuffle), COMMAND_TRAIN, "take the rows in file order", 0, 0},
     {"--log", "FILE", VALUE_TEXT, AT(log), COMMAND_TRAIN, "write a line of JSON for each step", 0, 0},
+    {"--plot", "FILE", VALUE_TEXT, AT(plot), COMMAND_TRAIN, "draw the loss curves as SVG", 0, 0},
+    {"--validation-split", "X", VALUE_REAL, AT(validation_split), COMMAND_TRAIN,
+     "hold out this fraction of the rows to validate on", 0, 0},
+    {"--validation-input", "[KEY=]FILE", VALUE_LIST, AT(validation_inputs), COMMAND_TRAIN, "rows to validate on", 0, 0},
+    {"--validation-target", "[KEY=]FILE", VALUE_LIST, AT(validation_targets), COMMAND_TRAIN, "their targets", 0, 0},
+    {"--validate-every", "N", VALUE_INTEGER, AT(validate_every), COMMAND_TRAIN,
+     "steps between validations (default: an epoch)", 1, INT32_MAX},
+    {"--patience", "N", VALUE_INTEGER, AT(patience), COMMAND_TRAIN,
+     "stop after N validations with no gain; save the best", 1, INT32_MAX},
+    {"--checkpoint", "FILE", VALUE_TEXT, AT(checkpoint), COMMAND_TRAIN, "keep all that --resume needs in this file", 0,
+     0},
+    {"--checkpoint-every", "N", VALUE_INTEGER, AT(checkpoint_every), COMMAND_TRAIN,
+     "steps between checkpoints (default: by the clock)", 1, INT32_MAX},
+    {"--resume", "", VALUE_NONE, AT(resume), COMMAND_TRAIN, "go on from --checkpoint, to --steps or --epochs in all", 0,
+     0},
     {"--mode", "train|predict|stream", VALUE_CHOICE, AT(mode), COMMAND_BENCH, "the call to time", 0, 0},
     {"--silence", "", VALUE_NONE, AT(silence), COMMAND_BENCH, "stream zeros, after a burst of noise", 0, 0},
     {"--seconds", "X", VALUE_REAL, AT(seconds), COMMAND_BENCH, "how long to measure for (default: 1)", 0, 0},
@@ -121,10 +136,24 @@ static void store(Context *context, const Option *option, const char *text, void
     *(const char **)field = text;
 }
 
+static void check_training(Context *context, const Options *options) {
+  bool splits = options->validation_split > 0, has_file = options->validation_inputs.count > 0;
+  if (options->validation_split >= 1) ingot_fail(context, "--validation-split takes a fraction below 1, such as 0.1");
+  if (splits && has_file) ingot_fail(context, "give --validation-split or --validation-input, not both");
+  if (options->validation_targets.count && !has_file)
+    ingot_fail(context, "--validation-target needs --validation-input");
+  if (!splits && !has_file && (options->patience != NOT_GIVEN || options->validate_every != NOT_GIVEN))
+    ingot_fail(context, "%s needs --validation-split or --validation-input",
+               options->patience != NOT_GIVEN ? "--patience" : "--validate-every");
+  if (!options->checkpoint && (options->resume || options->checkpoint_every != NOT_GIVEN))
+    ingot_fail(context, "%s needs --checkpoint FILE", options->resume ? "--resume" : "--checkpoint-every");
+}
+
 static void check_together(Context *context, const Options *options) {
   if (!options->script) ingot_fail(context, "the model's script is missing");
   if (options->epochs != NOT_GIVEN && options->steps != NOT_GIVEN)
     ingot_fail(context, "give --epochs or --steps, not both");
+  check_training(context, options);
   for (int i = 0; i < options->defines.count; i++) {
     const char *define = options->defines.items[i];
     if (!strchr(define, '=') || *define == '=') ingot_fail(context, "-D takes NAME=VALUE, not '%s'", define);
@@ -134,6 +163,7 @@ static void check_together(Context *context, const Options *options) {
 Options ingot_parse_options(Context *context, CommandBit command, char *const *arguments, int count) {
   Options options = {.architecture = "native", .engine = "auto", .seconds = 1, .learning_rate = NOT_GIVEN};
   options.batch = options.threads = options.epochs = options.steps = NOT_GIVEN;
+  options.checkpoint_every = options.validate_every = options.patience = NOT_GIVEN;
   bool ended = false;
   for (int i = 0; i < count && !options.help; i++) {
     const char *word = arguments[i], *value = NULL;

@@ -27,6 +27,11 @@ typedef struct {
   const char *folder, *name, *depfile, *architecture, *weight_type, *engine, *mode, *weights, *save, *log;
   int64_t batch, threads, seed, epochs, steps;
   double learning_rate, seconds;
+  TextList validation_inputs, validation_targets;
+  const char *checkpoint, *plot;
+  int64_t checkpoint_every, validate_every, patience;
+  double validation_split;
+  bool resume;
   bool embed, profile, inference, no_shuffle, silence, json, help;
 } Options;
 

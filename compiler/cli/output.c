@@ -70,7 +70,7 @@ static int standard_stream(const char *path) {
   return -1;
 }
 
-static bool is_stream(const char *path) {
+bool ingot_is_stream(const char *path) {
   struct stat status;
   return !stat(path, &status) && (S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode) || standard_stream(path) >= 0);
 }
@@ -90,7 +90,7 @@ static const char *folder_of(Job *job, const char *path) {
 }
 
 bool ingot_same_file(Job *job, const char *a, const char *b) {
-  if (is_stream(a)) return false;
+  if (ingot_is_stream(a)) return false;
   return same_inode(a, b) || (!strcmp(base_name(a), base_name(b)) && same_inode(folder_of(job, a), folder_of(job, b)));
 }
 
@@ -104,10 +104,12 @@ static bool is_among(const char *path, const char *const *values, int count) {
 
 void ingot_check_writable(Job *job, const char *path, bool holds_weights) {
   const Options *options = &job->options;
-  if (!holds_weights && is_stream(path)) return;
+  if (!holds_weights && ingot_is_stream(path)) return;
   if (is_among(path, job->description->dependencies.items, job->description->dependencies.count) ||
       is_among(path, options->inputs.items, options->inputs.count) ||
       is_among(path, options->targets.items, options->targets.count) ||
+      is_among(path, options->validation_inputs.items, options->validation_inputs.count) ||
+      is_among(path, options->validation_targets.items, options->validation_targets.count) ||
       (!holds_weights && options->weights && same_inode(path, options->weights)))
     ingot_fail(job->context, "%s: cannot write: the command also reads this file; choose another name", path);
   ingot_draft draft;
@@ -121,7 +123,7 @@ Output *ingot_output_open(Job *job, const char *path) {
   ingot_job_defer(job, release, output);
   outputs = output;
   handle_signals();
-  if (is_stream(path)) {
+  if (ingot_is_stream(path)) {
     output->draft.path = path;
     int standard = standard_stream(path);
     output->draft.descriptor = standard >= 0 ? dup(standard) : open(path, O_WRONLY | O_CLOEXEC);
@@ -153,11 +155,16 @@ void ingot_output_write(Job *job, Output *output, const void *bytes, size_t size
   if (output->draft.failure) fail_writing(job, output->draft.path, output->draft.failure);
 }
 
+void ingot_output_keep(Output *output) {
+  if (output->state != OUTPUT_LIVE) return;
+  if (output->replaces) remove(output->draft.temporary);
+  output->state = OUTPUT_DIRECT;
+}
+
 void ingot_output_commit(Job *job, Output *output) {
-  OutputState state = output->state;
   ingot_status status = INGOT_OK;
-  if (state == OUTPUT_LIVE && output->replaces) remove(output->draft.temporary);
-  if (state == OUTPUT_DRAFT)
+  ingot_output_keep(output);
+  if (output->state == OUTPUT_DRAFT)
     status = ingot_draft_commit(&output->draft, &job->error);
   else
     close(output->draft.descriptor);

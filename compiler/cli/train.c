@@ -1,57 +1,43 @@
 /* `ingot train`. The number of steps taken alone fixes the place in the data, and with the seed its order. */
-#include "cli/dataset.h"
+#include "cli/checkpoint.h"
+#include "cli/interrupt.h"
 #include "cli/output.h"
+#include "cli/plot.h"
 #include "cli/progress.h"
-#include "cli/record.h"
+#include "cli/shares.h"
+#include "cli/subset.h"
+#include "cli/validation.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* Lines are written a few times a second, not at every step. */
+/* A part that the run does not have is NULL. The last three are the leader's alone. */
 typedef struct {
-  Output *output; /* NULL without --log */
-  Characters pending;
-  Result *results;
-  double due;
-} Log;
-
-typedef struct {
-  Job *job;
-  Dataset dataset;
-  int64_t steps;
-  void **outputs;
-  Log log;
-  double loss_sum, weight_sum; /* of this epoch */
-} Training;
-
-static void flush_log(Job *job, Log *log) {
-  if (log->output) ingot_output_write(job, log->output, log->pending.items, (size_t)log->pending.count);
-  log->pending.count = 0;
-}
-
-static void log_step(Training *training, int64_t step, double now) {
-  Job *job = training->job;
-  Log *log = &training->log;
-  int metrics = job->description->metrics.count;
-  if (!log->results) log->results = NEW(job->context, Result, 3 + metrics);
-  log->results[0] = (Result){"step", (double)step, true, NULL};
-  log->results[1] = (Result){"epoch", (double)ingot_ceil_div(step, training->dataset.batch_count), true, NULL};
-  log->results[2] = (Result){"loss", *(float *)training->outputs[PORT_LOSS], false, NULL};
-  for (int i = 0; i < metrics; i++)
-    log->results[3 + i] =
-        (Result){job->description->metrics.items[i], *(float *)training->outputs[PORT_METRICS + i], false, NULL};
-  ingot_append_record(job, &log->pending, log->results, 3 + metrics);
-  if (now < log->due) return;
-  flush_log(job, log);
-  log->due = now + 0.1;
-}
+  Training training;
+  Shares *shares;
+  Validator *validator;
+  Saver *saver;
+  Log *log;
+  Progress *progress;
+  int64_t first_step; /* the steps that earlier runs took */
+  bool interrupted;
+} Run;
 
 static void check_outputs(Job *job) {
   const Options *options = &job->options;
-  if (options->save && options->log && ingot_same_file(job, options->save, options->log))
-    ingot_job_misuse(job, "--save and --log name the same file");
-  if (options->save) ingot_check_writable(job, options->save, true);
-  if (options->log) ingot_check_writable(job, options->log, false);
+  const struct {
+    const char *option, *path;
+    bool holds_weights;
+  } files[] = {{"--save", options->save, true},
+               {"--checkpoint", options->checkpoint, true},
+               {"--log", options->log, false},
+               {"--plot", options->plot, false}};
+  for (int i = 0; i < COUNT_OF(files); i++)
+    for (int j = 0; j < i; j++)
+      if (files[i].path && files[j].path && ingot_same_file(job, files[j].path, files[i].path))
+        ingot_job_misuse(job, "%s and %s name the same file", files[j].option, files[i].option);
+  for (int i = 0; i < COUNT_OF(files); i++)
+    if (files[i].path) ingot_check_writable(job, files[i].path, files[i].holds_weights);
 }
 
 static int64_t count_steps(Job *job, const Dataset *dataset) {
@@ -63,71 +49,166 @@ static int64_t count_steps(Job *job, const Dataset *dataset) {
   return epochs * dataset->batch_count;
 }
 
-static void set_learning_rate(Job *job, float rate) {
-  const ingot_tensor *tensor = ingot_find_tensor(ingot_model_table(job->model, REGION_TRAINER), "learning_rate");
-  ingot_tensor_write(tensor, ingot_model_memory(job->model, REGION_TRAINER), &rate);
+/* The traces do not depend on the length of the run, so that one that is resumed compiles the same program. Only a
+ * short last batch that the script cannot take, and that is not reached, is left out. */
+static void trace_steps(Run *run, TraceList *traces) {
+  Training *training = &run->training;
+  Job *job = training->job;
+  Dataset *dataset = &training->data.dataset;
+  int64_t last_rows = dataset->rows % dataset->batch_rows;
+  dataset->traces[0] = ingot_job_trace(job, ENTRY_TRAIN, dataset->batch_rows);
+  if (last_rows) dataset->traces[1] = ingot_script_trace(job->script, ENTRY_TRAIN, last_rows, &job->error);
+  if (last_rows && training->steps >= dataset->batch_count) ingot_job_require(job, dataset->traces[1]);
+  if (training->ranks->count > 1) run->shares = ingot_shares_new(training, dataset->traces[1] ? last_rows : 0, traces);
+  for (int i = 0; i < 2 && !run->shares; i++)
+    PUSH(job->context, *traces, dataset->traces[i]);
+  training->outputs = ingot_job_outputs(job, dataset->traces[0]);
 }
 
-/* Takes step number `step`, from 1, and returns the loss before it. A batch whose targets are all ignored has a weight
- * of 0, and no loss to speak of. */
-static double take_step(Training *training, int64_t step) {
+static void start_model(Run *run) {
+  Training *training = &run->training;
   Job *job = training->job;
-  Dataset *dataset = &training->dataset;
-  int64_t batch = (step - 1) % dataset->batch_count;
-  if (!batch) {
-    training->loss_sum = training->weight_sum = 0;
-    if (!job->options.no_shuffle)
-      ingot_dataset_shuffle(dataset, (uint32_t)job->options.seed, (step - 1) / dataset->batch_count);
-  }
-  ingot_dataset_call(job, dataset, batch, training->outputs);
-  double loss = *(float *)training->outputs[PORT_LOSS], weight = *(float *)training->outputs[PORT_WEIGHT];
-  if (weight == 0) return 0;
-  if (!isfinite(loss))
+  const Options *options = &job->options;
+  TraceList traces = {0};
+  trace_steps(run, &traces);
+  run->validator = ingot_validator_new(training, &traces);
+  ingot_job_start(job, traces.items, traces.count, (double)training->steps);
+  if (options->patience != NOT_GIVEN && training->ranks->leads)
+    training->best_weights = NEW(job->context, char, ingot_model_bytes(job->model, REGION_PARAMS));
+  if (options->resume) ingot_resume_model(training);
+  if (options->learning_rate != NOT_GIVEN)
+    *(float *)ingot_trainer_scalar(job, "learning_rate") = (float)options->learning_rate;
+  if (run->shares) ingot_shares_start(run->shares);
+  run->first_step = training->history.step;
+}
+
+static void start_reporting(Run *run) {
+  const Description *description = run->training.job->description;
+  for (int i = 0; i < description->warnings.count; i++)
+    fprintf(stderr, "%s\n", description->warnings.items[i]);
+  run->log = ingot_log_open(&run->training);
+  run->saver = ingot_saver_new(&run->training);
+  run->progress = ingot_progress_start(&run->training);
+}
+
+/* A batch whose targets are all ignored has a weight of 0, and no loss to speak of. */
+static void record_loss(Training *training) {
+  Job *job = training->job;
+  History *history = &training->history;
+  double loss = *ingot_scalar(training->outputs, PORT_LOSS), weight = *ingot_scalar(training->outputs, PORT_WEIGHT);
+  if (weight == 0) return;
+  if (!isfinite(loss * weight))
     ingot_fail(job->context, "%s: step %" PRId64 ": the loss is %s; look for such values in the data, or lower --lr",
-               job->description->file, step, isnan(loss) ? "NaN" : "infinite");
-  training->loss_sum += loss * weight;
-  training->weight_sum += weight;
-  return loss;
+               job->description->file, history->step, isnan(loss) ? "NaN" : "infinite");
+  history->loss_sum += loss * weight;
+  history->weight_sum += weight;
+  ingot_curve_add(&history->losses, history->step, loss);
 }
 
-static void take_steps(Training *training) {
-  Progress *progress = ingot_progress_start(training->job, training->steps, training->dataset.batch_count);
-  for (int64_t step = 1; step <= training->steps; step++) {
-    double loss = take_step(training, step), now = ingot_seconds();
-    if (training->log.output) log_step(training, step, now);
-    ingot_progress_step(progress, step, loss, now);
+static void take_step(Run *run) {
+  Training *training = &run->training;
+  Job *job = training->job;
+  History *history = &training->history;
+  Dataset *dataset = &training->data.dataset;
+  int64_t batch = history->step % dataset->batch_count;
+  if (!batch) history->loss_sum = history->weight_sum = 0;
+  if ((!batch || history->step == run->first_step) && !job->options.no_shuffle)
+    ingot_subset_shuffle(&training->data, (uint32_t)job->options.seed, history->step / dataset->batch_count);
+  if (run->shares) {
+    run->interrupted = ingot_shares_step(run->shares, batch, ingot_is_interrupted());
+  } else {
+    ingot_dataset_call(job, dataset, batch, training->outputs);
+    run->interrupted = ingot_is_interrupted();
+  }
+  history->step++;
+  record_loss(training);
+}
+
+/* The log goes first, so that it is never behind a checkpoint. */
+static void write_checkpoint(Run *run) {
+  ingot_log_keep(run->log);
+  if (run->shares) ingot_shares_prepare_checkpoint(run->shares);
+  ingot_save_checkpoint(run->saver);
+}
+
+static bool is_over(const Run *run) {
+  const Training *training = &run->training;
+  return training->history.step == training->steps || run->interrupted || ingot_patience_has_run_out(training);
+}
+
+static void take_steps(Run *run) {
+  Training *training = &run->training;
+  while (!is_over(run)) {
+    take_step(run);
+    double now = ingot_seconds();
+    ingot_log_step(run->log, now);
+    if (run->validator && ingot_validation_is_due(training)) ingot_validate(run->validator, run->log);
+    if (!training->ranks->leads) continue;
+    ingot_progress_step(run->progress, now);
+    if (ingot_checkpoint_is_due(run->saver, now) && !is_over(run)) write_checkpoint(run);
   }
 }
 
-static void write_outputs(Training *training) {
+static void print_summary(const Run *run, double seconds) {
+  const Training *training = &run->training;
+  const History *history = &training->history;
+  int64_t taken = history->step - run->first_step;
+  printf("trained %" PRId64 " step%s in %.3g s", taken, taken == 1 ? "" : "s", seconds);
+  if (run->first_step) printf(", %" PRId64 " in all", history->step);
+  if (history->weight_sum != 0) printf("; mean loss of the last epoch %.6g", history->loss_sum / history->weight_sum);
+  if (history->step < training->steps) printf("; stopped early");
+  if (history->best_step)
+    printf("; best validation loss %.6g, after step %" PRId64, history->best_loss, history->best_step);
+  else if (history->validation_losses.samples)
+    printf("; validation loss %.6g", history->validation_loss);
+  putchar('\n');
+}
+
+static void stop_for_interrupt(Run *run) {
+  Training *training = &run->training;
+  if (training->ranks->leads) {
+    ingot_progress_end(run->progress);
+    fprintf(stderr, "%s: interrupted after step %" PRId64 "; add --resume to go on\n",
+            training->job->options.checkpoint, training->history.step);
+  }
+  ingot_ranks_leave(training->ranks);
+  ingot_obey_interrupt();
+}
+
+/* A validation that only the end of the run brings about comes after the checkpoint, which a longer run would have
+ * written without it. */
+static void finish(Run *run, double seconds) {
+  Training *training = &run->training;
   Job *job = training->job;
-  flush_log(job, &training->log);
-  ingot_section weights = ingot_job_weights(job);
-  if (job->options.save)
-    ingot_job_require(job, ingot_save_file(job->options.save, &weights, 1, NULL, 0, &job->error) == INGOT_OK);
-  if (training->log.output) ingot_output_commit(job, training->log.output);
+  bool leads = training->ranks->leads;
+  if (leads && job->options.checkpoint) write_checkpoint(run);
+  if (run->interrupted && training->history.step < training->steps) stop_for_interrupt(run);
+  if (run->validator && !ingot_validation_is_due(training)) ingot_validate(run->validator, run->log);
+  ingot_ranks_leave(training->ranks);
+  if (!leads) return;
+  if (job->options.save) ingot_save_weights(run->saver);
+  ingot_progress_end(run->progress);
+  ingot_log_keep(run->log);
+  if (job->options.plot) ingot_write_plot(job, job->options.plot, &training->history);
+  print_summary(run, seconds);
 }
 
 void ingot_command_train(Job *job) {
-  const Options *options = &job->options;
+  Run *run = NEW(job->context, Run, 1);
+  Training *training = &run->training;
+  training->job = job;
+  training->ranks = ingot_ranks_join(job);
   ingot_job_open_script(job);
   ingot_job_require_training(job);
-  check_outputs(job);
-  Training training = {.job = job};
-  training.dataset = ingot_dataset_open(job, ENTRY_TRAIN, options->steps == NOT_GIVEN ? INT64_MAX : options->steps);
-  training.steps = count_steps(job, &training.dataset);
-  training.outputs = ingot_job_outputs(job, training.dataset.traces[0]);
-  ingot_job_start(job, training.dataset.traces, 2, (double)training.steps);
-  if (options->learning_rate != NOT_GIVEN) set_learning_rate(job, (float)options->learning_rate);
-  if (options->log) training.log.output = ingot_output_open_live(job, options->log);
-  for (int i = 0; i < job->description->warnings.count; i++)
-    fprintf(stderr, "%s\n", job->description->warnings.items[i]);
+  if (training->ranks->leads) check_outputs(job);
+  ingot_open_subsets(training);
+  training->steps = count_steps(job, &training->data.dataset);
+  if (job->options.resume) ingot_resume_history(training);
+  start_model(run);
+  if (training->ranks->leads) start_reporting(run);
+  if (job->options.checkpoint) ingot_defer_interrupts();
 
   double started = ingot_seconds();
-  take_steps(&training);
-  double seconds = ingot_seconds() - started;
-  write_outputs(&training);
-  printf("trained %" PRId64 " step%s in %.3g s", training.steps, training.steps == 1 ? "" : "s", seconds);
-  if (training.weight_sum != 0) printf("; mean loss of the last epoch %.6g", training.loss_sum / training.weight_sum);
-  putchar('\n');
+  take_steps(run);
+  finish(run, ingot_seconds() - started);
 }

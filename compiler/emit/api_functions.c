@@ -153,6 +153,19 @@ static void define_with_loss(Api *api, const Routine *routine, const char *first
   ingot_api_end(api);
 }
 
+static void define_flat_gradients(Api *api) {
+  ingot_api_comment(
+      api,
+      "The gradients in place, as one array of #_GRADIENT_COUNT floats that includes the denominator of a mean. For "
+      "data parallelism, add it up over the processes before $_step, as MPI_Allreduce with MPI_SUM does. All must "
+      "start from the same weights and run this same generated code, which decides the array's order. Give each "
+      "its own seed in $_trainer_init, so that their dropout masks differ.");
+  ingot_api_header(api, "#define #_GRADIENT_COUNT %zu", api->files.bytes[STRUCT_GRADIENTS] / sizeof(float));
+  ingot_api_begin(api, "float *$_flat_gradients($_gradients *gradients)");
+  ingot_api_code(api, "return (float *)(void *)gradients;");
+  ingot_api_end(api);
+}
+
 static void define_parts(Api *api) {
   const Routine *gradient = ingot_api_routine(api, ENTRY_GRADIENT, 0), *step = ingot_api_routine(api, ENTRY_STEP, 0);
   ingot_api_comment(api, "The step in parts: zero the gradients, add to them once or more, then step.");
@@ -175,6 +188,7 @@ static void define_parts(Api *api) {
     ingot_api_run(api, step, "trainer", false);
     ingot_api_end(api);
   }
+  define_flat_gradients(api);
   ingot_api_comment(api, "Where each gradient is, under the name \"gradient.\" and then its parameter's.");
   define_table(api, REGION_GRADIENTS);
 }

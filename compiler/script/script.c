@@ -87,6 +87,8 @@ static void read_description(lua_State *lua, Description *description) {
   description->has_loss = boolean_field(lua, "has_loss");
   description->has_optimizer = boolean_field(lua, "has_optimizer");
   description->has_jacobian = boolean_field(lua, "has_jacobian");
+  description->sums_loss = boolean_field(lua, "sums_loss");
+  description->accumulate = integer_field(lua, "accumulate");
   description->has_data = boolean_field(lua, "has_data");
   READ_LIST(lua, "inputs", description->inputs, read_field(lua));
   READ_LIST(lua, "targets", description->targets, read_field(lua));

@@ -48,7 +48,9 @@ typedef struct {
   FieldList inputs, targets, outputs; /* in the order of the traces' ports */
   LIST(const char *) metrics;
   bool has_loss, has_optimizer, has_data, has_jacobian;
-  bool mixes_rows; /* a row's output depends on other rows, or the script takes no other row count */
+  bool sums_loss;     /* the loss of a batch is the sum of its parts' losses, not their weighted mean */
+  int64_t accumulate; /* train steps to an update */
+  bool mixes_rows;    /* a row's output depends on other rows, or the script takes no other row count */
   StreamDescription stream;
   LIST(LayerSummary) layers;
   LIST(const char *) warnings;     /* whole lines, each with its place */

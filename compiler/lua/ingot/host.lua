@@ -278,6 +278,8 @@ function host.open(script, file, batch, name)
     has_loss = model.loss ~= nil,
     has_optimizer = model.optimizer ~= nil,
     has_jacobian = model.jacobian,
+    sums_loss = forward.is_summed(model),
+    accumulate = model.accumulate,
     has_data = model.data ~= nil,
   }
 end

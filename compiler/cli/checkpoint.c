@@ -1,0 +1,140 @@
+/* Saves weights and checkpoints, decides when, and loads a checkpoint again. */
+#include "cli/checkpoint.h"
+
+#include "cli/run_state.h"
+#include "ingot_internal.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { SECTION_WEIGHTS, SECTION_TRAINER, SECTION_BEST, SECTION_COUNT };
+
+struct Saver {
+  Training *training;
+  int64_t infinities[SECTION_COUNT]; /* that the model began with, as in a mask */
+  char *run_state;
+  double started, due;
+};
+
+/* Returns how many of them a checkpoint has. */
+static int list_sections(const Training *training, ingot_section *sections) {
+  Model *model = training->job->model;
+  sections[SECTION_WEIGHTS] = ingot_job_weights(training->job);
+  sections[SECTION_TRAINER] = (ingot_section){ingot_model_table(model, REGION_TRAINER),
+                                              ingot_model_memory(model, REGION_TRAINER), INGOT_TRAINER_PREFIX};
+  sections[SECTION_BEST] = (ingot_section){sections[SECTION_WEIGHTS].table, training->best_weights, INGOT_BEST_PREFIX};
+  return training->history.best_step ? SECTION_COUNT : SECTION_BEST;
+}
+
+/* A checkpoint that a program saved through the C API has no run state. */
+void ingot_resume_history(Training *training) {
+  Job *job = training->job;
+  char *text = NEW(job->context, char, RUN_STATE_BYTES);
+  if (training->ranks->leads) {
+    ingot_status status =
+        ingot_read_metadata(job->options.checkpoint, RUN_STATE_KEY, text, RUN_STATE_BYTES, &job->error);
+    ingot_job_require(job, status == INGOT_OK || status == INGOT_ERROR_MISMATCH);
+  }
+  ingot_ranks_broadcast(training->ranks, text, RUN_STATE_BYTES);
+  if (*text) ingot_read_run_state(training, text);
+}
+
+static void load_checkpoint(Training *training) {
+  Job *job = training->job;
+  const char *path = job->options.checkpoint;
+  ingot_section sections[SECTION_COUNT];
+  int count = list_sections(training, sections);
+  ingot_status status = ingot_load_file(path, sections, count, NULL, &job->error);
+  if (status == INGOT_ERROR_MISMATCH && ingot_load_file(path, sections, 1, NULL, NULL) == INGOT_OK)
+    ingot_fail(job->context, "%s; it is not a checkpoint of this optimizer, but --weights can start from it",
+               job->error.message);
+  ingot_job_require(job, status == INGOT_OK);
+  uint32_t seed = *(uint32_t *)ingot_trainer_scalar(job, "seed");
+  if (seed != job->options.seed)
+    ingot_fail(job->context, "%s: cannot resume: its --seed was %" PRIu32 " but is now %" PRId64, path, seed,
+               job->options.seed);
+  int64_t step = training->history.step = *(int32_t *)ingot_trainer_scalar(job, "step");
+  if (step < 0) ingot_fail(job->context, "%s: its step is negative", path);
+  if (step > training->steps)
+    ingot_fail(job->context,
+               "%s: cannot resume: it is at step %" PRId64 " but this run ends at %" PRId64
+               "; --steps and --epochs count from the start of the first run",
+               path, step, training->steps);
+}
+
+void ingot_resume_model(Training *training) {
+  if (training->ranks->leads) load_checkpoint(training);
+  ingot_ranks_broadcast(training->ranks, &training->history.step, sizeof training->history.step);
+}
+
+static int64_t count_not_finite(const ingot_section *section) {
+  int64_t found = 0;
+  float values[INGOT_CHUNK];
+  for (size_t t = 0; t < section->table.count; t++) {
+    const ingot_tensor *tensor = &section->table.tensors[t];
+    size_t total = tensor->storage == INGOT_I32 ? 0 : ingot_tensor_count(tensor);
+    for (size_t first = 0; first < total; first += INGOT_CHUNK) {
+      size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
+      ingot_tensor_read_part(tensor, section->memory, first, count, values);
+      for (size_t i = 0; i < count; i++)
+        found += !isfinite(values[i]);
+    }
+  }
+  return found;
+}
+
+/* A crash loses at most a tenth of the run or five minutes, unless saving would then take over 2% of the time. */
+static void schedule(Saver *saver, double now, double cost) {
+  saver->due = now + fmax(50 * cost, fmin(300, fmax(1, (now - saver->started) / 10)));
+}
+
+Saver *ingot_saver_new(Training *training) {
+  Job *job = training->job;
+  Saver *saver = NEW(job->context, Saver, 1);
+  *saver = (Saver){.training = training, .run_state = NEW(job->context, char, RUN_STATE_BYTES)};
+  ingot_section sections[SECTION_COUNT];
+  list_sections(training, sections);
+  if (job->options.save || job->options.checkpoint)
+    saver->infinities[SECTION_WEIGHTS] = saver->infinities[SECTION_BEST] = count_not_finite(&sections[SECTION_WEIGHTS]);
+  if (job->options.checkpoint) saver->infinities[SECTION_TRAINER] = count_not_finite(&sections[SECTION_TRAINER]);
+  saver->started = ingot_seconds();
+  schedule(saver, saver->started, 0);
+  return saver;
+}
+
+bool ingot_checkpoint_is_due(const Saver *saver, double now) {
+  const Options *options = &saver->training->job->options;
+  if (!options->checkpoint) return false;
+  if (options->checkpoint_every == NOT_GIVEN) return now >= saver->due;
+  return saver->training->history.step % options->checkpoint_every == 0;
+}
+
+/* Every file of weights is written here. `run_state` is NULL unless it is a checkpoint. */
+static void save(Saver *saver, const char *path, const ingot_section *sections, int count, const char *run_state) {
+  Job *job = saver->training->job;
+  for (int i = 0; i < count; i++)
+    if (count_not_finite(&sections[i]) > saver->infinities[i])
+      ingot_fail(job->context, "%s: step %" PRId64 ": the %s become NaN or infinite, so %s is not written; lower --lr",
+                 job->description->file, saver->training->history.step,
+                 i == SECTION_TRAINER ? "optimizer's state has" : "weights have", path);
+  LIST(ingot_metadata) metadata = {0};
+  if (run_state) PUSH(job->context, metadata, (ingot_metadata){RUN_STATE_KEY, run_state});
+  ingot_job_require(job, !ingot_save_file(path, sections, count, metadata.items, metadata.count, &job->error));
+}
+
+void ingot_save_checkpoint(Saver *saver) {
+  double began = ingot_seconds();
+  ingot_section sections[SECTION_COUNT];
+  int count = list_sections(saver->training, sections);
+  ingot_write_run_state(saver->training, saver->run_state);
+  save(saver, saver->training->job->options.checkpoint, sections, count, saver->run_state);
+  double now = ingot_seconds();
+  schedule(saver, now, now - began);
+}
+
+void ingot_save_weights(Saver *saver) {
+  const Training *training = saver->training;
+  ingot_section weights = ingot_job_weights(training->job);
+  if (training->history.best_step) weights.memory = training->best_weights;
+  save(saver, training->job->options.save, &weights, 1, NULL);
+}

@@ -1,0 +1,104 @@
+/* Writes the log a few times a second, not at every step. */
+#include "cli/log.h"
+
+#include "cli/output.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+struct Log {
+  const Training *training;
+  Output *output;
+  Characters pending;
+  ResultList line;
+  double due;
+};
+
+/* The log of the run that is being resumed. */
+typedef struct {
+  FILE *file;
+  char *line;
+  size_t capacity;
+} FormerLog;
+
+static void close_former(void *resource) {
+  FormerLog *former = resource;
+  if (former->file) fclose(former->file);
+  free(former->line);
+  *former = (FormerLog){0};
+}
+
+/* 0 for a line that is cut short or is not a log's. */
+static int64_t step_of_line(const char *line, size_t length) {
+  json_t *object = line[length - 1] == '\n' ? json_loadb(line, length, 0, NULL) : NULL;
+  json_t *step = json_object_get(object, "after_step");
+  int64_t number = json_integer_value(json_is_integer(step) ? step : json_object_get(object, "step"));
+  json_decref(object);
+  return number;
+}
+
+static void copy_former(Log *log, FormerLog *former) {
+  for (ssize_t length; (length = getline(&former->line, &former->capacity, former->file)) > 0;) {
+    int64_t step = step_of_line(former->line, (size_t)length);
+    if (!step || step > log->training->history.step) break;
+    ingot_output_write(log->training->job, log->output, former->line, (size_t)length);
+  }
+  close_former(former);
+}
+
+Log *ingot_log_open(const Training *training) {
+  Job *job = training->job;
+  const char *path = job->options.log;
+  if (!path) return NULL;
+  FormerLog *former = NEW(job->context, FormerLog, 1);
+  ingot_job_defer(job, close_former, former);
+  if (job->options.resume && !ingot_is_stream(path)) former->file = fopen(path, "re");
+  Log *log = NEW(job->context, Log, 1);
+  *log = (Log){.training = training, .output = ingot_output_open_live(job, path)};
+  if (former->file) copy_former(log, former);
+  return log;
+}
+
+static void flush(Log *log) {
+  ingot_output_write(log->training->job, log->output, log->pending.items, (size_t)log->pending.count);
+  log->pending.count = 0;
+}
+
+static void add(Log *log, const char *name, double number, bool whole) {
+  PUSH(log->training->job->context, log->line, (Result){name, number, whole, NULL});
+}
+
+static void begin_line(Log *log, const char *step_name) {
+  int64_t step = log->training->history.step;
+  log->line.count = 0;
+  add(log, step_name, (double)step, true);
+  add(log, "epoch", (double)ingot_ceil_div(step, log->training->data.dataset.batch_count), true);
+}
+
+void ingot_log_step(Log *log, double now) {
+  if (!log) return;
+  Job *job = log->training->job;
+  void *const *outputs = log->training->outputs;
+  begin_line(log, "step");
+  add(log, "loss", *ingot_scalar(outputs, PORT_LOSS), false);
+  for (int i = 0; i < job->description->metrics.count; i++)
+    add(log, job->description->metrics.items[i], *ingot_scalar(outputs, PORT_METRICS + i), false);
+  ingot_append_record(job, &log->pending, log->line.items, log->line.count);
+  if (now < log->due) return;
+  flush(log);
+  log->due = now + 0.1;
+}
+
+void ingot_log_validation(Log *log, const ResultList *results) {
+  if (!log) return;
+  begin_line(log, "after_step");
+  for (int i = 0; i < results->count; i++)
+    add(log, results->items[i].name, results->items[i].number, false);
+  ingot_append_record(log->training->job, &log->pending, log->line.items, log->line.count);
+}
+
+void ingot_log_keep(Log *log) {
+  if (!log) return;
+  flush(log);
+  ingot_output_keep(log->output);
+}

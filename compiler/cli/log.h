@@ -1,0 +1,19 @@
+/* The file of --log: a line of JSON for each step and each validation. Every function accepts a NULL log. */
+#ifndef INGOT_CLI_LOG_H
+#define INGOT_CLI_LOG_H
+
+#include "cli/record.h"
+#include "cli/training.h"
+
+typedef struct Log Log;
+
+/* NULL without --log. After a resume, it starts with the file's lines up to the checkpoint's step. */
+Log *ingot_log_open(const Training *training);
+
+void ingot_log_step(Log *log, double now);
+void ingot_log_validation(Log *log, const ResultList *results);
+
+/* Writes out every line, and lets the file outlast a later failure. */
+void ingot_log_keep(Log *log);
+
+#endif

@@ -1,0 +1,17 @@
+option(INGOT_MPI "Build the module that trains under mpirun, if Open MPI is found" ON)
+if(INGOT_MPI)
+  pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
+endif()
+include(GNUInstallDirs)
+file(RELATIVE_PATH folder "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/ingot")
+target_compile_definitions(ingot PRIVATE INGOT_MODULE_FOLDER="${folder}")
+if(NOT INGOT_MPI OR NOT OPEN_MPI_FOUND)
+  return()
+endif()
+
+add_library(ingot_mpi MODULE module.c)
+target_link_libraries(ingot_mpi PRIVATE PkgConfig::OPEN_MPI)
+set_target_properties(ingot_mpi PROPERTIES PREFIX "" SUFFIX .so LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}"
+                                           INSTALL_RPATH_USE_LINK_PATH ON)
+add_dependencies(ingot ingot_mpi)
+install(TARGETS ingot_mpi LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/ingot")

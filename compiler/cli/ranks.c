@@ -1,0 +1,87 @@
+/* Finds out whether mpirun started this process, and if so loads the MPI module. */
+#include "cli/ranks.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Longer than mpirun takes to end a job. */
+enum { SECONDS_FOR_THE_LEADER = 4 };
+
+/* Beside the command in a build folder, or where it is installed. */
+static const char *find_module(Job *job) {
+  char command[PATH_MAX] = "";
+  char *slash = readlink("/proc/self/exe", command, sizeof command - 1) > 0 ? strrchr(command, '/') : NULL;
+  if (slash) *slash = 0;
+  const char *const folders[] = {".", INGOT_MODULE_FOLDER};
+  for (int i = 0; slash && i < COUNT_OF(folders); i++) {
+    const char *path = ingot_format(job->context, "%s/%s/ingot_mpi.so", command, folders[i]);
+    if (!access(path, F_OK)) return path;
+  }
+  ingot_fail(job->context, "ingot: cannot train under mpirun without ingot_mpi.so; install Open MPI's development "
+                           "files and build Ingot again");
+}
+
+/* Open MPI's own plugins look its symbols up globally, and it cannot be unloaded. */
+static const MpiModule *load_module(Job *job) {
+  void *library = dlopen(find_module(job), RTLD_NOW | RTLD_GLOBAL);
+  const MpiModule *module = library ? dlsym(library, "ingot_mpi_module") : NULL;
+  if (!module) ingot_fail(job->context, "ingot: cannot load MPI: %s", dlerror());
+  return module;
+}
+
+/* Most failures strike all ranks alike. The others give the leader time to report it and end the job, so that it is
+ * reported once. */
+static void defer_to_leader(void *resource) {
+  const Ranks *ranks = resource;
+  if (!ranks->mpi || ranks->leads) return;
+  signal(SIGTERM, SIG_DFL);
+  for (unsigned left = SECONDS_FOR_THE_LEADER; left;)
+    left = sleep(left);
+  ingot_error *error = &ranks->job->context->error, cause = *error;
+  ingot_report(error, "rank %d: %s", ranks->rank, cause.message);
+}
+
+static int first_allowed_core(void) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed)) return 0;
+  int core = 0;
+  while (core < CPU_SETSIZE && !CPU_ISSET(core, &allowed))
+    core++;
+  return core;
+}
+
+Ranks *ingot_ranks_join(Job *job) {
+  Ranks *ranks = NEW(job->context, Ranks, 1);
+  *ranks = (Ranks){.count = 1, .leads = true, .job = job};
+  const char *size = getenv("OMPI_COMM_WORLD_SIZE");
+  if (!size || !strcmp(size, "1")) return ranks;
+  ingot_job_defer(job, defer_to_leader, ranks);
+  ranks->mpi = load_module(job);
+  ranks->mpi->start(&ranks->rank, &ranks->count);
+  ranks->leads = ranks->rank == 0;
+  int neighbours = ranks->mpi->count_alike(first_allowed_core());
+  if (job->options.threads == NOT_GIVEN) job->options.threads = ingot_max(1, ingot_cores() / neighbours);
+  return ranks;
+}
+
+void ingot_ranks_leave(Ranks *ranks) {
+  if (ranks->mpi) ranks->mpi->finish();
+  ranks->mpi = NULL;
+}
+
+void ingot_ranks_sum_floats(const Ranks *ranks, float *values, size_t count) {
+  if (ranks->mpi) ranks->mpi->sum_floats(values, count);
+}
+
+void ingot_ranks_sum_doubles(const Ranks *ranks, double *values, size_t count) {
+  if (ranks->mpi) ranks->mpi->sum_doubles(values, count);
+}
+
+void ingot_ranks_broadcast(const Ranks *ranks, void *bytes, size_t size) {
+  if (ranks->mpi) ranks->mpi->broadcast(bytes, size);
+}

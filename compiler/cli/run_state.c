@@ -1,0 +1,110 @@
+/* The state of a run as JSON, whose numbers have enough digits to come back with the same bits. */
+#include "cli/run_state.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+
+static json_t *pack_curve(const Curve *curve) {
+  json_t *sums = json_array();
+  for (int i = 0; i < ingot_curve_count(curve); i++)
+    json_array_append_new(sums, json_pack("[f, f]", curve->points[i].step, curve->points[i].loss));
+  return json_pack("{s:I, s:o}", "samples", (json_int_t)curve->samples, "sums", sums);
+}
+
+static json_t *pack_history(const History *history) {
+  return json_pack("{s:f, s:f, s:f, s:I, s:f, s:I, s:o, s:o}", "loss_sum", history->loss_sum, "weight_sum",
+                   history->weight_sum, "validation_loss", history->validation_loss, "best_step",
+                   (json_int_t)history->best_step, "best_loss", history->best_loss, "checks_since_best",
+                   (json_int_t)history->checks_since_best, "losses", pack_curve(&history->losses), "validation_losses",
+                   pack_curve(&history->validation_losses));
+}
+
+void ingot_write_run_state(const Training *training, char *text) {
+  Job *job = training->job;
+  json_t *state = json_pack("{s:s, s:I, s:I, s:I, s:I, s:b, s:o}", "engine", ingot_engine_name(job->engine), "batch",
+                            (json_int_t)job->description->batch, "seed", (json_int_t)job->options.seed, "rows",
+                            (json_int_t)training->data.dataset.rows, "validation_rows",
+                            (json_int_t)training->validation.dataset.rows, "shuffle", !job->options.no_shuffle,
+                            "history", pack_history(&training->history));
+  size_t length = state ? json_dumpb(state, text, RUN_STATE_BYTES - 1, JSON_COMPACT) : 0;
+  json_decref(state);
+  if (!length || length >= RUN_STATE_BYTES)
+    ingot_fail(job->context, "%s: cannot write: out of memory", job->options.checkpoint);
+  text[length] = 0;
+}
+
+static bool unpack_curve(json_t *object, Curve *curve) {
+  json_int_t samples = 0;
+  json_t *sums = NULL;
+  if (json_unpack(object, "{s:I, s:o}", "samples", &samples, "sums", &sums) || samples < 0 || samples > INT32_MAX)
+    return false;
+  curve->samples = samples;
+  for (int i = 0; i < ingot_curve_count(curve); i++) {
+    CurvePoint *point = &curve->points[i];
+    if (json_unpack(json_array_get(sums, (size_t)i), "[F, F]", &point->step, &point->loss)) return false;
+    if (point->step < 0 || point->step > 1e19 || point->loss < -1e50 || point->loss > 1e50) return false;
+  }
+  return true;
+}
+
+static bool unpack_history(json_t *object, History *history) {
+  json_int_t best_step = 0, checks = 0;
+  json_t *losses = NULL, *validation_losses = NULL;
+  if (json_unpack(object, "{s:F, s:F, s:F, s:I, s:F, s:I, s:o, s:o}", "loss_sum", &history->loss_sum, "weight_sum",
+                  &history->weight_sum, "validation_loss", &history->validation_loss, "best_step", &best_step,
+                  "best_loss", &history->best_loss, "checks_since_best", &checks, "losses", &losses,
+                  "validation_losses", &validation_losses))
+    return false;
+  history->best_step = best_step;
+  history->checks_since_best = checks;
+  return best_step >= 0 && checks >= 0 && checks <= INT32_MAX && unpack_curve(losses, &history->losses) &&
+         unpack_curve(validation_losses, &history->validation_losses);
+}
+
+typedef struct {
+  json_int_t batch, seed, rows, validation_rows;
+  int shuffle;
+} Settings;
+
+static void require_same(Job *job, const char *what, int64_t before, int64_t now) {
+  if (before != now)
+    ingot_fail(job->context,
+               "%s: cannot resume: its %s was %" PRId64 " but is now %" PRId64
+               "; use the same, or start a new run from it with --weights",
+               job->options.checkpoint, what, before, now);
+}
+
+/* A run that had no validation may gain a file for it. */
+static void check_settings(const Training *training, const Settings *before) {
+  Job *job = training->job;
+  require_same(job, "--batch", before->batch, job->description->batch);
+  require_same(job, "--seed", before->seed, job->options.seed);
+  if (before->validation_rows || training->validation.members)
+    require_same(job, "number of validation rows", before->validation_rows, training->validation.dataset.rows);
+  require_same(job, "number of rows", before->rows, training->data.dataset.rows);
+  if (before->shuffle == job->options.no_shuffle)
+    ingot_fail(job->context, "%s: cannot resume: its rows were %s --no-shuffle", job->options.checkpoint,
+               before->shuffle ? "shuffled; leave out" : "in file order; add");
+  if (training->history.best_step && job->options.patience == NOT_GIVEN)
+    ingot_fail(job->context, "%s: cannot resume: it keeps the best weights for early stopping; add --patience",
+               job->options.checkpoint);
+}
+
+void ingot_read_run_state(Training *training, const char *text) {
+  Job *job = training->job;
+  Settings before = {0};
+  const char *name = "", *engine = NULL;
+  json_t *state = json_loads(text, JSON_REJECT_DUPLICATES, NULL), *history = NULL;
+  bool sound = !json_unpack(state, "{s:s, s:I, s:I, s:I, s:I, s:b, s:o}", "engine", &name, "batch", &before.batch,
+                            "seed", &before.seed, "rows", &before.rows, "validation_rows", &before.validation_rows,
+                            "shuffle", &before.shuffle, "history", &history) &&
+               unpack_history(history, &training->history);
+  for (Engine known = ENGINE_JIT; known <= ENGINE_REFERENCE; known++)
+    if (!strcmp(name, ingot_engine_name(known))) engine = ingot_engine_name(known);
+  json_decref(state);
+  if (!sound || !engine)
+    ingot_fail(job->context, "%s: the metadata's '" RUN_STATE_KEY "' is malformed", job->options.checkpoint);
+  check_settings(training, &before);
+  if (!strcmp(job->options.engine, "auto")) job->options.engine = engine;
+}

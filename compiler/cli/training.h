@@ -1,0 +1,50 @@
+/* One run of `ingot train`, as its parts share it. */
+#ifndef INGOT_CLI_TRAINING_H
+#define INGOT_CLI_TRAINING_H
+
+#include "cli/curve.h"
+#include "cli/dataset.h"
+#include "cli/ranks.h"
+
+typedef LIST(const Trace *) TraceList;
+
+/* Some of the rows of an open dataset. */
+typedef struct {
+  Dataset dataset;        /* with its own counts, order and traces, on the same arrays */
+  const int64_t *members; /* the row of the arrays that each of its rows is; NULL if it has them all */
+} Subset;
+
+/* What a run has seen so far. A checkpoint keeps all of it. */
+typedef struct {
+  int64_t step;                /* the steps taken */
+  double loss_sum, weight_sum; /* of this epoch */
+  Curve losses, validation_losses;
+  double validation_loss; /* the latest, if there are `validation_losses` */
+  int64_t best_step;      /* after which the validation loss was lowest; 0 without --patience */
+  double best_loss;
+  int64_t checks_since_best;
+} History;
+
+typedef struct {
+  Job *job;
+  Ranks *ranks;
+  Subset data;
+  Subset validation; /* of no rows if there is none */
+  int64_t steps;     /* to take in all */
+  void **outputs;    /* of the last step, for its whole batch */
+  History history;
+  void *best_weights; /* with --patience, the leader's copy of REGION_PARAMS at the best step */
+} Training;
+
+/* The number in one of a trace's scalar ports. */
+static inline float *ingot_scalar(void *const *outputs, int port) {
+  return outputs[port];
+}
+
+/* Where a scalar of REGION_TRAINER is: "seed", "step" or "learning_rate". */
+static inline void *ingot_trainer_scalar(Job *job, const char *name) {
+  const ingot_tensor *tensor = ingot_find_tensor(ingot_model_table(job->model, REGION_TRAINER), name);
+  return (char *)ingot_model_memory(job->model, REGION_TRAINER) + tensor->offset;
+}
+
+#endif
