@@ -1,7 +1,7 @@
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libxxhash)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c library/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c library/*.c onnx/*.c)
 add_library(ingot_compiler STATIC ${sources})
 target_include_directories(ingot_compiler PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE INGOT_VERSION="${PROJECT_VERSION}")
@@ -17,6 +17,9 @@ add_library(ingot_public INTERFACE)
 target_include_directories(ingot_public INTERFACE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/runtime")
 target_link_libraries(ingot_public INTERFACE $<LINK_ONLY:ingot_compiler>)
 add_library(Ingot::compiler ALIAS ingot_public)
+
+add_subdirectory(onnx)
+target_link_libraries(ingot_compiler PUBLIC ingot_onnx_schema)
 
 file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS lua/ingot/*.lua)
 ingot_embed(ingot_compiler ingot_lua_files "${CMAKE_CURRENT_SOURCE_DIR}/lua" ${lua_files})

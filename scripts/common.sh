@@ -36,6 +36,7 @@ need_packages() {
 }
 
 need_build_packages() {
+  set -- libprotobuf-c-dev protobuf-c-compiler libonnx-dev "$@"
   need_packages gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libtcc-dev libjansson-dev libxxhash-dev \
     zlib1g-dev libminizip-dev libcsv-dev libpng-dev libjpeg-dev libsndfile1-dev "$@"
 }
@@ -45,7 +46,7 @@ need_build_packages() {
 need_test_packages() {
   local cross=()
   [[ "$(uname -m)" == aarch64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
-  need_build_packages libcmocka-dev g++ clang libclang-rt-dev libsimde-dev tcc gcc-mingw-w64-x86-64-win32 gcc-arm-none-eabi \
+  need_build_packages libcmocka-dev g++ clang libclang-rt-dev libsimde-dev libonnx-testdata tcc gcc-mingw-w64-x86-64-win32 gcc-arm-none-eabi \
     libnewlib-arm-none-eabi qemu-system-arm strace git make groff-base dpkg-dev file "${cross[@]}"
 }
 

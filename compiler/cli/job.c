@@ -36,6 +36,8 @@ void ingot_job_open_script(Job *job) {
 void ingot_job_require_training(Job *job) {
   const Description *description = job->description;
   if (job->options.weight_type) ingot_job_misuse(job, "--weight-type is for inference only");
+  if (!description->has_loss && ingot_is_onnx(description->file))
+    ingot_fail(job->context, "%s: an ONNX file has no loss; add one such as -D loss=cross_entropy", description->file);
   if (!description->has_loss)
     ingot_fail(job->context, "%s: the model has no loss, so it cannot be trained; add one such as loss = nn.mse()",
                description->file);
@@ -119,6 +121,7 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   if (options->weights) {
     ingot_job_require(job, ingot_load_file(options->weights, &weights, 1, NULL, &job->error) == INGOT_OK);
   }
+  if (!options->weights) ingot_model_write_contents(job->model);
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)
     ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);

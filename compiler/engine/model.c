@@ -230,3 +230,11 @@ void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_s
     free(values);
   }
 }
+
+void ingot_model_write_contents(Model *model) {
+  for (int id = 0; id < model->graph->variables.count; id++) {
+    const Variable *variable = model->graph->variables.items[id];
+    const ingot_tensor *tensor = ingot_find_tensor(model->tables[variable->region], variable->name);
+    if (variable->contents && tensor) ingot_tensor_write(tensor, model->regions[variable->region], variable->contents);
+  }
+}

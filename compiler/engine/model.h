@@ -52,4 +52,7 @@ ingot_table ingot_model_table(const Model *model, Region region);
 /* Copies every tensor between two layouts of the same model. Fails through the context. */
 void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_section *from);
 
+/* Writes the variables that have `contents`. With ENTRY_INIT after it, that gives every parameter its first value. */
+void ingot_model_write_contents(Model *model);
+
 #endif

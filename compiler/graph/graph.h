@@ -50,6 +50,7 @@ typedef struct Variable {
   const struct Variable *like; /* a variable of the same shape whose layout this one should share, or NULL */
   struct Variable *scales;     /* of INGOT_I8 storage: a factor for each index of the first axis */
   bool is_scales;              /* a part of another variable, and in no table */
+  const void *contents;        /* NULL, or first elements from a file, row-major, which ENTRY_INIT leaves alone */
   Node *node;
   int id; /* its index in the graph's list */
 } Variable;

@@ -10,7 +10,7 @@
  * The stream kinds update REGION_STREAM, which is all zeros at the start of a sequence and always has the int scalar
  * "position" (the steps taken). */
 typedef enum {
-  ENTRY_INIT,         /* seed -> ; writes all of REGION_PARAMS */
+  ENTRY_INIT,         /* seed -> ; writes all of REGION_PARAMS but the variables that have `contents` */
   ENTRY_TRAINER_INIT, /* seed -> ; writes all of REGION_TRAINER */
   ENTRY_PREDICT,      /* inputs -> outputs; inference behaviour */
   ENTRY_EVALUATE,     /* inputs, targets -> loss, weight, metrics, outputs; inference behaviour */

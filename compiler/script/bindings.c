@@ -411,6 +411,12 @@ static int core_variable(lua_State *lua) {
       ingot_lua_fail(lua, "like must be a variable of the same shape");
     variable->like = like->attributes.data;
   }
+  if (lua_getfield(lua, 4, "contents") != LUA_TNIL) {
+    const Contents *contents = luaL_checkudata(lua, -1, CONTENTS);
+    if (contents->type != job.call.type || contents->count != ingot_shape_size(&job.call.shape))
+      ingot_lua_fail(lua, "the contents do not fit the variable");
+    variable->contents = contents->elements;
+  }
   if (lua_getfield(lua, 4, "aliases") == LUA_TTABLE) {
     for (int i = 1; lua_rawgeti(lua, -1, i) != LUA_TNIL; i++) {
       PUSH_FROM_LUA(lua, variable->aliases, ingot_lua_keep(lua, -1));

@@ -10,7 +10,7 @@
 
 enum { FILE_LIMIT_MIB = 64, JSON_DEPTH_LIMIT = 100 };
 
-static void add_dependency(lua_State *lua, const char *path) {
+void ingot_lua_add_dependency(lua_State *lua, const char *path) {
   Description *description = &ingot_lua_script(lua)->description;
   lua_pushstring(lua, path);
   path = ingot_lua_keep(lua, -1);
@@ -40,7 +40,7 @@ static const char *push_file(lua_State *lua, const char *path, size_t *size) {
   int failure = ferror(file) ? errno : 0;
   fclose(file);
   if (failure) fail_to_read(lua, path, strerror(failure));
-  add_dependency(lua, path);
+  ingot_lua_add_dependency(lua, path);
   size_t mark = *size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
   *size -= mark;
   return text + mark;

@@ -104,6 +104,7 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   luaL_setfuncs(lua, ingot_lua_place_functions, 0);
   luaL_setfuncs(lua, ingot_lua_file_functions, 0);
   luaL_setfuncs(lua, ingot_lua_time_functions, 0);
+  luaL_setfuncs(lua, ingot_lua_onnx_functions, 0);
 
   lua_pushinteger(lua, INGOT_TENSOR_RANK);
   lua_setfield(lua, -2, "max_rank");
@@ -148,7 +149,10 @@ static int run_script(lua_State *lua) {
   Description *description = &opening->script->description;
   ingot_lua_open_standard(lua);
   open_core(lua, opening->options);
-  ingot_lua_load_script(lua, opening->path, description->file);
+  if (ingot_is_onnx(opening->path))
+    lua_pushcfunction(lua, ingot_lua_onnx_script);
+  else
+    ingot_lua_load_script(lua, opening->path, description->file);
   push_host(lua, "open");
   lua_insert(lua, -2);
   lua_pushstring(lua, description->file);

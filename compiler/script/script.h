@@ -63,6 +63,9 @@ typedef struct {
   void **arrays; /* the script owns them */
 } ScriptData;
 
+/* Whether a path names an ONNX file, which can be opened in place of a script. */
+bool ingot_is_onnx(const char *path);
+
 /* Runs the script and traces it once, so that every variable of REGION_PARAMS exists. NULL on error. */
 Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_error *error);
 void ingot_script_close(Script *script);

@@ -86,6 +86,7 @@ void ingot_lua_set_origin(lua_State *lua);
 extern const luaL_Reg ingot_lua_file_functions[];
 
 int ingot_lua_require(lua_State *lua);
+void ingot_lua_add_dependency(lua_State *lua, const char *path);
 
 /* Pushes the chunk of a user's file, which errors show as `name`. */
 void ingot_lua_load_script(lua_State *lua, const char *path, const char *name);
@@ -94,7 +95,22 @@ void ingot_lua_load_script(lua_State *lua, const char *path, const char *name);
 
 extern const luaL_Reg ingot_lua_time_functions[];
 
+/* onnx.c */
+
+extern const luaL_Reg ingot_lua_onnx_functions[];
+
+/* What runs in place of a script's chunk when the command is given an ONNX file. */
+int ingot_lua_onnx_script(lua_State *lua);
+
 /* bindings.c */
+
+/* A userdata of this name: the elements that a file gives a variable. The script's context owns them. */
+#define CONTENTS "contents"
+typedef struct {
+  Type type;
+  int64_t count;
+  const void *elements;
+} Contents;
 
 /* Adds the graph's builders to the table on top of the stack. */
 void ingot_lua_add_builders(lua_State *lua);

@@ -95,10 +95,13 @@ function entries.init()
     end,
   }
   scope.initial_values = {}
-  for index, parameter in ipairs(model.parameters) do
-    local about = module.about(model.owners[parameter])
-    local value = core.within(about.path or "net", about.kind, parameter.place, initial_value, parameter)
-    updates[index], scope.initial_values[parameter] = { variable = parameter:stored(), value = value }, value
+  for _, parameter in ipairs(model.parameters) do
+    local about, value = module.about(model.owners[parameter]), parameter:stored()
+    if not parameter.contents then
+      value = core.within(about.path or "net", about.kind, parameter.place, initial_value, parameter)
+      table.insert(updates, { variable = parameter:stored(), value = value })
+    end
+    scope.initial_values[parameter] = value
   end
   return { inputs = { { name = "seed", value = seed } }, outputs = {}, updates = updates }
 end
@@ -241,7 +244,7 @@ end
 ---@param file string
 ---@return string
 local function default_name(file)
-  local name = file:gsub("%.lua$", ""):gsub("[^%w_]", "_")
+  local name = file:gsub("%.lua$", ""):gsub("%.onnx$", ""):gsub("[^%w_]", "_")
   return fields.is_model_name(name) and name or "model_" .. name
 end
 

@@ -11,6 +11,7 @@ local scope = require "ingot.scope"
 ---@class Parameter: Tensor
 ---@field extents Shape|false
 ---@field initializer Initializer|false
+---@field contents userdata|false its first value, from a file, in place of an initialiser
 ---@field element Dtype
 ---@field is_buffer boolean
 ---@field frozen boolean
@@ -37,6 +38,7 @@ local function new(is_buffer, dtype, shape, initializer)
   local self = setmetatable({
     extents = false,
     initializer = false,
+    contents = false,
     element = dtype,
     is_buffer = is_buffer,
     frozen = false,
@@ -118,6 +120,7 @@ function Parameter:stored()
     self.variable = core.variable(self.names[1], self.element, self:sizes(), {
       region = "params",
       parameter = not self.is_buffer,
+      contents = self.contents or nil,
       aliases = { table.unpack(self.names, 2) },
     })
   end

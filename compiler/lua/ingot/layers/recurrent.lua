@@ -18,6 +18,7 @@ local F = library.F
 ---@field dropout? number
 ---@field bidirectional? boolean
 ---@field nonlinearity? "tanh"|"relu" `nn.rnn` only
+---@field order? integer[] of the gates, for weights from another format
 
 ---One step of a recurrence. `input` and `hidden` are the projections of this step's input and of the last `h`.
 ---@class Cell
@@ -28,11 +29,12 @@ local F = library.F
 
 ---@param x Tensor [batch, count * size]
 ---@param count integer
+---@param order? integer[] where each gate is, from 1, if not where PyTorch has it
 ---@return Tensor ...
-local function gates(x, count)
+local function gates(x, count, order)
   local size, pieces = x:size(1) // count, {}
   for index = 1, count do
-    pieces[index] = x:narrow(1, (index - 1) * size, size)
+    pieces[index] = x:narrow(1, ((order and order[index] or index) - 1) * size, size)
   end
   return table.unpack(pieces)
 end
@@ -51,8 +53,8 @@ local cells = {
   lstm = {
     gates = 4,
     states = 2,
-    step = function(input, hidden, state)
-      local i, f, g, o = gates(hidden + input, 4)
+    step = function(input, hidden, state, options)
+      local i, f, g, o = gates(hidden + input, 4, options.order)
       local c = f:sigmoid() * state[2] + i:sigmoid() * g:tanh()
       return { o:sigmoid() * c:tanh(), c }
     end,
@@ -61,9 +63,9 @@ local cells = {
     gates = 3,
     states = 1,
     separate_biases = true,
-    step = function(input, hidden, state)
-      local input_r, input_z, input_n = gates(input, 3)
-      local hidden_r, hidden_z, hidden_n = gates(hidden, 3)
+    step = function(input, hidden, state, options)
+      local input_r, input_z, input_n = gates(input, 3, options.order)
+      local hidden_r, hidden_z, hidden_n = gates(hidden, 3, options.order)
       local n = (input_n + (input_r + hidden_r):sigmoid() * hidden_n):tanh()
       return { n + (input_z + hidden_z):sigmoid() * (state[1] - n) }
     end,
@@ -170,3 +172,5 @@ end
 nn.rnn = recurrent "rnn"
 nn.lstm = recurrent "lstm"
 nn.gru = recurrent "gru"
+
+return { cells = cells, sweep = sweep }

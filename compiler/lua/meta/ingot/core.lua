@@ -37,6 +37,7 @@ core.input = nil
 ---@field storage? "float"|"bf16"|"f16"
 ---@field like? Tensor
 ---@field aliases? string[]
+---@field contents? userdata from `core.onnx_contents`
 ---@type fun(name: string, dtype: Dtype, shape: Shape, options: VariableOptions): Tensor
 core.variable = nil
 ---One value in every element, baked into kernels.
@@ -182,6 +183,13 @@ core.set_converter = nil
 core.library = nil
 ---@type fun(path: string): any
 core.read_json = nil
+---A ModelProto as tables. A TensorProto has `stored` in place of its elements, for the next two functions.
+---@type fun(path: string): table
+core.read_onnx = nil
+---@type fun(stored: userdata): number[]
+core.onnx_numbers = nil
+---@type fun(stored: userdata): userdata
+core.onnx_contents = nil
 ---The "NAME=VALUE" of each -D.
 ---@type string[]
 core.defines = nil

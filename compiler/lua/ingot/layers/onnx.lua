@@ -1,0 +1,13 @@
+-- The way in to the ONNX importer, which is loaded only if a script uses it.
+local library = require "ingot.library"
+
+---@class nn
+local nn = library.nn
+
+---A layer that computes an ONNX model, whose path is relative to the script's folder.
+---@param path string
+---@param options? { outputs?: string[], frozen?: string[] }
+---@return Module
+function nn.onnx(path, options)
+  return require("ingot.onnx.layer").open(path, options)
+end

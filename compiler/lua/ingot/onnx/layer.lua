@@ -1,0 +1,221 @@
+-- An ONNX graph as a layer: its stored tensors become parameters, buffers or constants, and a call runs its steps.
+local check = require "ingot.check"
+local core = require "ingot.core"
+local fields = require "ingot.fields"
+local module = require "ingot.module"
+local operand = require "ingot.operand"
+local parameter = require "ingot.parameter"
+local read_graph = require "ingot.onnx.graph"
+local registry = require "ingot.onnx.registry"
+local scope = require "ingot.scope"
+local values = require "ingot.onnx.values"
+
+local layer = {}
+
+---Runs `body`, and puts `subject` before the cause of any failure.
+---@generic T
+---@param subject string
+---@param body fun(...: any): T
+---@param ... any
+---@return T
+local function concerning(subject, body, ...)
+  local succeeded, result = pcall(body, ...)
+  check.that(succeeded, "%s: %s", subject, result)
+  return result
+end
+
+---The key in C, and in keyed tables, for one of ONNX's names.
+---@param name string
+---@return string
+function layer.key(name)
+  local key = name:gsub("[^%w_]", "_"):gsub("^%f[^\0]%A", "x%0")
+  return pcall(fields.check_key, key, "input") and key or key .. "_"
+end
+
+---@param link Link
+---@param frozen string[]
+---@return Known|Parameter
+local function load_tensor(link, frozen)
+  local proto, uses = link.tensor --[[@as table]], link.uses
+  local dtype, shape = values.supported_type(proto.data_type), proto.dims
+  local count = values.count(shape)
+  registry.supports(#shape <= core.max_rank, "a tensor of rank %d", #shape)
+  local is_weight = count > 1 or count == 1 and #shape > 0 and (uses.weight or uses.addend or uses.state)
+  is_weight = is_weight and link.is_initializer and dtype == "float" and not uses.import
+  if count <= values.LIMIT and not is_weight then
+    return values.known(dtype, shape, core.onnx_numbers(proto.stored))
+  end
+  local contents = core.onnx_contents(proto.stored)
+  local stored = is_weight and not uses.state and parameter.new(shape)
+    or parameter.buffer(shape, 0, dtype == "float" and "float" or "int")
+  stored.contents = contents
+  for _, pattern in ipairs(frozen) do
+    stored.frozen = stored.frozen or link.name:find(pattern) ~= nil
+  end
+  return stored
+end
+
+---@param link Link
+---@return Dtype
+---@return (integer|string|false)[]? dimensions each fixed, named or neither; nil if not even the rank is declared
+function layer.declared(link)
+  local declared = link.type.tensor_type
+  local dimensions = declared.shape and {}
+  for position, dimension in ipairs(declared.shape and declared.shape.dim or {}) do
+    local extent, name = dimension.dim_value or -1, dimension.dim_param or ""
+    dimensions[position] = extent >= 0 and extent or name ~= "" and name
+  end
+  return values.supported_type(declared.elem_type) --[[@as Dtype]], dimensions
+end
+
+---@param link Link
+---@param x any
+---@return Tensor
+local function checked_input(link, x)
+  check.that(x ~= nil, "the input '%s' is missing", link.name)
+  x = operand.tensor(x)
+  local dtype, dimensions = layer.declared(link)
+  check.that(dtype ~= "int" or x:dtype() ~= "float", "the input '%s' takes ints: declare it with nn.int", link.name)
+  registry.supports(x:dim() <= core.max_rank, "a tensor of rank %d", x:dim())
+  local shape, texts = x:sizes(), {}
+  local fits, only_batch = not dimensions or #dimensions == #shape, dimensions and #dimensions == #shape
+  for position, dimension in ipairs(dimensions or {}) do
+    local agrees = type(dimension) ~= "number" or dimension == shape[position]
+    fits, only_batch, texts[position] = fits and agrees, only_batch and (agrees or position == 1), dimension or "?"
+  end
+  if not fits then
+    local hint = only_batch and ": use that batch, or export the model with a dynamic first axis" or ""
+    check.fail("the input '%s' is %s, but got %s%s", link.name, check.shape_text(texts), check.shape_text(shape), hint)
+  end
+  return x:to(dtype)
+end
+
+---@param kind string
+---@param link Link
+---@param value Value
+---@return any
+local function as_argument(kind, link, value)
+  if kind == "value" or kind == "addend" then
+    return value
+  elseif not registry.AT_IMPORT[kind] then
+    return values.tensor(value)
+  end
+  check.that(values.is_known(value), "the input '%s' is not supported unless it is known at import", link.name)
+  check.that(kind ~= "integers" or value:dtype() == "int", "the input '%s' must be integers", link.name)
+  return kind == "known" and value or (value --[[@as Known]]).items
+end
+
+local run_body
+
+---@param step Step
+---@param found table<Link, Value>
+local function run_step(step, found)
+  local operator, arguments = registry.operators[step.type], {}
+  for position = 1, math.max(#step.inputs, operator.required) do
+    local link, kind = step.inputs[position], registry.kind(operator, position)
+    check.that(link or position > operator.required and not operator.repeats, "input %d is missing", position - 1)
+    if link then
+      registry.supports(kind, "input %d, '%s',", position - 1, link.name)
+      arguments[position] = as_argument(kind --[[@as string]], link, found[link])
+    end
+  end
+  step.attributes.run = next(step.bodies) and function(body)
+    return run_body(body, found)
+  end
+  local results = { operator.run(step.attributes, table.unpack(arguments, 1, #step.inputs)) }
+  for position, link in ipairs(step.outputs) do
+    if link and link.needed then
+      registry.supports(results[position], "output %d, '%s',", position - 1, link.name)
+      registry.supports(results[position]:dim() <= core.max_rank, "a tensor of rank %d", results[position]:dim())
+      found[link] = results[position]
+    end
+  end
+end
+
+---@param body Body
+---@param found table<Link, Value>
+---@return Value ...
+function run_body(body, found)
+  for _, step in ipairs(body.steps) do
+    -- A path ends up in comments of the generated C.
+    local name = step.name:gsub("^/", ""):gsub("[^%w_.:/-]", "_")
+    core.within(scope.path .. "." .. name, step.type, nil, run_step, step, found)
+  end
+  local results = {}
+  for position, link in ipairs(body.outputs) do
+    results[position] = found[link]
+  end
+  return table.unpack(results)
+end
+
+---@param graph Graph
+---@param stored table<Link, Known|Parameter>
+---@param ... any the inputs in order, or one table of them
+---@return Tensor ...
+local function run_graph(graph, stored, ...)
+  local given, found = check.is_plain((...)) and ... or { ... }, {}
+  check.that(#given <= #graph.inputs, "takes %d inputs but got %d", #graph.inputs, #given)
+  for position, link in ipairs(graph.inputs) do
+    found[link] = checked_input(link, given[position] or given[link.name] or given[layer.key(link.name)])
+  end
+  for _, link in ipairs(graph.tensors) do
+    local value = stored[link]
+    found[link] = parameter.is(value) and operand.to(value --[[@as Tensor]], values.type_of(link.tensor.data_type))
+      or value
+  end
+  local results = { run_body(graph, found) }
+  for position, result in ipairs(results) do
+    results[position] = values.tensor(result)
+  end
+  return table.unpack(results)
+end
+
+---@param graph Graph
+---@param frozen string[]
+---@return Module
+function layer.new(graph, frozen)
+  local stored, members = {}, {}
+  function members.forward(_, ...)
+    return run_graph(graph, stored, ...)
+  end
+  for _, link in ipairs(graph.tensors) do
+    check.that(utf8.len(link.name), "malformed: the name of a tensor is not UTF-8")
+    stored[link] = concerning(("the tensor '%s'"):format(link.name), load_tensor, link, frozen)
+    local name = link.name
+    while members[name] or name == "__metadata__" do
+      name = name .. "_"
+    end
+    members[name] = parameter.is(stored[link]) and stored[link] or nil
+  end
+  return module.new("onnx", members)
+end
+
+---@param list any
+---@param name string
+---@return string[]
+local function strings(list, name)
+  for _, item in ipairs(check.list(list, name)) do
+    check.that(type(item) == "string", "each item of %s must be a string, not %s", name, check.show(item))
+  end
+  return list
+end
+
+---@param path string
+---@param options? { outputs?: string[], frozen?: string[] }
+---@return Module
+function layer.open(path, options)
+  check.that(type(path) == "string", "the path must be a string, not %s", check.show(path))
+  options = check.options(options, { outputs = check.NONE, frozen = {} })
+  local outputs, frozen = options.outputs and strings(options.outputs, "outputs"), strings(options.frozen, "frozen")
+  local graph = concerning(path, read_graph, path, outputs)
+  for _, pattern in ipairs(frozen) do
+    local matched = false
+    for _, link in ipairs(graph.tensors) do
+      matched = matched or link.name:find(pattern) ~= nil
+    end
+    check.that(matched, "%s: no initializer matches the pattern %s in frozen", path, check.show(pattern))
+  end
+  return concerning(path, layer.new, graph, frozen)
+end
+
+return layer

@@ -1,0 +1,102 @@
+-- The script that an ONNX file stands for when a command is given one.
+local check = require "ingot.check"
+local core = require "ingot.core"
+local library = require "ingot.library"
+local module = require "ingot.module"
+
+library.load()
+
+local layer = require "ingot.onnx.layer"
+local read_graph = require "ingot.onnx.graph"
+
+local nn = library.nn
+
+local LOSSES = { "cross_entropy", "nll", "mse", "l1", "huber", "smooth_l1", "bce", "bce_with_logits" }
+local OPTIMIZERS = { "adam", "adamw", "sgd", "rmsprop" }
+local WAY_OUT = "call it from a script, with nn.onnx"
+
+---@param names string[]
+---@return string[] keys distinct ones
+local function keys_of(names)
+  local keys, taken = {}, {}
+  for position, name in ipairs(names) do
+    local key = layer.key(name)
+    while taken[key] do
+      key = key .. "_"
+    end
+    keys[position], taken[key] = key, true
+  end
+  return keys
+end
+
+---@param keys string[]
+---@param items any[]
+---@return any packed the only item, or a keyed table of them
+local function pack(keys, items)
+  local keyed = {}
+  for position, key in ipairs(keys) do
+    keyed[key] = items[position]
+  end
+  return #keys == 1 and items[1] or keyed
+end
+
+---Declares a row of each input, whose open dimensions are the script's arguments.
+---@param graph Graph
+---@param keys string[]
+---@return Field[] rows
+---@return integer batch
+local function declare_inputs(graph, keys)
+  local rows, batch, batch_names, missing = {}, nil, {}, {}
+  for position, link in ipairs(graph.inputs) do
+    local dtype, dimensions = layer.declared(link)
+    check.that(dimensions, "the input '%s' has no declared shape: %s", link.name, WAY_OUT)
+    ---@cast dimensions -?
+    local first, shape = dimensions[1], {}
+    local is_fixed = type(first) == "number"
+    local has_batch = first ~= nil and not (is_fixed and batch and batch ~= first)
+    batch, batch_names[first or false] = is_fixed and first or batch, type(first) == "string"
+    for axis = 1, #dimensions - 1 do
+      local dimension = dimensions[axis + 1] or ("%s_%d"):format(keys[position], axis)
+      has_batch = has_batch and not batch_names[dimension]
+      shape[axis] = type(dimension) == "string" and nn.args({ [dimension] = -1 })[dimension] or dimension
+      if shape[axis] == -1 and not missing[dimension] then
+        missing[#missing + 1], missing[dimension] = ("-D %s=N"):format(dimension), true
+      end
+      shape[axis] = shape[axis] == -1 and 1 or shape[axis]
+      check.that(dimension ~= 0, "the input '%s' is empty, which is not supported", link.name)
+    end
+    check.that(has_batch, "the input '%s' does not have the batch as its first axis: %s", link.name, WAY_OUT)
+    rows[position] = (dtype == "float" and nn.float or nn.int)(shape)
+  end
+  check.that(#missing == 0, "the model has open dimensions: fix them with %s", table.concat(missing, " "))
+  return rows, batch or 1
+end
+
+---@param file string
+---@return Model
+return function(file)
+  local graph, input_names = read_graph(file), {}
+  check.that(#graph.inputs > 0, "the model has no inputs")
+  for position, link in ipairs(graph.inputs) do
+    input_names[position] = link.name
+  end
+  local input_keys, output_keys = keys_of(input_names), keys_of(graph.output_names)
+  local rows, batch = declare_inputs(graph, input_keys)
+  local inner, args = layer.new(graph, {}), nn.args { loss = "", optimizer = "adam" }
+  local trains = args.loss ~= ""
+  check.that(not trains or #output_keys == 1, "-D loss needs a model with one output: %s", WAY_OUT)
+  check.choice(args.optimizer, "-D optimizer", OPTIMIZERS)
+  return core.within("", "", nil, nn.model, {
+    batch = batch,
+    input = pack(input_keys, rows),
+    net = module.wrap("onnx", inner, function(_, input)
+      local inputs = {}
+      for position, key in ipairs(input_keys) do
+        inputs[position] = #input_keys == 1 and input or input[key]
+      end
+      return pack(output_keys, { inner(inputs) })
+    end),
+    loss = trains and nn[check.choice(args.loss, "-D loss", LOSSES)]() or nil,
+    optimizer = trains and nn[args.optimizer] {} or nil,
+  })
+end

@@ -1,0 +1,241 @@
+-- Arithmetic, comparisons, casts and activations. Those that shape arithmetic uses have a formula for numbers too.
+local check = require "ingot.check"
+local library = require "ingot.library"
+local registry = require "ingot.onnx.registry"
+local values = require "ingot.onnx.values"
+
+local F, Tensor, define, supports = library.F, library.Tensor, registry.define, registry.supports
+
+for name in ("Erf Exp Log Sin Cos Tan Tanh Sigmoid Relu Round Sign IsNaN"):gmatch "%S+" do
+  define(name, "tensor", {}, function(_, x)
+    return Tensor[name:lower()](x)
+  end)
+end
+
+---@param name string
+---@param on_tensors fun(x: Tensor): Tensor
+---@param on_numbers fun(x: number): number|boolean
+local function unary(name, on_tensors, on_numbers)
+  define(name, "value", {}, function(_, x)
+    return values.map(x:dtype(), on_tensors, on_numbers, x)
+  end)
+end
+
+unary("Abs", Tensor.abs, math.abs)
+unary("Floor", Tensor.floor, math.floor)
+unary("Ceil", Tensor.ceil, math.ceil)
+unary("Sqrt", Tensor.sqrt, math.sqrt)
+unary("Neg", Tensor.neg, function(x)
+  return -x
+end)
+unary("Reciprocal", Tensor.reciprocal, function(x)
+  return 1 / x
+end)
+unary("Not", Tensor.logical_not, function(x)
+  return x == 0
+end)
+
+---@param on_tensors fun(a: Tensor, b: Tensor): Tensor
+---@param on_numbers fun(a: number, b: number): number|boolean
+---@param a Value
+---@param b Value
+---@param dtype? Dtype of the result, if not the operands'
+---@return Value
+local function combine(on_tensors, on_numbers, a, b, dtype)
+  check.that(a:dtype() == b:dtype(), "the inputs differ in type: %s and %s", a:dtype(), b:dtype())
+  return values.map(dtype or a:dtype(), on_tensors, on_numbers, a, b)
+end
+
+---Rounds a quotient of integers toward zero.
+---@param a Tensor
+---@param b Tensor
+---@return Tensor
+local function divide(a, b)
+  return a:dtype() == "int" and a:abs() // b:abs() * a:sign() * b:sign() or a / b
+end
+
+---@param a number
+---@param b number
+---@return number
+local function divide_numbers(a, b)
+  if math.type(a) == "float" then
+    return a / b
+  end
+  check.that(b ~= 0, "divides an integer by zero")
+  return (a - math.fmod(a, b)) // b
+end
+
+-- stylua: ignore
+local BINARY = {
+  Add = { Tensor.add, function(a, b) return a + b end },
+  Sub = { Tensor.sub, function(a, b) return a - b end },
+  Mul = { Tensor.mul, function(a, b) return a * b end },
+  Div = { divide, divide_numbers },
+  Equal = { Tensor.eq, function(a, b) return a == b end, "bool" },
+  Less = { Tensor.lt, function(a, b) return a < b end, "bool" },
+  LessOrEqual = { Tensor.le, function(a, b) return a <= b end, "bool" },
+  Greater = { Tensor.gt, function(a, b) return a > b end, "bool" },
+  GreaterOrEqual = { Tensor.ge, function(a, b) return a >= b end, "bool" },
+  And = { Tensor.logical_and, math.min },
+  Or = { Tensor.logical_or, math.max },
+  Xor = { Tensor.logical_xor, function(a, b) return a ~= b end },
+}
+
+for name, row in pairs(BINARY) do
+  define(name, name == "Add" and "addend addend" or "value value", { broadcast = 0 }, function(_, a, b)
+    return combine(row[1], row[2], a, b, row[3])
+  end)
+end
+
+---@param choose fun(a: number, b: number): number
+---@return fun(a: number, b: number): number
+local function keeping_nan(choose)
+  return function(a, b)
+    return b ~= b and b or choose(a, b)
+  end
+end
+
+local VARIADIC = {
+  Sum = BINARY.Add,
+  Mean = BINARY.Add,
+  Max = { Tensor.maximum, keeping_nan(math.max) },
+  Min = { Tensor.minimum, keeping_nan(math.min) },
+}
+
+for name, row in pairs(VARIADIC) do
+  define(name, "value*", {}, function(_, result, ...)
+    for _, x in ipairs { ... } do
+      result = combine(row[1], row[2], result, x)
+    end
+    return name == "Mean" and values.tensor(result) / (select("#", ...) + 1) or result
+  end)
+end
+
+define("Mod", "value value", { fmod = 0 }, function(node, a, b)
+  supports(a:dtype() == "int", "the type %s", a:dtype())
+  return combine(function(x, y)
+    return node.fmod == 0 and x % y or x - divide(x, y) * y
+  end, function(x, y)
+    check.that(y ~= 0, "divides an integer by zero")
+    return node.fmod == 0 and x % y or math.fmod(x, y)
+  end, a, b)
+end)
+
+define("Pow", "value value", { broadcast = 0 }, function(_, base, exponent)
+  local power = values.number(exponent)
+  local whole = power and power >= 0 and math.tointeger(power)
+  supports(base:dtype() ~= "int" or whole, "a base of type int with an exponent that is not a whole constant")
+  return values.map(base:dtype(), function(x, y)
+    return x:pow(whole or power or y):expand(values.broadcast_shape(x:sizes(), y:sizes()))
+  end, function(x, y)
+    return x ^ y
+  end, base, exponent)
+end)
+
+define("Where", "value value value", {}, function(_, condition, if_true, if_false)
+  return values.map(if_true:dtype(), F.where, function(chosen, a, b)
+    return chosen ~= 0 and a or b
+  end, condition, if_true, if_false)
+end)
+
+---@param x Value
+---@param dtype Dtype|"double"
+---@return Value
+local function cast(x, dtype)
+  return values.map(dtype, function(tensor)
+    supports(dtype ~= "double", "the type double")
+    return tensor:to(dtype --[[@as Dtype]])
+  end, function(number)
+    return number
+  end, x)
+end
+
+-- The options are for 8-bit floats.
+define("Cast", "value", { to = 0, saturate = 1, round_mode = "up" }, function(node, x)
+  return cast(x, values.supported_type(node.to))
+end)
+
+define("CastLike", "value value", { saturate = 1, round_mode = "up" }, function(_, x, other)
+  return cast(x, other:dtype())
+end)
+
+define("IsInf", "tensor", { detect_negative = 1, detect_positive = 1 }, function(node, x)
+  local never = F.zeros_like(x, { dtype = "bool" })
+  local above = node.detect_positive ~= 0 and x:eq(math.huge) or never
+  return above:logical_or(node.detect_negative ~= 0 and x:eq(-math.huge) or never)
+end)
+
+---An int64 bound beyond 32 bits limits nothing.
+---@param bound Value?
+---@return Tensor|number|nil
+local function clip_bound(bound)
+  local number = bound and values.number(bound)
+  if math.type(number) == "integer" then
+    return math.max(-0x80000000, math.min(number --[[@as integer]], 0x7fffffff))
+  end
+  return number or bound and values.tensor(bound)
+end
+
+define("Clip", "tensor value? value?", { min = registry.NUMBER, max = registry.NUMBER }, function(node, x, min, max)
+  min, max = clip_bound(min) or node.min, clip_bound(max) or node.max
+  return (min or max) and x:clamp(min, max) or x
+end)
+
+define("LeakyRelu", "tensor", { alpha = 0.01 }, function(node, x)
+  return F.leaky_relu(x, node.alpha)
+end)
+
+define("PRelu", "tensor weight", {}, function(node, x, slope)
+  return node.opset < 7 and F.prelu(x, slope) or F.where(x:gt(0), x, x * slope)
+end)
+
+define("ThresholdedRelu", "tensor", { alpha = 1.0 }, function(node, x)
+  return F.where(x:gt(node.alpha), x, 0)
+end)
+
+define("Elu", "tensor", { alpha = 1.0 }, function(node, x)
+  return F.elu(x, node.alpha)
+end)
+
+define("Selu", "tensor", { alpha = 1.6732632423543772, gamma = 1.0507009873554805 }, function(node, x)
+  return F.elu(x, node.alpha) * node.gamma
+end)
+
+define("Celu", "tensor", { alpha = 1.0 }, function(node, x)
+  supports(node.alpha > 0, "alpha = %s", node.alpha)
+  return F.elu(x / node.alpha) * node.alpha
+end)
+
+define("Gelu", "tensor", { approximate = "none" }, function(node, x)
+  return F.gelu(x, { approximate = node.approximate })
+end)
+
+define("HardSigmoid", "tensor", { alpha = 0.2, beta = 0.5 }, function(node, x)
+  return (x * node.alpha + node.beta):clamp(0, 1)
+end)
+
+define("HardSwish", "tensor", {}, function(_, x)
+  return x * (x * (1 / 6) + 0.5):clamp(0, 1)
+end)
+
+define("Swish", "tensor", { alpha = 1.0 }, function(node, x)
+  return x * (x * node.alpha):sigmoid()
+end)
+
+define("Softplus", "tensor", {}, function(_, x)
+  return F.softplus(x)
+end)
+
+define("Mish", "tensor", {}, function(_, x)
+  return x * F.softplus(x):tanh()
+end)
+
+define("Softsign", "tensor", {}, function(_, x)
+  return x / (x:abs() + 1)
+end)
+
+define("Dropout", "tensor value? numbers?", { ratio = 0.5, is_test = 0, seed = 0 }, function(node, x, _, training)
+  supports(not training or training[1] == 0, "training_mode = true")
+  supports(node.opset >= 7 or node.is_test ~= 0, "is_test = 0")
+  return x, node.opset >= 12 and F.ones_like(x, { dtype = "bool" }) or nil
+end)

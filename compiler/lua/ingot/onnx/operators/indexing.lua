@@ -1,0 +1,121 @@
+-- Slices, gathers, padding and masks.
+local check = require "ingot.check"
+local core = require "ingot.core"
+local library = require "ingot.library"
+local registry = require "ingot.onnx.registry"
+local values = require "ingot.onnx.values"
+
+local F, define, supports = library.F, registry.define, registry.supports
+local INTEGERS = registry.INTEGERS
+
+---A bound of a slice: from the end if it is negative, and then clamped.
+---@param index integer
+---@param extent integer
+---@param least integer
+---@param most integer
+---@return integer
+local function bound(index, extent, least, most)
+  return math.max(least, math.min(index < 0 and index + extent or index, most))
+end
+
+local SLICE = { starts = INTEGERS, ends = INTEGERS, axes = INTEGERS }
+
+define("Slice", "value integers? integers? integers? integers?", SLICE, function(node, x, starts, ends, axes, steps)
+  starts, ends, axes = starts or node.starts, ends or node.ends, axes or node.axes
+  local fits = starts and ends and #ends == #starts and #(axes or starts) == #starts and #(steps or starts) == #starts
+  check.that(fits, "needs as many ends, axes and steps as starts")
+  for position = 1, #starts do
+    local axis, step = values.axis(axes and axes[position] or position - 1, x:dim()), steps and steps[position] or 1
+    check.that(step ~= 0, "a step cannot be 0")
+    local extent, back = x:size(axis), step < 0 and 1 or 0
+    local start = bound(starts[position], extent, 0, extent - back)
+    local stop = bound(ends[position], extent, -back, extent - back)
+    x = values.slice(x, axis, start, math.max(math.min(-((start - stop) // step), extent), 0), step)
+  end
+  return x
+end)
+
+---Indices that may count from the end, as ones that do not. Those that are known are checked now.
+---@param indices Value
+---@param extent integer
+---@return Value
+local function from_start(indices, extent)
+  check.that(indices:dtype() == "int", "indices must be integers, not %ss", indices:dtype())
+  return values.map("int", function(index)
+    return F.where(index:lt(0), index + extent, index)
+  end, function(index)
+    check.that(index >= -extent and index < extent, "index %d is out of range for an axis of %d", index, extent)
+    return index % extent
+  end, indices)
+end
+
+---@param x Value
+---@param axis integer
+---@param indices Value within the axis
+---@return Value
+local function gather(x, axis, indices)
+  local from, shape = x:sizes(), indices:sizes()
+  shape = table.move(shape, 1, #shape, axis + 1, { table.unpack(from, 1, axis) })
+  table.move(from, axis + 2, #from, #shape + 1, shape)
+  if values.is_known(indices) then
+    return values.take(x, axis, (indices --[[@as Known]]).items):reshape(shape)
+  end
+  return values.tensor(x):index_select(axis, values.tensor(indices):reshape(-1)):reshape(shape)
+end
+
+define("Gather", "value value", { axis = 0 }, function(node, x, indices)
+  local axis = values.axis(node.axis, x:dim())
+  return gather(x, axis, from_start(indices, x:size(axis)))
+end)
+
+define("GatherElements", "tensor value", { axis = 0 }, function(node, x, indices)
+  return x:gather(node.axis, values.tensor(from_start(indices, x:size(node.axis))))
+end)
+
+define("GatherND", "tensor tensor", { batch_dims = 0 }, function(node, x, indices)
+  supports(node.batch_dims == 0, "batch_dims = %d", node.batch_dims)
+  local depth, flat = indices:size(-1), F.zeros({}, { dtype = "int" })
+  supports(values.count(x:sizes(), 1, math.min(depth, x:dim())) <= 0x7fffffff, "an index beyond 32 bits")
+  for axis = 0, depth - 1 do
+    local extent = x:size(axis)
+    flat = flat * extent + core.checked(values.tensor(from_start(indices:select(-1, axis), extent)), extent)
+  end
+  return gather(x:flatten(0, depth - 1), 0, flat)
+end)
+
+define("OneHot", "tensor numbers tensor", { axis = -1 }, function(node, indices, depth, levels)
+  check.that(#depth == 1, "the depth must have one element")
+  local classes = check.size(values.convert(depth[1], "int"), "the depth")
+  indices = indices:int()
+  indices = node.opset < 11 and indices or F.where(indices:lt(0), indices + classes, indices)
+  local hot = indices:unsqueeze(-1):eq(F.arange(classes))
+  return F.where(hot, levels:select(0, 1), levels:select(0, 0)):movedim(-1, node.axis)
+end)
+
+local PAD = { mode = "constant", pads = INTEGERS, value = 0.0 }
+local PAD_MODES = { constant = "constant", reflect = "reflect", edge = "replicate", wrap = "circular" }
+
+define("Pad", "tensor integers? numbers? integers?", PAD, function(node, x, pads, fill, axes)
+  local mode, rank, amounts = registry.choose(node, "mode", PAD_MODES), x:dim(), {}
+  local count = axes and #axes or rank
+  pads = pads or node.pads
+  check.that(pads and #pads == 2 * count, "needs two pads for each of %d axes", count)
+  for position = 1, 2 * rank do
+    amounts[position] = 0
+  end
+  for position = 1, count do
+    local pair = rank - values.axis(axes and axes[position] or position - 1, rank)
+    local before, after = pads[position], pads[position + count]
+    supports(mode == "constant" or math.min(before, after) >= 0, "a negative pad with mode = %s", node.mode)
+    supports(mode ~= "reflect" or math.max(before, after) < x:size(-pair), "reflection beyond the input")
+    amounts[2 * pair - 1], amounts[2 * pair] = before, after
+  end
+  local value = mode == "constant" and (fill and fill[1] or node.value) or 0
+  supports(x:dtype() ~= "int" or value >= -0x80000000 and value <= 0x7fffffff, "a value beyond 32 bits")
+  return F.pad(x, amounts, { mode = mode, value = value })
+end)
+
+define("Trilu", "tensor integers?", { upper = 1 }, function(node, x, offset)
+  local diagonal = math.max(-x:size(-2), math.min(offset and offset[1] or 0, x:size(-1)))
+  return node.upper ~= 0 and x:triu(diagonal) or x:tril(diagonal)
+end)

@@ -1,0 +1,80 @@
+-- The table of operators, which the files under operators/ fill in.
+--
+-- An operator's signature has a word for each input, which says what its function is given:
+--
+--   value     a tensor or a known array
+--   tensor    a tensor
+--   weight    a tensor; an initializer here is a parameter even if it has only one element
+--   addend    a value, with the same rule
+--   state     a tensor; an initializer here is not trained
+--   known     a known array
+--   integers  its elements, as a list
+--   numbers   the same, of any type
+--
+-- `?` marks an optional input, and `*` one that repeats. The function is given the attributes first. An attribute is
+-- declared by its default, or by a type if it has none; a node with any other is refused.
+local check = require "ingot.check"
+
+---@class Operator
+---@field kinds string[]
+---@field required integer
+---@field repeats boolean
+---@field attributes table<string, any>
+---@field run fun(attributes: Attributes, ...: any): Value ...
+
+---A node's attributes, beside `opset` and `output_count`.
+---@alias Attributes table<string, any>
+
+local registry = {}
+
+---@type table<string, Operator>
+registry.operators = {}
+
+registry.AT_IMPORT = { known = true, integers = true, numbers = true }
+
+-- Named after the fields of AttributeProto.
+registry.INTEGER, registry.NUMBER, registry.TENSOR = { field = "i" }, { field = "f" }, { field = "t" }
+registry.INTEGERS, registry.NUMBERS, registry.STRINGS = { field = "ints" }, { field = "floats" }, { field = "strings" }
+registry.GRAPH = { field = "g" }
+
+---@param name string
+---@param signature string
+---@param attributes table<string, any>
+---@param run fun(attributes: Attributes, ...: any): Value ...
+function registry.define(name, signature, attributes, run)
+  local operator = { kinds = {}, required = 0, repeats = false, attributes = attributes, run = run }
+  for kind, mark in signature:gmatch "(%a+)(%p?)" do
+    table.insert(operator.kinds, kind)
+    operator.required = mark == "?" and operator.required or #operator.kinds
+    operator.repeats = mark == "*"
+  end
+  registry.operators[name] = operator
+end
+
+---@param operator Operator
+---@param position integer
+---@return string?
+function registry.kind(operator, position)
+  return operator.kinds[operator.repeats and math.min(position, #operator.kinds) or position]
+end
+
+---Refuses what ONNX allows but the importer lacks.
+---@param condition any
+---@param format string what is not supported
+---@param ... any
+function registry.supports(condition, format, ...)
+  check.that(condition, format .. " is not supported", ...)
+end
+
+---What a table has for the value of an attribute.
+---@generic T
+---@param attributes Attributes
+---@param name string
+---@param choices table<any, T>
+---@return T
+function registry.choose(attributes, name, choices)
+  registry.supports(choices[attributes[name]] ~= nil, "%s = %s", name, check.show(attributes[name]))
+  return choices[attributes[name]]
+end
+
+return registry

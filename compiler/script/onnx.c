@@ -1,0 +1,163 @@
+/* Hands an ONNX file to ingot/onnx/ as tables named after onnx.proto's fields. Tensors' elements stay in C. */
+#include "onnx/decode.h"
+#include "script/state.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const char STORED[] = "ONNX tensor";
+
+typedef struct {
+  Context *context;
+  const char *path;
+  const OnnxTensor *tensor;
+  OnnxElements elements; /* once `type` is set */
+} Stored;
+
+static void push_message(lua_State *lua, const ProtobufCMessage *message, const char *path);
+
+/* Returns how far it is to the next value of a repeated field. */
+static size_t push_value(lua_State *lua, ProtobufCType type, const void *value, const char *path) {
+  switch (type) {
+  case PROTOBUF_C_TYPE_INT32:
+  case PROTOBUF_C_TYPE_ENUM: lua_pushinteger(lua, *(const int32_t *)value); return sizeof(int32_t);
+  case PROTOBUF_C_TYPE_INT64: lua_pushinteger(lua, *(const int64_t *)value); return sizeof(int64_t);
+  case PROTOBUF_C_TYPE_FLOAT: lua_pushnumber(lua, *(const float *)value); return sizeof(float);
+  case PROTOBUF_C_TYPE_STRING: lua_pushstring(lua, *(char *const *)value); return sizeof(char *);
+  case PROTOBUF_C_TYPE_MESSAGE: push_message(lua, *(ProtobufCMessage *const *)value, path); return sizeof(void *);
+  case PROTOBUF_C_TYPE_BYTES: {
+    const ProtobufCBinaryData *bytes = value;
+    lua_pushlstring(lua, (const char *)bytes->data, bytes->len);
+    return sizeof *bytes;
+  }
+  default: lua_pushboolean(lua, false); return 0;
+  }
+}
+
+static bool is_present(const ProtobufCFieldDescriptor *field, const char *message) {
+  const void *quantifier = message + field->quantifier_offset;
+  if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) return *(const uint32_t *)quantifier == field->id;
+  if (field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_MESSAGE)
+    return *(void *const *)(message + field->offset) != NULL;
+  return *(const protobuf_c_boolean *)quantifier;
+}
+
+/* A repeated field is always a list, and any other is nil if it is absent. */
+static void push_message(lua_State *lua, const ProtobufCMessage *message, const char *path) {
+  bool is_tensor = message->descriptor == &ingot__onnx__tensor_proto__descriptor;
+  const char *base = (const char *)message;
+  luaL_checkstack(lua, 4, NULL);
+  lua_newtable(lua);
+  for (unsigned f = 0; f < message->descriptor->n_fields; f++) {
+    const ProtobufCFieldDescriptor *field = &message->descriptor->fields[f];
+    if (!strcmp(field->name, "doc_string") || (is_tensor && strstr(field->name, "_data"))) continue;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+      const char *item = *(const char *const *)(base + field->offset);
+      size_t count = *(const size_t *)(base + field->quantifier_offset);
+      lua_newtable(lua);
+      for (size_t i = 0; i < count; i++) {
+        item += push_value(lua, field->type, item, path);
+        lua_rawseti(lua, -2, (lua_Integer)i + 1);
+      }
+    } else if (is_present(field, base)) {
+      push_value(lua, field->type, base + field->offset, path);
+    } else {
+      continue;
+    }
+    lua_setfield(lua, -2, field->name);
+  }
+  if (!is_tensor) return;
+  *(Stored *)lua_newuserdatauv(lua, sizeof(Stored), 0) =
+      (Stored){.context = &ingot_lua_script(lua)->context, .path = path, .tensor = (const OnnxTensor *)message};
+  luaL_setmetatable(lua, STORED);
+  lua_setfield(lua, -2, "stored");
+}
+
+typedef struct {
+  Context *context;
+  const char *path;
+  OnnxModel *model;
+} Reading;
+
+static void decode(void *argument) {
+  Reading *reading = argument;
+  reading->model = ingot_onnx_decode(reading->context, reading->path, &ingot__onnx__model_proto__descriptor);
+}
+
+static int core_read_onnx(lua_State *lua) {
+  Script *script = ingot_lua_script(lua);
+  const char *name = luaL_checkstring(lua, 1);
+  lua_pushfstring(lua, "%s%s", name[0] == '/' ? "" : script->folder, name);
+  Reading reading = {&script->context, ingot_lua_keep(lua, -1), NULL};
+  ingot_lua_try(lua, decode, &reading);
+  ingot_lua_add_dependency(lua, reading.path);
+  luaL_newmetatable(lua, STORED);
+  push_message(lua, &reading.model->base, reading.path);
+  return 1;
+}
+
+static void find_elements(void *argument) {
+  Stored *stored = argument;
+  stored->elements = ingot_onnx_elements(stored->context, stored->tensor, stored->path);
+}
+
+static const OnnxElements *check_elements(lua_State *lua) {
+  Stored *stored = luaL_checkudata(lua, 1, STORED);
+  if (!stored->elements.type) ingot_lua_try(lua, find_elements, stored);
+  if (stored->elements.file) ingot_lua_add_dependency(lua, stored->elements.file);
+  return &stored->elements;
+}
+
+static int core_onnx_numbers(lua_State *lua) {
+  const OnnxElements *elements = check_elements(lua);
+  lua_newtable(lua);
+  for (int64_t i = 0; i < elements->count; i++) {
+    if (ingot_onnx_is_real(elements->type))
+      lua_pushnumber(lua, ingot_onnx_real(elements, i));
+    else
+      lua_pushinteger(lua, ingot_onnx_integer(elements, i));
+    lua_rawseti(lua, -2, i + 1);
+  }
+  return 1;
+}
+
+static int core_onnx_contents(lua_State *lua) {
+  const OnnxElements *elements = check_elements(lua);
+  if (elements->type == ONNX_DOUBLE) ingot_lua_fail(lua, "the type double is not supported");
+  Contents contents = {TYPE_FLOAT, elements->count, elements->bytes};
+  if (elements->type != ONNX_FLOAT) {
+    int32_t *narrowed = ingot_lua_allocate(lua, (size_t)elements->count, sizeof *narrowed);
+    for (int64_t i = 0; i < elements->count; i++) {
+      int64_t value = ingot_onnx_integer(elements, i);
+      if (value < INT32_MIN || value > INT32_MAX)
+        ingot_lua_fail(lua, "the int64 %I is not supported: it does not fit 32 bits", (lua_Integer)value);
+      narrowed[i] = (int32_t)value;
+    }
+    contents = (Contents){TYPE_INT, elements->count, narrowed};
+  }
+  *(Contents *)lua_newuserdatauv(lua, sizeof contents, 0) = contents;
+  luaL_newmetatable(lua, CONTENTS);
+  lua_setmetatable(lua, -2);
+  return 1;
+}
+
+const luaL_Reg ingot_lua_onnx_functions[] = {
+    {"read_onnx", core_read_onnx},
+    {"onnx_numbers", core_onnx_numbers},
+    {"onnx_contents", core_onnx_contents},
+    {NULL, NULL},
+};
+
+bool ingot_is_onnx(const char *path) {
+  const char *extension = strrchr(path, '.');
+  return extension && !strcasecmp(extension, ".onnx");
+}
+
+int ingot_lua_onnx_script(lua_State *lua) {
+  lua_pushcfunction(lua, ingot_lua_require);
+  lua_pushliteral(lua, "ingot.onnx.model");
+  lua_call(lua, 1, 1);
+  lua_pushstring(lua, ingot_lua_script(lua)->description.file);
+  lua_call(lua, 1, 1);
+  return 1;
+}

@@ -1,0 +1,121 @@
+"""Compares imported models with ONNX Runtime, and their fine-tuning with PyTorch. Run it through scripts/check-onnx."""
+
+import argparse
+import json
+import logging
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import models
+import numpy as np
+import onnxruntime
+import torch
+from safetensors.numpy import load_file
+from torch import nn
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+FOLDER = BUILD / "onnx"
+NAMES = [*models.MAKERS, "minilm", "tuning"]
+STEPS, BATCH = 5, 8
+
+TUNING_SCRIPT = """local nn = require "ingot.nn"
+return nn.model {
+  batch = %d,
+  input = nn.float { 3, 12, 12 },
+  net = nn.onnx "%s",
+  loss = nn.cross_entropy(),
+  optimizer = nn.sgd { lr = 0.05, momentum = 0.9 },
+}
+"""
+
+
+def ingot(*arguments: Any) -> None:
+    subprocess.run([BUILD / "ingot", *map(str, arguments)], check=True, capture_output=True, text=True)
+
+
+def share(actual: Any, expected: Any, absolute: float, relative: float) -> float:
+    """The largest error, as a share of the tolerance."""
+    if np.shape(actual) != np.shape(expected) or not np.isfinite(actual).all():
+        return np.inf
+    return float(np.max(np.abs(np.subtract(actual, expected)) / (absolute + relative * np.abs(expected))))
+
+
+def prediction(model: models.Export, engine: str) -> float:
+    expected = onnxruntime.InferenceSession(model.path).run(None, model.inputs)[0]
+    output = FOLDER / "output.npy"
+    ingot("run", *model.arguments, *models.input_options(model, FOLDER), "--output", output, "--engine", engine)
+    return share(np.load(output), expected, 1e-4, 1e-3)
+
+
+def tuning(exporter: str, engine: str) -> float:
+    """Five steps of a classifier whose batch norm keeps its statistics. Compares the losses and every tensor."""
+    torch.manual_seed(0)
+    norm = nn.BatchNorm2d(8)
+    norm.running_mean.normal_(0, 0.2)
+    norm.running_var.uniform_(0.5, 2)
+    model = nn.Sequential(
+        *(nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), norm, nn.MaxPool2d(2), nn.Conv2d(8, 8, 3, groups=2), nn.ReLU6()),
+        *(nn.Flatten(), nn.Linear(128, 16), nn.GELU(), nn.Linear(16, 5)),
+    )
+    x, labels = torch.randn(STEPS * BATCH, 3, 12, 12), torch.randint(5, (STEPS * BATCH,))
+    path = models.export(model, x[:BATCH], FOLDER / f"tuning_{exporter}.onnx", exporter).path
+    script, log, weights = (FOLDER / name for name in ("tuning.lua", "tuning.jsonl", "tuning.safetensors"))
+    script.write_text(TUNING_SCRIPT % (BATCH, path.name))
+    np.save(FOLDER / "x.npy", x.numpy())
+    np.save(FOLDER / "labels.npy", labels.numpy())
+    data = ["--input", FOLDER / "x.npy", "--target", FOLDER / "labels.npy", "--no-shuffle", "--steps", STEPS]
+    ingot("train", script, *data, "--log", log, "--save", weights, "--engine", engine)
+
+    optimizer, losses = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9), []
+    for rows, targets in zip(x.split(BATCH), labels.split(BATCH), strict=True):
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(rows), targets)
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    saved = load_file(weights)
+    pairs = [(saved[name], value.numpy()) for name, value in model.state_dict().items() if value.is_floating_point()]
+    ours = [line["loss"] for line in map(json.loads, log.read_text().splitlines()) if "step" in line]
+    return max(share(actual, expected, 1e-5, 1e-4) for actual, expected in [(ours, losses), *pairs])
+
+
+def cell(measure: Callable[[str], float], engine: str) -> tuple[str, bool]:
+    try:
+        error = measure(engine)
+    except subprocess.CalledProcessError as failure:
+        return f"FAILED with status {failure.returncode}: {failure.stderr.strip()}", False
+    return f"{error:.3f}" + ("" if error <= 1 else " FAILED"), error <= 1
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("scripts/check-onnx", description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=NAMES, default=NAMES, metavar="NAME", help=", ".join(NAMES))
+    parser.add_argument("--engines", nargs="+", choices=["jit", "native", "reference"], default=["jit", "native"])
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    onnxruntime.set_default_logger_severity(3)
+    FOLDER.mkdir(exist_ok=True)
+    print("The largest error, as a share of the tolerance:\n")
+    print("| Model | Exporter |", " | ".join(options.engines), "|\n|---|---|" + "---:|" * len(options.engines))
+    passed = True
+    for name in options.models:
+        for exporter in ["published"] if name == "minilm" else models.EXPORTERS:
+            measure = (
+                partial(tuning, exporter)
+                if name == "tuning"
+                else partial(prediction, models.make(name, exporter, FOLDER))
+            )
+            cells = [cell(measure, engine) for engine in options.engines]
+            passed &= all(fits for _, fits in cells)
+            print(f"| {name} | {exporter} |", " | ".join(text for text, _ in cells), "|", flush=True)
+    sys.exit(0 if passed else "scripts/check-onnx: some models do not match")
+
+
+if __name__ == "__main__":
+    main()
