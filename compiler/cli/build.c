@@ -72,8 +72,10 @@ void ingot_command_build(Job *job) {
   GenerateOptions options = {.architecture = job->options.architecture,
                              .inference = job->options.inference,
                              .weight_type = ingot_job_weight_type(job)};
-  if (job->options.embed && !job->options.weights) ingot_job_misuse(job, "--embed needs --weights FILE");
-  ingot_section weights = job->options.embed ? ingot_job_full_weights(job) : (ingot_section){0};
+  if (job->options.embed && !ingot_job_has_weights(job)) ingot_job_misuse(job, "--embed needs --weights FILE");
+  const char *save = job->options.save;
+  if (save) ingot_check_writable(job, save, true);
+  ingot_section weights = job->options.embed || save ? ingot_job_full_weights(job) : (ingot_section){0};
   if (job->options.embed) options.embedded = &weights;
   ingot_job_require(job, ingot_generate(job->script, &options, &generated, &job->error));
 
@@ -94,6 +96,7 @@ void ingot_command_build(Job *job) {
   }
   if (job->options.depfile)
     ingot_output_commit(job, write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)));
+  if (save) ingot_job_require(job, ingot_save_file(save, &weights, 1, NULL, 0, &job->error) == INGOT_OK);
   for (int i = 0; i < changed.count; i++)
     ingot_output_commit(job, changed.items[i]);
   printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,

@@ -82,8 +82,8 @@ static ResultList evaluate(Job *job, Dataset *dataset) {
 }
 
 void ingot_command_eval(Job *job) {
-  if (!job->options.weights) ingot_job_misuse(job, "--weights FILE is missing");
   ingot_job_open_script(job);
+  if (!ingot_job_has_weights(job)) ingot_job_misuse(job, "--weights FILE is missing");
   if (!job->description->has_loss)
     ingot_fail(job->context, "%s: the model has no loss to evaluate; add one such as loss = nn.mse()",
                job->description->file);

@@ -81,6 +81,17 @@ static void free_model(void *model) {
   ingot_model_free(model);
 }
 
+bool ingot_job_has_weights(Job *job) {
+  const Graph *graph = ingot_script_graph(job->script);
+  int imported = 0, fresh = 0;
+  for (int id = 0; id < graph->variables.count; id++) {
+    const Variable *variable = graph->variables.items[id];
+    imported += variable->contents != NULL;
+    fresh += variable->region == REGION_PARAMS && !variable->contents;
+  }
+  return job->options.weights || (!fresh && (imported || ingot_is_onnx(job->description->file)));
+}
+
 ingot_section ingot_job_full_weights(Job *job) {
   Options options = job->options;
   job->options.weight_type = NULL;
@@ -121,7 +132,7 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   if (options->weights) {
     ingot_job_require(job, ingot_load_file(options->weights, &weights, 1, NULL, &job->error) == INGOT_OK);
   }
-  if (!options->weights) ingot_model_write_contents(job->model);
+  if (!options->weights && !fresh.memory) ingot_model_write_contents(job->model);
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)
     ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);

@@ -70,6 +70,9 @@ void ingot_job_call(Job *job, const Trace *trace, const void *const *inputs, voi
 /* The model's weights, for the runtime's load and save. */
 ingot_section ingot_job_weights(Job *job);
 
+/* Whether all the weights come from a file: from --weights, or from ONNX files. */
+bool ingot_job_has_weights(Job *job);
+
 void ingot_job_close(Job *job);
 
 /* A monotonic clock. */

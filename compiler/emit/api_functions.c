@@ -78,6 +78,13 @@ static void define_files(Api *api, bool checkpoint) {
   ingot_api_directive(api, "#endif");
 }
 
+static bool imports_weights(const Api *api) {
+  const Graph *graph = api->unit->program->graph;
+  for (int id = 0; id < graph->variables.count; id++)
+    if (graph->variables.items[id]->contents) return true;
+  return false;
+}
+
 void ingot_api_weights(Api *api) {
   const Routine *init = ingot_api_routine(api, ENTRY_INIT, 0);
   ingot_api_comment(
@@ -91,7 +98,11 @@ void ingot_api_weights(Api *api) {
     ingot_api_header(api, "const $_params *$_embedded_params(void);");
   }
   if (init) {
-    ingot_api_comment(api, "Draws fresh weights, from the distributions that PyTorch uses.");
+    ingot_api_comment(api,
+                      imports_weights(api)
+                          ? "Leaves the tensors that came from an ONNX file as they are, and draws any others afresh. "
+                            "For their values, load the file that `ingot build --save` writes, or build with --embed."
+                          : "Draws fresh weights, from the distributions that PyTorch uses.");
     ingot_api_begin(api, "void $_init($_params *params, uint32_t seed)");
     mark_unused(api, init, REGION_PARAMS, "params");
     run_without_owner(api, init);

@@ -78,6 +78,7 @@ void ingot_instance_close(Instance *instance) {
 
 ingot_status ingot_instance_init(Instance *instance, uint32_t seed, ingot_error *error) {
   const void *inputs[] = {&seed};
+  ingot_model_write_contents(instance->model);
   ingot_status status = ingot_model_call(instance->model, instance->init, inputs, NULL, NULL, error);
   if (status || !instance->train) return status;
   return ingot_model_call(instance->model, instance->trainer_init, inputs, NULL, NULL, error);
