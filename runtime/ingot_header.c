@@ -188,10 +188,14 @@ static void read_metadata(Parser *parser, char *key, size_t capacity) {
     if (wanted && pass->found_key) fail(parser, "the metadata has '%s' twice", key, 0, 0);
     pass->found_key |= wanted;
     ingot_text nowhere = {NULL, 0, 0};
+    peek_token(parser);
+    uint64_t begin = parser->position + 1;
     if (whole && !ingot_text_compare(key, "ingot_format"))
       read_version(parser);
     else
       read_string(parser, wanted ? &pass->value : &nowhere);
+    if (whole && !parser->status && pass->visit_metadata)
+      parser->status = pass->visit_metadata(pass->argument, &(ingot_span){key, begin, parser->position - 1});
   }
 }
 

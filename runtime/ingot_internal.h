@@ -34,6 +34,7 @@ static inline bool ingot_text_fits(const ingot_text *text) {
 void ingot_text_add(ingot_text *text, char character);
 void ingot_text_append(ingot_text *text, const char *more); /* NULL is as "" */
 void ingot_text_number(ingot_text *text, uint64_t number);
+void ingot_text_float(ingot_text *text, float value); /* at most 15 characters, which read back exactly */
 int ingot_text_compare(const char *a, const char *b);
 const char *ingot_text_after(const char *text, const char *prefix); /* NULL unless it starts so */
 
@@ -91,9 +92,23 @@ typedef struct {
   uint64_t begin, end;              /* from the start of the file */
 } ingot_entry;
 
+/* One value of the metadata, as it is escaped between its quotes. */
+typedef struct {
+  const char *key;
+  uint64_t begin, end; /* from the start of the file */
+} ingot_span;
+
+/* Reads a list of a tensor's floats into the struct at `memory`, or only checks it if that is NULL. */
+bool ingot_metadata_floats(const ingot_source *source, const ingot_span *value, const ingot_tensor *tensor,
+                           void *memory);
+
+/* The text must have no control characters. */
+bool ingot_metadata_equals(const ingot_source *source, const ingot_span *value, const char *text);
+
 /* One pass over a header. Headers are read again rather than kept, because they can be of any size. */
 typedef struct {
-  ingot_status (*visit)(void *argument, const ingot_entry *entry); /* may be NULL; an error ends the pass */
+  ingot_status (*visit)(void *argument, const ingot_entry *entry);         /* may be NULL; an error ends the pass */
+  ingot_status (*visit_metadata)(void *argument, const ingot_span *value); /* the same */
   void *argument;
   const char *key; /* NULL, or the metadata to copy into `value` */
   ingot_text value;

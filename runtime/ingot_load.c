@@ -156,6 +156,36 @@ static ingot_status check_entry(void *argument, const ingot_entry *entry) {
   return status || entry->dtype != INGOT_DTYPE_I64 ? status : transfer(loader, entry, place.tensor, NULL, false);
 }
 
+/* Statistics that the model would not apply are refused like any other surplus, since its units would be wrong. */
+static ingot_status take_metadata(Loader *loader, const ingot_span *value, bool writes) {
+  const ingot_source *source = loader->source;
+  for (int i = 0; i < loader->options.metadata_count; i++) {
+    const ingot_metadata *expected = &loader->options.metadata[i];
+    if (!ingot_text_compare(value->key, expected->key) && !ingot_metadata_equals(source, value, expected->value))
+      return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, source->name, "its '%s' is not the model's, %s",
+                          value->key, expected->value);
+  }
+  if (is_ignored(loader, value->key)) return INGOT_OK;
+  ingot_place place = ingot_locate(loader->sections, loader->count, value->key);
+  if (!place.tensor || !(place.tensor->flags & INGOT_TENSOR_METADATA)) {
+    if (loader->options.partial || !ingot_text_after(value->key, INGOT_STATISTICS_PREFIX)) return INGOT_OK;
+    return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, source->name, "'%s' is in the file but not in the model",
+                        value->key);
+  }
+  loader->seen[place.index / 8] |= (unsigned char)(1 << place.index % 8);
+  if (ingot_metadata_floats(source, value, place.tensor, writes ? place.section->memory : NULL)) return INGOT_OK;
+  return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, source->name, "'%s' is not a list of %u numbers", value->key,
+                      (uint64_t)ingot_tensor_count(place.tensor));
+}
+
+static ingot_status check_metadata(void *loader, const ingot_span *value) {
+  return take_metadata(loader, value, false);
+}
+
+static ingot_status load_metadata(void *loader, const ingot_span *value) {
+  return take_metadata(loader, value, true);
+}
+
 /* Whether the file has the tensor under any of its names. `before` counts the tensors of earlier sections. */
 static bool is_supplied(const Loader *loader, ingot_table table, size_t before, size_t index) {
   if (was_seen(loader, before + index)) return true;
@@ -212,11 +242,13 @@ static ingot_status load(const ingot_source *source, const ingot_section *sectio
     return ingot_refuse(error, INGOT_ERROR_ARGUMENT, source->name, "cannot load %u tensors at once; the limit is %u",
                         tensors, (uint64_t)TENSOR_LIMIT);
   pass.visit = check_entry;
+  pass.visit_metadata = check_metadata;
   status = ingot_read_header(source, &pass, error);
   if (!status && !loader.options.partial) status = check_missing(&loader);
   if (status) return status;
 
   pass.visit = load_entry;
+  pass.visit_metadata = load_metadata;
   return ingot_read_header(source, &pass, error) ? INGOT_ERROR_READ : INGOT_OK;
 }
 

@@ -82,7 +82,8 @@ typedef enum { INGOT_F32, INGOT_I32, INGOT_BF16, INGOT_F16, INGOT_I8 } ingot_sto
 
 enum {
   INGOT_TENSOR_PARAMETER = 1, /* a parameter, frozen or not, rather than a buffer: part of the flat copy */
-  INGOT_TENSOR_ALIAS = 2      /* a further name of a tied tensor, which is listed elsewhere at the same offset */
+  INGOT_TENSOR_ALIAS = 2,     /* a further name of a tied tensor, which is listed elsewhere at the same offset */
+  INGOT_TENSOR_METADATA = 4   /* floats that a file keeps in its metadata, as a JSON list, and not among its tensors */
 };
 
 /* Where one named tensor lives inside a struct. Index `i` on an axis is `i * stride[axis]` elements away, except on
@@ -134,6 +135,9 @@ void ingot_flat_write(ingot_table table, void *memory, const float *flat);
 /* Under this one `ingot train` adds the best weights so far, which loading skips unless a section asks for them. */
 #define INGOT_BEST_PREFIX INGOT_TRAINER_PREFIX "early_stopping."
 
+/* The names of fitted means and deviations start with this: "standardize.input.mean", "standardize.target.std". */
+#define INGOT_STATISTICS_PREFIX "standardize."
+
 /* One struct's part of a safetensors file, where its tensors' names follow `prefix` (NULL is as ""). */
 typedef struct {
   ingot_table table;
@@ -151,6 +155,8 @@ typedef struct {
   int partial;               /* nonzero: tensors may be missing or extra, though not misshapen */
   const char *const *ignore; /* names that are neither needed nor loaded; `*` stands for any text */
   int ignore_count;
+  const ingot_metadata *metadata; /* what a file that has one of these keys must have for it */
+  int metadata_count;
 } ingot_load_options;
 
 /* Loads a safetensors file from memory, at any alignment. F64, F32, F16 and BF16 are converted to any float storage,

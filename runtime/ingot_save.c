@@ -59,7 +59,9 @@ static void put_escaped(Writer *writer, const char *text) {
   }
 }
 
+/* Among the data. */
 static size_t element_bytes(const ingot_tensor *tensor) {
+  if (tensor->flags & INGOT_TENSOR_METADATA) return 0;
   return tensor->storage == INGOT_I32 ? 8 : 4;
 }
 
@@ -88,6 +90,24 @@ static void put_entry(Writer *writer, const ingot_section *section, const ingot_
   put(writer, "]}");
 }
 
+/* Closes the value before it, and leaves its own open. */
+static void put_as_metadata(Writer *writer, const ingot_section *section, const ingot_tensor *tensor) {
+  put(writer, "\",\"");
+  put_escaped(writer, section->prefix);
+  put_escaped(writer, tensor->name);
+  put(writer, "\":\"[");
+  for (size_t i = 0, count = ingot_tensor_count(tensor); i < count; i++) {
+    float value;
+    char digits[24];
+    ingot_text text = ingot_text_in(digits, sizeof digits);
+    ingot_tensor_read_part(tensor, section->memory, i, 1, &value);
+    ingot_text_append(&text, i ? ", " : "");
+    ingot_text_float(&text, value);
+    put(writer, digits);
+  }
+  put(writer, "]");
+}
+
 static void put_header(Writer *writer, const ingot_metadata *metadata, int metadata_count) {
   writer->offset = 0;
   put(writer, "{\"__metadata__\":{\"format\":\"pt\",\"ingot_format\":\"");
@@ -98,6 +118,10 @@ static void put_header(Writer *writer, const ingot_metadata *metadata, int metad
     put(writer, "\":\"");
     put_escaped(writer, metadata[i].value);
   }
+  for (const ingot_section *section = writer->sections; section < writer->sections + writer->count; section++)
+    for (size_t i = 0; i < section->table.count; i++)
+      if (section->table.tensors[i].flags & INGOT_TENSOR_METADATA)
+        put_as_metadata(writer, section, &section->table.tensors[i]);
   put(writer, "\"}");
   put_each(writer, put_entry);
   put(writer, "}");

@@ -3,6 +3,7 @@
 
 #include "cli/run_state.h"
 #include "ingot_internal.h"
+#include "script/names.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,6 +14,7 @@ struct Saver {
   Training *training;
   int64_t infinities[SECTION_COUNT]; /* that the model began with, as in a mask */
   char *run_state;
+  MetadataList names;
   double started, due;
 };
 
@@ -92,6 +94,7 @@ Saver *ingot_saver_new(Training *training) {
   Job *job = training->job;
   Saver *saver = NEW(job->context, Saver, 1);
   *saver = (Saver){.training = training, .run_state = NEW(job->context, char, RUN_STATE_BYTES)};
+  saver->names = ingot_names_metadata(job->context, job->description);
   ingot_section sections[SECTION_COUNT];
   list_sections(training, sections);
   if (job->options.save || job->options.checkpoint)
@@ -117,7 +120,7 @@ static void save(Saver *saver, const char *path, const ingot_section *sections, 
       ingot_fail(job->context, "%s: step %" PRId64 ": the %s become NaN or infinite, so %s is not written; lower --lr",
                  job->description->file, saver->training->history.step,
                  i == SECTION_TRAINER ? "optimizer's state has" : "weights have", path);
-  LIST(ingot_metadata) metadata = {0};
+  MetadataList metadata = saver->names;
   if (run_state) PUSH(job->context, metadata, (ingot_metadata){RUN_STATE_KEY, run_state});
   ingot_job_require(job, !ingot_save_file(path, sections, count, metadata.items, metadata.count, &job->error));
 }

@@ -2,8 +2,7 @@
 #include "cli/dataset.h"
 
 #include "cli/ports.h"
-#include "cli/tokens.h"
-#include "data/formats.h"
+#include "cli/sources.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -39,46 +38,6 @@ const char **ingot_match_files(Job *job, const char *option, const TextList *val
     paths[field] = path;
   }
   return paths;
-}
-
-static void require_files(Job *job, const char *option, const TextList *values, const FieldList *fields,
-                          const char **paths) {
-  const char **matched = ingot_match_files(job, option, values, fields);
-  for (int i = 0; i < fields->count; i++) {
-    const char *key = fields->items[i].key;
-    if (!matched[i]) ingot_job_misuse(job, "the model needs %s %s%sFILE", option, key ? key : "", key ? "=" : "");
-    paths[i] = matched[i];
-  }
-}
-
-static void close_array(void *array) {
-  ingot_array_close(array);
-}
-
-static void open_files(Job *job, Dataset *dataset, bool with_targets) {
-  const Description *description = job->description;
-  const char **paths = NEW(job->context, const char *, dataset->count);
-  require_files(job, "--input", &job->options.inputs, &description->inputs, paths);
-  int first = 0;
-  if (description->inputs.count == 1 && description->inputs.items[0].type == TYPE_INT && dataset->count <= 2) {
-    Array *file = NEW(job->context, Array, 1);
-    ingot_job_defer(job, close_array, file);
-    ingot_job_require(job, ingot_bytes_open(file, paths[0], &job->error));
-    if (!ingot_is_npy(file->bytes, (size_t)file->rows) && !ingot_is_idx(file->bytes, (size_t)file->rows)) {
-      ingot_text_windows(job, file, description->inputs.items, dataset->arrays,
-                         dataset->count == 2 ? dataset->arrays + 1 : NULL);
-      return;
-    }
-    ingot_job_defer(job, close_array, dataset->arrays);
-    ingot_job_require(job, ingot_array_adopt(dataset->arrays, file, &job->error));
-    first = 1;
-  }
-  if (with_targets)
-    require_files(job, "--target", &job->options.targets, &description->targets, paths + description->inputs.count);
-  for (int i = first; i < dataset->count; i++) {
-    ingot_job_defer(job, close_array, &dataset->arrays[i]);
-    ingot_job_require(job, ingot_array_open(&dataset->arrays[i], paths[i], &job->error));
-  }
 }
 
 static void take_script_data(Job *job, Dataset *dataset) {
@@ -149,11 +108,12 @@ Dataset ingot_dataset_open(Job *job, EntryKind kind, int64_t batch_limit) {
   const Description *description = job->description;
   bool with_targets = kind != ENTRY_PREDICT;
   Dataset dataset = {.count = description->inputs.count + (with_targets ? description->targets.count : 0)};
+  dataset.trains = with_targets && kind != ENTRY_EVALUATE;
   dataset.arrays = NEW(job->context, Array, dataset.count);
   if (description->has_data && !job->options.inputs.count && !job->options.targets.count)
     take_script_data(job, &dataset);
   else
-    open_files(job, &dataset, with_targets);
+    ingot_read_sources(job, &dataset);
   dataset.rows = dataset.arrays[0].rows;
   if (!dataset.rows && with_targets) ingot_fail(job->context, "%s: it has no rows", dataset.arrays[0].name);
   for (int i = 0; i < dataset.count; i++)

@@ -3,7 +3,7 @@
 #define INGOT_CLI_DATASET_H
 
 #include "cli/job.h"
-#include "data/array.h"
+#include "data/sound.h"
 
 typedef struct {
   int64_t rows;
@@ -13,6 +13,11 @@ typedef struct {
   int64_t *order;                  /* the row at each position: file order until it is shuffled */
   int64_t batch_rows, batch_count; /* every batch has `batch_rows` rows, but for a short last one */
   const Trace *traces[2];          /* for those, and for the short one or NULL */
+  bool trains;                     /* so a model with no names for its classes may take them from the files */
+  const char *const *row_names;    /* the file of each row, where the input is a folder; else NULL */
+  bool is_one_image;
+  Sound sound;           /* of the first WAV file; its rate is 0 if there is none */
+  int64_t window_frames; /* and how much of it a row holds */
 } Dataset;
 
 /* Gives each field the FILE of its [KEY=]FILE among `values`, or NULL. */

@@ -1,6 +1,8 @@
 /* What the commands share: opening the script, and making a model of it that is ready to call. */
 #include "cli/job.h"
 
+#include "script/names.h"
+
 #include <string.h>
 #include <time.h>
 
@@ -31,6 +33,7 @@ void ingot_job_open_script(Job *job) {
   job->script = ingot_script_open(options->script, &script_options, &job->error);
   ingot_job_require(job, job->script);
   job->description = ingot_script_description(job->script);
+  if (options->weights) ingot_names_load(job->context, job->description, options->weights);
 }
 
 void ingot_job_require_training(Job *job) {
@@ -107,6 +110,27 @@ ingot_section ingot_job_full_weights(Job *job) {
   return weights;
 }
 
+static bool has_statistics(const char *path, ingot_table table) {
+  for (size_t i = 0; i < table.count; i++)
+    if (table.tensors[i].flags & INGOT_TENSOR_METADATA &&
+        ingot_read_metadata(path, table.tensors[i].name, NULL, 0, NULL) == INGOT_ERROR_MISMATCH)
+      return false;
+  return true;
+}
+
+/* Training may start from weights that lack statistics, such as PyTorch's, because it fits them. */
+static void load_weights(Job *job, const ingot_section *weights, bool trains) {
+  ingot_load_options load = {0};
+  job->is_fitted = !trains || has_statistics(job->options.weights, weights->table);
+  TextList ignore = {0};
+  for (int i = 0; i < load.ignore_count; i++)
+    PUSH(job->context, ignore, load.ignore[i]);
+  if (!job->is_fitted) PUSH(job->context, ignore, INGOT_STATISTICS_PREFIX "*");
+  load.ignore = ignore.items;
+  load.ignore_count = ignore.count;
+  ingot_job_require(job, ingot_load_file(job->options.weights, weights, 1, &load, &job->error) == INGOT_OK);
+}
+
 void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls) {
   const Options *options = &job->options;
   LIST(const Trace *) all = {0};
@@ -129,9 +153,7 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
 
   ingot_section weights = ingot_job_weights(job);
   if (fresh.memory) ingot_copy_weights(job->context, &weights, &fresh);
-  if (options->weights) {
-    ingot_job_require(job, ingot_load_file(options->weights, &weights, 1, NULL, &job->error) == INGOT_OK);
-  }
+  if (options->weights) load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
   if (!options->weights && !fresh.memory) ingot_model_write_contents(job->model);
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)

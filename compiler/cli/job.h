@@ -27,6 +27,7 @@ typedef struct {
   Model *model;
   ingot_pool *pool;
   int threads;
+  bool is_fitted;    /* the model has the means and deviations of its standardised fields */
   ingot_error error; /* room for a library call's error, on its way to ingot_job_require */
   LIST(Cleanup) cleanups;
 } Job;

@@ -20,6 +20,7 @@ typedef struct {
 } Option;
 
 #define AT(field) offsetof(Options, field)
+#define READS_DATA (COMMAND_RUN | COMMAND_TRAIN | COMMAND_EVAL)
 #define EVERYWHERE (~0u)
 
 static const Option table[] = {
@@ -34,12 +35,25 @@ static const Option table[] = {
     {"--embed", "", VALUE_NONE, AT(embed), COMMAND_BUILD, "build the --weights in, as read-only data", 0, 0},
     {"--weight-type", "bf16|f16|int8", VALUE_CHOICE, AT(weight_type), EVERYWHERE & ~(unsigned)COMMAND_TRAIN,
      "hold the weights in fewer bits; for inference only", 0, 0},
-    {"--input", "[KEY=]FILE", VALUE_LIST, AT(inputs), COMMAND_RUN | COMMAND_TRAIN | COMMAND_EVAL,
-     "rows of input, as .npy or IDX (default: the script's data)", 0, 0},
-    {"--target", "[KEY=]FILE", VALUE_LIST, AT(targets), COMMAND_TRAIN | COMMAND_EVAL, "a target for each row", 0, 0},
+    {"--input", "[KEY=]FILE", VALUE_LIST, AT(inputs), READS_DATA,
+     "a table, array, image, folder of images, WAV or text (default: the script's data)", 0, 0},
+    {"--target", "[KEY=]FILE|COLUMN", VALUE_LIST, AT(targets), COMMAND_TRAIN | COMMAND_EVAL,
+     "a target for each row: a file, or columns or an array of the input", 0, 0},
+    {"--columns", "[KEY=]A,B,...", VALUE_LIST, AT(columns), READS_DATA,
+     "a table's input columns, by name or from 1 (default: the model's, else the rest)", 0, 0},
+    {"--header", "LINE", VALUE_INTEGER, AT(header), READS_DATA,
+     "the line of a table's header, or 0 for none (default: found)", 0, INT32_MAX},
+    {"--delimiter", "CHAR", VALUE_TEXT, AT(delimiter), READS_DATA,
+     "what separates a table's cells: a character, tab or space (default: found)", 0, 0},
+    {"--decimal", "point|comma", VALUE_CHOICE, AT(decimal), READS_DATA, "a table's decimal mark (default: found)", 0,
+     0},
+    {"--encoding", "NAME", VALUE_TEXT, AT(encoding), READS_DATA,
+     "a table's encoding (default: UTF-8, UTF-16 or Windows-1252)", 0, 0},
     {"--weights", "FILE", VALUE_TEXT, AT(weights), EVERYWHERE, "the safetensors file to load", 0, 0},
-    {"--output", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN, "the .npy file to write (default: print the rows)",
-     0, 0},
+    {"--output", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN,
+     "the .npy, .csv, .tsv or .wav file to write (default: print the rows)", 0, 0},
+    {"--top", "N", VALUE_INTEGER, AT(top), COMMAND_RUN, "print the N likeliest classes; 0 prints the scores", 0,
+     INT32_MAX},
     {"--save", "FILE", VALUE_TEXT, AT(save), COMMAND_TRAIN | COMMAND_BUILD,
      "the safetensors file to write the weights to", 0, 0},
     {"--epochs", "N", VALUE_INTEGER, AT(epochs), COMMAND_TRAIN, "passes over the data (default: 1)", 0, INT32_MAX},
@@ -165,6 +179,7 @@ Options ingot_parse_options(Context *context, CommandBit command, char *const *a
   Options options = {.architecture = "native", .engine = "auto", .seconds = 1, .learning_rate = NOT_GIVEN};
   options.batch = options.threads = options.epochs = options.steps = NOT_GIVEN;
   options.checkpoint_every = options.validate_every = options.patience = NOT_GIVEN;
+  options.header = options.top = NOT_GIVEN;
   bool ended = false;
   for (int i = 0; i < count && !options.help; i++) {
     const char *word = arguments[i], *value = NULL;

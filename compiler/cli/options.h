@@ -23,7 +23,9 @@ enum { NOT_GIVEN = -1 };
 /* A text that was not given is NULL; a number is NOT_GIVEN, or its default where it has a fixed one. */
 typedef struct {
   const char *script;
-  TextList defines, inputs, targets, outputs;
+  TextList defines, inputs, targets, outputs, columns;
+  const char *encoding, *delimiter, *decimal; /* of tables */
+  int64_t header, top;
   const char *folder, *name, *depfile, *architecture, *weight_type, *engine, *mode, *weights, *save, *log;
   int64_t batch, threads, seed, epochs, steps;
   double learning_rate, seconds;

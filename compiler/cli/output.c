@@ -94,10 +94,18 @@ bool ingot_same_file(Job *job, const char *a, const char *b) {
   return same_inode(a, b) || (!strcmp(base_name(a), base_name(b)) && same_inode(folder_of(job, a), folder_of(job, b)));
 }
 
+/* Whether FILE or FILE:PART is this file. */
+static bool names_file(const char *value, const char *path) {
+  char file[INGOT_PATH_BYTES];
+  const char *colon = strrchr(value, ':');
+  snprintf(file, sizeof file, "%.*s", colon ? (int)(colon - value) : 0, value);
+  return same_inode(path, value) || same_inode(path, file);
+}
+
 static bool is_among(const char *path, const char *const *values, int count) {
   for (int i = 0; i < count; i++) {
     const char *after_key = strchr(values[i], '=');
-    if (same_inode(path, values[i]) || (after_key && same_inode(path, after_key + 1))) return true;
+    if (names_file(values[i], path) || (after_key && names_file(after_key + 1, path))) return true;
   }
   return false;
 }

@@ -1,5 +1,6 @@
 /* `ingot train`. The number of steps taken alone fixes the place in the data, and with the seed its order. */
 #include "cli/checkpoint.h"
+#include "cli/fit.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
 #include "cli/plot.h"
@@ -7,6 +8,7 @@
 #include "cli/shares.h"
 #include "cli/subset.h"
 #include "cli/validation.h"
+#include "script/names.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -75,7 +77,10 @@ static void start_model(Run *run) {
   ingot_job_start(job, traces.items, traces.count, (double)training->steps);
   if (options->patience != NOT_GIVEN && training->ranks->leads)
     training->best_weights = NEW(job->context, char, ingot_model_bytes(job->model, REGION_PARAMS));
-  if (options->resume) ingot_resume_model(training);
+  if (options->resume)
+    ingot_resume_model(training);
+  else
+    ingot_fit_statistics(job, &training->data.dataset);
   if (options->learning_rate != NOT_GIVEN)
     *(float *)ingot_trainer_scalar(job, "learning_rate") = (float)options->learning_rate;
   if (run->shares) ingot_shares_start(run->shares);
@@ -201,6 +206,7 @@ void ingot_command_train(Job *job) {
   ingot_job_open_script(job);
   ingot_job_require_training(job);
   if (training->ranks->leads) check_outputs(job);
+  if (job->options.resume) ingot_names_load(job->context, job->description, job->options.checkpoint);
   ingot_open_subsets(training);
   training->steps = count_steps(job, &training->data.dataset);
   if (job->options.resume) ingot_resume_history(training);

@@ -143,6 +143,7 @@ ApiFiles ingot_emit_api(const Program *program, const Interface *interface) {
   ingot_api_header(&api, "#ifndef #_MODEL_H\n#define #_MODEL_H\n\n#include \"ingot_runtime.h\"\n");
   ingot_append(&api.header, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
   ingot_api_types(&api);
+  ingot_api_names(&api);
   ingot_api_weights(&api);
   ingot_api_prediction(&api);
   ingot_api_jacobian(&api);

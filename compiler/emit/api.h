@@ -3,12 +3,14 @@
 #define INGOT_EMIT_API_H
 
 #include "lower/program.h"
+#include "script/names.h"
 
 typedef struct {
   const char *name, *file; /* of the model, and of its script */
   int64_t batch;
   bool embedded;    /* NAME_weights.c comes with it */
   int64_t capacity; /* the most steps that a stream takes between resets, or 0 */
+  NamedLists names;
 } Interface;
 
 /* The structs that callers allocate. */

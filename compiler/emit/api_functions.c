@@ -11,6 +11,7 @@ static const char *size_list(Context *context, const size_t *sizes, int count) {
 static const char *flag_names(unsigned flags) {
   static const char *const names[] = {"0", "INGOT_TENSOR_PARAMETER", "INGOT_TENSOR_ALIAS",
                                       "INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS"};
+  if (flags & INGOT_TENSOR_METADATA) return "INGOT_TENSOR_METADATA";
   return names[flags & (INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS)];
 }
 
@@ -60,20 +61,28 @@ static void define_files(Api *api, bool checkpoint) {
   const char *sections =
       ingot_format(api->context, "const ingot_section sections[] = {{$_params_table(), (void *)params, \"\"}%s};",
                    checkpoint ? ", {$_optimizer_table(), (void *)&trainer->optimizer, INGOT_TRAINER_PREFIX}" : "");
+  int names = api->interface->names.count, binding = ingot_api_binding_names(api);
+  const char *options = ingot_format(
+      api->context, "const ingot_load_options options = {.metadata = $_metadata, .metadata_count = %d};", binding);
   ingot_api_begin(api, "ingot_status $_load%s_memory(%s, const void *bytes, size_t size, ingot_error *error)", suffix,
                   structs);
   ingot_api_code(api, "%s", sections);
-  ingot_api_code(api, "return ingot_load_memory(bytes, size, sections, %d, NULL, error);", 1 + checkpoint);
+  if (binding) ingot_api_code(api, "%s", options);
+  ingot_api_code(api, "return ingot_load_memory(bytes, size, sections, %d, %s, error);", 1 + checkpoint,
+                 binding ? "&options" : "NULL");
   ingot_api_end(api);
   ingot_api_directive(api, "#ifndef INGOT_NO_FILES");
   ingot_blank_line(&api->header);
   ingot_api_begin(api, "ingot_status $_load%s(%s, const char *path, ingot_error *error)", suffix, structs);
   ingot_api_code(api, "%s", sections);
-  ingot_api_code(api, "return ingot_load_file(path, sections, %d, NULL, error);", 1 + checkpoint);
+  if (binding) ingot_api_code(api, "%s", options);
+  ingot_api_code(api, "return ingot_load_file(path, sections, %d, %s, error);", 1 + checkpoint,
+                 binding ? "&options" : "NULL");
   ingot_api_end(api);
   ingot_api_begin(api, "ingot_status $_save%s(%s, const char *path, ingot_error *error)", suffix, constant_structs);
   ingot_api_code(api, "%s", sections);
-  ingot_api_code(api, "return ingot_save_file(path, sections, %d, NULL, 0, error);", 1 + checkpoint);
+  ingot_api_code(api, "return ingot_save_file(path, sections, %d, %s, %d, error);", 1 + checkpoint,
+                 names ? "$_metadata" : "NULL", names);
   ingot_api_end(api);
   ingot_api_directive(api, "#endif");
 }

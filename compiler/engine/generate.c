@@ -93,7 +93,8 @@ static void generate(void *argument) {
                                        generator->traces.count, architecture);
   ApiFiles files =
       ingot_emit_api(program, &(Interface){description->name, description->file, description->batch,
-                                           generator->options->embedded != NULL, description->stream.capacity});
+                                           generator->options->embedded != NULL, description->stream.capacity,
+                                           ingot_known_names(context, description)});
   *generated = (Generated){.architecture = architecture->name,
                            .params_bytes = files.bytes[STRUCT_PARAMS],
                            .workspace_bytes = files.bytes[STRUCT_WORKSPACE],

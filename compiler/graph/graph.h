@@ -46,6 +46,7 @@ typedef struct Variable {
   LIST(const char *) aliases; /* the other names of a tied weight */
   Region region;
   bool parameter;              /* as opposed to a buffer or other state */
+  bool metadata;               /* files keep it in their metadata, not among their tensors */
   ingot_storage storage;       /* a float variable may be held in 16 bits, and is then rounded when written */
   const struct Variable *like; /* a variable of the same shape whose layout this one should share, or NULL */
   struct Variable *scales;     /* of INGOT_I8 storage: a factor for each index of the first axis */

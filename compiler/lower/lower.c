@@ -104,7 +104,8 @@ static ingot_tensor describe(const Variable *variable, const Slot *slot) {
   ingot_tensor tensor = {.name = variable->name,
                          .offset = (size_t)slot->offset,
                          .storage = variable->storage,
-                         .flags = variable->parameter ? INGOT_TENSOR_PARAMETER : 0,
+                         .flags = (variable->parameter ? INGOT_TENSOR_PARAMETER : 0) |
+                                  (variable->metadata ? INGOT_TENSOR_METADATA : 0),
                          .rank = variable->node->shape.rank,
                          .panel_axis = layout->panel_axis,
                          .panel_width = (size_t)layout->panel_width,

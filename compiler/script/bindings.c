@@ -405,6 +405,8 @@ static int core_variable(lua_State *lua) {
       job.call.type != TYPE_FLOAT ? INGOT_I32 : (ingot_storage[]){INGOT_F32, INGOT_BF16, INGOT_F16}[storage];
   lua_getfield(lua, 4, "parameter");
   variable->parameter = lua_toboolean(lua, -1);
+  lua_getfield(lua, 4, "metadata");
+  variable->metadata = lua_toboolean(lua, -1);
   if (lua_getfield(lua, 4, "like") != LUA_TNIL) {
     const Node *like = ingot_lua_tensor(lua, -1);
     if (like->op != OP_VARIABLE || !ingot_shape_equal(&like->shape, &job.call.shape))

@@ -66,6 +66,12 @@ static bool push_item(lua_State *lua, const char *key, int index) {
   for (; push_item(lua, key, (list).count); lua_pop(lua, 1))                                                           \
   PUSH_FROM_LUA(lua, list, read)
 
+static NameList *names_field(lua_State *lua, const char *key) {
+  NameList *names = ingot_lua_allocate(lua, 1, sizeof *names);
+  if (boolean_field(lua, key)) READ_LIST(lua, key, *names, ingot_lua_keep(lua, -1));
+  return names;
+}
+
 static Field read_field(lua_State *lua) {
   lua_getfield(lua, -1, "dtype");
   Field field = {.type = ingot_lua_type(lua, -1)};
@@ -73,6 +79,12 @@ static Field read_field(lua_State *lua) {
   field.key = string_field(lua, "key");
   field.row = shape_field(lua, "shape");
   field.classes = integer_field(lua, "classes");
+  field.columns = names_field(lua, "columns");
+  field.class_names = names_field(lua, "class_names");
+  field.standardize = boolean_field(lua, "standardize");
+  bool has_axis = boolean_field(lua, "feature_axis");
+  field.feature_axis = (int)(has_axis ? integer_field(lua, "feature_axis") : ingot_max(field.row.rank - 1, 0));
+  field.resize = integer_field(lua, "resize");
   return field;
 }
 
@@ -90,6 +102,8 @@ static void read_description(lua_State *lua, Description *description) {
   description->sums_loss = boolean_field(lua, "sums_loss");
   description->accumulate = integer_field(lua, "accumulate");
   description->has_data = boolean_field(lua, "has_data");
+  description->compares_values = boolean_field(lua, "compares_values");
+  description->header = ingot_lua_allocate(lua, 1, sizeof *description->header);
   READ_LIST(lua, "inputs", description->inputs, read_field(lua));
   READ_LIST(lua, "targets", description->targets, read_field(lua));
   READ_LIST(lua, "outputs", description->outputs, read_field(lua));

@@ -15,12 +15,19 @@ typedef struct {
   int64_t instruction_limit; /* of Lua, for the script and for each trace; 0: the default, a billion */
 } ScriptOptions;
 
+typedef LIST(const char *) NameList;
+
 /* One input, target or output. */
 typedef struct {
   const char *key; /* NULL unless the script has a keyed table of them */
   Type type;
   Shape row;       /* without the batch axis */
   int64_t classes; /* for a target of class labels, how many there are; else 0 */
+  /* Each is empty until the script, a weights file or a data file gives the names; see names.h. */
+  NameList *columns, *class_names;
+  bool standardize;
+  int feature_axis; /* of the row: each index on it has a mean and a deviation of its own */
+  int64_t resize;   /* what the shorter side of an image is scaled to before it is cropped; 0: images must fit */
 } Field;
 
 typedef LIST(Field) FieldList;
@@ -48,9 +55,11 @@ typedef struct {
   FieldList inputs, targets, outputs; /* in the order of the traces' ports */
   LIST(const char *) metrics;
   bool has_loss, has_optimizer, has_data, has_jacobian;
-  bool sums_loss;     /* the loss of a batch is the sum of its parts' losses, not their weighted mean */
-  int64_t accumulate; /* train steps to an update */
-  bool mixes_rows;    /* a row's output depends on other rows, or the script takes no other row count */
+  bool sums_loss;       /* the loss of a batch is the sum of its parts' losses, not their weighted mean */
+  int64_t accumulate;   /* train steps to an update */
+  NameList *header;     /* of the table that the model was trained on */
+  bool compares_values; /* the loss takes outputs as estimates of the targets, not as scores or probabilities */
+  bool mixes_rows;      /* a row's output depends on other rows, or the script takes no other row count */
   StreamDescription stream;
   LIST(LayerSummary) layers;
   LIST(const char *) warnings;     /* whole lines, each with its place */

@@ -42,7 +42,7 @@ static void a_bad_command_line_exits_with_2(void **state) {
       {"train net.lua --save a --log ./a" DATA, "the same file"},
       {"run net.lua", "needs --input FILE"},
       {"run net.lua --input x.npy --input y.npy", "--input is given twice"},
-      {"run net.lua --input x.npy --output y.png", "writes .npy files"},
+      {"run net.lua --input x.npy --output y.png", "writes .npy, .csv"},
       {"eval net.lua" DATA, "--weights FILE is missing"},
       {"bench net.lua", "--mode"},
   };
@@ -123,12 +123,12 @@ static void bad_data_is_refused_by_file_and_row(void **state) {
   WRITE_INTS("low.npy", "(3,)", 0, -1, 2);
   WRITE_FLOATS("half.npy", "(3,)", 0, 1.5f, 2);
   write_npy("none.npy", "<f4", "(0, 2)", "", 0);
-  succeed("head -c -1 x.npy >cut.npy; gzip <x.npy | head -c -9 >cut.gz; : >empty");
+  succeed("head -c -1 x.npy >cut.npy; gzip <x.npy | head -c -9 >cut.gz; : >empty; head -c 99 /dev/zero >junk");
   const char *cases[][3] = {
       {"absent", "y.npy", "absent: cannot open: No such file"},
-      {".", "y.npy", ".: cannot read: Is a directory"},
+      {".", "y.npy", ".: the folder has no .png, .jpg or .jpeg files"},
       {"empty", "y.npy", "empty: the file is empty"},
-      {"net.lua", "y.npy", "net.lua: not a .npy or IDX file"},
+      {"junk", "y.npy", "junk: not a table, .npy"},
       {"cut.npy", "y.npy", "cut.npy: the file is truncated"},
       {"cut.gz", "y.npy", "cut.gz: the gzip file is truncated"},
       {"none.npy", "y.npy", "none.npy: it has no rows"},

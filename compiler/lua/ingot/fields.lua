@@ -4,6 +4,21 @@ local core = require "ingot.core"
 
 ---@class Field
 ---@field key? string
+---@field columns? string[] of a table, one for each element
+---@field class_names? string[]
+---@field standardize? boolean
+---@field feature_axis? integer of the row, from 0
+---@field resize? integer
+
+---@class FloatOptions
+---@field columns? string[]
+---@field standardize? boolean
+---@field feature_axis? integer
+---@field resize? integer
+
+---@class IntOptions
+---@field columns? string[]
+---@field classes? integer|string[]
 
 local metatable = { __name = "declaration of a row" }
 
@@ -37,6 +52,46 @@ function fields.check_key(key, what)
   )
 end
 
+local OPTIONS = {
+  float = { columns = check.NONE, standardize = false, feature_axis = -1, resize = check.NONE },
+  int = { columns = check.NONE, classes = check.NONE },
+}
+
+---@param given any
+---@param what string
+---@return string[]
+local function name_list(given, what)
+  local names, seen = {}, {}
+  for index, name in ipairs(check.list(given, what)) do
+    local is_name = type(name) == "string" and name ~= "" and utf8.len(name) and not name:find "\0"
+    check.that(is_name, "%s must be a list of names, but has %s", what, check.show(name))
+    check.that(not seen[name], "%s has '%s' twice", what, name)
+    names[index], seen[name] = name, true
+  end
+  return names
+end
+
+---@param field Field
+---@param options table<string, any>
+local function add_data_options(field, options)
+  local shape, size = field.shape, 1
+  for _, extent in ipairs(shape) do
+    size = size * extent
+  end
+  field.columns = options.columns and name_list(options.columns, "columns")
+  if field.columns and #field.columns ~= size then
+    check.fail("columns has %d names, but a row of %s needs %d", #field.columns, check.shape_text(shape), size)
+  end
+  field.class_names = check.is_plain(options.classes) and name_list(options.classes, "classes") or nil
+  field.classes = options.classes and check.size(field.class_names and #field.class_names or options.classes, "classes")
+  field.standardize = options.standardize
+  field.feature_axis = options.feature_axis and check.axis(options.feature_axis, math.max(#shape, 1))
+  if options.resize then
+    check.that(#shape >= 2, "resize needs the shape of an image, such as { 3, 224, 224 }")
+    field.resize = check.integer(options.resize, "resize", math.max(shape[#shape], shape[#shape - 1]), 1 << 16)
+  end
+end
+
 ---@param dtype Dtype
 ---@param ... any a shape, then perhaps options
 ---@return Field
@@ -45,11 +100,12 @@ function fields.declare(dtype, ...)
   if arguments.n > 1 and check.is_plain(arguments[arguments.n]) then
     options, arguments.n = arguments[arguments.n], arguments.n - 1
   end
-  options = check.options(options, dtype == "int" and { classes = check.NONE } or {})
+  options = check.options(options, OPTIONS[dtype])
   local shape = check.shape(table.unpack(arguments, 1, arguments.n))
   check.that(#shape < core.max_rank, "a row has at most %d axes, not %d", core.max_rank - 1, #shape)
-  local classes = options.classes and check.size(options.classes, "classes")
-  return setmetatable({ dtype = dtype, shape = shape, classes = classes }, metatable)
+  local field = { dtype = dtype, shape = shape }
+  add_data_options(field, options)
+  return setmetatable(field, metatable)
 end
 
 ---A declaration, or a keyed table of them, as a list sorted by key.
@@ -65,8 +121,10 @@ function fields.list(declared, what)
     elseif is_keyed then
       fields.check_key(key, what)
     end
-    list[#list + 1] =
-      { key = is_keyed and key or nil, dtype = field.dtype, shape = field.shape, classes = field.classes }
+    list[#list + 1] = { key = is_keyed and key or nil }
+    for name, value in next, field do
+      list[#list][name] = value
+    end
   end
   return list
 end

@@ -6,6 +6,7 @@ local loss = require "ingot.loss"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
 local scope = require "ingot.scope"
+local standardize = require "ingot.standardize"
 
 ---@class Port
 ---@field name string
@@ -15,7 +16,7 @@ local scope = require "ingot.scope"
 ---@field rows integer
 ---@field inputs Port[]
 ---@field outputs Port[]
----@field result Tensor|table<string, Tensor> the outputs as the net returned them
+---@field result Tensor|table<string, Tensor> the outputs as the net returned them, in standard units
 
 ---@class Objective
 ---@field targets Port[]
@@ -34,7 +35,7 @@ local known_inputs = {}
 ---@param what string
 ---@param rows integer
 ---@return Port[] ports
----@return Tensor|table<string, Tensor> packed
+---@return Tensor[] values
 local function make_inputs(list, what, rows)
   local ports, values = {}, {}
   for index, field in ipairs(list) do
@@ -43,7 +44,16 @@ local function make_inputs(list, what, rows)
     known_inputs[key] = known_inputs[key] or core.input(name, field.dtype, { rows, table.unpack(field.shape) })
     ports[index], values[index] = { name = name, value = known_inputs[key] }, known_inputs[key]
   end
-  return ports, fields.pack(list, values)
+  return ports, values
+end
+
+---What the script's own functions are given: standard units, alone or by key.
+---@param list Field[]
+---@param what string
+---@param values Tensor[]
+---@return Tensor|table<string, Tensor>
+local function present(list, what, values)
+  return fields.pack(list, standardize.values(list, what, values))
 end
 
 ---@param list Field[]
@@ -81,6 +91,7 @@ local function output_ports(model, result, rows, any_length)
       check.fail("an output must have the batch of %d as its first axis, but is %s", rows, check.shape_text(shape))
     end
     value = value:dtype() == "bool" and value:float() or value
+    value = standardize.output(model, is_keyed and key or nil, value)
     local field = { key = is_keyed and key or nil, dtype = value:dtype(), shape = { table.unpack(shape, 2) } }
     list[#list + 1], ports[#ports + 1] = field, { name = fields.port_name(field, "output"), value = value }
   end
@@ -99,9 +110,8 @@ end
 ---@param given? Tensor[] what the net sees in place of the entry point's inputs
 ---@return Pass
 function forward.net(model, rows, given)
-  local inputs, packed = make_inputs(model.inputs, "input", rows)
-  packed = given and fields.pack(model.inputs, given) or packed
-  local result = module.call(model.net, "net", packed)
+  local inputs, values = make_inputs(model.inputs, "input", rows)
+  local result = module.call(model.net, "net", present(model.inputs, "input", given or values))
   local about = module.about(model.net)
   local outputs = core.within("net", about.kind, about.place, output_ports, model, result, rows)
   return { rows = rows, inputs = inputs, outputs = outputs, result = result }
@@ -112,7 +122,7 @@ end
 ---@param values Tensor[] one for each input
 ---@return Port[] outputs
 function forward.sequence(model, values)
-  local result = module.call(model.net, "net", fields.pack(model.inputs, values))
+  local result = module.call(model.net, "net", present(model.inputs, "input", values))
   local about = module.about(model.net)
   return core.within("net", about.kind, about.place, output_ports, model, result, 1, true)
 end
@@ -136,6 +146,10 @@ local function settle_targets(model)
     check.that(not is_keyed, "takes one output and one target: for keyed ones write loss = function(output, target)")
     implied[1] = model.loss.target and model.loss.target(model.outputs[1].shape) or implied[1]
     if model.targets and model.targets[1].dtype == "int" then
+      local names, count = model.targets[1].class_names, implied[1].classes
+      if names and count and #names ~= count then
+        check.fail("the target names %d classes, but the output scores %d", #names, count)
+      end
       model.targets[1].classes = implied[1].classes or model.targets[1].classes
     end
   end
@@ -177,6 +191,14 @@ function forward.is_summed(model)
   return loss.is(model.loss) and model.loss.reduction ~= "mean"
 end
 
+---Whether the loss takes outputs as estimates of the targets, rather than as scores or probabilities.
+---@param model Model
+---@return boolean
+function forward.compares_values(model)
+  local kind = loss.is(model.loss) and model.loss.kind or ""
+  return not (kind:find "^bce" or kind == "cross_entropy" or kind == "nll" or kind == "kl_div")
+end
+
 ---@param model Model
 ---@param pass Pass
 ---@return Objective
@@ -186,7 +208,8 @@ local function objective(model, pass)
   if not model.metrics then
     settle_targets(model)
   end
-  local targets, target = make_inputs(model.targets, "target", pass.rows)
+  local targets, values = make_inputs(model.targets, "target", pass.rows)
+  local target = present(model.targets, "target", values)
   local weight = operand.to(pass.rows, "float")
   local value, total, metrics
   if loss.is(model.loss) then

@@ -8,6 +8,7 @@ local models = require "ingot.model"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
 local scope = require "ingot.scope"
+local standardize = require "ingot.standardize"
 
 ---@class Trace
 ---@field inputs Port[]
@@ -103,6 +104,7 @@ function entries.init()
     end
     scope.initial_values[parameter] = value
   end
+  standardize.initialize(model, updates)
   return { inputs = { { name = "seed", value = seed } }, outputs = {}, updates = updates }
 end
 
@@ -284,6 +286,7 @@ function host.open(script, file, batch, name)
     sums_loss = forward.is_summed(model),
     accumulate = model.accumulate,
     has_data = model.data ~= nil,
+    compares_values = forward.compares_values(model),
   }
 end
 

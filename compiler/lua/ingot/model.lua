@@ -120,15 +120,15 @@ function nn.read_json(path)
   return core.read_json(path)
 end
 
----One row of floats: `nn.float { 784 }`.
----@param ... integer|Shape
+---One row of floats: `nn.float { 784 }`, or `nn.float({ 2 }, { columns = { "x", "y" }, standardize = true })`.
+---@param ... integer|Shape|FloatOptions
 ---@return Field
 function nn.float(...)
   return fields.declare("float", ...)
 end
 
 ---One row of 32-bit integers: `nn.int { 16 }`, or `nn.int({}, { classes = 10 })` for class labels.
----@param ... integer|Shape|{ classes?: integer }
+---@param ... integer|Shape|IntOptions
 ---@return Field
 function nn.int(...)
   return fields.declare("int", ...)

@@ -34,6 +34,7 @@ core.input = nil
 ---@class VariableOptions
 ---@field region "params"|"trainer"|"gradients"|"stream"
 ---@field parameter? boolean
+---@field metadata? boolean files keep it in their metadata, not among their tensors
 ---@field storage? "float"|"bf16"|"f16"
 ---@field like? Tensor
 ---@field aliases? string[]

@@ -1,0 +1,218 @@
+/* A field's columns are those that the command line names, else those that the script or the weights name, else all
+ * that no other field takes. */
+#include "cli/columns.h"
+
+#include "cli/ports.h"
+#include "script/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+  Job *job;
+  const TablePort *ports;
+  int count;
+  ColumnList *columns; /* by port; empty until it is settled */
+} Matching;
+
+static void split_names(Context *context, const char *list, NameList *names) {
+  for (const char *end = list; *end; list = end + 1) {
+    list += strspn(list, " ");
+    end = list + strcspn(list, ",");
+    PUSH(context, *names, ingot_format(context, "%.*s", (int)(end - list), list));
+  }
+}
+
+static NameList expected_names(Job *job) {
+  const Description *description = job->description;
+  NameList names = {0};
+  const TextList *lists[] = {&job->options.targets, &job->options.columns};
+  for (int i = 0; i < COUNT_OF(lists); i++)
+    for (int j = 0; j < lists[i]->count; j++) {
+      const char *value = lists[i]->items[j], *after_key = strchr(value, '=');
+      split_names(job->context, after_key ? after_key + 1 : value, &names);
+    }
+  for (int port = description->inputs.count + description->targets.count - 1; port >= 0; port--) {
+    const NameList *known = ingot_port_field(description, port)->columns;
+    for (int i = 0; i < known->count; i++)
+      PUSH(job->context, names, known->items[i]);
+  }
+  return names;
+}
+
+static char chosen_delimiter(Job *job) {
+  const char *name = job->options.delimiter;
+  if (!name) return 0;
+  if (!strcmp(name, "tab") || !strcmp(name, "\\t")) return '\t';
+  if (!strcmp(name, "space")) return ' ';
+  if (name[1] || strchr("\"\r\n", *name))
+    ingot_job_misuse(job, "--delimiter takes one character, tab or space, not '%s'", name);
+  return *name;
+}
+
+Table *ingot_open_table(Job *job, const Array *file) {
+  const Options *given = &job->options;
+  TableOptions options = {.encoding = given->encoding,
+                          .delimiter = chosen_delimiter(job),
+                          .header = given->header == NOT_GIVEN ? HEADER_UNKNOWN : given->header,
+                          .expected = expected_names(job)};
+  if (given->decimal) options.decimal = strcmp(given->decimal, "comma") != 0 ? '.' : ',';
+  Table *table = ingot_table_open(job->context, file, &options);
+  /* A file with no header, and as many columns as the one that the model was trained on, is taken to be like it. */
+  const NameList *header = job->description->header;
+  for (int i = 0; !table->header && table->width == header->count && i < table->width; i++)
+    table->names[i] = header->items[i];
+  return table;
+}
+
+static bool has_names(const Table *table) {
+  for (int i = 0; i < table->width; i++)
+    if (*table->names[i]) return true;
+  return false;
+}
+
+static ColumnList find_columns(Job *job, const Table *table, NameList names) {
+  ColumnList columns = {0};
+  for (int i = 0; i < names.count; i++) {
+    int column = ingot_table_find(table, names.items[i]);
+    if (column < 0 && !has_names(table))
+      ingot_fail(
+          job->context,
+          "%s: it has no header, so no column '%s'; give a number from 1 to %d, or the header's line with --header",
+          table->text.name, names.items[i], table->width);
+    if (column < 0)
+      ingot_fail(job->context, "%s:%" PRId64 ": there is no column '%s' among %s", table->text.name,
+                 table->header ? table->header : table->first_line, names.items[i],
+                 ingot_list_names(job->context, table->names, table->width));
+    PUSH(job->context, columns, column);
+  }
+  return columns;
+}
+
+/* Columns that the command line names are put in the model's order, if they are the model's. */
+static ColumnList chosen_columns(Job *job, const Table *table, const char *chosen, const Field *field) {
+  NameList names = {0};
+  if (ingot_table_find(table, chosen) >= 0)
+    PUSH(job->context, names, chosen);
+  else
+    split_names(job->context, chosen, &names);
+  ColumnList columns = find_columns(job, table, names);
+  int shared = 0;
+  for (int i = 0; columns.count == field->columns->count && i < columns.count; i++) {
+    int column = ingot_table_find(table, field->columns->items[i]);
+    bool found = false;
+    for (int j = 0; !found && j < columns.count; j++)
+      found = columns.items[j] == column;
+    shared += found;
+  }
+  return shared == columns.count ? find_columns(job, table, *field->columns) : columns;
+}
+
+static ColumnList columns_left(const Matching *matching, const Table *table) {
+  bool *taken = NEW(matching->job->context, bool, table->width);
+  for (int port = 0; port < matching->count; port++)
+    for (int i = 0; matching->ports[port].table == table && i < matching->columns[port].count; i++)
+      taken[matching->columns[port].items[i]] = true;
+  ColumnList left = {0};
+  for (int i = 0; i < table->width; i++)
+    if (!taken[i] && !table->spare[i]) PUSH(matching->job->context, left, i);
+  return left;
+}
+
+static NameList names_of(Context *context, const Table *table, ColumnList columns) {
+  NameList names = {0};
+  for (int i = 0; i < columns.count; i++)
+    PUSH(context, names, table->names[columns.items[i]]);
+  return names;
+}
+
+/* The columns that are left go to the one field that has none yet. */
+static void take_the_rest(Matching *matching, int port) {
+  Job *job = matching->job;
+  const Table *table = matching->ports[port].table;
+  int inputs = job->description->inputs.count;
+  for (int other = matching->count - 1; other > port; other--) {
+    if (matching->ports[other].table != table || matching->columns[other].count) continue;
+    const char *key = ingot_port_field(job->description, other)->key;
+    ingot_job_misuse(job, "the model needs %s %s%sCOLUMN to read %s", other < inputs ? "--columns" : "--target",
+                     key ? key : "", key ? "=" : "", table->text.name);
+  }
+  matching->columns[port] = columns_left(matching, table);
+}
+
+static void check_count(const Matching *matching, int port) {
+  Job *job = matching->job;
+  const Table *table = matching->ports[port].table;
+  ColumnList columns = matching->columns[port];
+  int64_t needed = ingot_shape_size(&ingot_port_field(job->description, port)->row);
+  if (columns.count == needed) return;
+  NameList names = names_of(job->context, table, columns);
+  const char *listed =
+      names.count && has_names(table)
+          ? ingot_format(job->context, " (%s)", ingot_list_names(job->context, names.items, names.count))
+          : "";
+  ingot_fail(job->context, "%s: it gives %d column%s%s but the model's %s needs %" PRId64 "; choose them with %s",
+             table->text.name, columns.count, columns.count == 1 ? "" : "s", listed,
+             ingot_field_name(job->context, job->description, port), needed,
+             port < job->description->inputs.count ? "--columns" : "--target");
+}
+
+/* Names are kept only if each finds its column again. */
+static void keep_names(Job *job, const Table *table, ColumnList columns, const Field *field) {
+  if (field->columns->count || !table->header) return;
+  for (int i = 0; i < columns.count; i++)
+    if (ingot_table_find(table, table->names[columns.items[i]]) != columns.items[i]) return;
+  *field->columns = names_of(job->context, table, columns);
+}
+
+void ingot_name_classes(Job *job, const Field *field, NameList found, const char *path) {
+  if (found.count < field->classes)
+    fprintf(stderr, "%s: warning: it has %d of the model's %" PRId64 " classes\n", path, found.count, field->classes);
+  for (int i = 0; i < field->classes; i++)
+    PUSH(job->context, *field->class_names, i < found.count ? found.items[i] : ingot_format(job->context, "(%d)", i));
+}
+
+/* Only new weights learn their classes from a file: the order of those that trained ones stand for cannot be guessed.
+ */
+static Array read_columns(Job *job, Table *table, ColumnList columns, const Field *field, bool learns) {
+  if (field->classes && !field->class_names->count && learns) {
+    NameList found = ingot_table_classes(table, columns, field->classes);
+    if (found.count) ingot_name_classes(job, field, found, table->text.name);
+  }
+  Array array = ingot_table_read(table, columns, field, *field->class_names);
+  array.row = field->row;
+  return array;
+}
+
+void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset) {
+  int count = dataset->count;
+  const Description *description = job->description;
+  Matching matching = {job, ports, count, NEW(job->context, ColumnList, count)};
+  const char **chosen_inputs = ingot_match_files(job, "--columns", &job->options.columns, &description->inputs);
+  for (int port = 0; port < count; port++) {
+    const Field *field = ingot_port_field(description, port);
+    const Table *table = ports[port].table;
+    const char *chosen = port < description->inputs.count ? chosen_inputs[port] : NULL;
+    if (chosen && !table) ingot_job_misuse(job, "--columns needs a table as the --input");
+    if (ports[port].chosen) chosen = ports[port].chosen;
+    if (table && chosen)
+      matching.columns[port] = chosen_columns(job, table, chosen, field);
+    else if (table && has_names(table))
+      matching.columns[port] = find_columns(job, table, *field->columns);
+  }
+  for (int port = 0; port < count; port++) {
+    if (!ports[port].table) continue;
+    if (!matching.columns[port].count) take_the_rest(&matching, port);
+    check_count(&matching, port);
+  }
+  for (int port = 0; port < count; port++) {
+    const Field *field = ingot_port_field(description, port);
+    Table *table = ports[port].table;
+    if (!table) continue;
+    keep_names(job, table, matching.columns[port], field);
+    dataset->arrays[port] = read_columns(job, table, matching.columns[port], field, dataset->trains);
+  }
+  const Table *first = ports[0].table;
+  if (first && first->header && !description->header->count)
+    *description->header = (NameList){first->names, first->width, first->width};
+}

@@ -1,0 +1,22 @@
+/* Ties the columns of tables to a model's fields. */
+#ifndef INGOT_CLI_COLUMNS_H
+#define INGOT_CLI_COLUMNS_H
+
+#include "cli/dataset.h"
+#include "data/table.h"
+
+typedef struct {
+  Table *table;       /* NULL for a port that no table serves */
+  const char *chosen; /* the columns that --target or FILE:COLUMNS names, or NULL */
+} TablePort;
+
+/* With the command's options, and looking out for the names that it and the model know. */
+Table *ingot_open_table(Job *job, const Array *file);
+
+/* Fills in the array of each port that has a table. */
+void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset);
+
+/* Gives a field the classes that were found in a file. Any further ones that it has are named by their numbers. */
+void ingot_name_classes(Job *job, const Field *field, NameList found, const char *path);
+
+#endif

@@ -1,0 +1,286 @@
+/* Writes predictions a batch at a time. */
+#include "cli/predictions.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/scores.h"
+#include "data/formats.h"
+#include "data/number.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+enum { IMAGE_CLASSES = 5 };
+
+typedef enum { WRITE_NPY, WRITE_CSV, WRITE_TSV, WRITE_WAV } WriteFormat;
+
+/* One output of the model. */
+typedef struct {
+  const Field *field;
+  const char *path; /* NULL if it is not written */
+  WriteFormat format;
+  Output *file;
+  const NameList *columns, *classes; /* of its target, or NULL */
+  int64_t top;                       /* how many classes to print, instead of the numbers */
+  bool *shown;
+  SoundLayout layout;
+  int64_t frames_left;
+  float *window;
+} Sink;
+
+struct Predictions {
+  Job *job;
+  const Dataset *dataset;
+  Sink *sinks;
+  int count;
+  int64_t rows; /* so far */
+  Text text;
+};
+
+/* The extension chooses the format, so that no name is given contents that belie it. */
+static WriteFormat format_of(Job *job, const char *path) {
+  static const char *const extensions[] = {
+      [WRITE_NPY] = ".npy", [WRITE_CSV] = ".csv", [WRITE_TSV] = ".tsv", [WRITE_WAV] = ".wav"};
+  const char *extension = strrchr(path, '.');
+  if (!extension || strchr(extension, '/')) return WRITE_NPY;
+  for (int i = 0; i < COUNT_OF(extensions); i++)
+    if (!strcasecmp(extension, extensions[i])) return (WriteFormat)i;
+  ingot_job_misuse(job, "--output writes .npy, .csv, .tsv and .wav files, not '%s'", path);
+}
+
+Predictions *ingot_predictions_plan(Job *job) {
+  const FieldList *fields = &job->description->outputs;
+  const char **paths = ingot_match_files(job, "--output", &job->options.outputs, fields);
+  Predictions *predictions = NEW(job->context, Predictions, 1);
+  *predictions = (Predictions){.job = job, .count = fields->count, .text = {.context = job->context}};
+  predictions->sinks = NEW(job->context, Sink, fields->count);
+  for (int i = 0; i < fields->count; i++) {
+    predictions->sinks[i] = (Sink){.field = &fields->items[i], .path = paths[i]};
+    if (!paths[i]) continue;
+    predictions->sinks[i].format = format_of(job, paths[i]);
+    for (int j = 0; j < i; j++)
+      if (paths[j] && ingot_same_file(job, paths[i], paths[j]))
+        ingot_job_misuse(job, "--output names '%s' twice", paths[i]);
+    ingot_check_writable(job, paths[i], false);
+  }
+  return predictions;
+}
+
+static void flush_text(Predictions *predictions, const Sink *sink) {
+  Text *text = &predictions->text;
+  if (sink)
+    ingot_output_write(predictions->job, sink->file, ingot_string(text), text->size);
+  else
+    fwrite(ingot_string(text), 1, text->size, stdout);
+  text->size = 0;
+}
+
+static void append_number(Text *text, const Field *field, const void *values, int64_t index) {
+  if (field->type == TYPE_INT)
+    ingot_append(text, "%" PRId32, ((const int32_t *)values)[index]);
+  else
+    ingot_append(text, "%.9g", ((const float *)values)[index]);
+}
+
+/* Tables. */
+
+/* A spreadsheet takes a cell that starts with one of these for a formula, quoted or not, unless an apostrophe comes
+ * first. */
+static void append_cell(Text *text, const char *cell, char delimiter) {
+  bool guarded = *cell && strchr("=+-@\t\r", *cell) && !ingot_is_number(cell);
+  bool quoted = guarded || strpbrk(cell, "\",;\t\r\n");
+  ingot_append(text, "%s%s", quoted ? "\"" : "", guarded ? "'" : "");
+  for (; *cell; cell++)
+    ingot_append(text, *cell == '"' ? "%c\"" : "%c", *cell);
+  ingot_append(text, "%s%c", quoted ? "\"" : "", delimiter);
+}
+
+static bool is_ascii(const char *const *texts, int64_t count) {
+  for (int64_t i = 0; texts && i < count; i++)
+    for (const char *character = texts[i]; *character; character++)
+      if (*character & 0x80) return false;
+  return true;
+}
+
+/* Excel reads UTF-8 only after a byte-order mark, which other programs may not expect, so one is written only where it
+ * matters. */
+static void start_table(Predictions *predictions, const Sink *sink) {
+  Text *text = &predictions->text;
+  const Dataset *dataset = predictions->dataset;
+  char delimiter = sink->format == WRITE_TSV ? '\t' : ',';
+  const char *stem = sink->field->key ? sink->field->key : "output";
+  const NameList *names = sink->classes ? sink->classes : sink->columns;
+  int64_t width = ingot_shape_size(&sink->field->row);
+  if (!is_ascii(dataset->row_names, dataset->rows) || (names && !is_ascii(names->items, names->count)) ||
+      (sink->columns && !is_ascii(sink->columns->items, sink->columns->count)))
+    ingot_append(text, "\xEF\xBB\xBF");
+  if (dataset->row_names) append_cell(text, "file", delimiter);
+  if (sink->classes) append_cell(text, sink->columns ? sink->columns->items[0] : "class", delimiter);
+  for (int64_t i = 0; i < width; i++)
+    append_cell(text,
+                names        ? names->items[i]
+                : width == 1 ? stem
+                             : ingot_format(text->context, "%s_%" PRId64, stem, i),
+                delimiter);
+  text->bytes[text->size - 1] = '\n';
+  flush_text(predictions, sink);
+}
+
+static void write_table(Predictions *predictions, const Sink *sink, const void *values, int64_t rows) {
+  Text *text = &predictions->text;
+  char delimiter = sink->format == WRITE_TSV ? '\t' : ',';
+  int64_t width = ingot_shape_size(&sink->field->row);
+  for (int64_t row = 0; row < rows; row++) {
+    if (predictions->dataset->row_names)
+      append_cell(text, predictions->dataset->row_names[predictions->rows + row], delimiter);
+    if (sink->classes)
+      append_cell(text, sink->classes->items[ingot_best_class((const float *)values + row * width, width)], delimiter);
+    for (int64_t i = 0; i < width; i++) {
+      append_number(text, sink->field, values, row * width + i);
+      ingot_append(text, "%c", i + 1 < width ? delimiter : '\n');
+    }
+  }
+  flush_text(predictions, sink);
+}
+
+/* Sound. An output has the rate and the length of the input. */
+
+static void start_sound(Predictions *predictions, Sink *sink) {
+  Job *job = predictions->job;
+  const Dataset *dataset = predictions->dataset;
+  if (!dataset->sound.rate)
+    ingot_fail(job->context, "%s: a WAV file takes its sample rate from an input that is one", sink->path);
+  int64_t size = ingot_shape_size(&sink->field->row), channels = size / dataset->window_frames;
+  if (size % dataset->window_frames || !ingot_sound_layout(&sink->field->row, (int)channels, &sink->layout))
+    ingot_fail(job->context, "%s: the output %s is not a window of %" PRId64 " samples, as the input is", sink->path,
+               ingot_shape_text(job->context, &sink->field->row), dataset->window_frames);
+  sink->frames_left = dataset->sound.frames;
+  sink->window = NEW(job->context, float, size);
+  unsigned char header[WAV_HEADER_BYTES];
+  if (!ingot_write_wav_header(header, &(Sound){dataset->sound.rate, sink->layout.channels, sink->frames_left}))
+    ingot_fail(job->context, "%s: the sound is too large for a WAV file; write .npy", sink->path);
+  ingot_output_write(job, sink->file, header, sizeof header);
+}
+
+static void write_sound(Job *job, Sink *sink, const float *values, int64_t rows) {
+  int64_t channels = sink->layout.channels, length = sink->layout.frames;
+  for (int64_t row = 0; row < rows; row++, values += length * channels) {
+    int64_t frames = ingot_min(length, sink->frames_left);
+    for (int64_t i = 0; i < frames * channels; i++)
+      sink->window[i] = values[sink->layout.planar ? i % channels * length + i / channels : i];
+    ingot_output_write(job, sink->file, sink->window, (size_t)(frames * channels) * sizeof(float));
+    sink->frames_left -= frames;
+  }
+}
+
+/* Standard output. */
+
+/* The probabilities are the softmax of the scores. */
+static void append_top(Text *text, const Sink *sink, const float *scores, int64_t classes, char separator) {
+  double largest = scores[ingot_best_class(scores, classes)], total = 0;
+  for (int64_t i = 0; i < classes; i++) {
+    total += exp(scores[i] - largest);
+    sink->shown[i] = false;
+  }
+  for (int64_t rank = 0; rank < sink->top; rank++) {
+    int64_t best = -1;
+    for (int64_t i = 0; i < classes; i++)
+      if (!sink->shown[i] && (best < 0 || scores[i] > scores[best])) best = i;
+    sink->shown[best] = true;
+    if (rank) ingot_append(text, "%c", separator);
+    if (sink->classes)
+      ingot_append(text, "%s", sink->classes->items[best]);
+    else
+      ingot_append(text, "%" PRId64, best);
+    ingot_append(text, "\t%.4f", exp(scores[best] - largest) / total);
+  }
+}
+
+static void print_row(Predictions *predictions, void *const *values, int64_t row) {
+  Text *text = &predictions->text;
+  const Dataset *dataset = predictions->dataset;
+  if (dataset->row_names) ingot_append(text, "%s\t", dataset->row_names[predictions->rows + row]);
+  for (int f = 0; f < predictions->count; f++) {
+    const Sink *sink = &predictions->sinks[f];
+    int64_t width = ingot_shape_size(&sink->field->row);
+    if (sink->field->key) ingot_append(text, "%s%s=", f ? " " : "", sink->field->key);
+    if (sink->top)
+      append_top(text, sink, (const float *)values[f] + row * width, width, dataset->is_one_image ? '\n' : '\t');
+    for (int64_t i = 0; !sink->top && i < width; i++) {
+      if (i) ingot_append(text, ",");
+      append_number(text, sink->field, values[f], row * width + i);
+    }
+  }
+  ingot_append(text, "\n");
+  flush_text(predictions, NULL);
+}
+
+static void find_names(Predictions *predictions, int index) {
+  const Description *description = predictions->job->description;
+  Sink *sink = &predictions->sinks[index];
+  const char *key = sink->field->key;
+  int64_t width = ingot_shape_size(&sink->field->row), top = predictions->job->options.top;
+  Pairing classifier = ingot_find_classifier(description);
+  bool classifies = classifier.output == index && description->targets.items[classifier.target].classes == width;
+  for (int i = 0; i < description->targets.count; i++) {
+    const Field *target = &description->targets.items[i];
+    bool same_key = key && target->key ? !strcmp(key, target->key) : key == target->key;
+    if (classifies ? i != classifier.target : !same_key || target->columns->count != width) continue;
+    if (target->columns->count) sink->columns = target->columns;
+    if (classifies && target->class_names->count) sink->classes = target->class_names;
+  }
+  if (top == NOT_GIVEN) top = classifies && predictions->dataset->is_one_image ? IMAGE_CLASSES : sink->classes != NULL;
+  if (classifies || (classifier.output < 0 && sink->field->type == TYPE_FLOAT)) sink->top = ingot_min(top, width);
+  if (sink->top) sink->shown = NEW(predictions->job->context, bool, width);
+}
+
+void ingot_predictions_start(Predictions *predictions, const Dataset *dataset) {
+  Job *job = predictions->job;
+  predictions->dataset = dataset;
+  for (int i = 0; i < predictions->count; i++) {
+    Sink *sink = &predictions->sinks[i];
+    find_names(predictions, i);
+    if (!sink->path) continue;
+    sink->file = ingot_output_open(job, sink->path);
+    char header[NPY_HEADER_BYTES];
+    if (sink->format == WRITE_NPY)
+      ingot_output_write(job, sink->file, header, ingot_write_npy_header(header, dataset->rows, &sink->field->row));
+    else if (sink->format == WRITE_WAV)
+      start_sound(predictions, sink);
+    else
+      start_table(predictions, sink);
+  }
+}
+
+/* Integers are turned into floats where they lie. */
+static void write_floats(Job *job, Sink *sink, void *values, int64_t rows) {
+  int64_t count = rows * ingot_shape_size(&sink->field->row);
+  for (int64_t i = 0; sink->field->type == TYPE_INT && i < count; i++) {
+    float value = (float)((int32_t *)values)[i];
+    memcpy((int32_t *)values + i, &value, sizeof value);
+  }
+  if (sink->format == WRITE_WAV)
+    write_sound(job, sink, values, rows);
+  else
+    ingot_output_write(job, sink->file, values, (size_t)count * sizeof(float));
+}
+
+void ingot_predictions_add(Predictions *predictions, void *const *values, int64_t rows) {
+  for (int64_t row = 0; !predictions->job->options.outputs.count && row < rows; row++)
+    print_row(predictions, values, row);
+  for (int i = 0; i < predictions->count; i++) {
+    Sink *sink = &predictions->sinks[i];
+    if (sink->file && (sink->format == WRITE_CSV || sink->format == WRITE_TSV))
+      write_table(predictions, sink, values[i], rows);
+    else if (sink->file)
+      write_floats(predictions->job, sink, values[i], rows);
+  }
+  predictions->rows += rows;
+}
+
+void ingot_predictions_commit(Predictions *predictions) {
+  for (int i = 0; i < predictions->count; i++)
+    if (predictions->sinks[i].file) ingot_output_commit(predictions->job, predictions->sinks[i].file);
+}

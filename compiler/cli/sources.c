@@ -1,0 +1,292 @@
+/* Decides which file serves each port, and reads it by its format. A target may come from the file of an input: as its
+ * columns, one of its arrays, its folders' names, or its next tokens. */
+#include "cli/sources.h"
+
+#include "cli/columns.h"
+#include "cli/ports.h"
+#include "cli/tokens.h"
+#include "data/archive.h"
+#include "data/formats.h"
+#include "data/image.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+typedef enum {
+  FORMAT_ARRAY,
+  FORMAT_ARCHIVE,
+  FORMAT_IMAGE,
+  FORMAT_FOLDER,
+  FORMAT_SOUND,
+  FORMAT_TEXT,
+  FORMAT_TABLE
+} Format;
+
+typedef struct {
+  const char *path;
+  Format format;
+  Array file; /* its bytes; for FORMAT_ARRAY, the array */
+  NameList members;
+  ImageFolder folder;
+  Table *table;
+} Source;
+
+typedef struct {
+  Source *source;
+  const char *part; /* the columns or the member that the command line names, or NULL */
+} Choice;
+
+typedef struct {
+  Job *job;
+  Dataset *dataset;
+  Choice *choices; /* by port */
+  const char *sound_path;
+} Reading;
+
+static void close_array(void *array) {
+  ingot_array_close(array);
+}
+
+static bool exists(const char *path) {
+  struct stat status;
+  return !stat(path, &status);
+}
+
+static bool is_named_as_table(const char *path) {
+  static const char *const endings[] = {".csv", ".tsv", ".csv.gz", ".tsv.gz"};
+  for (int i = 0; i < COUNT_OF(endings); i++)
+    if (strlen(path) >= strlen(endings[i]) && !strcasecmp(path + strlen(path) - strlen(endings[i]), endings[i]))
+      return true;
+  return false;
+}
+
+/* Plain text and tables look alike, so the model and the name tell them apart. */
+static Format find_format(const Job *job, const Source *source, int port) {
+  const Array *file = &source->file;
+  const Field *field = ingot_port_field(job->description, port);
+  if (ingot_is_npy(file->bytes, (size_t)file->rows) || ingot_is_idx(file->bytes, (size_t)file->rows))
+    return FORMAT_ARRAY;
+  if (ingot_is_archive(file)) return FORMAT_ARCHIVE;
+  if (ingot_is_image(file)) return FORMAT_IMAGE;
+  if (ingot_is_sound(file)) return FORMAT_SOUND;
+  bool takes_tokens = port < job->description->inputs.count && field->type == TYPE_INT && !field->columns->count;
+  return takes_tokens && !job->options.columns.count && !is_named_as_table(source->path) ? FORMAT_TEXT : FORMAT_TABLE;
+}
+
+static Source *open_source(Reading *reading, const char *path, int port) {
+  Job *job = reading->job;
+  for (int i = 0; i < port; i++)
+    if (!strcmp(reading->choices[i].source->path, path)) return reading->choices[i].source;
+  Source *source = NEW(job->context, Source, 1);
+  source->path = path;
+  struct stat status;
+  if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
+    source->format = FORMAT_FOLDER;
+    source->folder = ingot_image_folder(job->context, path);
+    return source;
+  }
+  ingot_job_defer(job, close_array, &source->file);
+  ingot_job_require(job, ingot_bytes_open(&source->file, path, &job->error));
+  if (!source->file.rows) ingot_fail(job->context, "%s: the file is empty", path);
+  source->format = find_format(job, source, port);
+  Array bytes = source->file;
+  if (source->format == FORMAT_ARRAY) ingot_job_require(job, ingot_array_adopt(&source->file, &bytes, &job->error));
+  if (source->format == FORMAT_ARCHIVE) source->members = ingot_archive_names(job->context, &source->file);
+  if (source->format == FORMAT_TABLE) source->table = ingot_open_table(job, &source->file);
+  return source;
+}
+
+/* FILE, or FILE:PART. */
+static Choice choose_file(Reading *reading, const char *value, int port) {
+  const char *colon = strrchr(value, ':');
+  const char *path = colon ? ingot_format(reading->job->context, "%.*s", (int)(colon - value), value) : value;
+  if (exists(value) || !exists(path)) return (Choice){open_source(reading, value, port), NULL};
+  Choice choice = {open_source(reading, path, port), colon + 1};
+  if (choice.source->format != FORMAT_ARCHIVE && choice.source->format != FORMAT_TABLE)
+    ingot_fail(reading->job->context, "%s: it has no named parts, so it cannot give '%s'", path, choice.part);
+  return choice;
+}
+
+static _Noreturn void ask_for_file(Job *job, int port) {
+  const char *key = ingot_port_field(job->description, port)->key;
+  ingot_job_misuse(job, "the model needs %s %s%sFILE", port < job->description->inputs.count ? "--input" : "--target",
+                   key ? key : "", key ? "=" : "");
+}
+
+/* One table or archive may serve all of several inputs. */
+static void choose_inputs(Reading *reading) {
+  Job *job = reading->job;
+  const FieldList *fields = &job->description->inputs;
+  const TextList *values = &job->options.inputs;
+  if (fields->count > 1 && values->count == 1 && exists(values->items[0])) {
+    Source *source = open_source(reading, values->items[0], 0);
+    for (int i = 0; i < fields->count; i++)
+      reading->choices[i].source = source;
+    if (source->format == FORMAT_TABLE || source->format == FORMAT_ARCHIVE) return;
+  }
+  const char **paths = ingot_match_files(job, "--input", values, fields);
+  for (int i = 0; i < fields->count; i++)
+    if (!paths[i]) ask_for_file(job, i);
+  for (int i = 0; i < fields->count; i++)
+    reading->choices[i] = choose_file(reading, paths[i], i);
+}
+
+static bool has_member(const Source *source, const char *name) {
+  for (int i = 0; name && i < source->members.count; i++)
+    if (!strcmp(source->members.items[i], name)) return true;
+  return false;
+}
+
+/* A name that is neither a file nor a part is reported as a missing part, where the input has parts. */
+static Choice choose_target(Reading *reading, const char *value, int port) {
+  Job *job = reading->job;
+  Source *first = reading->choices[0].source;
+  for (int i = 0; value && i < job->description->inputs.count; i++) {
+    Source *source = reading->choices[i].source;
+    if (has_member(source, value) || (source->table && ingot_table_find(source->table, value) >= 0))
+      return (Choice){source, value};
+  }
+  bool has_parts = first->format == FORMAT_TABLE || first->format == FORMAT_ARCHIVE;
+  if (value && has_parts && !exists(value) && !strpbrk(value, "/:")) return (Choice){first, value};
+  if (value) return choose_file(reading, value, port);
+  bool is_only = job->description->targets.count == 1;
+  if (!has_parts && !(is_only && (first->format == FORMAT_FOLDER || first->format == FORMAT_TEXT)))
+    ask_for_file(job, port);
+  return (Choice){first, NULL};
+}
+
+static void read_member(Reading *reading, int port) {
+  Job *job = reading->job;
+  const Choice *choice = &reading->choices[port];
+  const Source *source = choice->source;
+  bool is_input = port < job->description->inputs.count;
+  const char *key = ingot_port_field(job->description, port)->key, *name = choice->part;
+  const char *const usual[] = {key ? key : is_input ? "input" : "target", key ? key : is_input ? "x" : "y"};
+  for (int i = 0; !name && i < COUNT_OF(usual); i++)
+    if (has_member(source, usual[i])) name = usual[i];
+  if (!name && source->members.count == 1 && (!port || source != reading->choices[0].source))
+    name = source->members.items[0];
+  if (!has_member(source, name))
+    ingot_fail(job->context, "%s: it has no array '%s'; write %s:NAME with one of %s", source->path,
+               name ? name : usual[0], source->path,
+               ingot_list_names(job->context, source->members.items, source->members.count));
+  ingot_job_defer(job, close_array, &reading->dataset->arrays[port]);
+  ingot_archive_read(job->context, &source->file, name, &reading->dataset->arrays[port]);
+}
+
+static Array read_folder_labels(Job *job, const Source *source, const Field *field, bool trains) {
+  const ImageFolder *folder = &source->folder;
+  Context *context = job->context;
+  if (!field->classes)
+    ingot_fail(context, "%s: its folders give class labels, which the model's target is not; give --target FILE",
+               source->path);
+  if (!field->class_names->count &&
+      (folder->classes.count > field->classes || (!trains && folder->classes.count < field->classes)))
+    ingot_fail(context, "%s: it has %d folders of images but the model has %" PRId64 " classes", source->path,
+               folder->classes.count, field->classes);
+  int32_t *labels = NEW(context, int32_t, folder->labels.count),
+          *indices = NEW(context, int32_t, folder->classes.count);
+  for (int i = 0; i < folder->labels.count; i++)
+    if (folder->labels.items[i] < 0)
+      ingot_fail(context, "%s: the image has no class; move it into a folder named for one", folder->paths.items[i]);
+  if (!field->class_names->count) ingot_name_classes(job, field, folder->classes, source->path);
+  const NameList *known = field->class_names;
+  for (int i = 0; i < folder->classes.count; i++) {
+    while (indices[i] < known->count && strcmp(known->items[indices[i]], folder->classes.items[i]) != 0)
+      indices[i]++;
+    if (indices[i] == known->count)
+      ingot_fail(context, "%s: the folder '%s' is not one of the model's classes, %s", source->path,
+                 folder->classes.items[i], ingot_list_names(context, known->items, known->count));
+  }
+  for (int i = 0; i < folder->labels.count; i++)
+    labels[i] = indices[folder->labels.items[i]];
+  return (Array){.name = source->path, .element = ELEMENT_I32, .rows = folder->labels.count, .bytes = (void *)labels};
+}
+
+static Array read_image(Job *job, const Source *source, const Field *field) {
+  unsigned char *pixels = NEW(job->context, unsigned char, ingot_shape_size(&field->row));
+  ingot_job_require(job, ingot_image_read(&source->file, field, pixels, &job->error));
+  return (Array){.name = source->path, .rows = 1, .row = field->row, .bytes = pixels};
+}
+
+/* With targets, a last window that the sound does not fill is left out, so that no loss sees its padding. */
+static Array read_sound(Reading *reading, const Source *source, const Field *field) {
+  Context *context = reading->job->context;
+  Sound sound, *first = &reading->dataset->sound;
+  Array windows = ingot_sound_read(context, &source->file, &field->row, &sound);
+  if (!first->rate) {
+    *first = sound;
+    reading->sound_path = source->path;
+  }
+  if (sound.rate != first->rate)
+    ingot_fail(context, "%s: its sample rate is %d Hz but that of %s is %d Hz; resample one of them", source->path,
+               sound.rate, reading->sound_path, first->rate);
+  if (sound.frames != first->frames)
+    ingot_fail(context, "%s: it has %" PRId64 " samples but %s has %" PRId64 "; trim them to one length", source->path,
+               sound.frames, reading->sound_path, first->frames);
+  int64_t frames = ingot_shape_size(&field->row) / sound.channels;
+  if (!reading->dataset->window_frames) reading->dataset->window_frames = frames;
+  if (reading->dataset->count == reading->job->description->inputs.count) return windows;
+  windows.rows = sound.frames / frames;
+  if (!windows.rows)
+    ingot_fail(context, "%s: it has %" PRId64 " samples but one row of the model needs %" PRId64, source->path,
+               sound.frames, frames);
+  return windows;
+}
+
+static void read_text(Reading *reading, int port) {
+  Job *job = reading->job;
+  Dataset *dataset = reading->dataset;
+  const Source *source = reading->choices[port].source;
+  const Field *field = ingot_port_field(job->description, port);
+  int last = dataset->count - 1;
+  bool shifts = last >= job->description->inputs.count && reading->choices[last].source == source;
+  const Shape *target = &ingot_port_field(job->description, last)->row;
+  if (shifts && ingot_shape_size(target) != ingot_shape_size(&field->row))
+    ingot_fail(job->context, "%s: a text gives the next token for each of the input's %s, but the target is %s",
+               source->path, ingot_shape_text(job->context, &field->row), ingot_shape_text(job->context, target));
+  ingot_text_windows(job, &source->file, field, &dataset->arrays[port], shifts ? &dataset->arrays[last] : NULL);
+}
+
+static void read_port(Reading *reading, int port) {
+  Job *job = reading->job;
+  const Source *source = reading->choices[port].source;
+  const Field *field = ingot_port_field(job->description, port);
+  Array *array = &reading->dataset->arrays[port];
+  bool is_input = port < job->description->inputs.count;
+  switch (source->format) {
+  case FORMAT_ARRAY: *array = ingot_array_windows(&source->file, 0, source->file.rows, &source->file.row); break;
+  case FORMAT_ARCHIVE: read_member(reading, port); break;
+  case FORMAT_IMAGE: *array = read_image(job, source, field); break;
+  case FORMAT_SOUND: *array = read_sound(reading, source, field); break;
+  case FORMAT_TABLE: break;
+  case FORMAT_TEXT:
+    if (is_input) read_text(reading, port);
+    break;
+  case FORMAT_FOLDER:
+    *array = is_input || (field->type == TYPE_FLOAT && source != reading->choices[0].source)
+                 ? ingot_image_rows(job->context, source->path, source->folder.paths, field)
+                 : read_folder_labels(job, source, field, reading->dataset->trains);
+    if (!port) reading->dataset->row_names = source->folder.paths.items;
+  }
+  if (!port) reading->dataset->is_one_image = source->format == FORMAT_IMAGE;
+}
+
+void ingot_read_sources(Job *job, Dataset *dataset) {
+  const Description *description = job->description;
+  Reading reading = {job, dataset, NEW(job->context, Choice, dataset->count), NULL};
+  int inputs = description->inputs.count;
+  const char **targets = ingot_match_files(job, "--target", &job->options.targets, &description->targets);
+  choose_inputs(&reading);
+  for (int port = inputs; port < dataset->count; port++)
+    reading.choices[port] = choose_target(&reading, targets[port - inputs], port);
+
+  TablePort *tables = NEW(job->context, TablePort, dataset->count);
+  for (int port = 0; port < dataset->count; port++)
+    tables[port] = (TablePort){reading.choices[port].source->table, reading.choices[port].part};
+  ingot_read_tables(job, tables, dataset);
+  for (int port = 0; port < dataset->count; port++)
+    read_port(&reading, port);
+}

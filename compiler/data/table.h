@@ -1,0 +1,50 @@
+/* A table in a CSV or TSV file, as people save it. Errors go through the context, which owns everything, and name the
+ * command's option where one settles the matter. */
+#ifndef INGOT_DATA_TABLE_H
+#define INGOT_DATA_TABLE_H
+
+#include "data/records.h"
+#include "script/script.h"
+
+enum { HEADER_UNKNOWN = -1, HEADER_NONE = 0 };
+
+/* What is NULL, 0 or HEADER_UNKNOWN is worked out from the file. */
+typedef struct {
+  const char *encoding;
+  char delimiter, decimal;
+  int64_t header;    /* its line, from 1 */
+  NameList expected; /* names that the header is likely to have */
+} TableOptions;
+
+typedef struct {
+  Context *context;
+  Array text;
+  char delimiter, decimal;    /* the latter is 0 until a cell has shown it */
+  int64_t header, first_line; /* the line of the names or HEADER_NONE, and where the rows start */
+  int width;
+  const char **names; /* of the columns: "" where there is none */
+  bool *spare;        /* a column that is not data: unnamed in a header, or empty where there is none */
+} Table;
+
+typedef LIST(int) ColumnList;
+
+/* Finds the file's layout from its first rows. The file must outlive the table. */
+Table *ingot_table_open(Context *context, const Array *file, const TableOptions *options);
+
+/* The column with this name, in any letter case, or with this number from 1. -1 if there is none. */
+int ingot_table_find(const Table *table, const char *name);
+
+/* Whether two names differ only in letter case, or in how their words are joined. */
+bool ingot_same_name(const char *a, const char *b);
+
+/* The names, for an error. Only the first few are shown. */
+const char *ingot_list_names(Context *context, const char *const *names, int count);
+
+/* The distinct cells of the columns, sorted, if they start with a text; else an empty list. There may be no more than
+ * `limit`. */
+NameList ingot_table_classes(Table *table, ColumnList columns, int64_t limit);
+
+/* The columns of every row, as float or int32_t. With `classes`, a cell is one of those and gives its index. */
+Array ingot_table_read(Table *table, ColumnList columns, const Field *field, NameList classes);
+
+#endif

@@ -1,0 +1,210 @@
+/* Reading a table's cells as numbers or as classes, one pass over the text for each field. */
+#include "data/table.h"
+
+#include "data/number.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Pass Pass;
+
+struct Pass {
+  Table *table;
+  ColumnList columns;
+  bool (*take)(Pass *pass, const char *cell); /* returns whether to go on */
+  const Record *record;
+  int column;
+  int64_t rows, cells;
+  const Field *field;
+  NameList classes;
+  const char *const **sorted; /* the classes' places, in order of name */
+  int64_t limit;
+  void *values;
+};
+
+INGOT_PRINTF(2, 3) static _Noreturn void fail_at_cell(const Pass *pass, const char *format, ...) {
+  const Table *table = pass->table;
+  va_list arguments;
+  va_start(arguments, format);
+  const char *cause = ingot_vformat(table->context, format, arguments), *name = table->names[pass->column];
+  va_end(arguments);
+  ingot_fail(table->context, "%s:%" PRId64 ": column %s: %s", table->text.name, pass->record->line,
+             *name ? ingot_format(table->context, "'%s'", name) : ingot_format(table->context, "%d", pass->column + 1),
+             cause);
+}
+
+static bool visit_row(void *argument, const Record *record) {
+  Pass *pass = argument;
+  const Table *table = pass->table;
+  if (record->line < table->first_line) return true;
+  if (record->extent > table->width || record->count < table->width) {
+    int count = record->extent > table->width ? record->extent : record->count;
+    ingot_fail(table->context,
+               "%s:%" PRId64 ": the row has %d cell%s but the table has %d; mend it, or set --delimiter or --header",
+               table->text.name, record->line, count, count == 1 ? "" : "s", table->width);
+  }
+  pass->record = record;
+  for (int i = 0; i < pass->columns.count; i++, pass->cells++) {
+    pass->column = pass->columns.items[i];
+    if (!*record->cells[pass->column])
+      fail_at_cell(pass, "the cell is empty; fill it in, remove the row, or leave the column out with --columns");
+    if (!pass->take(pass, record->cells[pass->column])) return false;
+  }
+  pass->rows++;
+  return true;
+}
+
+static void run_pass(Pass *pass) {
+  const Table *table = pass->table;
+  int64_t line = ingot_scan_records(table->context, &table->text, table->delimiter, visit_row, pass);
+  if (line) ingot_fail(table->context, "%s:%" PRId64 ": a quote is never closed", table->text.name, line);
+}
+
+/* Numbers. */
+
+static bool look_for_mark(void *argument, const Record *record) {
+  Table *table = argument;
+  for (int i = 0; record->line >= table->first_line && i < record->extent && !table->decimal; i++) {
+    const char *cell = record->cells[i];
+    if (strpbrk(cell, ".,")) table->decimal = ingot_decimal_mark(cell);
+  }
+  return !table->decimal;
+}
+
+/* The first cell with a mark settles it for the file, or else any other cell that can be read in one way alone. Between
+ * commas or spaces a point is a decimal point, unless such a cell says otherwise. */
+static void settle_decimal(Pass *pass, const char *cell) {
+  Table *table = pass->table;
+  table->decimal = ingot_decimal_mark(cell);
+  if (table->decimal || !ingot_is_number(cell)) return;
+  ingot_scan_records(table->context, &table->text, table->delimiter, look_for_mark, table);
+  if (!table->decimal && strchr(", ", table->delimiter) && strchr(cell, '.')) table->decimal = '.';
+  if (!table->decimal)
+    fail_at_cell(pass, "\"%s\" may have a decimal mark or a thousands mark; give --decimal point or --decimal comma",
+                 cell);
+}
+
+static _Noreturn void fail_as_no_number(const Pass *pass, const char *cell) {
+  const Table *table = pass->table;
+  const char *advice = "";
+  if (ingot_is_number(cell))
+    advice = table->decimal == '.' ? " with a decimal point; write all alike, or give --decimal comma"
+                                   : " with a decimal comma; write all alike, or give --decimal point";
+  else if (!pass->rows && !table->header)
+    advice = "; if this is not a row of data, give the header's line with --header";
+  else if (pass->field->classes)
+    advice = "; if it is a class, list the names in the script, as in nn.int({}, { classes = { ... } })";
+  else if (!pass->rows)
+    advice = "; choose the columns with --columns and --target";
+  fail_at_cell(pass, "\"%.60s\" is not a number%s", cell, advice);
+}
+
+static bool take_number(Pass *pass, const char *cell) {
+  Table *table = pass->table;
+  double value = 0;
+  if (!table->decimal && strpbrk(cell, ".,")) settle_decimal(pass, cell);
+  if (!ingot_parse_number(cell, (char)(table->decimal ? table->decimal : '.'), &value)) fail_as_no_number(pass, cell);
+  if (pass->field->type == TYPE_FLOAT) {
+    if (fabs(value) > FLT_MAX) fail_at_cell(pass, "%.60s is too large for a 32-bit float", cell);
+    ((float *)pass->values)[pass->cells] = (float)value;
+    return true;
+  }
+  if (value != floor(value)) fail_at_cell(pass, "%.60s is not a whole number", cell);
+  if (value < INT32_MIN || value > INT32_MAX) fail_at_cell(pass, "%.60s is too large for a 32-bit integer", cell);
+  if (pass->field->classes && value >= (double)pass->field->classes)
+    fail_at_cell(pass,
+                 "label %.60s is outside the model's range, 0 to %" PRId64
+                 "; for other labels, list them in the script, as in nn.int({}, { classes = { \"1\", \"2\" } })",
+                 cell, pass->field->classes - 1);
+  ((int32_t *)pass->values)[pass->cells] = (int32_t)value;
+  return true;
+}
+
+/* Classes. */
+
+static bool marks_a_gap(const char *cell) {
+  static const char *const marks[] = {"n/a", "#n/a", "na", "nan", "null", "?", "-"};
+  for (int i = 0; i < COUNT_OF(marks); i++)
+    if (ingot_same_name(cell, marks[i])) return true;
+  return false;
+}
+
+static bool collect_class(Pass *pass, const char *cell) {
+  Context *context = pass->table->context;
+  NameList *classes = &pass->classes;
+  if (!classes->count && ingot_is_number(cell)) return false;
+  int low = 0;
+  for (int high = classes->count; low < high;) {
+    int middle = low + (high - low) / 2, order = strcmp(cell, classes->items[middle]);
+    if (!order) return true;
+    if (order < 0)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  if (marks_a_gap(cell))
+    fail_at_cell(pass, "\"%s\" marks a missing value; if it is a class, list the classes in the script", cell);
+  for (int i = 0; classes->count == pass->limit && i < classes->count; i++)
+    if (ingot_same_name(cell, classes->items[i])) return true;
+  if (classes->count == pass->limit)
+    fail_at_cell(pass, "\"%.60s\" is one class more than the model's %" PRId64 ", after %s", cell, pass->limit,
+                 ingot_list_names(context, classes->items, classes->count));
+  PUSH(context, *classes, NULL);
+  memmove(classes->items + low + 1, classes->items + low, (size_t)(classes->count - 1 - low) * sizeof *classes->items);
+  classes->items[low] = ingot_format(context, "%s", cell);
+  return true;
+}
+
+NameList ingot_table_classes(Table *table, ColumnList columns, int64_t limit) {
+  Pass pass = {.table = table, .columns = columns, .take = collect_class, .limit = limit};
+  run_pass(&pass);
+  return pass.classes;
+}
+
+static int compare_places(const void *a, const void *b) {
+  return strcmp(**(const char *const *const *)a, **(const char *const *const *)b);
+}
+
+static bool take_class(Pass *pass, const char *cell) {
+  NameList classes = pass->classes;
+  const char *const *key = &cell;
+  const char *const **found = bsearch(&key, pass->sorted, (size_t)classes.count, sizeof *pass->sorted, compare_places);
+  int index = found ? (int)(*found - classes.items) : -1, matches = found != NULL;
+  for (int i = 0; !found && i < classes.count; i++)
+    if (ingot_same_name(cell, classes.items[i]) && !matches++) index = i;
+  if (matches != 1)
+    fail_at_cell(pass, "\"%.60s\" is not one of the model's classes, %s", cell,
+                 ingot_list_names(pass->table->context, classes.items, classes.count));
+  ((int32_t *)pass->values)[pass->cells] = index;
+  return true;
+}
+
+/* No more rows than lines, and no more cells than bytes. */
+static int64_t most_rows(const Table *table) {
+  const unsigned char *bytes = table->text.bytes;
+  int64_t lines = 1;
+  for (int64_t i = 0; i < table->text.rows; i++)
+    lines += bytes[i] == '\r' || (bytes[i] == '\n' && (!i || bytes[i - 1] != '\r'));
+  return ingot_min(lines, table->text.rows / table->width + 1);
+}
+
+Array ingot_table_read(Table *table, ColumnList columns, const Field *field, NameList classes) {
+  Context *context = table->context;
+  Pass pass = {.table = table, .columns = columns, .take = classes.count ? take_class : take_number};
+  pass.field = field;
+  pass.classes = classes;
+  pass.values = NEW(context, float, most_rows(table) * columns.count);
+  pass.sorted = NEW(context, const char *const *, classes.count);
+  for (int i = 0; i < classes.count; i++)
+    pass.sorted[i] = &classes.items[i];
+  qsort(pass.sorted, (size_t)classes.count, sizeof *pass.sorted, compare_places);
+  run_pass(&pass);
+  return (Array){.name = table->text.name,
+                 .element = field->type == TYPE_FLOAT ? ELEMENT_F32 : ELEMENT_I32,
+                 .rows = pass.rows,
+                 .row = {1, {columns.count}},
+                 .bytes = pass.values};
+}

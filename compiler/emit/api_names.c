@@ -1,0 +1,42 @@
+/* The names of columns and classes: as arrays for callers, and as the metadata that loading checks and saving writes.
+ */
+#include "emit/api_writer.h"
+
+#include <string.h>
+
+/* The key "columns.input.a" gives the array NAME_input_a_columns. */
+static void define_list(Api *api, const NamedList *list) {
+  Context *context = api->context;
+  int kind = (int)strcspn(list->key, "."), count = list->names->count;
+  const char *field = list->key + kind + 1, *stem = ingot_sanitize(context, field);
+  if (!strncmp(list->key, "classes", (size_t)kind)) {
+    ingot_api_comment(api, "The class that each label of the %s stands for, in UTF-8.", field);
+    ingot_api_header(api, "#define #_%s_CLASS_COUNT %d", ingot_upper_case(context, stem), count);
+  } else {
+    ingot_api_comment(api, "The column that each element of the %s stands for, in UTF-8.", field);
+  }
+  ingot_api_header(api, "extern const char *const $_%s_%.*s[%d];", stem, kind, list->key, count);
+  ingot_api_code(api, "const char *const $_%s_%.*s[%d] = {", stem, kind, list->key, count);
+  for (int i = 0; i < count; i++)
+    ingot_line(&api->functions, "%s,", ingot_string_literal(context, list->names->items[i]));
+  ingot_api_code(api, "};");
+  ingot_blank_line(&api->functions);
+}
+
+void ingot_api_names(Api *api) {
+  const NamedLists *lists = &api->interface->names;
+  if (!lists->count) return;
+  for (int i = 0; i < ingot_api_binding_names(api); i++)
+    define_list(api, &lists->items[i]);
+  ingot_api_code(api, "static const ingot_metadata $_metadata[] = {");
+  for (const NamedList *list = lists->items; list < lists->items + lists->count; list++)
+    ingot_line(&api->functions, "{%s, %s},", ingot_string_literal(api->context, list->key),
+               ingot_string_literal(api->context, ingot_names_json(api->context, list->names)));
+  ingot_api_code(api, "};");
+  ingot_blank_line(&api->functions);
+}
+
+int ingot_api_binding_names(const Api *api) {
+  const NamedLists *lists = &api->interface->names;
+  return lists->count - (lists->count && !lists->items[lists->count - 1].count);
+}

@@ -1,0 +1,103 @@
+/* Lists of names, as JSON in a file's metadata. */
+#include "script/names.h"
+
+#include <jansson.h>
+#include <string.h>
+
+static const Field *field_at(const Description *description, int index) {
+  const FieldList *inputs = &description->inputs;
+  return index < inputs->count ? &inputs->items[index] : &description->targets.items[index - inputs->count];
+}
+
+const char *ingot_field_name(Context *context, const Description *description, int index) {
+  const char *role = index < description->inputs.count ? "input" : "target", *key = field_at(description, index)->key;
+  return key ? ingot_format(context, "%s.%s", role, key) : role;
+}
+
+static NamedLists all_lists(Context *context, const Description *description) {
+  NamedLists lists = {0};
+  for (int i = 0; i < description->inputs.count + description->targets.count; i++) {
+    const Field *field = field_at(description, i);
+    const char *name = ingot_field_name(context, description, i);
+    PUSH(context, lists,
+         (NamedList){ingot_format(context, "columns.%s", name), field->columns, ingot_shape_size(&field->row)});
+    if (field->classes)
+      PUSH(context, lists, (NamedList){ingot_format(context, "classes.%s", name), field->class_names, field->classes});
+  }
+  PUSH(context, lists, (NamedList){"header", description->header, 0});
+  return lists;
+}
+
+const char *ingot_names_json(Context *context, const NameList *names) {
+  size_t capacity = 3;
+  for (int i = 0; i < names->count; i++)
+    capacity += 6 * strlen(names->items[i]) + 4;
+  char *text = NEW(context, char, capacity);
+  json_t *array = json_array();
+  int done = 0;
+  while (done < names->count && !json_array_append_new(array, json_string(names->items[done])))
+    done++;
+  json_dumpb(array, text, capacity - 1, JSON_ENSURE_ASCII);
+  json_decref(array);
+  if (done < names->count) ingot_fail(context, "the name '%s' is not UTF-8", names->items[done]);
+  return text;
+}
+
+static NameList from_json(Context *context, const char *path, const NamedList *list, const char *text) {
+  size_t size = strlen(text);
+  char *bytes = NEW(context, char, size + 1);
+  NameList names = {.items = NEW(context, const char *, size / 3 + 1)};
+  json_t *array = json_loads(text, 0, NULL);
+  for (const char *name; (name = json_string_value(json_array_get(array, (size_t)names.count)));) {
+    names.items[names.count++] = memcpy(bytes, name, strlen(name) + 1);
+    bytes += strlen(name) + 1;
+  }
+  bool sound = names.count && (size_t)names.count == json_array_size(array);
+  json_decref(array);
+  if (!sound) ingot_fail(context, "%s: the metadata's '%s' is not a list of names", path, list->key);
+  if (list->count && names.count != list->count)
+    ingot_fail(context, "%s: the metadata's '%s' has %d names but the model needs %lld", path, list->key, names.count,
+               (long long)list->count);
+  names.capacity = names.count;
+  return names;
+}
+
+/* NULL if there is none. */
+static const char *read_value(Context *context, const char *path, const char *key) {
+  for (size_t capacity = 4096; capacity <= (size_t)1 << 28; capacity *= 16) {
+    char *value = NEW(context, char, capacity);
+    ingot_status status = ingot_read_metadata(path, key, value, capacity, NULL);
+    if (status != INGOT_ERROR_ARGUMENT) return status == INGOT_OK ? value : NULL;
+  }
+  return NULL;
+}
+
+void ingot_names_load(Context *context, const Description *description, const char *path) {
+  NamedLists lists = all_lists(context, description);
+  for (int i = 0; i < lists.count; i++) {
+    const NamedList *list = &lists.items[i];
+    const char *text = read_value(context, path, list->key);
+    if (!text) continue;
+    NameList names = from_json(context, path, list, text);
+    for (int j = 0; list->count && j < list->names->count; j++)
+      if (strcmp(names.items[j], list->names->items[j]) != 0)
+        ingot_fail(context, "%s: its '%s' has '%s' where the model has '%s'", path, list->key, names.items[j],
+                   list->names->items[j]);
+    *list->names = names;
+  }
+}
+
+NamedLists ingot_known_names(Context *context, const Description *description) {
+  NamedLists all = all_lists(context, description), known = {0};
+  for (int i = 0; i < all.count; i++)
+    if (all.items[i].names->count) PUSH(context, known, all.items[i]);
+  return known;
+}
+
+MetadataList ingot_names_metadata(Context *context, const Description *description) {
+  MetadataList metadata = {0};
+  NamedLists lists = ingot_known_names(context, description);
+  for (int i = 0; i < lists.count; i++)
+    PUSH(context, metadata, (ingot_metadata){lists.items[i].key, ingot_names_json(context, lists.items[i].names)});
+  return metadata;
+}

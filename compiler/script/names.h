@@ -1,0 +1,32 @@
+/* The names of a model's columns and classes, on their way into and out of the metadata of weights files. Errors go
+ * through the context, which owns what is made and must outlive the description's use. */
+#ifndef INGOT_SCRIPT_NAMES_H
+#define INGOT_SCRIPT_NAMES_H
+
+#include "script/script.h"
+
+/* One list of names, and its key in a file: "columns.input", "classes.target" or "header". */
+typedef struct {
+  const char *key;
+  NameList *names;
+  int64_t count; /* that the model needs; 0 for the header, which does not bind a model */
+} NamedList;
+
+typedef LIST(NamedList) NamedLists;
+typedef LIST(ingot_metadata) MetadataList;
+
+/* "input", or "target.action". `index` counts the inputs and then the targets. */
+const char *ingot_field_name(Context *context, const Description *description, int index);
+
+/* Takes the names that the description lacks from a file; those that both have must agree. A file that cannot be read
+ * is left for the loading of its weights to report. */
+void ingot_names_load(Context *context, const Description *description, const char *path);
+
+/* The lists that are not empty, with the header last; and the same as metadata. */
+NamedLists ingot_known_names(Context *context, const Description *description);
+MetadataList ingot_names_metadata(Context *context, const Description *description);
+
+/* ASCII, and spaced as Python writes it, so that equal lists are equal texts. */
+const char *ingot_names_json(Context *context, const NameList *names);
+
+#endif
