@@ -174,13 +174,17 @@ static void add_term(Text *sum, const char *name, int64_t factor) {
     ingot_append(sum, "%s * %lld", name, llabs(factor));
 }
 
+static bool is_number(const char *index) {
+  return *index >= '0' && *index <= '9';
+}
+
 /* Adds the terms whose index is a variable, and returns the sum of those whose index is a number. */
 static int64_t add_terms(const Printer *printer, Text *sum, const Affine *affine, int axes) {
   int64_t constant = 0;
   for (int axis = 0; axis < printer->kernel->axis_count; axis++) {
     const char *index = printer->index[axis];
     if (!index || !((unsigned)axes >> axis & 1)) continue;
-    if (*index >= '0' && *index <= '9')
+    if (is_number(index))
       constant += strtoll(index, NULL, 10) * affine->stride[axis];
     else
       add_term(sum, index, affine->stride[axis]);
@@ -202,6 +206,12 @@ const char *ingot_offset(const Printer *printer, const Access *access, int axes,
   } else if (width) {
     constant += fixed / width * access->panel_stride + fixed % width;
   }
+  const char *row =
+      access->wrap.jump && (unsigned)axes >> access->wrap.axis & 1 ? printer->index[access->wrap.axis] : NULL;
+  if (row && is_number(row))
+    constant += strtoll(row, NULL, 10) / access->wrap.period * access->wrap.jump;
+  else if (row)
+    add_term(&sum, ingot_format(printer->context, "%s / %lld", row, (long long)access->wrap.period), access->wrap.jump);
   add_term(&sum, NULL, constant);
   return sum.size ? sum.bytes : "0";
 }

@@ -5,9 +5,12 @@
 #include "emit/body.h"
 #include "emit/register_tile.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 enum {
   CHEAP_EPILOGUE = 6, /* up to this cost it is unrolled */
-  SHORT_LOOP = 3      /* and so is an inner loop of up to this many terms */
+  SHORT_LOOP = 7      /* and so is an inner loop of up to this many terms */
 };
 
 typedef struct {
@@ -85,20 +88,42 @@ static int open_sum(Printer *printer) {
   return braces;
 }
 
+/* Rows that are not evenly spaced have a pointer each. */
+static void declare_wrapped_rows(const Tiler *tiler, int rows) {
+  Printer *printer = tiler->printer;
+  int axis = printer->kernel->row_axis;
+  const char *first = printer->index[axis], *type = ingot_element_type(ingot_storage_of(printer, tiler->a));
+  char *end = NULL;
+  long long number = first ? strtoll(first, &end, 10) : 0;
+  for (int row = 0; row < rows; row++) {
+    bool variable = first && end == first;
+    printer->index[axis] = !variable ? ingot_format(printer->context, "%lld", number + row)
+                           : row     ? ingot_format(printer->context, "(%s + %d)", first, row)
+                                     : first;
+    ingot_line(printer->text, "const %s *row%d = %s;", type, row, tile_origin(printer, tiler->a));
+  }
+  printer->index[axis] = first;
+}
+
 static void print_tile(const Tiler *tiler, int rows) {
   Printer *printer = tiler->printer;
   Context *context = printer->context;
   ingot_storage a_storage = ingot_storage_of(printer, tiler->a);
   int summed = reduce_axes(printer->kernel), lanes = printer->architecture->lanes;
-  ingot_line(printer->text, "const %s *a = %s;", ingot_element_type(a_storage), tile_origin(printer, tiler->a));
+  bool wraps = tiler->a->wrap.jump != 0;
+  if (wraps)
+    declare_wrapped_rows(tiler, rows);
+  else
+    ingot_line(printer->text, "const %s *a = %s;", ingot_element_type(a_storage), tile_origin(printer, tiler->a));
   ingot_line(printer->text, "const %s *b = %s;", ingot_element_type(ingot_storage_of(printer, tiler->b)),
              tile_origin(printer, tiler->b));
   RegisterTile tile = {.rows = rows, .vectors = tiler->vectors};
   ingot_start_tile(printer->text, &tile);
   int braces = open_sum(printer);
   for (int row = 0; row < rows; row++) {
-    int64_t offset = row * ingot_lane_stride(tiler->a, printer->kernel->row_axis);
-    tile.a[row] = ingot_splat_element(context, a_storage, "a", ingot_offset(printer, tiler->a, summed, offset));
+    int64_t offset = wraps ? 0 : row * ingot_lane_stride(tiler->a, printer->kernel->row_axis);
+    const char *base = wraps ? ingot_format(context, "row%d", row) : "a";
+    tile.a[row] = ingot_splat_element(context, a_storage, base, ingot_offset(printer, tiler->a, summed, offset));
   }
   for (int vector = 0; vector < tile.vectors; vector++) {
     const char *pointer =
@@ -169,6 +194,50 @@ static void print_column(const Tiler *tiler) {
   printer->index[axis] = start;
 }
 
+/* The elements that a factor has for one index of the axes that both factors share. */
+static double footprint(const Tiler *tiler, const Access *access) {
+  const Kernel *kernel = tiler->printer->kernel;
+  double count = 1, span = 1;
+  for (int axis = 0; axis < kernel->axis_count; axis++) {
+    bool shared =
+        kernel->axes[axis].role == AXIS_PARALLEL && ingot_varies(tiler->a, axis) && ingot_varies(tiler->b, axis);
+    if (shared || !ingot_varies(access, axis)) continue;
+    count *= (double)kernel->axes[axis].extent;
+    span += (double)(kernel->axes[axis].extent - 1) * fabs((double)ingot_lane_stride(access, axis));
+  }
+  return access->panel_width ? count : fmin(count, span);
+}
+
+/* B's own axes go outermost. Inside them, the factor that is read again for each part of the other is whichever makes
+ * less traffic beyond the cache. */
+static Nest plan_nest(Tiler *tiler, int64_t width) {
+  const Kernel *kernel = tiler->printer->kernel;
+  int64_t cached = tiler->printer->architecture->cache_bytes / 2 / (int64_t)sizeof(float);
+  Level columns = {kernel->vector_axis, width};
+  Nest nest = {0}, rows = {0};
+  double row_blocks = 1;
+  for (int axis = 0; axis < kernel->row_axis; axis++) {
+    Nest *part = ingot_varies(tiler->b, axis) ? &nest : &rows;
+    part->levels[part->count++] = (Level){axis, 1};
+    if (part == &rows) row_blocks *= (double)kernel->axes[axis].extent;
+  }
+  Nest all = {{columns}, 1};
+  ingot_nest_axes(&all, kernel, AXIS_PARALLEL, kernel->row_axis);
+  tiler->row_block = ingot_task_block(kernel, &all, kernel->row_axis, kernel->tile.rows,
+                                      cached / ingot_role_size(kernel, AXIS_REDUCE));
+  rows.levels[rows.count++] = (Level){kernel->row_axis, tiler->row_block};
+  row_blocks *= (double)ingot_ceil_div(kernel->axes[kernel->row_axis].extent, tiler->row_block);
+
+  double a = footprint(tiler, tiler->a), b = footprint(tiler, tiler->b);
+  double a_again = a > (double)cached ? a * (double)ingot_ceil_div(kernel->axes[columns.axis].extent, width) : a;
+  bool columns_first = b > (double)cached && a_again < b * row_blocks;
+  if (columns_first) nest.levels[nest.count++] = columns;
+  for (int i = 0; i < rows.count; i++)
+    nest.levels[nest.count++] = rows.levels[i];
+  if (!columns_first) nest.levels[nest.count++] = columns;
+  return nest;
+}
+
 void ingot_print_tiles(Printer *printer) {
   const Kernel *kernel = printer->kernel;
   int lanes = printer->architecture->lanes, axis = kernel->vector_axis;
@@ -177,15 +246,7 @@ void ingot_print_tiles(Printer *printer) {
   Tiler tiler = {printer, &ingot_factor(kernel, 0)->access, &ingot_factor(kernel, 1)->access, 0, kernel->tile.vectors,
                  lanes};
 
-  Nest nest = {0};
-  ingot_nest_axes(&nest, kernel, AXIS_PARALLEL, kernel->row_axis);
-  nest.levels[nest.count++] = (Level){axis, width};
-  int64_t rows_in_cache =
-      printer->architecture->cache_bytes / 2 / (int64_t)sizeof(float) / ingot_role_size(kernel, AXIS_REDUCE);
-  tiler.row_block = ingot_task_block(kernel, &nest, kernel->row_axis, kernel->tile.rows, rows_in_cache);
-  nest.levels[nest.count - 1] = (Level){kernel->row_axis, tiler.row_block};
-  nest.levels[nest.count++] = (Level){axis, width};
-
+  Nest nest = plan_nest(&tiler, width);
   if (!printer->architecture->hosted) ingot_print_invariants(printer);
   int braces = ingot_open_nest(printer, &nest, true);
   bool both = whole && whole < columns;

@@ -6,6 +6,7 @@
 
 enum {
   LONGEST_SUM = 2048,
+  LONGEST_LAYER_SUM = 8192, /* a layer's own sum is left whole for longer, to keep its epilogue and its layout */
   LONGEST_CHUNK = 1024,
   SHORTEST_CHUNK = 128,
   CACHED_ELEMENTS = 32768 /* what a chunk of both factors should keep to, since each tile reads it again */
@@ -61,10 +62,12 @@ static bool shows_variable(const Node *node) {
 /* The terms that a chunk of a contraction should have; 0 if it should stay whole. */
 static int64_t chunk_terms(const Node *node, int64_t terms, int64_t elements) {
   int64_t cached = CACHED_ELEMENTS / ingot_ceil_div(elements, terms);
-  if (terms > LONGEST_SUM) return cached < SHORTEST_CHUNK ? LONGEST_CHUNK : ingot_min(cached, LONGEST_CHUNK);
+  bool by_weights = shows_variable(node->inputs[0]) || shows_variable(node->inputs[1]);
+  if (terms > (by_weights ? LONGEST_LAYER_SUM : LONGEST_SUM))
+    return cached < SHORTEST_CHUNK ? LONGEST_CHUNK : ingot_min(cached, LONGEST_CHUNK);
   /* A small result from large activations, as a weight's gradient often is, is cut for the cache's sake alone. */
   bool pays = cached >= SHORTEST_CHUNK && terms > 4 * cached && ingot_size(node) < CACHED_ELEMENTS / 2;
-  return pays && !shows_variable(node->inputs[0]) && !shows_variable(node->inputs[1]) ? cached : 0;
+  return pays && !by_weights ? cached : 0;
 }
 
 static Node *chunk_contraction(Graph *graph, Node *node) {

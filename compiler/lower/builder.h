@@ -41,6 +41,20 @@ bool ingot_build_kernel(Lowering *lowering, ValueList members);
  * a tiled contraction, else -1. False if the accesses do not suit its tiles. */
 bool ingot_shape_loops(Builder *builder, int vector_axis);
 
+/* Parts of that. A plain copy of floats goes to the packer if it fills panels or transposes. */
+bool ingot_plan_tiles(Kernel *kernel, const Architecture *architecture, int vector_axis);
+bool ingot_plan_packing(Builder *builder, int lanes);
+
+static inline bool ingot_is_loop(const Kernel *kernel, int axis) {
+  return kernel->axes[axis].extent > 1 && kernel->axes[axis].role != AXIS_INDIRECT;
+}
+
+/* An axis of extent 1, for a kernel that has no better one. */
+static inline int ingot_add_idle_axis(Kernel *kernel) {
+  kernel->axes[kernel->axis_count] = (Axis){1, AXIS_PARALLEL};
+  return kernel->axis_count++;
+}
+
 /* A lasting copy of the kernel just built, with its operands. */
 Kernel *ingot_keep_kernel(Lowering *lowering);
 

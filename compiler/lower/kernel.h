@@ -36,6 +36,12 @@ typedef struct {
   Affine linear, paneled;
   int64_t panel_width; /* 0: there is no paneled part */
   int64_t panel_stride;
+  /* The rows of a tile may run on from one line of an image into the next: add `index / period * jump` for that axis.
+   */
+  struct {
+    int axis;
+    int64_t period, jump;
+  } wrap;
   bool padded; /* the lines of stride 1 are whole, and have room up to a multiple of the lanes */
 } Access;
 
@@ -117,7 +123,8 @@ static inline bool ingot_is_store(const Instruction *instruction) {
 }
 
 static inline bool ingot_varies(const Access *access, int axis) {
-  return access->linear.stride[axis] || access->paneled.stride[axis];
+  return access->linear.stride[axis] || access->paneled.stride[axis] ||
+         (access->wrap.jump && access->wrap.axis == axis);
 }
 
 /* The distance between the elements of neighbouring lanes along an axis. */

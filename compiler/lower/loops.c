@@ -6,14 +6,7 @@
 
 /* Estimates, in cycles. */
 static const double CALL_CYCLES = 20, LOOP_CYCLES = 2, VECTOR_ACCESS_CYCLES = 1.5, SPLAT_CYCLES = 0.5,
-                    ACROSS_LANES_CYCLES = 6, PACK_CYCLES = 3, ADD_CYCLES = 4;
-
-/* The price of a tile whose rows are not the closest that A has: they share fewer cache lines. */
-static const double FAR_ROWS = 1.12;
-
-/* And that of each element of A that lies in a cache line of its own. */
-static const double NEW_LINE_CYCLES = 1.5;
-enum { LINE_FLOATS = INGOT_ALIGNMENT / sizeof(float) };
+                    ACROSS_LANES_CYCLES = 6, ADD_CYCLES = 4;
 
 /* The factors of a contraction are mostly in the nearest cache, and the product is fused with the sum. */
 static const double CONTRACTION_DISCOUNT = 0.4;
@@ -47,12 +40,8 @@ static bool split_at_panels(Builder *builder) {
   return false;
 }
 
-static bool is_loop(const Kernel *kernel, int axis) {
-  return kernel->axes[axis].extent > 1 && kernel->axes[axis].role != AXIS_INDIRECT;
-}
-
 static bool continues(const Kernel *kernel, int outer, int inner) {
-  if (outer == inner || !is_loop(kernel, outer) || !is_loop(kernel, inner) ||
+  if (outer == inner || !ingot_is_loop(kernel, outer) || !ingot_is_loop(kernel, inner) ||
       kernel->axes[outer].role != kernel->axes[inner].role)
     return false;
   int64_t extent = kernel->axes[inner].extent;
@@ -81,12 +70,6 @@ static void merge_axes(Kernel *kernel, int kept) {
       }
     }
   }
-}
-
-/* An axis of extent 1, for a kernel that has no better one. */
-static int add_idle_axis(Kernel *kernel) {
-  kernel->axes[kernel->axis_count] = (Axis){1, AXIS_PARALLEL};
-  return kernel->axis_count++;
 }
 
 /* Whether the lanes of a vector along the axis are evenly spaced and, for a store, distinct. */
@@ -134,81 +117,16 @@ static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
 }
 
 static void plan_loops(Kernel *kernel, int lanes) {
-  int idle = kernel->vector_axis = add_idle_axis(kernel);
+  int idle = kernel->vector_axis = ingot_add_idle_axis(kernel);
   kernel->cycles = INFINITY;
   for (int axis = idle - 1; axis >= 0; axis--) {
-    double cycles = is_loop(kernel, axis) ? loop_cycles(kernel, axis, lanes) : INFINITY;
+    double cycles = ingot_is_loop(kernel, axis) ? loop_cycles(kernel, axis, lanes) : INFINITY;
     if (cycles < kernel->cycles) {
       kernel->cycles = cycles;
       kernel->vector_axis = axis;
     }
   }
   if (kernel->vector_axis == idle) kernel->cycles = loop_cycles(kernel, idle, lanes);
-}
-
-/* The axis in a role, other than `except`, on which an access has the smallest stride; -1 if there is none. */
-static int densest_axis(const Kernel *kernel, const Access *access, int except, AxisRole role) {
-  int best = -1;
-  for (int axis = 0; axis < kernel->axis_count; axis++) {
-    int64_t stride = llabs(ingot_lane_stride(access, axis));
-    if (axis != except && is_loop(kernel, axis) && kernel->axes[axis].role == role && stride &&
-        (best < 0 || stride < llabs(ingot_lane_stride(access, best))))
-      best = axis;
-  }
-  return best;
-}
-
-static bool plan_tiles(Kernel *kernel, const Architecture *architecture, int vector_axis) {
-  const Access *a = &ingot_factor(kernel, 0)->access, *b = &ingot_factor(kernel, 1)->access;
-  int64_t columns = kernel->axes[vector_axis].extent, depth = ingot_role_size(kernel, AXIS_REDUCE);
-  if (ingot_varies(a, vector_axis) || ingot_lane_stride(b, vector_axis) != 1 || !ingot_paneled_only_by(b, vector_axis))
-    return false;
-  if (architecture->hosted && (a->panel_width || (columns % architecture->lanes && !b->padded))) return false;
-  int nearest = densest_axis(kernel, a, vector_axis, AXIS_PARALLEL),
-      innermost = densest_axis(kernel, b, -1, AXIS_REDUCE);
-  int64_t a_step = innermost < 0 ? 0 : llabs(ingot_lane_stride(a, innermost));
-  kernel->form = FORM_TILE;
-  kernel->vector_axis = vector_axis;
-  kernel->cycles = INFINITY;
-  for (int axis = add_idle_axis(kernel); axis >= 0; axis--) {
-    int64_t rows = kernel->axes[axis].extent, products = ingot_role_size(kernel, AXIS_PARALLEL) / rows / columns;
-    bool candidate =
-        axis == kernel->axis_count - 1 || (is_loop(kernel, axis) && kernel->axes[axis].role == AXIS_PARALLEL);
-    if (!candidate || ingot_varies(b, axis) || !ingot_paneled_only_by(a, axis)) continue;
-    Tile tile = ingot_choose_tile(architecture, rows, columns, depth, a->panel_width, b->panel_width);
-    double cycles = tile.cycles * (double)products * (axis == nearest ? 1 : FAR_ROWS);
-    if (ingot_min(a_step, rows > 1 ? llabs(ingot_lane_stride(a, axis)) : a_step) >= LINE_FLOATS)
-      cycles += NEW_LINE_CYCLES * (double)(products * rows * depth *
-                                           ingot_ceil_div(columns, (int64_t)tile.vectors * architecture->lanes));
-    if (cycles >= kernel->cycles) continue;
-    kernel->cycles = cycles;
-    kernel->tile = tile;
-    kernel->row_axis = axis;
-  }
-  kernel->cycles += loop_cycles(kernel, vector_axis, architecture->lanes);
-  return isfinite(kernel->cycles);
-}
-
-/* A plain copy of floats goes to the packer if it fills panels or transposes. */
-static bool plan_packing(Builder *builder, int lanes) {
-  Kernel *kernel = &builder->kernel;
-  const Instruction *load = &kernel->instructions[0], *store = &kernel->instructions[1];
-  if (kernel->instruction_count != 2 || load->kind != INSTRUCTION_LOAD || store->kind != INSTRUCTION_STORE ||
-      builder->targets[0]->storage != INGOT_F32 || builder->targets[1]->storage != INGOT_F32)
-    return false;
-  int along = densest_axis(kernel, &store->access, -1, AXIS_PARALLEL),
-      lines = densest_axis(kernel, &load->access, along, AXIS_PARALLEL);
-  if (along < 0 || lines < 0 || ingot_lane_stride(&store->access, along) != 1) return false;
-  bool transposes = llabs(ingot_lane_stride(&load->access, lines)) == 1 && ingot_lane_stride(&load->access, along) > 1;
-  if (!(transposes || store->access.panel_width) ||
-      !(store->access.padded || kernel->axes[along].extent % lanes == 0) ||
-      !ingot_paneled_only_by(&store->access, along) || !ingot_paneled_only_by(&load->access, lines))
-    return false;
-  kernel->form = FORM_PACK;
-  kernel->vector_axis = along;
-  kernel->row_axis = lines;
-  kernel->cycles = PACK_CYCLES * (double)ingot_role_size(kernel, AXIS_PARALLEL) / lanes;
-  return true;
 }
 
 /* Axes nest by role, and within a role the one that strides furthest is outermost. Tiles follow B through memory. */
@@ -251,6 +169,7 @@ static void nest_axes(Kernel *kernel) {
     if (order[axis] == old.row_axis) kernel->row_axis = axis;
   }
   for (int i = 0; i < kernel->instruction_count; i++) {
+    kernel->instructions[i].access.wrap.axis = kernel->row_axis;
     reorder(&kernel->instructions[i].access.linear, order, count);
     reorder(&kernel->instructions[i].access.paneled, order, count);
   }
@@ -262,8 +181,10 @@ bool ingot_shape_loops(Builder *builder, int vector_axis) {
   locate_all(builder);
   merge_axes(kernel, vector_axis);
   if (vector_axis >= 0) {
-    if (!plan_tiles(kernel, architecture, vector_axis)) return false;
-  } else if (!plan_packing(builder, architecture->lanes)) {
+    if (!ingot_plan_tiles(kernel, architecture, vector_axis)) return false;
+    kernel->cycles += loop_cycles(kernel, vector_axis, architecture->lanes);
+    if (!isfinite(kernel->cycles)) return false;
+  } else if (!ingot_plan_packing(builder, architecture->lanes)) {
     while (split_at_panels(builder))
       locate_all(builder);
     merge_axes(kernel, -1);

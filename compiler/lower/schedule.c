@@ -36,7 +36,7 @@ static bool reads_in_step(Lowering *lowering, const Value *writer) {
   for (int i = 0; i < builder->kernel.instruction_count; i++) {
     const Instruction *load = &builder->instructions[i];
     if (builder->targets[i] != writer->overwrites) continue;
-    if (load->inner != store->inner || builder->step_strides[i] ||
+    if (load->inner != store->inner || load->access.wrap.jump != store->access.wrap.jump || builder->step_strides[i] ||
         !same_affine(&load->access.linear, &store->access.linear) ||
         !same_affine(&load->access.paneled, &store->access.paneled))
       return false;
