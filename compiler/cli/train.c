@@ -13,7 +13,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* A part that the run does not have is NULL. The last three are the leader's alone. */
+/* A part that the run does not have is NULL. The saver, log and progress are the leader's alone. */
 typedef struct {
   Training training;
   Shares *shares;
@@ -21,7 +21,8 @@ typedef struct {
   Saver *saver;
   Log *log;
   Progress *progress;
-  int64_t first_step; /* the steps that earlier runs took */
+  const Trace *reset_carry; /* NULL unless each batch goes on from the one before */
+  int64_t first_step;       /* the steps that earlier runs took */
   bool interrupted;
 } Run;
 
@@ -73,6 +74,10 @@ static void start_model(Run *run) {
   const Options *options = &job->options;
   TraceList traces = {0};
   trace_steps(run, &traces);
+  if (job->description->stream.carry) {
+    run->reset_carry = ingot_job_trace(job, ENTRY_RESET_CARRY, 0);
+    PUSH(job->context, traces, run->reset_carry);
+  }
   run->validator = ingot_validator_new(training, &traces);
   ingot_job_start(job, traces.items, traces.count, (double)training->steps);
   if (options->patience != NOT_GIVEN && training->ranks->leads)
@@ -117,6 +122,7 @@ static void take_step(Run *run) {
   Dataset *dataset = &training->data.dataset;
   int64_t batch = history->step % dataset->batch_count;
   if (!batch) history->loss_sum = history->weight_sum = 0;
+  if (!batch && run->reset_carry) ingot_job_call(job, run->reset_carry, NULL, NULL);
   if ((!batch || history->step == run->first_step) && !job->options.no_shuffle)
     ingot_subset_shuffle(&training->data, (uint32_t)job->options.seed, history->step / dataset->batch_count);
   if (run->shares) {
@@ -205,6 +211,7 @@ void ingot_command_train(Job *job) {
   training->ranks = ingot_ranks_join(job);
   ingot_job_open_script(job);
   ingot_job_require_training(job);
+  job->options.no_shuffle |= job->description->stream.carry; /* a row is a segment, and its place matters */
   if (training->ranks->leads) check_outputs(job);
   if (job->options.resume) ingot_names_load(job->context, job->description, job->options.checkpoint);
   ingot_open_subsets(training);

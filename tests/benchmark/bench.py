@@ -18,7 +18,7 @@ import contenders
 import numpy as np
 import report
 from contenders import BUILD, CORES, PEERS, BenchmarkError, Peer
-from jobs import PREDICTION, SWEEP, TRAINING, WORKLOADS, Job, predict, train
+from jobs import PREDICTION, STREAM_STEPS, SWEEP, TRAINING, WORKLOADS, Job, predict, train
 from report import Row
 
 SECTIONS = {
@@ -28,6 +28,7 @@ SECTIONS = {
     "startup": "a whole one-row `ingot run`, by JIT and by an uncached native build",
     "compile": "time to the first step, uncached, against torch.compile and at ten times the depth",
     "memory": "peak resident size of training",
+    "stream": "an LSTM fed 64 samples a call, against ONNX Runtime with explicit state, and on silence",
     "sweep": "other sizes, GRUs, and strided and depthwise convolutions",
 }
 MEMORY_STEPS = 5
@@ -104,6 +105,26 @@ class Session:
 
     def sweep(self) -> list[Row]:
         return [self.race(job, 1, max(1, 0.75 * job.target)) for job in self.chosen(SWEEP)]
+
+    def stream(self) -> list[Row]:
+        """ONNX Runtime's calls, one after another, must give what Ingot gives for the whole sequence."""
+        rows: list[Row] = []
+        for job in self.chosen([Job("stream", "rnn", 1)]):
+            folder, engine = self.fixture(predict(job.name)), self.options.engine
+
+            def timer(*options: str, job: Job = job, engine: str = engine) -> float:
+                arguments = ["--steps", str(STREAM_STEPS), *options]
+                return contenders.ingot_bench(job, engine, 1, self.options.seconds, arguments)["median_us"]
+
+            timers: dict[str, Callable[[], float]] = {"Ingot": timer, "on silence": partial(timer, "--silence")}
+            if "ONNX Runtime" in self.options.peers:
+                peer, ours = self.peer("ONNX Runtime", 1), contenders.ingot_result(job, folder, engine, 1)
+                theirs = peer.work("prepare_stream", job, folder)
+                if len(theirs) != len(ours) or not np.allclose(ours, theirs, rtol=1e-4, atol=1e-5):
+                    raise BenchmarkError(f"{job.label}: Ingot ends {ours[-4:]} but ONNX Runtime ends {theirs[-4:]}")
+                timers["ONNX Runtime"] = partial(peer.measure, self.options.seconds)
+            rows.append(self.alternate(timers) | {"job": job.label, "target": job.target})
+        return rows
 
     def jit(self) -> list[Row]:
         rows = []

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,7 @@ def ingot(verb: str, job: Job, engine: str, threads: int) -> list[str]:
 
 def ingot_on_fixture(job: Job, folder: Path, engine: str, threads: int, steps: int = 1) -> list[str]:
     files = ["--weights", f"{folder}/weights.safetensors", "--input", f"{folder}/input.npy"]
-    if job.mode == "predict":
+    if job.mode != "train":
         return [*ingot("run", job, engine, threads), *files, "--output", f"{folder}/output.npy"]
     options = [
         "--target",
@@ -72,15 +73,15 @@ def ingot_result(job: Job, folder: Path, engine: str, threads: int) -> list[floa
     """The first losses, or the output."""
     (folder / "log.jsonl").unlink(missing_ok=True)
     run(ingot_on_fixture(job, folder, engine, threads, CHECKED_STEPS), threads)
-    if job.mode == "predict":
+    if job.mode != "train":
         return list(np.load(folder / "output.npy").ravel())
     lines = map(json.loads, (folder / "log.jsonl").read_text().splitlines())
     return list({line["step"]: line["loss"] for line in lines if "step" in line and "loss" in line}.values())
 
 
-def ingot_bench(job: Job, engine: str, threads: int, seconds: float) -> dict[str, float]:
+def ingot_bench(job: Job, engine: str, threads: int, seconds: float, options: Sequence[str] = ()) -> dict[str, float]:
     command = [*ingot("bench", job, engine, threads), "--mode", job.mode, "--json", "--seconds", str(seconds)]
-    return json.loads(run(command, threads))
+    return json.loads(run([*command, *options], threads))
 
 
 class Peer:

@@ -7,6 +7,7 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 CHECKED_STEPS = 3
+STREAM_STEPS = 64
 
 type Sizes = dict[str, Any]
 
@@ -42,6 +43,7 @@ WORKLOADS = {
 TARGETS = {
     "train": {"mlp": 1.7, "policy": 3, "cnn": 2, "rnn": 3, "llama": 3.5, "block": 1.1, "convs": 2},
     "predict": {"mlp": 1.5, "policy": 5, "cnn": 1.05, "rnn": 2, "convs": 1.05},
+    "stream": {"rnn": 2},
 }
 
 
@@ -73,6 +75,7 @@ class Job:
     def arguments(self) -> list[str]:
         """The script and its sizes, for the `ingot` command."""
         script = (HERE if self.name == "convs" else HERE.parent / "workloads") / f"{self.name}.lua"
+        script = HERE / "stream.lua" if self.mode == "stream" else script
         defines = [word for key, value in self.defines.items() for word in ("-D", f"{key}={value}")]
         return [str(script), "--batch", str(self.batch), *defines]
 

@@ -1,21 +1,27 @@
 """Prediction in ONNX Runtime, on the PyTorch twin's export, with every optimisation on and buffers bound."""
 
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
-from jobs import Call
+from jobs import STREAM_STEPS, Call, Job
+from safetensors.numpy import load_file
 
 
-def bound_call(model: bytes, x: Any, threads: int) -> Call:
+def open_session(model: bytes, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def bound_call(model: bytes, x: Any, threads: int) -> Call:
+    session = open_session(model, threads)
     output = np.zeros_like(session.run(None, {"input": x})[0])
     binding = session.io_binding()
     binding.bind_ortvalue_input("input", onnxruntime.OrtValue.ortvalue_from_numpy(x))
@@ -31,6 +37,58 @@ def bound_call(model: bytes, x: Any, threads: int) -> Call:
 
 def variants(folder: Path, threads: int) -> list[Call]:
     return [bound_call((folder / "model.onnx").read_bytes(), np.load(folder / "input.npy"), threads)]
+
+
+def lstm_with_state(weights: dict[str, Any], shapes: dict[str, tuple[int, ...]]) -> bytes:
+    """One fused LSTM node and the head, with time first so that nothing is transposed."""
+
+    def gates(name: str) -> Any:
+        i, f, g, o = np.split(weights[f"rnn.{name}_l0"], 4)
+        return np.concatenate([i, o, f, g])[None]
+
+    def ports(*names: str) -> list[Any]:
+        return [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shapes[name]) for name in names]
+
+    constants = {"W": gates("weight_ih"), "R": gates("weight_hh"), "B": np.hstack([gates("bias_ih"), gates("bias_hh")])}
+    constants |= {"head": weights["head.weight"].T.copy(), "bias": weights["head.bias"]}
+    sources, results = ["input", "W", "R", "B", "", "h", "c"], ["sequence", "next_h", "next_c"]
+    nodes = [
+        onnx.helper.make_node("LSTM", sources, results, hidden_size=shapes["h"][-1]),
+        onnx.helper.make_node("MatMul", ["sequence", "head"], ["product"]),
+        onnx.helper.make_node("Add", ["product", "bias"], ["output"]),
+    ]
+    tensors = [onnx.numpy_helper.from_array(value, name) for name, value in constants.items()]
+    graph = onnx.helper.make_graph(nodes, "lstm", ports("input", "h", "c"), ports("output", *results[1:]), tensors)
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)], ir_version=8)
+    return model.SerializeToString()
+
+
+def streaming_lstm(job: Job, folder: Path) -> tuple[Call, list[float]]:
+    """A call of STREAM_STEPS, and its outputs on the fixture. Two bindings swap the state's buffers."""
+    x = np.zeros((STREAM_STEPS, 1, job.sizes["inputs"]), np.float32)
+    output = np.zeros((STREAM_STEPS, 1, 1, job.sizes["outputs"]), np.float32)
+    states = np.zeros((2, 2, 1, 1, job.sizes["hidden"]), np.float32)
+    shapes = {"input": x.shape, "output": output.shape} | dict.fromkeys(
+        ("h", "c", "next_h", "next_c"), states.shape[2:]
+    )
+    session = open_session(lstm_with_state(load_file(folder / "weights.safetensors"), shapes), 1)
+    bindings = [session.io_binding(), session.io_binding()]
+    for binding, (h, c), (next_h, next_c) in zip(bindings, states, states[::-1], strict=True):
+        for name, array in {"input": x, "h": h, "c": c}.items():
+            binding.bind_input(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        for name, array in {"output": output, "next_h": next_h, "next_c": next_c}.items():
+            binding.bind_output(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+    turns = cycle(bindings)
+
+    def call(_buffers: Any = (x, states)) -> Any:
+        session.run_with_iobinding(next(turns))
+        return output
+
+    outputs = []
+    for piece in np.load(folder / "input.npy").reshape(-1, *x.shape):
+        x[:] = piece
+        outputs += call().ravel().tolist()
+    return call, outputs
 
 
 def empty_call() -> Call:

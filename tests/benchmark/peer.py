@@ -61,6 +61,13 @@ class Peer:
         self.call = calls[0] if len(calls) == 1 else min(calls, key=lambda call: median_us(call, 0.3))
         return results
 
+    def prepare_stream(self, job: dict[str, Any], folder: str) -> list[float]:
+        """Keeps ONNX Runtime's call of a stream. Returns its outputs on the fixture's sequence, fed in pieces."""
+        import onnx_twins
+
+        self.call, outputs = onnx_twins.streaming_lstm(Job(**job), Path(folder))
+        return outputs
+
     def first_step(self, job: dict[str, Any], folder: str) -> float:
         """Seconds from building the model to the end of its first step. Imports are not counted."""
         import torch._inductor.compile_fx  # noqa: F401

@@ -4,6 +4,7 @@ from html import escape
 from typing import Any
 
 from contenders import PEERS
+from jobs import STREAM_STEPS
 
 type Row = dict[str, Any]
 
@@ -64,6 +65,19 @@ def cost_table(title: str, rows: list[Row]) -> str:
     return table(title, ["Job", "Ingot", "Against", "Which takes", "Ratio", "At most", "Met"], lines)
 
 
+def stream_table(rows: list[Row]) -> str:
+    lines = []
+    for row in rows:
+        times, fastest = row["times"], fastest_peer(row)
+        met = bool(fastest and fastest[1] >= row["target"]) and times["on silence"] <= NOISE * times["Ingot"]
+        against = [f"{fastest[1]:.2f}", figure(row["target"]), verdict(met)] if fastest else ["", "", ""]
+        lines.append(
+            [row["job"], *(figure(times.get(name)) for name in ("Ingot", "on silence", "ONNX Runtime")), *against]
+        )
+    header = ["Job", "Ingot", "On silence", "ONNX Runtime", "Times as fast", "Target", "Met"]
+    return table(f"A call of {STREAM_STEPS} steps of a stream (µs)", header, lines)
+
+
 def section(name: str, rows: list[Row], peak: float) -> str:
     match name:
         case "main":
@@ -72,6 +86,8 @@ def section(name: str, rows: list[Row], peak: float) -> str:
             return race_table("Two threads", rows, peak)
         case "sweep":
             return race_table("Other shapes, one thread", rows, peak, or_peak=True)
+        case "stream":
+            return stream_table(rows)
         case "jit":
             return engine_table("A train step on the JIT (µs)", rows, "jit", "native", True)
         case "startup":

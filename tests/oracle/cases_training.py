@@ -122,8 +122,20 @@ def models() -> list[Case]:
     ]
 
 
+def carried() -> list[Case]:
+    """Truncated back-propagation: each batch goes on from the state that the one before left."""
+    carry = "stream = { axis = 2, carry = true }"
+    net = """nn.module { conv = nn.conv1d(3, 3, { dilation = 3, padding = "causal" }),
+      rnn = nn.%s(4, { num_layers = 2 }),
+      forward = function(self, x) return (self.rnn(self.conv(x):transpose(1, 2))) end }"""
+    return [
+        train((net % cell.lower(), f"Truncated({cell})"), (3, 2, 5), (3, 5, 4), fields=carry, parts=True)
+        for cell in ("LSTM", "GRU")
+    ]
+
+
 def training() -> list[Case]:
-    return [*optimizers(), *schedules(), *models()]
+    return [*optimizers(), *schedules(), *models(), *carried()]
 
 
 def workloads() -> list[Case]:

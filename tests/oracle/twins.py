@@ -150,6 +150,24 @@ class Lion(optim.Optimizer):
             average.lerp_(weight.grad, 0.01)
 
 
+class Truncated(nn.Module):
+    """A causal convolution and a recurrent layer whose training keeps their history and state, detached."""
+
+    def __init__(self, cell: type[nn.LSTM | nn.GRU]) -> None:
+        super().__init__()
+        self.conv, self.rnn = nn.Conv1d(2, 3, 3, dilation=3), cell(3, 4, 2, batch_first=True)
+        self.kept: tuple[Tensor, Any] | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        history, state = self.kept if self.training and self.kept else (x.new_zeros(len(x), 2, 6), None)
+        padded = torch.cat([history, x], 2)
+        output, state = self.rnn(self.conv(padded).transpose(1, 2), state)
+        if self.training:
+            detached = state.detach() if isinstance(state, Tensor) else tuple(part.detach() for part in state)
+            self.kept = padded[:, :, -6:], detached
+        return output
+
+
 class Decoder(nn.Module):
     def __init__(self, width: int, heads: int, kv_heads: int, hidden: int) -> None:
         super().__init__()

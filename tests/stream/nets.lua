@@ -1,7 +1,7 @@
 -- Nets that stream, chosen by -D net=NAME. Each takes 75 steps, which is more than one block of an attention cache.
 local nn = require "ingot.nn"
 local F = require "ingot.functional"
-local args = nn.args { net = "recurrent" }
+local args = nn.args { net = "recurrent", capacity = 130, outputs = 50 }
 
 local STEPS = 75
 local nets = {}
@@ -72,14 +72,14 @@ function nets.llama()
   end
   return {
     input = nn.int { STEPS },
-    stream = { axis = 1, capacity = 130 },
+    stream = { axis = 1, capacity = args.capacity },
     net = nn.module {
       embed = nn.embedding(7, 16),
       q = nn.linear(32),
       k = nn.linear(16),
       v = nn.linear(16),
       norm = nn.rms_norm(),
-      head = nn.linear(500, { bias = false }),
+      head = nn.linear(args.outputs, { bias = false }),
       forward = function(self, tokens)
         local x = self.embed(tokens)
         local q, k, v = F.rope(heads(self.q(x))), F.rope(heads(self.k(x))), heads(self.v(x))

@@ -1,5 +1,6 @@
 /* A stream that is fed in pieces gives the output of the whole sequence, on every engine. */
 #include "engine/stream.h"
+#include "lower/program.h"
 
 #include <cmocka.h>
 #include <math.h>
@@ -193,6 +194,31 @@ static void the_position_stops_at_the_largest_int(void **state) {
   close_case(&test);
 }
 
+typedef struct {
+  Graph *graph;
+  const Trace *trace;
+  int64_t arena_bytes;
+} Lowering;
+
+static void lower(void *argument) {
+  Lowering *lowering = argument;
+  const Program *program = ingot_lower(lowering->graph, &lowering->trace, 1, ingot_find_architecture("avx2"));
+  lowering->arena_bytes = program->routines[0].arena_bytes;
+}
+
+/* One cache has 4 MiB, and so have the outputs of all 32 steps. */
+static void a_prompt_neither_copies_a_cache_nor_runs_the_head_on_every_step(void **state) {
+  (void)state;
+  const char *defines[] = {"net=llama", "capacity=65536", "outputs=32768"};
+  Script *script = ingot_script_open(SOURCE_DIR "/tests/stream/nets.lua",
+                                     &(ScriptOptions){.defines = defines, .define_count = COUNT_OF(defines)}, NULL);
+  assert_non_null(script);
+  Lowering lowering = {ingot_script_graph(script), ingot_script_trace(script, ENTRY_STREAM_LAST, 32, NULL), 0};
+  assert_true(ingot_try(lowering.graph->context, lower, &lowering));
+  assert_in_range(lowering.arena_bytes, 1, 256 * 1024);
+  ingot_script_close(script);
+}
+
 #define NET(name)                                                                                                      \
   { "pieces_give_the_whole_output: " name, pieces_give_the_whole_output, NULL, NULL, name }
 
@@ -204,6 +230,7 @@ int main(void) {
       NET("llama"),
       NET("gpt"),
       cmocka_unit_test(the_last_step_alone_can_be_asked_for),
+      cmocka_unit_test(a_prompt_neither_copies_a_cache_nor_runs_the_head_on_every_step),
       cmocka_unit_test(a_full_cache_or_a_bad_token_changes_nothing),
       cmocka_unit_test(the_position_stops_at_the_largest_int),
   };

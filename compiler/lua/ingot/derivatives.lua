@@ -44,9 +44,10 @@ function derivatives.backward(trainer, rows)
     copies[index] = core.barrier(port.value, port.value)
     wanted[#wanted + 1] = copies[index]
   end
-  local pass = forward.net(trainer.model, rows, copies)
+  local pass, carried = trainer:net(rows, copies)
   local trace = { inputs = { table.unpack(inputs) }, outputs = { table.unpack(pass.outputs) } }
   trace.updates = trainer:buffer_updates()
+  table.move(carried, 1, #carried, #trace.updates + 1, trace.updates)
 
   local total = operand.to(0.0)
   for _, port in ipairs(pass.outputs) do
@@ -81,7 +82,8 @@ function derivatives.jacobian(model)
   for _, extent in ipairs(output.shape) do
     size = size * extent
   end
-  local F, rows, inputs, first = library.F, math.min(size, JACOBIAN_ROWS), input_ports(model, 1), core.input("first", "int", {})
+  local F, rows, inputs, first =
+    library.F, math.min(size, JACOBIAN_ROWS), input_ports(model, 1), core.input("first", "int", {})
   scope.reset { tracing = true, rows = rows }
   local copies = core.broadcast(inputs[1].value, { rows, table.unpack(input.shape) }):requires_grad()
   local result = forward.net(model, rows, { copies }).outputs[1].value

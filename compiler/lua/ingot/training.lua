@@ -168,6 +168,19 @@ function Trainer:carrier()
   return streamer and streamer.carry and streamer
 end
 
+---Runs the net in the current trace.
+---@param rows integer
+---@param given? Tensor[] as for `forward.net`
+---@return Pass pass
+---@return Update[] updates of the carried state
+function Trainer:net(rows, given)
+  local streamer = self:carrier()
+  if streamer then
+    return streamer:segment(rows, given)
+  end
+  return forward.net(self.model, rows, given), {}
+end
+
 ---Runs the net and the loss as in training.
 ---@param rows integer
 ---@param share? Tensor as for `begin`
@@ -175,17 +188,11 @@ end
 ---@return Objective objective
 ---@return Update[] updates of the buffers and the carried state
 function Trainer:run(rows, share)
-  local streamer = self:carrier()
-  if streamer and rows ~= self.model.batch then
+  if self:carrier() and rows ~= self.model.batch then
     self:settle() -- the carried state has room for a whole batch
   end
   self:begin(rows, share)
-  local pass, carried
-  if streamer then
-    pass, carried = streamer:segment(rows)
-  else
-    pass, carried = forward.net(self.model, rows), {}
-  end
+  local pass, carried = self:net(rows)
   local objective = forward.loss(self.model, pass)
   local updates = self:buffer_updates()
   return pass, objective, table.move(carried, 1, #carried, #updates + 1, updates)
@@ -199,6 +206,10 @@ function Trainer:settle()
     local _, objective = self:run(self.model.batch)
     self:gradients(objective.loss)
   else
+    if self:carrier() then
+      self:begin(self.model.batch)
+      self:net(self.model.batch) -- makes the state that is carried
+    end
     self:adopt(self:unfrozen())
   end
 end

@@ -173,12 +173,13 @@ end
 
 ---Runs the net on a segment of each row's sequence, in the current scope, going on from the segment before.
 ---@param rows integer
+---@param given? Tensor[] as for `forward.net`
 ---@return Pass pass
 ---@return Update[] updates
-function Streamer:segment(rows)
+function Streamer:segment(rows, given)
   local run = self:new_run(self.length, self.carry)
   local _ <close> = scope.set("stream", run)
-  local pass = forward.net(self.model, rows)
+  local pass = forward.net(self.model, rows, given)
   stream.advance(run)
   return pass, run.updates
 end
