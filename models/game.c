@@ -1,7 +1,7 @@
 /* A paddle learns to catch a falling ball. Each frame acts on one row and trains on 64, with the same weights.
  *
- *   ingot build models/game.lua
- *   cc -O2 -I generated/game models/game.c $(find generated/game -name '*.c') -lm -lpthread -o game && ./game */
+ *   ingot build models/game.lua -o out
+ *   cc -O2 -I out models/game.c $(find out -name '*.c') -lm -lpthread -o game && ./game */
 #include "game.h"
 
 #include <stdio.h>

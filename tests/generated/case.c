@@ -19,6 +19,7 @@ typedef struct {
   ingot_model *model;
   const Description *description;
   size_t rows;
+  bool trains, has_optimizer;
   void *arrays[INGOT_OUTPUT + 1][MAX_FIELDS];
   FILE *header, *expected;
 } Case;
@@ -38,6 +39,10 @@ static void write_array(Case *test, ingot_role role, int index) {
       fprintf(test->header, "%af, ", (double)(((float *)array)[i] = (float)mixed / 64 - 1));
   }
   fputs("};\n", test->header);
+  if (role == INGOT_INPUT && !index)
+    write_npy("input.npy", field->type == INGOT_I32 ? "<i4" : "<f4",
+              ingot_format(&test->context, "(%zu, %zu)", test->rows, field->size), array,
+              test->rows * field->size * sizeof(float));
 }
 
 /* Makes a role's arrays, and the macro that passes them. The outputs lie one after another in `outputs`. */
@@ -67,7 +72,7 @@ static void write_header(Case *test) {
   fprintf(test->header, "#include \"%s.h\"\n#define MODEL(name) %s_##name\n#define CONSTANT(name) %s_##name\n",
           test->name, test->name, upper);
   fprintf(test->header, "#define SEED %d\n#define ROWS %zu\n#define HAS_LOSS %d\n#define HAS_OPTIMIZER %d\n", SEED,
-          test->rows, test->description->has_loss, test->description->has_optimizer);
+          test->rows, test->trains, test->has_optimizer);
   for (ingot_role role = INGOT_INPUT; role <= INGOT_OUTPUT; role++)
     write_role(test, role);
   fputs("#define METRICS", test->header);
@@ -106,7 +111,7 @@ static void train(Case *test) {
   expect(test, flat, ingot_flat_count(weights.table));
 }
 
-void write_case(const char *name) {
+void write_case(const char *name, bool inference) {
   Case test = {.name = name, .header = fopen("case.h", "w"), .expected = fopen("expected.txt", "w")};
   assert_true(test.header && test.expected);
   const char *path = ingot_format(&test.context, "%s/tests/generated/models/%s.lua", SOURCE_DIR, name);
@@ -116,11 +121,13 @@ void write_case(const char *name) {
     test.model = ingot_model_open(path, &(ingot_model_options){.seed = SEED, .engine = INGOT_ENGINE_REFERENCE}, &error);
   if (!test.model || ingot_model_save(test.model, "first.safetensors", &error)) fail_msg("%s", error.message);
   test.description = ingot_script_description(script);
+  test.trains = test.description->has_loss && !inference;
+  test.has_optimizer = test.description->has_optimizer && !inference;
   test.rows = 2 * ingot_model_batch(test.model) + 1;
 
   write_header(&test);
   predict(&test);
-  if (test.description->has_loss) train(&test);
+  if (test.trains) train(&test);
   predict(&test);
 
   assert_int_equal(fclose(test.header) | fclose(test.expected), 0);
@@ -146,7 +153,7 @@ void assert_as_expected(const char *name, const char *printed) {
 
 void drive_models(const char *architecture, const char *compiler, const char *runner) {
   for (const char *const *name = model_names; *name; name++) {
-    write_case(*name);
+    write_case(*name, false);
     succeed("ingot build " MODELS "/%s.lua -o out --arch %s", *name, architecture);
     if (name == model_names) succeed("%s -c out/ingot_*.c", compiler);
     succeed("%s -I . -I out " PROGRAMS "/drive.c out/%s.c ingot_*.o -lm -lpthread -o drive", compiler, *name);

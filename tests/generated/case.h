@@ -11,9 +11,9 @@
 /* The scripts in models/ that between them use every form of kernel; NULL ends the list. */
 extern const char *const model_names[];
 
-/* Writes case.h for a model into the current folder, with its first weights in first.safetensors, and the numbers that
- * drive.c should print in expected.txt. */
-void write_case(const char *name);
+/* Writes case.h for a model into the current folder, with its first weights in first.safetensors, its first input in
+ * input.npy, and the numbers that drive.c should print in expected.txt. It trains unless told `inference`. */
+void write_case(const char *name, bool inference);
 
 /* What drive.c printed must be close to expected.txt. */
 void assert_as_expected(const char *name, const char *printed);

@@ -21,9 +21,18 @@ static void the_game_learns_to_catch(void **state) {
   assert_true(number_after(printed, "round 5, 0% random moves: caught ") >= 180);
 }
 
+static void the_solver_reaches_its_goal_through_the_jacobian(void **state) {
+  (void)state;
+  const char *printed = run_example("solver", "surrogate");
+  assert_true(number_after(printed, "step 0: the surrogate misses by ") > 0.3);
+  assert_true(number_after(printed, "step 5: the surrogate misses by ") < 1e-4);
+  assert_true(number_after(printed, "the real arm misses by ") < 0.05);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_game_learns_to_catch),
+      FOLDER_TEST(the_solver_reaches_its_goal_through_the_jacobian),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -78,7 +78,7 @@ static void tcc_builds_code_that_agrees_with_the_reference(void **state) {
 static void mingw_builds_a_program(void **state) {
   (void)state;
   need_programs("x86_64-w64-mingw32-gcc");
-  write_case("dense");
+  write_case("dense", false);
   succeed("ingot build " MODELS "/dense.lua -o out --arch avx2");
   succeed("x86_64-w64-mingw32-gcc -O1 " STRICT " -I . -I out " PROGRAMS "/drive.c out/*.c -lpthread -o drive.exe");
 }

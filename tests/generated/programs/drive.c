@@ -58,8 +58,12 @@ static void train(void) {
 
 int main(void) {
 #ifdef EMBEDDED
-  predict(&MODEL(embedded_params));
-  params = MODEL(embedded_params);
+  predict(MODEL(embedded_params)());
+#ifdef INGOT_NO_FILES
+  params = *MODEL(embedded_params)();
+#else
+  check(MODEL(load)(&params, "first.safetensors", NULL));
+#endif
 #else
   MODEL(init)(&params, SEED);
   predict(&params);

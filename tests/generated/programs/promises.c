@@ -1,13 +1,12 @@
 /* Checks the promise of the generated API that its argument names, with two models in one program. */
+#include "check.h"
 #include "dense.h"
 #include "sequence.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
 #define SAME(a, b) (!memcmp(&(a), &(b), sizeof(a)))
 
 static dense_params params, params_before;
