@@ -90,7 +90,8 @@ static const char *shift(const Flow *flow, const Node *node, Timing from, Timing
   if (attributes->step < 0) return "it reverses time";
   if (attributes->step > 1) return "it has a stride over time, but a stream gives one output for each step";
   if (node->op == OP_PAD) {
-    if (attributes->start && !flow->carried[node->id]) return "it pads the start of time twice: pad once, by the sum";
+    if (attributes->start && !flow->carried[node->id])
+      return "this padding of time is not carried; rather than pad twice, use one F.pad by the sum";
     valid += attributes->start;
   } else if (node->op == OP_SLICE) {
     if (extent < flow->steps) return "it picks out some time steps; to delay a sequence, use F.pad(x, { 1, -1 })";

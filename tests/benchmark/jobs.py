@@ -40,7 +40,7 @@ WORKLOADS = {
     ),
 }
 
-TARGETS = {
+TARGETS: dict[str, dict[str, float]] = {
     "train": {"mlp": 1.7, "policy": 3, "cnn": 2, "rnn": 3, "llama": 3.5, "block": 1.1, "convs": 2},
     "predict": {"mlp": 1.5, "policy": 5, "cnn": 1.05, "rnn": 2, "convs": 1.05},
     "stream": {"rnn": 2},
