@@ -1,18 +1,23 @@
 /* Validation, whose batches the ranks take in turn, and the record of the best weights. */
 #include "cli/validation.h"
 
+#include "cli/scores.h"
 #include "cli/subset.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
+/* What is added up over batches and ranks. */
+enum { SUM_LOSS, SUM_WEIGHT, SUM_CORRECT, SUM_LABELLED, SUM_METRICS };
+
 struct Validator {
   Training *training;
   const Trace *full, *last;
   void **outputs;
-  double *sums;       /* one for each scalar port */
-  ResultList results; /* the loss, then the metrics */
+  Pairing classifier;
+  double *sums;
+  ResultList results; /* the loss, a classifier's accuracy, then the metrics */
 };
 
 Validator *ingot_validator_new(Training *training, TraceList *traces) {
@@ -29,11 +34,14 @@ Validator *ingot_validator_new(Training *training, TraceList *traces) {
     PUSH(job->context, *traces, validator->last);
   }
   validator->outputs = ingot_job_outputs(job, validator->full);
-  validator->sums = NEW(job->context, double, PORT_METRICS + job->description->metrics.count);
-  for (int i = -1; i < job->description->metrics.count; i++) {
-    const char *name = ingot_format(job->context, "validation_%s", i < 0 ? "loss" : job->description->metrics.items[i]);
-    PUSH(job->context, validator->results, (Result){.name = name});
-  }
+  validator->sums = NEW(job->context, double, SUM_METRICS + job->description->metrics.count);
+  validator->classifier = ingot_find_classifier(job->description);
+  PUSH(job->context, validator->results, (Result){.name = "validation_loss"});
+  if (validator->classifier.target >= 0)
+    PUSH(job->context, validator->results, (Result){.name = "validation_accuracy"});
+  for (int i = 0; i < job->description->metrics.count; i++)
+    PUSH(job->context, validator->results,
+         (Result){.name = ingot_format(job->context, "validation_%s", job->description->metrics.items[i])});
   return validator;
 }
 
@@ -42,28 +50,50 @@ bool ingot_validation_is_due(const Training *training) {
   return training->history.step % (every == NOT_GIVEN ? training->data.dataset.batch_count : every) == 0;
 }
 
+/* A label that is out of range is one that the loss ignores. */
+static void count_correct(Validator *validator, int64_t rows) {
+  const Description *description = validator->training->job->description;
+  Pairing pair = validator->classifier;
+  const Field *target = &description->targets.items[pair.target];
+  const int32_t *labels = validator->training->validation.dataset.batch[description->inputs.count + pair.target];
+  const float *scores = validator->outputs[PORT_METRICS + description->metrics.count + pair.output];
+  for (int64_t i = 0, count = rows * ingot_shape_size(&target->row); i < count; i++) {
+    if (labels[i] < 0 || labels[i] >= target->classes) continue;
+    validator->sums[SUM_LABELLED]++;
+    validator->sums[SUM_CORRECT] += ingot_best_class(scores + i * target->classes, target->classes) == labels[i];
+  }
+}
+
+static void add_batch(Validator *validator, int64_t batch) {
+  Job *job = validator->training->job;
+  const Subset *rows = &validator->training->validation;
+  const Trace *trace = batch == rows->dataset.batch_count - 1 ? validator->last : validator->full;
+  ingot_subset_call(job, rows, trace, batch * rows->dataset.batch_rows, validator->outputs);
+  double *sums = validator->sums, weight = *ingot_scalar(validator->outputs, PORT_WEIGHT);
+  if (weight != 0) sums[SUM_LOSS] += *ingot_scalar(validator->outputs, PORT_LOSS) * weight;
+  sums[SUM_WEIGHT] += weight;
+  for (int i = 0; i < job->description->metrics.count; i++)
+    sums[SUM_METRICS + i] += *ingot_scalar(validator->outputs, PORT_METRICS + i) * (double)trace->rows;
+  if (validator->classifier.target >= 0) count_correct(validator, trace->rows);
+}
+
 /* Averages as `ingot eval` does. */
 static void measure(Validator *validator) {
   Training *training = validator->training;
   const Dataset *dataset = &training->validation.dataset;
-  int ports = PORT_METRICS + training->job->description->metrics.count;
-  double *sums = memset(validator->sums, 0, (size_t)ports * sizeof *sums);
-  for (int64_t batch = training->ranks->rank; batch < dataset->batch_count; batch += training->ranks->count) {
-    const Trace *trace = batch == dataset->batch_count - 1 ? validator->last : validator->full;
-    ingot_subset_call(training->job, &training->validation, trace, batch * dataset->batch_rows, validator->outputs);
-    double weight = *ingot_scalar(validator->outputs, PORT_WEIGHT);
-    if (weight != 0) sums[PORT_LOSS] += *ingot_scalar(validator->outputs, PORT_LOSS) * weight;
-    sums[PORT_WEIGHT] += weight;
-    for (int port = PORT_METRICS; port < ports; port++)
-      sums[port] += *ingot_scalar(validator->outputs, port) * (double)trace->rows;
-  }
-  ingot_ranks_sum_doubles(training->ranks, sums, (size_t)ports);
-  if (sums[PORT_WEIGHT] == 0)
+  size_t count = SUM_METRICS + (size_t)training->job->description->metrics.count;
+  double *sums = memset(validator->sums, 0, count * sizeof *sums);
+  for (int64_t batch = training->ranks->rank; batch < dataset->batch_count; batch += training->ranks->count)
+    add_batch(validator, batch);
+  ingot_ranks_sum_doubles(training->ranks, sums, count);
+  if (sums[SUM_WEIGHT] == 0)
     ingot_fail(training->job->context, "%s: the loss ignores every target of the validation rows",
                dataset->arrays[0].name);
-  validator->results.items[0].number = sums[PORT_LOSS] / sums[PORT_WEIGHT];
-  for (int port = PORT_METRICS; port < ports; port++)
-    validator->results.items[1 + port - PORT_METRICS].number = sums[port] / (double)dataset->rows;
+  Result *result = validator->results.items;
+  (result++)->number = sums[SUM_LOSS] / sums[SUM_WEIGHT];
+  if (validator->classifier.target >= 0) (result++)->number = sums[SUM_CORRECT] / sums[SUM_LABELLED];
+  for (size_t i = SUM_METRICS; i < count; i++)
+    (result++)->number = sums[i] / (double)dataset->rows;
 }
 
 static void track_best(Training *training) {

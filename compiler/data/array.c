@@ -85,45 +85,68 @@ bool ingot_array_check(const Array *array, Type type, ingot_error *error) {
   return true;
 }
 
-/* Blocks of a fixed length are what compilers turn into vector code at -O2. */
+/* Blocks of a fixed length are what compilers turn into vector code at -O2. Shuffled rows are far apart, so the row at
+ * `later` is fetched meanwhile, a little with each block: fetching it all at once would stall. */
 static inline __attribute__((always_inline)) void to_floats(Element element, const unsigned char *restrict bytes,
-                                                            int64_t count, float *restrict floats) {
+                                                            const unsigned char *later, int64_t count,
+                                                            float *restrict floats) {
   enum { BLOCK = 16 };
   int64_t done = 0;
-  for (; done + BLOCK <= count; done += BLOCK)
+  for (; done + BLOCK <= count; done += BLOCK) {
+    __builtin_prefetch(later + done * (int64_t)ingot_element_bytes(element));
     for (int i = 0; i < BLOCK; i++)
-      floats[done + i] = (float)value_at(element, bytes, done + i);
+      floats[done + i] = element == ELEMENT_U8 ? (float)bytes[done + i] : (float)value_at(element, bytes, done + i);
+  }
   for (; done < count; done++)
     floats[done] = (float)value_at(element, bytes, done);
 }
 
-static void convert(Element element, const unsigned char *restrict bytes, int64_t count, Type type,
-                    void *restrict values) {
-  if (element == (type == TYPE_FLOAT ? ELEMENT_F32 : ELEMENT_I32))
-    memcpy(values, bytes, (size_t)count * 4);
-  else if (type != TYPE_FLOAT)
+static inline __attribute__((always_inline)) void convert(Element element, const unsigned char *restrict bytes,
+                                                          const unsigned char *later, int64_t count, Type type,
+                                                          void *restrict values) {
+  if (type != TYPE_FLOAT)
     for (int64_t i = 0; i < count; i++)
       ((int32_t *)values)[i] = (int32_t)value_at(element, bytes, i);
   else if (element == ELEMENT_U8)
-    to_floats(ELEMENT_U8, bytes, count, values);
+    to_floats(ELEMENT_U8, bytes, later, count, values);
   else if (element == ELEMENT_I16)
-    to_floats(ELEMENT_I16, bytes, count, values);
+    to_floats(ELEMENT_I16, bytes, later, count, values);
   else if (element == ELEMENT_F16)
-    to_floats(ELEMENT_F16, bytes, count, values);
+    to_floats(ELEMENT_F16, bytes, later, count, values);
+  else if (element == ELEMENT_F32)
+    to_floats(ELEMENT_F32, bytes, later, count, values);
   else if (element == ELEMENT_F64)
-    to_floats(ELEMENT_F64, bytes, count, values);
+    to_floats(ELEMENT_F64, bytes, later, count, values);
   else
-    to_floats(element, bytes, count, values);
+    to_floats(element, bytes, later, count, values);
 }
 
-/* Shuffled rows are far apart, so the start of a later one is fetched while this one is converted. */
-void ingot_array_gather(const Array *array, const int64_t *rows, int64_t count, Type type, void *values) {
-  enum { ROWS_AHEAD = 2, BYTES_AHEAD = 1024, CACHE_LINE = 64 };
+/* The start of a row is asked for earlier than the rest, because its page must be looked up first. */
+static inline __attribute__((always_inline)) void gather(const Array *array, const int64_t *rows, int64_t count,
+                                                         Type type, void *values) {
+  enum { ROWS_AHEAD = 3, PAGES_AHEAD = 8 };
   int64_t width = ingot_shape_size(&array->row), stride = width * (int64_t)ingot_element_bytes(array->element);
   for (int64_t i = 0; i < count; i++) {
-    if (i + ROWS_AHEAD < count)
-      for (int64_t offset = 0; offset < ingot_min(stride, BYTES_AHEAD); offset += CACHE_LINE)
-        __builtin_prefetch(array->bytes + rows[i + ROWS_AHEAD] * stride + offset);
-    convert(array->element, array->bytes + rows[i] * stride, width, type, (char *)values + i * width * 4);
+    __builtin_prefetch(array->bytes + rows[ingot_min(i + PAGES_AHEAD, count - 1)] * stride);
+    convert(array->element, array->bytes + rows[i] * stride,
+            array->bytes + rows[ingot_min(i + ROWS_AHEAD, count - 1)] * stride, width, type,
+            (char *)values + i * width * 4);
   }
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void gather_with_avx2(const Array *array, const int64_t *rows, int64_t count,
+                                                             Type type, void *values) {
+  gather(array, rows, count, type, values);
+}
+#endif
+
+void ingot_array_gather(const Array *array, const int64_t *rows, int64_t count, Type type, void *values) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) {
+    gather_with_avx2(array, rows, count, type, values);
+    return;
+  }
+#endif
+  gather(array, rows, count, type, values);
 }

@@ -10,6 +10,10 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#ifdef __linux__
+#include <linux/mman.h>
+#endif
+
 static bool read_header(const char *name, const unsigned char *bytes, size_t size, ArrayHeader *header,
                         ingot_error *error) {
   if (ingot_is_npy(bytes, size)) return ingot_read_npy_header(name, bytes, size, header, error);
@@ -114,6 +118,17 @@ static bool read_rest(gzFile stream, const char *path, Buffer *buffer, ingot_err
          ingot_report(error, "%s: it comes to more than %zu GiB; give it as a plain file", path, UNPACKED_LIMIT >> 30);
 }
 
+/* Gathering shuffled rows from small pages is spent mostly on misses of the TLB. */
+static void prefer_huge_pages(const Buffer *buffer) {
+#ifdef MADV_COLLAPSE
+  const size_t huge_page = (size_t)1 << 21, skipped = -(uintptr_t)buffer->bytes % huge_page;
+  if (buffer->size >= skipped + huge_page)
+    madvise(buffer->bytes + skipped, (buffer->size - skipped) / huge_page * huge_page, MADV_COLLAPSE);
+#else
+  (void)buffer;
+#endif
+}
+
 static bool read_stream(Array *array, const char *path, int descriptor, ingot_error *error) {
   gzFile stream = gzdopen(descriptor, "rb");
   if (!stream) {
@@ -128,6 +143,7 @@ static bool read_stream(Array *array, const char *path, int descriptor, ingot_er
     free(buffer.bytes);
     return false;
   }
+  prefer_huge_pages(&buffer);
   array->bytes = array->allocation = buffer.bytes;
   array->rows = (int64_t)buffer.size;
   return true;

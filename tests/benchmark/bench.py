@@ -29,9 +29,11 @@ SECTIONS = {
     "compile": "time to the first step, uncached, against torch.compile and at ten times the depth",
     "memory": "peak resident size of training",
     "stream": "an LSTM fed 64 samples a call, against ONNX Runtime with explicit state, and on silence",
+    "epoch": "an epoch of `ingot train` on Fashion-MNIST, against its bare train steps",
     "sweep": "other sizes, GRUs, and strided and depthwise convolutions",
 }
 MEMORY_STEPS = 5
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 
 class Session:
@@ -124,6 +126,21 @@ class Session:
                     raise BenchmarkError(f"{job.label}: Ingot ends {ours[-4:]} but ONNX Runtime ends {theirs[-4:]}")
                 timers["ONNX Runtime"] = partial(peer.measure, self.options.seconds)
             rows.append(self.alternate(timers) | {"job": job.label, "target": job.target})
+        return rows
+
+    def epoch(self) -> list[Row]:
+        """An epoch counts shuffling, gathering and progress, but not starting up and unpacking the files."""
+        rows: list[Row] = []
+        if not FASHION_MNIST.is_dir():
+            print(f"  skipped: {FASHION_MNIST} is missing; install dataset-fashion-mnist", file=sys.stderr)
+            return rows
+        for job in self.chosen([train("mlp")]):
+            engine = self.options.engine
+            timers: dict[str, Callable[[], float]] = {
+                "ingot train": partial(contenders.ingot_epoch_step, job, engine, FASHION_MNIST),
+                "bare": self.ingot_timer(job, engine, 1, {}),
+            }
+            rows.append(self.alternate(timers) | {"job": job.label, "target": 1.15})
         return rows
 
     def jit(self) -> list[Row]:

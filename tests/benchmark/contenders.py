@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -82,6 +83,16 @@ def ingot_result(job: Job, folder: Path, engine: str, threads: int) -> list[floa
 def ingot_bench(job: Job, engine: str, threads: int, seconds: float, options: Sequence[str] = ()) -> dict[str, float]:
     command = [*ingot("bench", job, engine, threads), "--mode", job.mode, "--json", "--seconds", str(seconds)]
     return json.loads(run([*command, *options], threads))
+
+
+def ingot_epoch_step(job: Job, engine: str, data: Path) -> float:
+    """The mean µs of a step in one epoch, by the command's own clock. The rate suits pixels from 0 to 255."""
+    files = ["--input", f"{data}/train-images-idx3-ubyte.gz", "--target", f"{data}/train-labels-idx1-ubyte.gz"]
+    summary = run([*ingot("train", job, engine, 1), *files, "--epochs", "1", "--lr", "1e-4"])
+    found = re.match(r"trained (\d+) steps in (\S+) s", summary)
+    if not found:
+        raise BenchmarkError(f"{job.label}: no time in {summary!r}")
+    return 1e6 * float(found[2]) / int(found[1])
 
 
 class Peer:

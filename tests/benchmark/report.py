@@ -90,6 +90,8 @@ def section(name: str, rows: list[Row], peak: float) -> str:
             return stream_table(rows)
         case "jit":
             return engine_table("A train step on the JIT (µs)", rows, "jit", "native", True)
+        case "epoch":
+            return engine_table("A step of an epoch on Fashion-MNIST (µs)", rows, "ingot train", "bare", True)
         case "startup":
             return engine_table("A whole one-row run, uncached (ms)", rows, "native", "jit", False, 1e3)
         case "compile":

@@ -79,6 +79,27 @@ static void a_split_holds_out_rows_by_the_seed_or_from_the_end(void **state) {
   assert_int_not_equal(held_out_rows("--seed 1"), held_out_rows("--seed 2"));
 }
 
+/* The validation file has its columns in another order, and meets the classes in another order too. */
+static void validation_on_a_table_gives_what_eval_gives(void **state) {
+  (void)state;
+  write_text("a.lua",
+             "local nn = require 'ingot.nn'\n"
+             "return nn.model { batch = 2, input = nn.float({ 2 }, { standardize = true }), net = nn.linear(2),\n"
+             "  loss = nn.cross_entropy(), optimizer = nn.sgd { lr = 0.5 } }\n");
+  write_text("t.csv", "a,b,kind\n1,50,cat\n9,10,dog\n2,60,cat\n8,20,dog\n");
+  write_text("v.csv", "kind,b,a\ndog,15,7\ndog,55,1\ndog,12,9\n");
+  const char *const train =
+      "ingot train a.lua --engine reference --input t.csv --target kind --validation-input v.csv --log log";
+  succeed("%s --epochs 4 --save whole --checkpoint whole.state", train);
+  succeed("%s --steps 3 --checkpoint c && %s --epochs 4 --checkpoint c --resume --save parts", train, train);
+  succeed("cmp whole parts && cmp whole.state c");
+  const char *line = succeed("tail -n 1 log"),
+             *result =
+                 succeed("ingot eval a.lua --engine reference --input v.csv --target kind --weights whole --json");
+  assert_close(json_field(line, 0, "validation_accuracy"), 2.0 / 3);
+  assert_close(json_field(line, 0, "validation_loss"), json_field(result, 0, "loss"));
+}
+
 static void validation_that_cannot_work_is_refused(void **state) {
   (void)state;
   write_line();
@@ -124,6 +145,7 @@ int main(void) {
       FOLDER_TEST(validation_follows_each_epoch_and_the_last_step),
       FOLDER_TEST(early_stopping_saves_the_best_weights_across_a_resume),
       FOLDER_TEST(a_split_holds_out_rows_by_the_seed_or_from_the_end),
+      FOLDER_TEST(validation_on_a_table_gives_what_eval_gives),
       FOLDER_TEST(validation_that_cannot_work_is_refused),
       FOLDER_TEST(the_plot_has_both_curves_in_a_bounded_size),
       FOLDER_TEST(progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere),
