@@ -122,6 +122,23 @@ static bool read_file(const ingot_source *source, uint64_t offset, void *bytes, 
   return true;
 }
 
+ingot_status ingot_find_weights(const char *path, char *found, ingot_error *error) {
+  static const char *const names[] = {"model.safetensors", "model.safetensors.index.json"};
+  FileStatus status;
+  bool is_folder = !path_status(path, &status) && (status.st_mode & S_IFMT) == S_IFDIR;
+  for (int i = 0; i < 2; i++) {
+    ingot_text text = ingot_text_in(found, INGOT_PATH_BYTES);
+    ingot_text_append(&text, path);
+    if (is_folder && path[text.length - 1] != '/') ingot_text_add(&text, '/');
+    if (is_folder) ingot_text_append(&text, names[i]);
+    if (!ingot_text_fits(&text))
+      return ingot_refuse(error, INGOT_ERROR_FILE, path, "cannot open: %s", strerror(ENAMETOOLONG));
+    if (!is_folder || !path_status(found, &status)) return INGOT_OK;
+  }
+  return ingot_refuse(error, INGOT_ERROR_FILE, path, "cannot open: it is a folder without %s or %s", names[0],
+                      names[1]);
+}
+
 ingot_status ingot_source_open(ingot_source *source, const char *path, ingot_error *error) {
   FileStatus status;
   const char *cause = path_status(path, &status) ? strerror(errno) : irregularity(&status);

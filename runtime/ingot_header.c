@@ -1,4 +1,4 @@
-/* Reads and checks the JSON header of a safetensors file, in a fixed amount of memory. */
+/* Reads and checks the JSON header of a safetensors file, and the index of several, in a fixed amount of memory. */
 #include "ingot_internal.h"
 
 enum { END = -1, HEADER_LIMIT = 100000000 };
@@ -314,3 +314,55 @@ ingot_status ingot_read_header(const ingot_source *source, ingot_header_pass *pa
     fail(&parser, "%s overlap", "the tensors' data_offsets", 0, 0);
   return parser.status;
 }
+
+#ifndef INGOT_NO_FILES
+/* Steps over a value of any kind, checking only its strings and its depth. */
+static void skip_value(Parser *parser) {
+  for (uint64_t depth = 0; !parser->status;) {
+    int token = peek_token(parser);
+    if (!depth && (token == ',' || token == '}')) return;
+    if (token == END || (!depth && token == ']')) {
+      fail_syntax(parser, "a value");
+    } else if (token == '"') {
+      read_string(parser, &(ingot_text){NULL, 0, 0});
+    } else {
+      if (token == '{' || token == '[') depth++;
+      if (token == '}' || token == ']') depth--;
+      parser->position++;
+    }
+  }
+}
+
+static bool is_file_name(const char *name) {
+  for (const char *letter = name; *letter; letter++)
+    if (*letter == '/' || *letter == '\\' || *letter == ':') return false;
+  return *name != 0;
+}
+
+static void set_name(char *name, const char *value) {
+  ingot_text text = ingot_text_in(name, INGOT_NAME_BYTES);
+  ingot_text_append(&text, value);
+}
+
+ingot_status ingot_next_shard(const ingot_source *index, char *name, ingot_error *error) {
+  Parser parser = {.source = index, .error = error, .data_start = index->size};
+  char word[INGOT_NAME_BYTES], next[INGOT_NAME_BYTES] = "";
+  for (size_t i = 0; has_item(&parser, i, '{', '}'); i++) {
+    if (!read_key(&parser, word, sizeof word) || ingot_text_compare(word, "weight_map")) {
+      skip_value(&parser);
+      continue;
+    }
+    for (size_t j = 0; has_item(&parser, j, '{', '}'); j++) {
+      read_key(&parser, word, sizeof word);
+      ingot_text text = ingot_text_in(word, sizeof word);
+      if (!read_string(&parser, &text) || !is_file_name(word))
+        fail(&parser, "the shard '%s' must be the name of a file beside the index", word, 0, 0);
+      if (ingot_text_compare(word, name) > 0 && (!*next || ingot_text_compare(word, next) < 0)) set_name(next, word);
+    }
+  }
+  if (peek_token(&parser) != END) fail_syntax(&parser, "the end of the index");
+  if (!*name && !*next) fail(&parser, "the index has no %s that names shards", "weight_map", 0, 0);
+  set_name(name, next);
+  return parser.status;
+}
+#endif

@@ -37,6 +37,7 @@ void ingot_text_number(ingot_text *text, uint64_t number);
 void ingot_text_float(ingot_text *text, float value); /* at most 15 characters, which read back exactly */
 int ingot_text_compare(const char *a, const char *b);
 const char *ingot_text_after(const char *text, const char *prefix); /* NULL unless it starts so */
+bool ingot_text_matches(const char *pattern, const char *text);     /* `*` stands for any text */
 
 /* Reports "place: cause" on one line and returns `status`. The format knows %s, and %u for a uint64_t. */
 ingot_status ingot_refuse(ingot_error *error, ingot_status status, const char *place, const char *format, ...);
@@ -58,6 +59,20 @@ typedef struct {
 } ingot_place;
 
 ingot_place ingot_locate(const ingot_section *sections, int count, const char *name);
+
+/* The tensors that an adapter names. */
+typedef struct {
+  const ingot_tensor *weight, *down, *up; /* `weight` is NULL unless all three exist and fit together */
+  float scale;
+} ingot_adapted;
+
+ingot_adapted ingot_find_adapted(ingot_table table, const ingot_adapter *adapter);
+ingot_status ingot_check_adapters(const char *place, const ingot_section *sections, int count,
+                                  const ingot_adapter *adapters, int adapter_count, ingot_error *error);
+void ingot_adapter_start(const ingot_adapted *adapted, void *memory, uint32_t seed);
+
+/* Adds the adapter to `count` values of its weight, from row-major index `first`. */
+void ingot_adapter_merge(const ingot_adapted *adapted, const void *memory, size_t first, size_t count, float *values);
 
 /* Bytes to read, from memory or from a file. */
 typedef struct ingot_source {
@@ -119,6 +134,13 @@ typedef struct {
 ingot_status ingot_read_header(const ingot_source *source, ingot_header_pass *pass, ingot_error *error);
 
 #ifndef INGOT_NO_FILES
+/* Replaces `name`, of INGOT_NAME_BYTES, by the next of an index's shards in sorted order. "" is both the start and the
+ * end. */
+ingot_status ingot_next_shard(const ingot_source *index, char *name, ingot_error *error);
+
+/* Copies a path into `found`, of INGOT_PATH_BYTES; for a folder, that of the weights or the index in it. */
+ingot_status ingot_find_weights(const char *path, char *found, ingot_error *error);
+
 ingot_status ingot_source_open(ingot_source *source, const char *path, ingot_error *error);
 void ingot_source_close(ingot_source *source);
 

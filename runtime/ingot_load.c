@@ -1,4 +1,4 @@
-/* Loads safetensors, in three passes over the header: is it well formed, is it this model's, and then the data. */
+/* Loads safetensors, in three passes over each header: is it well formed, is it this model's, and then the data. */
 #include "ingot_half.h"
 #include "ingot_internal.h"
 
@@ -7,7 +7,8 @@
 enum { TENSOR_LIMIT = 8 * INGOT_CHUNK < 4096 ? 4096 : 8 * INGOT_CHUNK };
 
 typedef struct {
-  const ingot_source *source;
+  const char *name;           /* of the whole, which may be several files */
+  const ingot_source *source; /* the one that is being read */
   const ingot_section *sections;
   int count;
   ingot_load_options options;
@@ -16,7 +17,7 @@ typedef struct {
   unsigned char seen[TENSOR_LIMIT / 8]; /* a bit for each of the sections' tensors */
 } Loader;
 
-static bool matches(const char *pattern, const char *name) {
+bool ingot_text_matches(const char *pattern, const char *name) {
   const char *after_star = NULL, *retry = NULL;
   while (*name) {
     if (*pattern == '*') {
@@ -38,7 +39,7 @@ static bool matches(const char *pattern, const char *name) {
 
 static bool is_ignored(const Loader *loader, const char *name) {
   for (int i = 0; i < loader->options.ignore_count; i++)
-    if (matches(loader->options.ignore[i], name)) return true;
+    if (ingot_text_matches(loader->options.ignore[i], name)) return true;
   return false;
 }
 
@@ -48,7 +49,14 @@ static bool was_seen(const Loader *loader, size_t index) {
 
 static ingot_place place_of(const Loader *loader, const ingot_entry *entry) {
   if (!entry->name_is_whole || is_ignored(loader, entry->name)) return (ingot_place){NULL, NULL, 0};
-  return ingot_locate(loader->sections, loader->count, entry->name);
+  ingot_place place = ingot_locate(loader->sections, loader->count, entry->name);
+  if (place.tensor || !loader->options.optional_prefix) return place;
+  char name[INGOT_NAME_BYTES];
+  ingot_text text = ingot_text_in(name, sizeof name);
+  ingot_text_append(&text, loader->options.optional_prefix);
+  ingot_text_append(&text, entry->name);
+  return ingot_text_fits(&text) && !is_ignored(loader, name) ? ingot_locate(loader->sections, loader->count, name)
+                                                             : place;
 }
 
 static uint32_t bits32(const unsigned char *bytes) {
@@ -194,17 +202,30 @@ static bool is_supplied(const Loader *loader, ingot_table table, size_t before, 
   return false;
 }
 
+static bool lacks_adapter(const Loader *loader, const ingot_adapted *adapted) {
+  const ingot_tensor *first = loader->sections->table.tensors;
+  return !was_seen(loader, (size_t)(adapted->down - first)) && !was_seen(loader, (size_t)(adapted->up - first));
+}
+
+static bool starts_afresh(const Loader *loader, const ingot_tensor *tensor) {
+  for (int i = 0; i < loader->options.adapter_count; i++) {
+    ingot_adapted adapted = ingot_find_adapted(loader->sections->table, &loader->options.adapters[i]);
+    if (tensor == adapted.down || tensor == adapted.up) return lacks_adapter(loader, &adapted);
+  }
+  return false;
+}
+
 static ingot_status check_missing(const Loader *loader) {
   size_t before = 0;
   for (const ingot_section *section = loader->sections; section < loader->sections + loader->count; section++) {
     for (size_t i = 0; i < section->table.count; i++) {
-      if (is_supplied(loader, section->table, before, i)) continue;
+      if (is_supplied(loader, section->table, before, i) || starts_afresh(loader, &section->table.tensors[i])) continue;
       char name[INGOT_NAME_BYTES];
       ingot_text text = ingot_text_in(name, sizeof name);
       ingot_text_append(&text, section->prefix);
       ingot_text_append(&text, section->table.tensors[i].name);
       if (!is_ignored(loader, name))
-        return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, loader->source->name,
+        return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, loader->name,
                             "the model needs '%s', which is not in the file", name);
     }
     before += section->table.count;
@@ -223,33 +244,59 @@ static ingot_status load_entry(void *argument, const ingot_entry *entry) {
   return status ? status : transfer(loader, entry, place.tensor, place.section->memory, false);
 }
 
-static ingot_status load(const ingot_source *source, const ingot_section *sections, int count,
-                         const ingot_load_options *options, ingot_error *error) {
-  Loader loader = {.source = source, .sections = sections, .count = count, .error = error};
-  if (options) loader.options = *options;
-  ingot_header_pass pass = {.argument = &loader};
-  ingot_status status = ingot_read_header(source, &pass, error);
+static ingot_status check_source(Loader *loader) {
+  ingot_header_pass pass = {.argument = loader};
+  ingot_status status = ingot_read_header(loader->source, &pass, loader->error);
   if (status) return status;
-
-  uint64_t tensors = 0;
-  loader.skips_trainer = loader.skips_best = pass.from_ingot;
-  for (int i = 0; i < count; i++) {
-    tensors += sections[i].table.count;
-    if (sections[i].prefix && ingot_text_after(sections[i].prefix, INGOT_TRAINER_PREFIX)) loader.skips_trainer = false;
-    if (sections[i].prefix && ingot_text_after(sections[i].prefix, INGOT_BEST_PREFIX)) loader.skips_best = false;
+  loader->skips_trainer = loader->skips_best = pass.from_ingot;
+  for (const ingot_section *section = loader->sections; section < loader->sections + loader->count; section++) {
+    if (section->prefix && ingot_text_after(section->prefix, INGOT_TRAINER_PREFIX)) loader->skips_trainer = false;
+    if (section->prefix && ingot_text_after(section->prefix, INGOT_BEST_PREFIX)) loader->skips_best = false;
   }
+  pass.visit = check_entry;
+  pass.visit_metadata = check_metadata;
+  return ingot_read_header(loader->source, &pass, loader->error);
+}
+
+static ingot_status load_source(Loader *loader) {
+  ingot_header_pass pass = {.visit = load_entry, .visit_metadata = load_metadata, .argument = loader};
+  return ingot_read_header(loader->source, &pass, loader->error);
+}
+
+/* Takes a step on each of the files that `source` stands for. */
+typedef ingot_status Step(Loader *loader);
+typedef ingot_status Walk(Loader *loader, const ingot_source *source, Step *step);
+
+static ingot_status walk_one(Loader *loader, const ingot_source *source, Step *step) {
+  loader->source = source;
+  ingot_status status = step(loader);
+  loader->source = NULL;
+  return status;
+}
+
+static ingot_status load(const ingot_source *source, Walk *walk, const ingot_section *sections, int count,
+                         const ingot_load_options *options, ingot_error *error) {
+  Loader loader = {.name = source->name, .sections = sections, .count = count, .error = error};
+  if (options) loader.options = *options;
+  options = &loader.options;
+  uint64_t tensors = 0;
+  for (int i = 0; i < count; i++)
+    tensors += sections[i].table.count;
   if (tensors > TENSOR_LIMIT)
     return ingot_refuse(error, INGOT_ERROR_ARGUMENT, source->name, "cannot load %u tensors at once; the limit is %u",
                         tensors, (uint64_t)TENSOR_LIMIT);
-  pass.visit = check_entry;
-  pass.visit_metadata = check_metadata;
-  status = ingot_read_header(source, &pass, error);
-  if (!status && !loader.options.partial) status = check_missing(&loader);
+  ingot_status status =
+      ingot_check_adapters(source->name, sections, count, options->adapters, options->adapter_count, error);
+  if (!status) status = walk(&loader, source, check_source);
+  if (!status && !options->partial) status = check_missing(&loader);
   if (status) return status;
 
-  pass.visit = load_entry;
-  pass.visit_metadata = load_metadata;
-  return ingot_read_header(source, &pass, error) ? INGOT_ERROR_READ : INGOT_OK;
+  if (walk(&loader, source, load_source)) return INGOT_ERROR_READ;
+  for (int i = 0; i < options->adapter_count; i++) {
+    ingot_adapted adapted = ingot_find_adapted(sections->table, &options->adapters[i]);
+    if (lacks_adapter(&loader, &adapted)) ingot_adapter_start(&adapted, sections->memory, options->seed);
+  }
+  return INGOT_OK;
 }
 
 static ingot_status read_metadata(const ingot_source *source, const char *key, char *value, size_t capacity,
@@ -275,7 +322,7 @@ static ingot_source memory_source(const void *bytes, size_t size) {
 ingot_status ingot_load_memory(const void *bytes, size_t size, const ingot_section *sections, int count,
                                const ingot_load_options *options, ingot_error *error) {
   ingot_source source = memory_source(bytes, size);
-  return load(&source, sections, count, options, error);
+  return load(&source, walk_one, sections, count, options, error);
 }
 
 ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const char *key, char *value, size_t capacity,
@@ -285,19 +332,48 @@ ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const ch
 }
 
 #ifndef INGOT_NO_FILES
+static ingot_status walk_shards(Loader *loader, const ingot_source *index, Step *step) {
+  char path[INGOT_PATH_BYTES + INGOT_NAME_BYTES];
+  size_t folder = strlen(index->name);
+  while (folder && index->name[folder - 1] != '/' && index->name[folder - 1] != '\\')
+    folder--;
+  memcpy(path, index->name, folder);
+  path[folder] = 0;
+  for (;;) {
+    ingot_source shard;
+    ingot_status status = ingot_next_shard(index, path + folder, loader->error);
+    if (status || !path[folder]) return status;
+    status = ingot_source_open(&shard, path, loader->error);
+    if (status) return status;
+    status = walk_one(loader, &shard, step);
+    ingot_source_close(&shard);
+    if (status) return status;
+  }
+}
+
+static bool is_index(const char *path) {
+  return ingot_text_matches("*.index.json", path);
+}
+
 ingot_status ingot_load_file(const char *path, const ingot_section *sections, int count,
                              const ingot_load_options *options, ingot_error *error) {
+  char found[INGOT_PATH_BYTES];
   ingot_source source;
-  ingot_status status = ingot_source_open(&source, path, error);
+  ingot_status status = ingot_find_weights(path, found, error);
+  if (!status) status = ingot_source_open(&source, found, error);
   if (status) return status;
-  status = load(&source, sections, count, options, error);
+  status = load(&source, is_index(found) ? walk_shards : walk_one, sections, count, options, error);
   ingot_source_close(&source);
   return status;
 }
 
 ingot_status ingot_read_metadata(const char *path, const char *key, char *value, size_t capacity, ingot_error *error) {
+  char found[INGOT_PATH_BYTES];
   ingot_source source;
-  ingot_status status = ingot_source_open(&source, path, error);
+  ingot_status status = ingot_find_weights(path, found, error);
+  if (!status && is_index(found))
+    return ingot_refuse(error, INGOT_ERROR_MISMATCH, found, "the metadata has no '%s'", key);
+  if (!status) status = ingot_source_open(&source, found, error);
   if (status) return status;
   status = read_metadata(&source, key, value, capacity, error);
   ingot_source_close(&source);

@@ -149,6 +149,13 @@ typedef struct {
   const char *key, *value; /* UTF-8 */
 } ingot_metadata;
 
+/* A low-rank adapter, as the names of three tensors of the first section. The model behaves as if the weight, which is
+ * [rows, ...], were `weight + scale * up * down`. */
+typedef struct {
+  const char *weight, *down, *up; /* `down` is [rank, columns] and `up` is [rows, rank] */
+  float scale;
+} ingot_adapter;
+
 /* All zeros, like a NULL pointer to it, is strict: the file has the sections' tensors and no others, except that one
  * name of a tied tensor is enough and that the weights may be taken alone from a checkpoint. */
 typedef struct {
@@ -157,6 +164,10 @@ typedef struct {
   int ignore_count;
   const ingot_metadata *metadata; /* what a file that has one of these keys must have for it */
   int metadata_count;
+  const char *optional_prefix;   /* NULL, or a start of the model's names that the file may leave out */
+  const ingot_adapter *adapters; /* one that the file lacks starts afresh: `down` at random and `up` at zero */
+  int adapter_count;
+  uint32_t seed; /* for that */
 } ingot_load_options;
 
 /* Loads a safetensors file from memory, at any alignment. F64, F32, F16 and BF16 are converted to any float storage,
@@ -170,7 +181,8 @@ ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const ch
                                         ingot_error *error);
 
 #ifndef INGOT_NO_FILES
-/* The same two, for a file on disk, which is read a few kilobytes at a time. */
+/* The same two, for a file on disk, which is read a few kilobytes at a time. Weights may also be named by the
+ * NAME.index.json of their shards, or by a folder that holds model.safetensors or model.safetensors.index.json. */
 ingot_status ingot_load_file(const char *path, const ingot_section *sections, int count,
                              const ingot_load_options *options, ingot_error *error);
 ingot_status ingot_read_metadata(const char *path, const char *key, char *value, size_t capacity, ingot_error *error);
@@ -179,6 +191,11 @@ ingot_status ingot_read_metadata(const char *path, const char *key, char *value,
  * The keys "format" and "ingot_format" are added to the metadata. */
 ingot_status ingot_save_file(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
                              int metadata_count, ingot_error *error);
+
+/* The same for weights alone, with each adapter added to its weight and left out of the file. */
+ingot_status ingot_save_merged(const char *path, const ingot_section *weights, const ingot_adapter *adapters,
+                               int adapter_count, const ingot_metadata *metadata, int metadata_count,
+                               ingot_error *error);
 #endif
 
 #ifdef __cplusplus

@@ -7,6 +7,8 @@
 typedef struct {
   const ingot_section *sections;
   int count;
+  const ingot_adapter *adapters; /* to merge */
+  int adapter_count;
   ingot_draft *draft; /* NULL while the header is only being measured */
   uint64_t written;   /* bytes so far */
   uint64_t offset;    /* of the next tensor's data */
@@ -65,12 +67,29 @@ static size_t element_bytes(const ingot_tensor *tensor) {
   return tensor->storage == INGOT_I32 ? 8 : 4;
 }
 
+static bool is_merged_away(const Writer *writer, const ingot_tensor *tensor) {
+  for (const ingot_adapter *adapter = writer->adapters; adapter && adapter < writer->adapters + writer->adapter_count;
+       adapter++)
+    if (!ingot_text_compare(tensor->name, adapter->down) || !ingot_text_compare(tensor->name, adapter->up)) return true;
+  return false;
+}
+
+/* Every name of a tied weight has the same adapter. */
+static ingot_adapted adapter_of(const Writer *writer, const ingot_tensor *tensor) {
+  for (int i = 0; i < writer->adapter_count; i++) {
+    ingot_adapted adapted = ingot_find_adapted(writer->sections->table, &writer->adapters[i]);
+    if (adapted.weight && adapted.weight->offset == tensor->offset) return adapted;
+  }
+  return (ingot_adapted){NULL, NULL, NULL, 0};
+}
+
 /* Integers go first: they are the wider type, so every tensor is aligned for readers that map the file. */
 static void put_each(Writer *writer, void (*put_one)(Writer *, const ingot_section *, const ingot_tensor *)) {
   for (size_t bytes = 8; bytes >= 4; bytes -= 4)
     for (const ingot_section *section = writer->sections; section < writer->sections + writer->count; section++)
       for (size_t i = 0; i < section->table.count; i++)
-        if (element_bytes(&section->table.tensors[i]) == bytes) put_one(writer, section, &section->table.tensors[i]);
+        if (element_bytes(&section->table.tensors[i]) == bytes && !is_merged_away(writer, &section->table.tensors[i]))
+          put_one(writer, section, &section->table.tensors[i]);
 }
 
 static void put_entry(Writer *writer, const ingot_section *section, const ingot_tensor *tensor) {
@@ -131,10 +150,12 @@ static void put_header(Writer *writer, const ingot_metadata *metadata, int metad
 
 static void put_data(Writer *writer, const ingot_section *section, const ingot_tensor *tensor) {
   float values[INGOT_CHUNK];
+  const ingot_adapted adapted = adapter_of(writer, tensor);
   size_t total = ingot_tensor_count(tensor), width = element_bytes(tensor);
   for (size_t first = 0; first < total && !writer->draft->failure; first += INGOT_CHUNK) {
     size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
     ingot_tensor_read_part(tensor, section->memory, first, count, values);
+    if (adapted.weight) ingot_adapter_merge(&adapted, section->memory, first, count, values);
     unsigned char *bytes = reserve(writer, count * width);
     for (size_t i = 0; i < count; i++) {
       uint32_t bits;
@@ -175,15 +196,16 @@ static ingot_status check_metadata(const char *path, const ingot_metadata *metad
   return INGOT_OK;
 }
 
-ingot_status ingot_save_file(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
-                             int metadata_count, ingot_error *error) {
+static ingot_status save(const char *path, const ingot_section *sections, int count, const ingot_adapter *adapters,
+                         int adapter_count, const ingot_metadata *metadata, int metadata_count, ingot_error *error) {
   ingot_draft draft;
   ingot_status status = check_tensors(path, sections, count, error);
+  if (!status) status = ingot_check_adapters(path, sections, count, adapters, adapter_count, error);
   if (!status) status = check_metadata(path, metadata, metadata_count, error);
   if (!status) status = ingot_draft_open(&draft, path, error);
   if (status) return status;
 
-  Writer writer = {.sections = sections, .count = count};
+  Writer writer = {.sections = sections, .count = count, .adapters = adapters, .adapter_count = adapter_count};
   put_header(&writer, metadata, metadata_count);
   uint64_t length = writer.written;
   flush(&writer);
@@ -195,5 +217,16 @@ ingot_status ingot_save_file(const char *path, const ingot_section *sections, in
   put_each(&writer, put_data);
   flush(&writer);
   return ingot_draft_commit(&draft, error);
+}
+
+ingot_status ingot_save_file(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
+                             int metadata_count, ingot_error *error) {
+  return save(path, sections, count, NULL, 0, metadata, metadata_count, error);
+}
+
+ingot_status ingot_save_merged(const char *path, const ingot_section *weights, const ingot_adapter *adapters,
+                               int adapter_count, const ingot_metadata *metadata, int metadata_count,
+                               ingot_error *error) {
+  return save(path, weights, 1, adapters, adapter_count, metadata, metadata_count, error);
 }
 #endif

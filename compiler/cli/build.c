@@ -96,7 +96,10 @@ void ingot_command_build(Job *job) {
   }
   if (job->options.depfile)
     ingot_output_commit(job, write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)));
-  if (save) ingot_job_require(job, ingot_save_file(save, &weights, 1, NULL, 0, &job->error) == INGOT_OK);
+  const ingot_load_options *load = &job->description->load;
+  if (save)
+    ingot_job_require(job,
+                      !ingot_save_merged(save, &weights, load->adapters, load->adapter_count, NULL, 0, &job->error));
   for (int i = 0; i < changed.count; i++)
     ingot_output_commit(job, changed.items[i]);
   printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,

@@ -122,7 +122,11 @@ static void save(Saver *saver, const char *path, const ingot_section *sections, 
                  i == SECTION_TRAINER ? "optimizer's state has" : "weights have", path);
   MetadataList metadata = saver->names;
   if (run_state) PUSH(job->context, metadata, (ingot_metadata){RUN_STATE_KEY, run_state});
-  ingot_job_require(job, !ingot_save_file(path, sections, count, metadata.items, metadata.count, &job->error));
+  const ingot_load_options *load = &job->description->load;
+  ingot_status status = run_state ? ingot_save_file(path, sections, count, metadata.items, metadata.count, &job->error)
+                                  : ingot_save_merged(path, sections, load->adapters, load->adapter_count,
+                                                      metadata.items, metadata.count, &job->error);
+  ingot_job_require(job, status == INGOT_OK);
 }
 
 void ingot_save_checkpoint(Saver *saver) {

@@ -1,6 +1,7 @@
 /* What the commands share: opening the script, and making a model of it that is ready to call. */
 #include "cli/job.h"
 
+#include "cli/published.h"
 #include "script/names.h"
 
 #include <string.h>
@@ -29,7 +30,8 @@ void ingot_job_open_script(Job *job) {
                                   .define_count = options->defines.count,
                                   .name = options->name,
                                   .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
-                                  .seed = (uint32_t)options->seed};
+                                  .seed = (uint32_t)options->seed,
+                                  .config = ingot_job_find_published(job)};
   job->script = ingot_script_open(options->script, &script_options, &job->error);
   ingot_job_require(job, job->script);
   job->description = ingot_script_description(job->script);
@@ -100,7 +102,9 @@ ingot_section ingot_job_full_weights(Job *job) {
   job->options.weight_type = NULL;
   job->options.profile = false;
   job->options.threads = 1;
-  job->options.engine = options.weights ? "reference" : "auto"; /* to load a file, nothing need be compiled */
+  job->options.engine = options.weights && !ingot_job_loads_in_part(job)
+                            ? "reference"
+                            : "auto"; /* to load a file, nothing need be compiled */
   const Trace *trace = ingot_job_trace(job, ENTRY_PREDICT, job->description->batch);
   ingot_job_start(job, &trace, 1, 0);
   ingot_section weights = ingot_job_weights(job);
@@ -120,7 +124,8 @@ static bool has_statistics(const char *path, ingot_table table) {
 
 /* Training may start from weights that lack statistics, such as PyTorch's, because it fits them. */
 static void load_weights(Job *job, const ingot_section *weights, bool trains) {
-  ingot_load_options load = {0};
+  ingot_load_options load = job->description->load;
+  load.seed = (uint32_t)job->options.seed;
   job->is_fitted = !trains || has_statistics(job->options.weights, weights->table);
   TextList ignore = {0};
   for (int i = 0; i < load.ignore_count; i++)
@@ -139,9 +144,10 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   if (!all.count) return;
   int first_initialiser = all.count;
   /* Small weights cannot be initialised where they are, so fresh ones are drawn in full and copied. */
-  ingot_section fresh = options->weight_type && !options->weights ? ingot_job_full_weights(job) : (ingot_section){0};
+  bool initialises = !options->weights || ingot_job_loads_in_part(job);
+  ingot_section fresh = options->weight_type && initialises ? ingot_job_full_weights(job) : (ingot_section){0};
   ingot_narrow_weights(ingot_script_graph(job->script), ingot_job_weight_type(job));
-  if (!options->weights && !fresh.memory) PUSH(job->context, all, ingot_job_trace(job, ENTRY_INIT, 0));
+  if (initialises && !fresh.memory) PUSH(job->context, all, ingot_job_trace(job, ENTRY_INIT, 0));
   if (all.items[0]->kind == ENTRY_TRAIN || all.items[0]->kind == ENTRY_GRADIENT)
     PUSH(job->context, all, ingot_job_trace(job, ENTRY_TRAINER_INIT, 0));
 
@@ -153,11 +159,11 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
 
   ingot_section weights = ingot_job_weights(job);
   if (fresh.memory) ingot_copy_weights(job->context, &weights, &fresh);
-  if (options->weights) load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
-  if (!options->weights && !fresh.memory) ingot_model_write_contents(job->model);
+  if (initialises && !fresh.memory) ingot_model_write_contents(job->model);
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)
     ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);
+  if (options->weights) load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
 }
 
 void **ingot_job_outputs(Job *job, const Trace *trace) {

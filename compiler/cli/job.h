@@ -27,8 +27,9 @@ typedef struct {
   Model *model;
   ingot_pool *pool;
   int threads;
-  bool is_fitted;    /* the model has the means and deviations of its standardised fields */
-  ingot_error error; /* room for a library call's error, on its way to ingot_job_require */
+  struct Tokenizer *tokenizer; /* once ingot_job_tokenizer has opened one */
+  bool is_fitted;              /* the model has the means and deviations of its standardised fields */
+  ingot_error error;           /* room for a library call's error, on its way to ingot_job_require */
   LIST(Cleanup) cleanups;
 } Job;
 
@@ -39,6 +40,7 @@ void ingot_command_run(Job *job);
 void ingot_command_train(Job *job);
 void ingot_command_eval(Job *job);
 void ingot_command_bench(Job *job);
+void ingot_command_generate(Job *job);
 
 /* Fails as a bad command line. */
 _Noreturn void ingot_job_misuse(Job *job, const char *format, ...) INGOT_PRINTF(2, 3);

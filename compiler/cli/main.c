@@ -25,6 +25,8 @@ static const Command commands[] = {
      "mlp.lua --weights mlp.safetensors --input x.npy --target labels.npy"},
     {"bench", COMMAND_BENCH, ingot_command_bench, "Time a train step, a prediction or a call of a stream",
      " --mode train|predict|stream", "mlp.lua --mode train --threads 1"},
+    {"generate", COMMAND_GENERATE, ingot_command_generate, "Continue a text with a language model",
+     " --weights FILE --prompt TEXT", "llama.lua --weights SmolLM2-135M-Instruct --prompt 'Gravity is' --tokens 50"},
 };
 
 typedef struct {
@@ -38,7 +40,7 @@ static void print_overview(FILE *stream) {
   fputs("Usage: ingot COMMAND SCRIPT [OPTION]...\n\nIngot compiles a neural network, written in Lua, to C.\n\n",
         stream);
   for (const Command *command = commands; command < commands + COUNT_OF(commands); command++)
-    fprintf(stream, "  %-7s%s\n", command->name, command->summary);
+    fprintf(stream, "  %-10s%s\n", command->name, command->summary);
   fputs("\n'ingot COMMAND --help' lists a command's options, and 'ingot --version' gives the version.\n"
         "\nExample:\n  ingot train models/spiral.lua\n",
         stream);

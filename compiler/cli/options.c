@@ -49,7 +49,21 @@ static const Option table[] = {
      0},
     {"--encoding", "NAME", VALUE_TEXT, AT(encoding), READS_DATA,
      "a table's encoding (default: UTF-8, UTF-16 or Windows-1252)", 0, 0},
-    {"--weights", "FILE", VALUE_TEXT, AT(weights), EVERYWHERE, "the safetensors file to load", 0, 0},
+    {"--weights", "FILE", VALUE_TEXT, AT(weights), EVERYWHERE,
+     "the safetensors file to load, or a published model's folder", 0, 0},
+    {"--config", "FILE", VALUE_TEXT, AT(config), EVERYWHERE,
+     "the JSON for nn.config (default: config.json beside the weights)", 0, 0},
+    {"--tokenizer", "FILE", VALUE_TEXT, AT(tokenizer), READS_DATA | COMMAND_GENERATE,
+     "a tokenizer.json for text (default: the published model's, else bytes)", 0, 0},
+    {"--prompt", "TEXT", VALUE_TEXT, AT(prompt), COMMAND_GENERATE, "the text to continue", 0, 0},
+    {"--tokens", "N", VALUE_INTEGER, AT(tokens), COMMAND_GENERATE,
+     "the most tokens to generate (default: 256, or what fits)", 0, INT32_MAX},
+    {"--temperature", "X", VALUE_REAL, AT(temperature), COMMAND_GENERATE,
+     "0 takes the likeliest token (default: 0; with --top-k or --top-p, 1)", 0, 0},
+    {"--top-k", "N", VALUE_INTEGER, AT(top_k), COMMAND_GENERATE, "draw from the N likeliest tokens", 0, INT32_MAX},
+    {"--top-p", "X", VALUE_REAL, AT(top_p), COMMAND_GENERATE,
+     "draw from the fewest tokens whose probabilities add up to X", 0, 0},
+    {"--ignore-eos", "", VALUE_NONE, AT(ignore_eos), COMMAND_GENERATE, "go on past the token that ends a text", 0, 0},
     {"--output", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN,
      "the .npy, .csv, .tsv or .wav file to write (default: print the rows)", 0, 0},
     {"--top", "N", VALUE_INTEGER, AT(top), COMMAND_RUN, "print the N likeliest classes; 0 prints the scores", 0,
@@ -81,7 +95,8 @@ static const Option table[] = {
     {"--silence", "", VALUE_NONE, AT(silence), COMMAND_BENCH, "stream zeros, after a burst of noise", 0, 0},
     {"--seconds", "X", VALUE_REAL, AT(seconds), COMMAND_BENCH, "how long to measure for (default: 1)", 0, 0},
     {"--profile", "", VALUE_NONE, AT(profile), COMMAND_BENCH, "show the time that each layer takes", 0, 0},
-    {"--json", "", VALUE_NONE, AT(json), COMMAND_EVAL | COMMAND_BENCH, "print one JSON object", 0, 0},
+    {"--json", "", VALUE_NONE, AT(json), COMMAND_GENERATE | COMMAND_EVAL | COMMAND_BENCH, "print one JSON object", 0,
+     0},
     {"-D", "NAME=VALUE", VALUE_LIST, AT(defines), EVERYWHERE, "set one of the script's nn.args", 0, 0},
     {"--batch", "N", VALUE_INTEGER, AT(batch), EVERYWHERE, "rows in a batch (default: the script's)", 1, INT32_MAX},
     {"--threads", "N", VALUE_INTEGER, AT(threads), EVERYWHERE, "threads (default: the cores allowed)", 1, 4096},
@@ -180,6 +195,8 @@ Options ingot_parse_options(Context *context, CommandBit command, char *const *a
   options.batch = options.threads = options.epochs = options.steps = NOT_GIVEN;
   options.checkpoint_every = options.validate_every = options.patience = NOT_GIVEN;
   options.header = options.top = NOT_GIVEN;
+  options.tokens = options.top_k = NOT_GIVEN;
+  options.temperature = options.top_p = NOT_GIVEN;
   bool ended = false;
   for (int i = 0; i < count && !options.help; i++) {
     const char *word = arguments[i], *value = NULL;

@@ -13,7 +13,8 @@ typedef enum {
   COMMAND_RUN = 4,
   COMMAND_TRAIN = 8,
   COMMAND_EVAL = 16,
-  COMMAND_BENCH = 32
+  COMMAND_BENCH = 32,
+  COMMAND_GENERATE = 64
 } CommandBit;
 
 typedef LIST(const char *) TextList;
@@ -33,7 +34,10 @@ typedef struct {
   const char *checkpoint, *plot;
   int64_t checkpoint_every, validate_every, patience;
   double validation_split;
-  bool resume;
+  const char *config, *tokenizer, *prompt;
+  int64_t tokens, top_k;
+  double temperature, top_p;
+  bool resume, ignore_eos;
   bool embed, profile, inference, no_shuffle, silence, json, help;
 } Options;
 

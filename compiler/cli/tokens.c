@@ -1,12 +1,20 @@
 /* From a text to token ids, and from those to windows. */
 #include "cli/tokens.h"
 
+#include "cli/published.h"
+
 #include <inttypes.h>
 
 /* One id a row, of any integer type. */
 static Array token_ids(Job *job, const Array *text) {
-  (void)job;
-  return *text;
+  if (!ingot_job_tokenizer(job) && job->description->has_config && job->options.weights)
+    fprintf(stderr, "%s: warning: there is no tokenizer, so each byte is a token; see --tokenizer\n", text->name);
+  if (!ingot_job_tokenizer(job)) return *text;
+  const Tokens *tokens = ingot_job_tokenize(job, text->name, (Bytes){(const char *)text->bytes, (size_t)text->rows});
+  return (Array){.name = text->name,
+                 .element = ELEMENT_I32,
+                 .rows = (int64_t)tokens->count,
+                 .bytes = (const unsigned char *)tokens->ids};
 }
 
 void ingot_text_windows(Job *job, const Array *text, const Field *input, Array *inputs, Array *targets) {

@@ -11,6 +11,7 @@ typedef struct {
   bool embedded;    /* NAME_weights.c comes with it */
   int64_t capacity; /* the most steps that a stream takes between resets, or 0 */
   NamedLists names;
+  ingot_load_options load; /* the script's, with its adapters */
 } Interface;
 
 /* The structs that callers allocate. */

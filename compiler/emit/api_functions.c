@@ -52,6 +52,43 @@ static void mark_unused(Api *api, const Routine *routine, Region region, const c
     ingot_api_code(api, "(void)%s;", name);
 }
 
+/* Defines `$_ignored` and `$_adapters`, where the script has any. */
+static void define_load_lists(Api *api) {
+  Context *context = api->context;
+  const ingot_load_options *load = &api->interface->load;
+  if (load->ignore_count) {
+    ingot_blank_line(&api->functions);
+    ingot_api_code(api, "static const char *const $_ignored[] = {");
+    for (int i = 0; i < load->ignore_count; i++)
+      ingot_line(&api->functions, "%s,", ingot_string_literal(context, load->ignore[i]));
+    ingot_api_code(api, "};");
+  }
+  if (!load->adapter_count) return;
+  ingot_blank_line(&api->functions);
+  ingot_api_code(api, "static const ingot_adapter $_adapters[] = {");
+  for (const ingot_adapter *adapter = load->adapters; adapter < load->adapters + load->adapter_count; adapter++)
+    ingot_line(&api->functions, "{%s, %s, %s, %#.9gf},", ingot_string_literal(context, adapter->weight),
+               ingot_string_literal(context, adapter->down), ingot_string_literal(context, adapter->up),
+               adapter->scale);
+  ingot_api_code(api, "};");
+}
+
+/* Declares `options` if they are not all zeros, and returns the argument that passes them. A checkpoint is whole, so
+ * it takes nothing that the script says of other files. */
+static const char *declare_load_options(Api *api, bool checkpoint) {
+  const ingot_load_options *load = checkpoint ? &(ingot_load_options){0} : &api->interface->load;
+  int binding = ingot_api_binding_names(api);
+  if (!binding && !load->ignore_count && !load->optional_prefix && !load->adapter_count) return "NULL";
+  ingot_api_code(api, "const ingot_load_options options = {");
+  if (load->ignore_count) ingot_api_code(api, ".ignore = $_ignored, .ignore_count = %d,", load->ignore_count);
+  if (binding) ingot_api_code(api, ".metadata = $_metadata, .metadata_count = %d,", binding);
+  if (load->optional_prefix)
+    ingot_line(&api->functions, ".optional_prefix = %s,", ingot_string_literal(api->context, load->optional_prefix));
+  if (load->adapter_count) ingot_api_code(api, ".adapters = $_adapters, .adapter_count = %d,", load->adapter_count);
+  ingot_api_code(api, "};");
+  return "&options";
+}
+
 /* Defines loading from a file and from memory, and saving, for the weights alone or with the optimizer. */
 static void define_files(Api *api, bool checkpoint) {
   const char *suffix = checkpoint ? "_checkpoint" : "";
@@ -61,28 +98,28 @@ static void define_files(Api *api, bool checkpoint) {
   const char *sections =
       ingot_format(api->context, "const ingot_section sections[] = {{$_params_table(), (void *)params, \"\"}%s};",
                    checkpoint ? ", {$_optimizer_table(), (void *)&trainer->optimizer, INGOT_TRAINER_PREFIX}" : "");
-  int names = api->interface->names.count, binding = ingot_api_binding_names(api);
-  const char *options = ingot_format(
-      api->context, "const ingot_load_options options = {.metadata = $_metadata, .metadata_count = %d};", binding);
+  int names = api->interface->names.count, adapters = checkpoint ? 0 : api->interface->load.adapter_count;
   ingot_api_begin(api, "ingot_status $_load%s_memory(%s, const void *bytes, size_t size, ingot_error *error)", suffix,
                   structs);
   ingot_api_code(api, "%s", sections);
-  if (binding) ingot_api_code(api, "%s", options);
   ingot_api_code(api, "return ingot_load_memory(bytes, size, sections, %d, %s, error);", 1 + checkpoint,
-                 binding ? "&options" : "NULL");
+                 declare_load_options(api, checkpoint));
   ingot_api_end(api);
   ingot_api_directive(api, "#ifndef INGOT_NO_FILES");
   ingot_blank_line(&api->header);
   ingot_api_begin(api, "ingot_status $_load%s(%s, const char *path, ingot_error *error)", suffix, structs);
   ingot_api_code(api, "%s", sections);
-  if (binding) ingot_api_code(api, "%s", options);
   ingot_api_code(api, "return ingot_load_file(path, sections, %d, %s, error);", 1 + checkpoint,
-                 binding ? "&options" : "NULL");
+                 declare_load_options(api, checkpoint));
   ingot_api_end(api);
   ingot_api_begin(api, "ingot_status $_save%s(%s, const char *path, ingot_error *error)", suffix, constant_structs);
   ingot_api_code(api, "%s", sections);
-  ingot_api_code(api, "return ingot_save_file(path, sections, %d, %s, %d, error);", 1 + checkpoint,
-                 names ? "$_metadata" : "NULL", names);
+  if (adapters)
+    ingot_api_code(api, "return ingot_save_merged(path, sections, $_adapters, %d, %s, %d, error);", adapters,
+                   names ? "$_metadata" : "NULL", names);
+  else
+    ingot_api_code(api, "return ingot_save_file(path, sections, %d, %s, %d, error);", 1 + checkpoint,
+                   names ? "$_metadata" : "NULL", names);
   ingot_api_end(api);
   ingot_api_directive(api, "#endif");
 }
@@ -121,6 +158,7 @@ void ingot_api_weights(Api *api) {
       api,
       "Weights as safetensors, under PyTorch's names. A file that is malformed or does not fit changes nothing, and "
       "saving replaces a file only once the new one is whole. `error` may be NULL.");
+  define_load_lists(api);
   define_files(api, false);
   ingot_api_comment(api, "Copy all #_PARAM_COUNT parameters out and in: sorted by name, each row-major as in a file.");
   ingot_api_begin(api, "void $_get_params(const $_params *params, float *flat)");

@@ -94,7 +94,7 @@ static void generate(void *argument) {
   ApiFiles files =
       ingot_emit_api(program, &(Interface){description->name, description->file, description->batch,
                                            generator->options->embedded != NULL, description->stream.capacity,
-                                           ingot_known_names(context, description)});
+                                           ingot_known_names(context, description), description->load});
   *generated = (Generated){.architecture = architecture->name,
                            .params_bytes = files.bytes[STRUCT_PARAMS],
                            .workspace_bytes = files.bytes[STRUCT_WORKSPACE],

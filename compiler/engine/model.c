@@ -2,6 +2,7 @@
 #include "engine/model.h"
 
 #include "engine/backend.h"
+#include "engine/room.h"
 #include "graph/interpret.h"
 #include "ingot_float_mode.h"
 
@@ -100,20 +101,37 @@ static void start_profile(Model *model, const Routine *routine) {
   }
 }
 
+static const char *const purposes[REGION_COUNT] = {"parameters", "optimizer state", "gradients", "streaming state"};
+
+static void require_room(Context *context, const Program *program, int64_t arena_bytes) {
+  int64_t total = arena_bytes, limit = ingot_memory_limit();
+  const char *parts = "";
+  for (Region region = 0; region < REGION_COUNT; region++) {
+    total += program->region_bytes[region];
+    if (program->region_bytes[region])
+      parts = ingot_format(context, "%s%lld for its %s, ", parts, (long long)program->region_bytes[region],
+                           purposes[region]);
+  }
+  if (total > limit)
+    ingot_fail(context,
+               "out of memory: the model needs %lld bytes (%s%lld for its activations), but this process can have %lld",
+               (long long)total, parts, (long long)arena_bytes, (long long)limit);
+}
+
 static void prepare(void *argument) {
-  static const char *const purposes[REGION_COUNT] = {"parameters", "optimizer state", "gradients", "streaming state"};
   Model *model = argument;
   Context *context = model->graph->context;
   model->traces = ingot_duplicate(context, model->traces, (size_t)model->trace_count, sizeof(Trace *));
   Program *program = model->engine == ENGINE_REFERENCE ? ingot_plain_program(model->graph) : lower_for_host(model);
+  for (int i = 0; i < program->routine_count; i++) {
+    model->arena_bytes = ingot_max(model->arena_bytes, program->routines[i].arena_bytes);
+    model->live_bytes = ingot_max(model->live_bytes, program->routines[i].live_bytes);
+  }
+  require_room(context, program, model->arena_bytes);
   for (Region region = 0; region < REGION_COUNT; region++) {
     model->regions[region] =
         map_memory(context, &model->mappings[region], program->region_bytes[region], purposes[region]);
     model->tables[region] = ingot_program_table(program, region);
-  }
-  for (int i = 0; i < program->routine_count; i++) {
-    model->arena_bytes = ingot_max(model->arena_bytes, program->routines[i].arena_bytes);
-    model->live_bytes = ingot_max(model->live_bytes, program->routines[i].live_bytes);
   }
   map_memory(context, &model->mappings[REGION_COUNT], model->arena_bytes, "activations");
   model->variables = NEW(context, void *, program->slot_count);

@@ -121,12 +121,15 @@ ingot_section ingot_model_weights(ingot_model *model) {
 
 ingot_status ingot_model_load(ingot_model *model, const char *path, ingot_error *error) {
   ingot_section weights = ingot_instance_weights(&model->instance);
-  return ingot_load_file(path, &weights, 1, NULL, error);
+  ingot_load_options load = model->instance.description->load;
+  load.seed = model->options.seed;
+  return ingot_load_file(path, &weights, 1, &load, error);
 }
 
 ingot_status ingot_model_save(const ingot_model *model, const char *path, ingot_error *error) {
   ingot_section weights = ingot_instance_weights(&model->instance);
-  return ingot_save_file(path, &weights, 1, NULL, 0, error);
+  const ingot_load_options *load = &model->instance.description->load;
+  return ingot_save_merged(path, &weights, load->adapters, load->adapter_count, NULL, 0, error);
 }
 
 static ingot_status call(ingot_model *model, const Trace *trace, ingot_error *error) {

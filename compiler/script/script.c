@@ -93,6 +93,25 @@ static LayerSummary read_layer(lua_State *lua) {
                         shape_field(lua, "output"), integer_field(lua, "parameters")};
 }
 
+static ingot_adapter read_adapter(lua_State *lua) {
+  lua_getfield(lua, -1, "scale");
+  float scale = (float)lua_tonumber(lua, -1);
+  lua_pop(lua, 1);
+  return (ingot_adapter){string_field(lua, "weight"), string_field(lua, "down"), string_field(lua, "up"), scale};
+}
+
+static ingot_load_options read_load_options(lua_State *lua) {
+  LIST(const char *) ignore = {0};
+  LIST(ingot_adapter) adapters = {0};
+  READ_LIST(lua, "ignore", ignore, ingot_lua_keep(lua, -1));
+  READ_LIST(lua, "adapters", adapters, read_adapter(lua));
+  return (ingot_load_options){.ignore = ignore.items,
+                              .ignore_count = ignore.count,
+                              .optional_prefix = string_field(lua, "optional_prefix"),
+                              .adapters = adapters.items,
+                              .adapter_count = adapters.count};
+}
+
 static void read_description(lua_State *lua, Description *description) {
   description->name = string_field(lua, "name");
   description->batch = integer_field(lua, "batch");
@@ -104,6 +123,8 @@ static void read_description(lua_State *lua, Description *description) {
   description->has_data = boolean_field(lua, "has_data");
   description->compares_values = boolean_field(lua, "compares_values");
   description->header = ingot_lua_allocate(lua, 1, sizeof *description->header);
+  description->has_config = boolean_field(lua, "has_config");
+  description->load = read_load_options(lua);
   READ_LIST(lua, "inputs", description->inputs, read_field(lua));
   READ_LIST(lua, "targets", description->targets, read_field(lua));
   READ_LIST(lua, "outputs", description->outputs, read_field(lua));
@@ -124,6 +145,8 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   lua_setfield(lua, -2, "max_rank");
   lua_pushinteger(lua, options->seed);
   lua_setfield(lua, -2, "seed");
+  lua_pushstring(lua, options->config);
+  lua_setfield(lua, -2, "config");
   lua_newtable(lua);
   for (int i = 0; i < options->define_count; i++) {
     lua_pushstring(lua, options->defines[i]);

@@ -13,6 +13,7 @@ typedef struct {
   int64_t batch;             /* 0: the script's own */
   uint32_t seed;             /* for math.random */
   int64_t instruction_limit; /* of Lua, for the script and for each trace; 0: the default, a billion */
+  const char *config;        /* NULL, or the absolute path of the JSON file for nn.config */
 } ScriptOptions;
 
 typedef LIST(const char *) NameList;
@@ -61,6 +62,8 @@ typedef struct {
   bool compares_values; /* the loss takes outputs as estimates of the targets, not as scores or probabilities */
   bool mixes_rows;      /* a row's output depends on other rows, or the script takes no other row count */
   StreamDescription stream;
+  bool has_config;         /* the script calls nn.config */
+  ingot_load_options load; /* what the script says of weights files, and its adapters */
   LIST(LayerSummary) layers;
   LIST(const char *) warnings;     /* whole lines, each with its place */
   LIST(const char *) dependencies; /* every file read, the script first */

@@ -180,8 +180,9 @@ static void ignored_names_are_neither_needed_nor_loaded(void **state) {
   Image image =
       make_image("{" BIAS("U8", "0,2") "," MATRIX("weight", "2,26") "," MATRIX("a.b.inv_qfreq", "26,50") "}", NULL, 50);
   Params params = example;
-  assert_int_equal(load_image(image, &params, &(ingot_load_options){0, patterns, 2}), INGOT_ERROR_MISMATCH);
-  assert_int_equal(load_image(image, &params, &(ingot_load_options){0, patterns, 3}), INGOT_OK);
+  assert_int_equal(load_image(image, &params, &(ingot_load_options){.ignore = patterns, .ignore_count = 2}),
+                   INGOT_ERROR_MISMATCH);
+  assert_int_equal(load_image(image, &params, &(ingot_load_options){.ignore = patterns, .ignore_count = 3}), INGOT_OK);
   assert_true(params.weight[0] == 0 && params.bias[0] == 7);
 }
 

@@ -217,12 +217,15 @@ end
 
 ---Makes a variable of every parameter that has a shape, and drops the others.
 local function settle_parameters()
-  local shaped = {}
+  local shaped, optional = {}, {}
   for _, parameter in ipairs(model.parameters) do
+    if parameter.adapter and not parameter:adapted() then
+      optional[parameter.adapter.down], optional[parameter.adapter.up] = true, true
+    end
     if parameter.extents then
       shaped[#shaped + 1] = parameter
       parameter:stored()
-    else
+    elseif not optional[parameter] then
       local about = module.about(model.owners[parameter])
       core.within(about.path or "net", about.kind, about.place, core.warn, "never called, so it has no parameters")
       parameter.names = {}
@@ -241,6 +244,19 @@ local function count_parameters(calls)
   for _, call in ipairs(calls) do
     call.parameters, counts[call.layer] = counts[call.layer] or 0, nil
   end
+end
+
+---@return { weight: string, down: string, up: string, scale: number }[]
+local function adapters()
+  local list = {}
+  for _, parameter in ipairs(model.parameters) do
+    local adapter = parameter:adapted()
+    if adapter then
+      local down, up = adapter.down.names[1], adapter.up.names[1]
+      list[#list + 1] = { weight = parameter.names[1], down = down, up = up, scale = adapter.scale }
+    end
+  end
+  return list
 end
 
 ---@param file string
@@ -280,6 +296,10 @@ function host.open(script, file, batch, name)
     outputs = model.outputs,
     metrics = model.metrics or {},
     layers = calls,
+    ignore = model.load.ignore,
+    optional_prefix = model.load.optional_prefix,
+    adapters = adapters(),
+    has_config = models.has_config(),
     has_loss = model.loss ~= nil,
     has_optimizer = model.optimizer ~= nil,
     has_jacobian = model.jacobian,

@@ -24,6 +24,7 @@ local nn = library.nn
 ---@field jacobian? boolean whether generated code gets NAME_jacobian
 ---@field data? fun(): table, table?
 ---@field stream? StreamOptions
+---@field load? { ignore?: string[], optional_prefix?: string }
 
 ---@class Model
 ---@field place Place
@@ -43,11 +44,13 @@ local nn = library.nn
 ---@field data? function
 ---@field stream? StreamOptions
 ---@field streamer? Streamer
+---@field load { ignore: string[], optional_prefix?: string }
 ---@field parameters Parameter[] and buffers
 ---@field owners table<Parameter, Module>
 
 local metatable = { __name = "model" }
 local declared_arguments = {}
+local asked_for_config = false
 
 local model = {}
 
@@ -96,6 +99,32 @@ function nn.args(defaults)
   return arguments
 end
 
+---The config.json that came with the weights or, if there is none, `fallback`. -D overrides the entries that `fallback`
+---has.
+---@param fallback table<string, number|string|boolean>
+---@return table<string, any>
+function nn.config(fallback)
+  local config = nn.args(fallback)
+  asked_for_config = true
+  if not core.config then
+    return config
+  end
+  local published = core.read_json(core.config)
+  check.that(check.is_plain(published), "%s must hold an object", core.config)
+  for _, define in ipairs(core.defines) do
+    local name = define:match "^([^=]*)="
+    if fallback[name] ~= nil then
+      published[name] = config[name]
+    end
+  end
+  return published
+end
+
+---@return boolean
+function model.has_config()
+  return asked_for_config
+end
+
 ---Fails if a -D names nothing that the script declared.
 function model.check_defines()
   for _, define in ipairs(core.defines) do
@@ -134,9 +163,21 @@ function nn.int(...)
   return fields.declare("int", ...)
 end
 
+---@param given any
+---@return { ignore: string[], optional_prefix?: string }
+local function load_options(given)
+  local options = check.options(given, { ignore = {}, optional_prefix = check.NONE })
+  for _, pattern in ipairs(check.list(options.ignore, "load.ignore")) do
+    check.that(type(pattern) == "string", "load.ignore must hold names, not %s", check.show(pattern))
+  end
+  local prefix = options.optional_prefix
+  check.that(prefix == nil or type(prefix) == "string", "load.optional_prefix must be a string")
+  return options
+end
+
 ---@type table<string, any>
 local OPTIONS = { batch = 1, accumulate = 1, jacobian = false }
-for name in ("name input target net loss optimizer schedule clip_grad_norm data stream"):gmatch "%S+" do
+for name in ("name input target net loss optimizer schedule clip_grad_norm data stream load"):gmatch "%S+" do
   OPTIONS[name] = check.NONE
 end
 
@@ -192,6 +233,7 @@ function nn.model(definition)
     jacobian = given.jacobian,
     data = given.data,
     stream = given.stream ~= nil and stream_options(given.stream) or nil,
+    load = load_options(given.load),
   }, metatable)
 end
 

@@ -198,6 +198,11 @@ function module.assign_names(net)
       value.frozen = value.frozen or frozen
       if not owners[value] then
         owners[value], parameters[#parameters + 1] = owner, value
+        if value.adapter then
+          local layer = name:find "%f[^.\0]weight$" and name:sub(1, -#"weight" - 1) or name .. "."
+          visit(value.adapter.down, layer .. "lora_A.weight", owner, false)
+          visit(value.adapter.up, layer .. "lora_B.weight", owner, false)
+        end
       end
       return true
     elseif open[value] or not (abouts[value] or check.is_plain(value)) then

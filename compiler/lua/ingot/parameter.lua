@@ -1,11 +1,19 @@
 -- Parameters and buffers: named tensors that outlive a call. Inside a trace each acts as a tensor.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local library = require "ingot.library"
 local operand = require "ingot.operand"
 local scope = require "ingot.scope"
 
 ---A number for every element, nested lists of numbers, a constant tensor, or a function that gives one of those.
 ---@alias Initializer number|table|Tensor|fun(shape: Shape): Tensor|number|table
+
+---The layers that use a weight see `weight + scale * up * down`.
+---@class Adapter
+---@field down Parameter [rank, columns]
+---@field up Parameter [rows, rank]
+---@field rank integer
+---@field scale number
 
 ---Absent fields are false, because an unknown key is looked up among the methods of tensors.
 ---@class Parameter: Tensor
@@ -15,6 +23,7 @@ local scope = require "ingot.scope"
 ---@field element Dtype
 ---@field is_buffer boolean
 ---@field frozen boolean
+---@field adapter Adapter|false
 ---@field names string[] its keys in the state_dict
 ---@field variable Tensor|false
 ---@field place Place
@@ -24,6 +33,15 @@ local metatable = operand.parameter_metatable
 metatable.__index = setmetatable(Parameter, { __index = operand.methods })
 
 local parameter = {}
+
+---@type Tensor[]
+local variables = {}
+
+---The variable of every parameter, other than buffers, that has been read so far.
+---@return Tensor[]
+function parameter.variables()
+  return table.move(variables, 1, #variables, 1, {})
+end
 
 ---@param is_buffer boolean
 ---@param dtype Dtype
@@ -42,6 +60,7 @@ local function new(is_buffer, dtype, shape, initializer)
     element = dtype,
     is_buffer = is_buffer,
     frozen = false,
+    adapter = false,
     names = {},
     variable = false,
     place = core.place(),
@@ -123,13 +142,50 @@ function Parameter:stored()
       contents = self.contents or nil,
       aliases = { table.unpack(self.names, 2) },
     })
+    variables[#variables + 1] = not self.is_buffer and self.variable or nil
   end
   return self.variable --[[@as Tensor]]
+end
+
+---Its adapter, with shapes, if it has one and is a matrix or more.
+---@return Adapter?
+function Parameter:adapted()
+  local adapter, shape = self.adapter, self.extents
+  if not (adapter and shape and #shape >= 2) or scope.initial_values then
+    return nil
+  end
+  local columns = 1
+  for axis = 2, #shape do
+    columns = columns * shape[axis]
+  end
+  adapter.up:materialize({ shape[1], adapter.rank }, 0)
+  adapter.down:materialize({ adapter.rank, columns }, library.nn.init.uniform(-columns ^ -0.5, columns ^ -0.5))
+  return adapter
+end
+
+---A weight matrix apart from its adapter, for a product that is cheaper if it applies the two in turn.
+---@param weight Tensor
+---@return Tensor base
+---@return Adapter?
+function parameter.split(weight)
+  if not parameter.is(weight) then
+    return operand.tensor(weight)
+  end
+  ---@cast weight Parameter
+  local adapter = #weight:sizes() == 2 and weight:adapted() or nil
+  return adapter and weight:base() or weight:read(), adapter
 end
 
 ---The value that the running layer sees.
 ---@return Tensor
 function Parameter:read()
+  local value, adapter = self:base(), self:adapted()
+  return adapter and value + (adapter.up:matmul(adapter.down) * adapter.scale):reshape(self:sizes()) or value
+end
+
+---That value without any adapter.
+---@return Tensor
+function Parameter:base()
   if scope.initial_values then
     check.that(scope.initial_values[self], "an initialiser reads '%s', which is initialised after it", self.names[1])
     return scope.initial_values[self]

@@ -51,6 +51,59 @@ function scope.set(field, value)
   return saved
 end
 
+---@alias Snapshot { fields: table<string, any>, training: boolean }
+
+---@param source table
+---@return table
+local function copied(source)
+  local copy = {}
+  for key, value in next, source do
+    copy[key] = value
+  end
+  return copy
+end
+
+---@param snapshot Snapshot
+local function install(snapshot)
+  for field in next, scope do
+    scope[field] = nil
+  end
+  for field, value in next, snapshot.fields do
+    scope[field] = value
+  end
+  training = snapshot.training
+end
+
+---@param fields table<string, any>
+---@return table<string, any>
+local function detached(fields)
+  fields = copied(fields)
+  for field, value in next, fields do
+    fields[field] = type(value) == "table" and not getmetatable(value) and copied(value) or value
+  end
+  return fields
+end
+
+---The scope as it is now, for `scope.revisit`.
+---@return Snapshot
+function scope.snapshot()
+  return { fields = detached(scope), training = training }
+end
+
+---Goes back to a snapshot until the result is closed. A layer that is called meanwhile draws the random numbers that it
+---drew then, and its updates are forgotten.
+---@param snapshot Snapshot
+---@return table
+function scope.revisit(snapshot)
+  local present = setmetatable({ fields = copied(scope), training = training }, {
+    __close = function(saved)
+      install(saved)
+    end,
+  })
+  install { fields = detached(snapshot.fields), training = snapshot.training }
+  return present
+end
+
 scope.reset { tracing = false }
 
 return scope

@@ -23,12 +23,14 @@ end
 ---@param options? { padding_idx?: integer } a row that gets no gradient
 ---@return Tensor vectors [..., width]
 function F.embedding(indices, weight, options)
-  indices, weight = operand.tensor(indices), operand.tensor(weight)
+  local adapter
+  indices, weight, adapter = operand.tensor(indices), parameter.split(weight)
   check.that(indices:dtype() == "int", "takes ints, not %ss: declare the input with nn.int", indices:dtype())
   check.that(weight:dim() == 2, "the weight must have two axes, but is %s", check.shape_text(weight:sizes()))
   local padding = padding_row(check.options(options, { padding_idx = check.NONE }).padding_idx, weight:size(0))
   local column, shape = indices:reshape(-1, 1), indices:sizes()
   local rows = core.gather(weight, column, 0)
+  rows = adapter and rows + (core.gather(adapter.up, column, 0) * adapter.scale):matmul(adapter.down) or rows
   if padding then
     rows = F.where(column:eq(padding), rows:detach(), rows)
   end

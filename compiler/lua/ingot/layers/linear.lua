@@ -16,13 +16,15 @@ local F = library.F
 ---@param bias? Tensor [out]
 ---@return Tensor y [..., out]
 function F.linear(x, weight, bias)
-  x, weight = operand.tensor(x), operand.tensor(weight)
+  local adapter
+  x, weight, adapter = operand.tensor(x), parameter.split(weight)
   if x:dim() == 0 or weight:dim() ~= 2 or x:size(-1) ~= weight:size(1) then
     check.fail("cannot apply a weight %s to %s", check.shape_text(weight:sizes()), check.shape_text(x:sizes()))
   end
   check.that(x:dtype() == "float", "takes floats, not %ss: convert with x:float(), or use nn.embedding", x:dtype())
   local rows = ("abcdefghij"):sub(1, x:dim() - 1)
   local y = core.contract(x, rows .. "k", weight, "nk", rows .. "n")
+  y = adapter and y + F.linear(F.linear(x, adapter.down) * adapter.scale, adapter.up) or y
   return bias and y + bias or y
 end
 

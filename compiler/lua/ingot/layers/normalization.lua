@@ -202,8 +202,9 @@ function F.batch_norm(x, running_mean, running_var, ...)
   local eps, momentum = check.number(options.eps, "eps", 0), check.number(options.momentum, "momentum", 0, 1)
   if not options.training then
     local mean, variance = operand.tensor(running_mean), operand.tensor(running_var)
-    local y = (x - spatial.along(mean, x, 1)) * spatial.along((variance + eps):rsqrt(), x, 1)
-    return channel_affine(y, options.weight, options.bias)
+    -- One multiply-add an element, which joins the kernel that made `x`.
+    local scale = affine((variance + eps):rsqrt(), options.weight)
+    return channel_affine(x, scale, affine(-mean, scale, options.bias))
   end
   local count = x:numel() // x:size(1)
   check.that(count > 1, "needs more than one value for each channel, but got %s", check.shape_text(x:sizes()))

@@ -3,6 +3,7 @@ local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
+local parameter = require "ingot.parameter"
 
 ---@class Tensor
 local Tensor = library.Tensor
@@ -29,7 +30,11 @@ end
 ---@param other Tensor
 ---@return Tensor
 function Tensor:matmul(other)
-  local a, b = factor(self), factor(other)
+  local base, adapter = parameter.split(other)
+  if adapter then
+    return self:matmul(base) + (self:matmul(adapter.up) * adapter.scale):matmul(adapter.down)
+  end
+  local a, b = factor(self), factor(base)
   local a_rank, b_rank = a:dim(), b:dim()
   if a_rank == 0 or b_rank == 0 or a:size(-1) ~= b:size(b_rank > 1 and -2 or -1) then
     check.fail("cannot multiply %s with %s", check.shape_text(a:sizes()), check.shape_text(b:sizes()))

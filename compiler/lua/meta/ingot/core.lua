@@ -194,6 +194,9 @@ core.onnx_contents = nil
 ---The "NAME=VALUE" of each -D.
 ---@type string[]
 core.defines = nil
+---The whole path of the configuration that came with the weights.
+---@type string?
+core.config = nil
 ---@type integer
 core.seed = nil
 

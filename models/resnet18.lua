@@ -1,0 +1,63 @@
+-- ResNet-18, under timm's and torchvision's names. It takes pixels from 0 to 255.
+--   ingot run models/resnet18.lua --weights resnet18.a1_in1k --input cat.jpg
+-- With -D classes=N it gets a fresh last layer, and with -D frozen=true only that layer trains.
+local nn = require "ingot.nn"
+local F = require "ingot.functional"
+local args = nn.args { side = 224, width = 64, classes = 0, frozen = false }
+local config = nn.config { num_classes = 1000 }
+local data = config.pretrained_cfg or {}
+
+local function body(layer)
+  return args.frozen and nn.frozen(layer) or layer
+end
+
+local function conv(channels, size, stride)
+  return nn.conv2d(channels, size, { stride = stride, padding = size // 2, bias = false })
+end
+
+local function block(channels, stride)
+  return nn.module {
+    conv1 = conv(channels, 3, stride),
+    bn1 = nn.batch_norm2d(),
+    conv2 = conv(channels, 3, 1),
+    bn2 = nn.batch_norm2d(),
+    downsample = stride > 1 and nn.sequential { conv(channels, 1, stride), nn.batch_norm2d() } or nil,
+    forward = function(self, x)
+      local shortcut = self.downsample and self.downsample(x) or x
+      return (self.bn2(self.conv2(self.bn1(self.conv1(x)):relu())) + shortcut):relu()
+    end,
+  }
+end
+
+local function stage(channels, stride)
+  return body(nn.sequential { block(channels, stride), block(channels, 1) })
+end
+
+local function per_channel(values)
+  return F.tensor(values):reshape(3, 1, 1)
+end
+
+local net = nn.module {
+  conv1 = body(conv(args.width, 7, 2)),
+  bn1 = body(nn.batch_norm2d()),
+  maxpool = nn.max_pool2d(3, { stride = 2, padding = 1 }),
+  layer1 = stage(args.width, 1),
+  layer2 = stage(2 * args.width, 2),
+  layer3 = stage(4 * args.width, 2),
+  layer4 = stage(8 * args.width, 2),
+  fc = nn.linear(args.classes > 0 and args.classes or config.num_classes),
+  forward = function(self, x)
+    x = (x / 255 - per_channel(data.mean or { 0.485, 0.456, 0.406 })) / per_channel(data.std or { 0.229, 0.224, 0.225 })
+    x = self.maxpool(self.bn1(self.conv1(x)):relu())
+    return self.fc(self.layer4(self.layer3(self.layer2(self.layer1(x)))):mean { 2, 3 })
+  end,
+}
+
+return nn.model {
+  batch = 8,
+  input = nn.float({ 3, args.side, args.side }, { resize = math.floor(args.side / (data.crop_pct or 0.95)) }),
+  net = net,
+  loss = nn.cross_entropy(),
+  optimizer = nn.adamw { lr = 1e-4 },
+  load = { ignore = args.classes > 0 and { "fc.*" } or {} },
+}
