@@ -90,7 +90,20 @@ INGOT_INLINE int32_t ingot_read_lane(const void *source, int size, ptrdiff_t str
 #endif
 
 /* Kept apart from their callers, kernels compile sooner and show in a profile. */
+#if defined(__GNUC__) && __GNUC__ >= 8
+#define INGOT_KERNEL static __attribute__((noipa)) void
+#else
 #define INGOT_KERNEL static INGOT_NOINLINE void
+#endif
+
+/* A list of hundreds of calls gains nothing from an optimiser, whose time grows faster than the list. */
+#if defined(__clang__)
+#define INGOT_LONG_ROUTINE __attribute__((optnone, noinline))
+#elif defined(__GNUC__)
+#define INGOT_LONG_ROUTINE __attribute__((optimize("O0")))
+#else
+#define INGOT_LONG_ROUTINE
+#endif
 
 /* The offset of an index on an axis that is cut into panels. */
 INGOT_INLINE ptrdiff_t ingot_in_panels(ptrdiff_t index, size_t width, size_t panel_stride) {

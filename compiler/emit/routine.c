@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LONG_ROUTINE = 200 }; /* steps */
+
 typedef struct {
   Unit *unit;
   const Routine *routine;
@@ -204,6 +206,8 @@ void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
   if (entry->takes_phases) ingot_line(&writer.body, "}");
 
   Text *text = &unit->routines;
+  if (routine->steps.count > LONG_ROUTINE && !unit->program->architecture.hosted)
+    ingot_line(text, "INGOT_LONG_ROUTINE");
   ingot_line(text, "static ingot_status %s(%s) {", entry->name, parameter_list(&writer, port_count));
   for (int i = 0; i < port_count; i++)
     if (!writer.port_used[i]) ingot_line(text, "(void)%s;", writer.ports[i]);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 enum {
+  LONG_SUM = 64,      /* terms that take long enough for a prefetch to arrive */
   CHEAP_EPILOGUE = 6, /* up to this cost it is unrolled */
   SHORT_LOOP = 7      /* and so is an inner loop of up to this many terms */
 };
@@ -53,6 +54,18 @@ static void print_epilogue_vectors(Printer *printer, int first, int end, int lan
   printer->index[axis] = start;
 }
 
+/* Opens a loop over the rows of the current tile, and returns the index of its first. */
+static const char *open_rows(Printer *printer, int rows, bool unrolled) {
+  int axis = printer->kernel->row_axis;
+  const char *start = printer->index[axis];
+  if (unrolled) ingot_line(printer->text, "INGOT_UNROLL");
+  ingot_line(printer->text, "for (ptrdiff_t r = 0; r < %d; r++) {", rows);
+  printer->index[axis] = ingot_axis_name(printer, axis, "");
+  ingot_line(printer->text, "const ptrdiff_t %s = %s%sr;", printer->index[axis], start ? start : "",
+             start ? " + " : "");
+  return start;
+}
+
 static void print_epilogue(const Tiler *tiler, int rows) {
   Printer *printer = tiler->printer;
   const Kernel *kernel = printer->kernel;
@@ -61,14 +74,7 @@ static void print_epilogue(const Tiler *tiler, int rows) {
   for (int id = 0; id < kernel->instruction_count; id++)
     if (kernel->instructions[id].kind == INSTRUCTION_REDUCE)
       printer->values[id] = rows > 1 ? "sums[r][v]" : "sums[0][v]";
-  const char *start = printer->index[axis];
-  if (rows > 1) {
-    if (unrolled) ingot_line(printer->text, "INGOT_UNROLL");
-    ingot_line(printer->text, "for (ptrdiff_t r = 0; r < %d; r++) {", rows);
-    printer->index[axis] = ingot_axis_name(printer, axis, "");
-    ingot_line(printer->text, "const ptrdiff_t %s = %s%sr;", printer->index[axis], start ? start : "",
-               start ? " + " : "");
-  }
+  const char *start = rows > 1 ? open_rows(printer, rows, unrolled) : printer->index[axis];
   int whole = tiler->vectors - (tiler->last_lanes < lanes);
   if (whole) print_epilogue_vectors(printer, 0, whole, lanes, unrolled);
   if (whole < tiler->vectors) print_epilogue_vectors(printer, whole, tiler->vectors, tiler->last_lanes, false);
@@ -105,6 +111,30 @@ static void declare_wrapped_rows(const Tiler *tiler, int rows) {
   printer->index[axis] = first;
 }
 
+/* Where a result is too large for the cache, what the epilogue will touch is sent for while the sum is still running.
+ */
+static void prefetch_epilogue(const Tiler *tiler, int rows) {
+  Printer *printer = tiler->printer;
+  const Kernel *kernel = printer->kernel;
+  int64_t bytes = ingot_role_size(kernel, AXIS_PARALLEL) * (int64_t)sizeof(float);
+  if (bytes <= printer->architecture->cache_bytes / 2 || ingot_role_size(kernel, AXIS_REDUCE) < LONG_SUM || rows == 1)
+    return;
+  const char *start = open_rows(printer, rows, false);
+  bool *done = NEW(printer->context, bool, kernel->operands.count);
+  for (int id = kernel->instruction_count - 1; id >= 0; id--) {
+    const Instruction *instruction = &kernel->instructions[id];
+    const Access *access = &instruction->access;
+    bool in_memory = instruction->kind == INSTRUCTION_LOAD || ingot_is_store(instruction);
+    if (!in_memory || instruction->inner || done[access->operand] || !ingot_varies(access, kernel->row_axis) ||
+        (!ingot_is_store(instruction) && ingot_lane_stride(access, kernel->vector_axis) != 1))
+      continue;
+    done[access->operand] = true;
+    ingot_line(printer->text, "INGOT_PREFETCH(%s);", ingot_address(printer, access));
+  }
+  ingot_close_braces(printer, 1);
+  printer->index[kernel->row_axis] = start;
+}
+
 static void print_tile(const Tiler *tiler, int rows) {
   Printer *printer = tiler->printer;
   Context *context = printer->context;
@@ -117,6 +147,7 @@ static void print_tile(const Tiler *tiler, int rows) {
     ingot_line(printer->text, "const %s *a = %s;", ingot_element_type(a_storage), tile_origin(printer, tiler->a));
   ingot_line(printer->text, "const %s *b = %s;", ingot_element_type(ingot_storage_of(printer, tiler->b)),
              tile_origin(printer, tiler->b));
+  prefetch_epilogue(tiler, rows);
   RegisterTile tile = {.rows = rows, .vectors = tiler->vectors};
   ingot_start_tile(printer->text, &tile);
   int braces = open_sum(printer);

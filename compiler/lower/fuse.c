@@ -101,6 +101,7 @@ static bool try_merge(Lowering *lowering, const Value *one, const Value *other) 
 
 /* Kernels that read the same memory do so once if they are one. */
 static void merge_readers(Lowering *lowering, const Value *value) {
+  if (ingot_value_size(value) == 1) return;
   for (int i = value->readers.count - 1; i > 0; i--) {
     const Value *reader = value->readers.items[i];
     if (ingot_value_size(reader) > ingot_value_size(value)) continue;

@@ -7,7 +7,8 @@ enum { LARGEST_EXPRESSION = 48, DEEPEST_RECOMPUTATION = 3 };
 typedef struct {
   const Value *reader; /* the stored value or the view through which the reading comes */
   bool several;
-  bool repeated; /* an element is read more than once: through a broadcast or a window, or in every step of a loop */
+  bool repeated; /* an element is read more than once, through a broadcast or a window */
+  bool in_loop;  /* by every step of a loop that it is outside */
 } Demand;
 
 static bool is_elementwise(const Value *value) {
@@ -41,7 +42,9 @@ static void store_what_is_shared(Lowering *lowering) {
   for (int n = lowering->values.count - 1; n >= 0; n--) {
     Value *value = lowering->values.items[n];
     Demand demand = demands[n];
-    if (is_elementwise(value) && (demand.repeated || (demand.several && !is_nearly_free(value, DEEPEST_RECOMPUTATION))))
+    bool repeated = demand.repeated && ingot_value_size(value) > 1; /* a kernel computes a scalar before its loops */
+    if (is_elementwise(value) &&
+        (demand.in_loop || repeated || (demand.several && !is_nearly_free(value, DEEPEST_RECOMPUTATION))))
       value->stored = true;
     if (value->stored) demand = (Demand){.reader = value};
     if (ingot_is_view(value)) demand.reader = value;
@@ -51,7 +54,8 @@ static void store_what_is_shared(Lowering *lowering) {
       const Value *input = value->inputs.items[i];
       Demand *total = &demands[input->position];
       total->several |= demand.several || (total->reader && total->reader != demand.reader);
-      total->repeated |= demand.repeated || input->loop != value->loop;
+      total->repeated |= demand.repeated;
+      total->in_loop |= demand.in_loop || input->loop != value->loop;
       total->reader = demand.reader;
     }
   }

@@ -1,0 +1,97 @@
+/* What lowering makes of the workloads. The counts pin fusion, kernel sharing and the memory plan, so that losing one
+ * of them fails a test and not just a benchmark. When a change improves a count, lower it here. */
+#include "emit/unit.h"
+#include "script/script.h"
+
+#include <cmocka.h>
+#include <stdio.h>
+
+typedef struct {
+  int calls, kernels;
+  int64_t arena_bytes, live_bytes;
+  bool stores_a_gradient; /* the arena has a buffer in the shape of a large matrix of weights */
+} Summary;
+
+static bool is_weight_shape(const Graph *graph, const Shape *shape) {
+  for (int id = 0; id < graph->variables.count; id++)
+    if (ingot_shape_size(shape) > 1000 && ingot_shape_equal(&graph->variables.items[id]->node->shape, shape))
+      return true;
+  return false;
+}
+
+static Summary summarise(const char *workload, const char *define, EntryKind kind, int64_t rows) {
+  char path[1024];
+  snprintf(path, sizeof path, SOURCE_DIR "/tests/workloads/%s.lua", workload);
+  ingot_error error;
+  Script *script =
+      ingot_script_open(path, &(ScriptOptions){.defines = &define, .define_count = define != NULL}, &error);
+  if (!script) fail_msg("%s", error.message);
+  const Trace *trace = ingot_script_trace(script, kind, rows ? rows : ingot_script_description(script)->batch, &error);
+  assert_non_null(trace);
+  const Program *program = ingot_lower(ingot_script_graph(script), &trace, 1, ingot_find_architecture("avx2"));
+  const Routine *routine = &program->routines[0];
+  Summary summary = {0, ingot_emit_unit(program, "model")->functions.count, routine->arena_bytes, routine->live_bytes,
+                     false};
+  for (int s = 0; s < routine->steps.count; s++) {
+    const Kernel *kernel = routine->steps.items[s].kernel;
+    summary.calls += kernel != NULL;
+    for (int i = 0; kernel && kernel->form == FORM_TILE && i < kernel->operands.count; i++) {
+      const Operand *operand = &kernel->operands.items[i];
+      summary.stores_a_gradient |= operand->written && operand->buffer->kind == BUFFER_ARENA &&
+                                   is_weight_shape(program->graph, &operand->buffer->shape);
+    }
+  }
+  ingot_script_close(script);
+  return summary;
+}
+
+static void workloads_keep_their_kernel_counts_and_arenas(void **state) {
+  (void)state;
+  static const struct {
+    const char *workload;
+    EntryKind kind;
+    int rows, calls;
+    int64_t arena_bytes;
+  } cases[] = {
+      {"mlp", ENTRY_TRAIN, 0, 17, 162752},    {"policy", ENTRY_TRAIN, 0, 17, 65664},
+      {"cnn", ENTRY_TRAIN, 0, 48, 11961472},  {"rnn", ENTRY_TRAIN, 0, 30, 6815936},
+      {"llama", ENTRY_TRAIN, 0, 151, 380352}, {"block", ENTRY_TRAIN, 0, 73, 43288576},
+      {"mlp", ENTRY_PREDICT, 1, 2, 512},      {"policy", ENTRY_PREDICT, 1, 3, 512},
+      {"cnn", ENTRY_PREDICT, 1, 14, 66560},   {"rnn", ENTRY_PREDICT, 1, 8, 82688},
+  };
+  int wrong = 0;
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    Summary summary = summarise(cases[i].workload, NULL, cases[i].kind, cases[i].rows);
+    assert_true(5 * summary.arena_bytes <= 6 * summary.live_bytes);
+    if (summary.calls == cases[i].calls && summary.arena_bytes == cases[i].arena_bytes) continue;
+    print_error("%s %s makes %d calls in an arena of %lld bytes\n", cases[i].workload, ingot_entry_name(cases[i].kind),
+                summary.calls, (long long)summary.arena_bytes);
+    wrong++;
+  }
+  assert_int_equal(wrong, 0);
+}
+
+static void a_whole_step_stores_no_large_weight_gradient(void **state) {
+  (void)state;
+  assert_false(summarise("mlp", NULL, ENTRY_TRAIN, 0).stores_a_gradient);
+  assert_false(summarise("policy", NULL, ENTRY_TRAIN, 50).stores_a_gradient);
+}
+
+static void a_deeper_model_has_no_more_distinct_kernels(void **state) {
+  (void)state;
+  const EntryKind kinds[] = {ENTRY_TRAIN, ENTRY_PREDICT, ENTRY_INIT, ENTRY_TRAINER_INIT, ENTRY_STEP};
+  for (int i = 0; i < COUNT_OF(kinds); i++) {
+    Summary shallow = summarise("llama", "depth=4", kinds[i], 0), deep = summarise("llama", "depth=30", kinds[i], 0);
+    assert_true(deep.calls > 5 * shallow.calls);
+    assert_int_equal(deep.kernels, shallow.kernels);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(workloads_keep_their_kernel_counts_and_arenas),
+      cmocka_unit_test(a_whole_step_stores_no_large_weight_gradient),
+      cmocka_unit_test(a_deeper_model_has_no_more_distinct_kernels),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

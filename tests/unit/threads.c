@@ -1,0 +1,80 @@
+/* Training gives the same bits however many threads share the work. */
+#include "engine/backend.h"
+#include "engine/model.h"
+#include "script/script.h"
+
+#include <cmocka.h>
+
+enum { ROWS = 12, PIXELS = 24 * 24 };
+
+/* A pool that counts the kernels that come to it. */
+typedef struct {
+  ingot_pool pool;
+  ingot_pool *threads;
+  int runs;
+} CountingPool;
+
+static void count_and_run(ingot_pool *pool, ingot_tasks *tasks, const void *context, ptrdiff_t count) {
+  CountingPool *counting = (CountingPool *)pool;
+  counting->runs++;
+  ingot_parallel(counting->threads, tasks, context, count);
+}
+
+static void train(Model *model, const Trace *const *traces, int threads, float *flat) {
+  static int32_t ids[ROWS * PIXELS], labels[ROWS];
+  for (int i = 0; i < ROWS * PIXELS; i++)
+    labels[i % ROWS] = (ids[i] = i * 37 % 50) % 7;
+  CountingPool pool = {{count_and_run}, threads > 1 ? ingot_pool_new(threads) : NULL, 0};
+  int32_t seed = 3;
+  float loss, weight;
+  for (int i = 1; i < 3; i++)
+    assert_int_equal(ingot_model_call(model, traces[i], (const void *[]){&seed}, NULL, &pool.pool, NULL), INGOT_OK);
+  for (int step = 0; step < 3; step++)
+    assert_int_equal(
+        ingot_model_call(model, traces[0], (const void *[]){ids, labels}, (void *[]){&loss, &weight}, &pool.pool, NULL),
+        INGOT_OK);
+  assert_true(loss > 0 && loss < 10);
+  assert_true(pool.runs > 60);
+  ingot_pool_free(pool.threads);
+  ingot_flat_read(ingot_model_table(model, REGION_PARAMS), ingot_model_memory(model, REGION_PARAMS), flat);
+}
+
+static void check_engine(Engine engine) {
+  ingot_error error;
+  Script *script = ingot_script_open(SOURCE_DIR "/tests/unit/threads.lua", NULL, &error);
+  if (!script) fail_msg("%s", error.message);
+  const Trace *traces[] = {ingot_script_trace(script, ENTRY_TRAIN, ROWS, NULL),
+                           ingot_script_trace(script, ENTRY_INIT, 0, NULL),
+                           ingot_script_trace(script, ENTRY_TRAINER_INIT, 0, NULL)};
+  Graph *graph = ingot_script_graph(script);
+  Model *model = ingot_model_new(graph, traces, COUNT_OF(traces), engine, &error);
+  if (!model) fail_msg("%s", error.message);
+  size_t count = ingot_flat_count(ingot_model_table(model, REGION_PARAMS));
+  float *alone = NEW(graph->context, float, count), *shared = NEW(graph->context, float, count);
+  train(model, traces, 1, alone);
+  for (int threads = 2; threads <= 5; threads += 3) {
+    train(model, traces, threads, shared);
+    assert_memory_equal(alone, shared, count * sizeof(float));
+  }
+  ingot_model_free(model);
+  ingot_script_close(script);
+}
+
+static void the_jit_gives_the_same_bits_on_any_threads_with_dropout(void **state) {
+  (void)state;
+  if (!ingot_has_jit()) skip();
+  check_engine(ENGINE_JIT);
+}
+
+static void native_code_gives_the_same_bits_on_any_threads_with_dropout(void **state) {
+  (void)state;
+  check_engine(ENGINE_NATIVE);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_jit_gives_the_same_bits_on_any_threads_with_dropout),
+      cmocka_unit_test(native_code_gives_the_same_bits_on_any_threads_with_dropout),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
