@@ -33,8 +33,8 @@ void ingot_command_eval(Job *job) {
   ingot_job_open_script(job);
   if (!ingot_job_has_weights(job)) ingot_job_misuse(job, "--weights FILE is missing");
   if (!job->description->has_loss)
-    ingot_fail(job->context, "%s: the model has no loss to evaluate; add one such as loss = nn.mse()",
-               job->description->file);
+    ingot_fail(job->context, "%s: the model has no loss to evaluate; add one such as %s", job->description->file,
+               ingot_job_loss_example(job));
   Dataset dataset = ingot_dataset_open(job, ENTRY_EVALUATE, INT64_MAX);
   ingot_job_start(job, dataset.traces, 2, (double)dataset.batch_count);
   Scores *scores = ingot_scores_new(job);

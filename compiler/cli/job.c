@@ -38,14 +38,16 @@ void ingot_job_open_script(Job *job) {
   if (options->weights) ingot_names_load(job->context, job->description, options->weights);
 }
 
+const char *ingot_job_loss_example(const Job *job) {
+  return ingot_is_onnx(job->description->file) ? "-D loss=mse" : "loss = nn.mse()";
+}
+
 void ingot_job_require_training(Job *job) {
   const Description *description = job->description;
   if (job->options.weight_type) ingot_job_misuse(job, "--weight-type is for inference only");
-  if (!description->has_loss && ingot_is_onnx(description->file))
-    ingot_fail(job->context, "%s: an ONNX file has no loss; add one such as -D loss=cross_entropy", description->file);
   if (!description->has_loss)
-    ingot_fail(job->context, "%s: the model has no loss, so it cannot be trained; add one such as loss = nn.mse()",
-               description->file);
+    ingot_fail(job->context, "%s: the model has no loss, so it cannot be trained; add one such as %s",
+               description->file, ingot_job_loss_example(job));
   if (!description->has_optimizer)
     ingot_fail(job->context, "%s: the model has no optimizer; add one such as optimizer = nn.adam()",
                description->file);

@@ -53,6 +53,7 @@ void ingot_job_defer(Job *job, void (*release)(void *resource), void *resource);
 
 void ingot_job_open_script(Job *job);
 void ingot_job_require_training(Job *job);
+const char *ingot_job_loss_example(const Job *job); /* for an error about a model that has none */
 const Trace *ingot_job_trace(Job *job, EntryKind kind, int64_t rows);
 double ingot_job_flops(Job *job, const Trace *trace);
 

@@ -1,3 +1,8 @@
 find_path(ONNX_TEST_DATA node/test_add/model.onnx PATHS /usr/share/libonnx-testdata/data REQUIRED)
 ingot_add_test(onnx_backend backend.c backend_case.c)
 target_compile_definitions(test_onnx_backend PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}")
+
+ingot_add_test(onnx_commands commands.c builder.c ../cli/harness.c)
+add_dependencies(test_onnx_commands ingot)
+target_compile_definitions(test_onnx_commands PRIVATE $<$<NOT:$<BOOL:${INGOT_JIT}>>:WITHOUT_JIT>)
+target_link_libraries(test_onnx_commands PRIVATE ingot_data)

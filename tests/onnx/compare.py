@@ -6,7 +6,7 @@ import logging
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,14 @@ from typing import Any
 import models
 import numpy as np
 import onnxruntime
+import operators
 import torch
 from safetensors.numpy import load_file
 from torch import nn
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 FOLDER = BUILD / "onnx"
-NAMES = [*models.MAKERS, "minilm", "tuning"]
+NAMES = [*models.MAKERS, "minilm", "tuning", "operators"]
 STEPS, BATCH = 5, 8
 
 TUNING_SCRIPT = """local nn = require "ingot.nn"
@@ -84,6 +85,28 @@ def tuning(exporter: str, engine: str) -> float:
     return max(share(actual, expected, 1e-5, 1e-4) for actual, expected in [(ours, losses), *pairs])
 
 
+def each_operator(engine: str) -> float:
+    errors = {text: prediction(operators.make(text, FOLDER), engine) for text in operators.GRAPHS}
+    for text, error in errors.items():
+        if error > 1:
+            print(f"{error:.3g} times the tolerance: {text}", file=sys.stderr)
+    return max(errors.values())
+
+
+def measures(name: str) -> Iterator[tuple[str, Callable[[str], float]]]:
+    """Where each file comes from, and its error on an engine."""
+    if name == "operators":
+        yield "onnx.parser", each_operator
+    elif name == "minilm":
+        yield "published", partial(prediction, models.minilm())
+    else:
+        for exporter in models.EXPORTERS:
+            if name == "tuning":
+                yield exporter, partial(tuning, exporter)
+            else:
+                yield exporter, partial(prediction, models.make(name, exporter, FOLDER))
+
+
 def cell(measure: Callable[[str], float], engine: str) -> tuple[str, bool]:
     try:
         error = measure(engine)
@@ -105,12 +128,7 @@ def main() -> None:
     print("| Model | Exporter |", " | ".join(options.engines), "|\n|---|---|" + "---:|" * len(options.engines))
     passed = True
     for name in options.models:
-        for exporter in ["published"] if name == "minilm" else models.EXPORTERS:
-            measure = (
-                partial(tuning, exporter)
-                if name == "tuning"
-                else partial(prediction, models.make(name, exporter, FOLDER))
-            )
+        for exporter, measure in measures(name):
             cells = [cell(measure, engine) for engine in options.engines]
             passed &= all(fits for _, fits in cells)
             print(f"| {name} | {exporter} |", " | ".join(text for text, _ in cells), "|", flush=True)

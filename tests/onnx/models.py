@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -82,11 +84,37 @@ MAKERS: dict[str, Callable[[], tuple[nn.Module, Tensor]]] = {
 }
 
 
+def unbind(x: Any, dim: int = 0) -> list[Any]:
+    """The newer exporter's own translation fails on an axis of one, which every recurrent layer's state has."""
+    from onnxscript import opset18
+
+    return [opset18.Gather(x, opset18.Constant(value_int=index), axis=dim) for index in range(x.shape[dim])]
+
+
+def rms_norm(graph: Any, x: Any, _shape: Any, weight: Any, eps: Any) -> Any:
+    """The older exporter has no translation. This is what it makes of the formula."""
+    last = graph.op("Constant", value_t=torch.tensor([-1]))
+    square = graph.op("ReduceMean", graph.op("Pow", x, graph.op("Constant", value_t=torch.tensor(2.0))), last)
+    root = graph.op("Sqrt", graph.op("Add", square, graph.op("Cast", eps, to_i=1)))
+    return graph.op("Mul", graph.op("Mul", x, graph.op("Reciprocal", root)), weight).setType(x.type())
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, *rest: Any, enable_gqa: bool = False, **options: Any) -> Tensor:
+    """The older exporter cannot share key heads either, so they are repeated, as the newer one does."""
+    if enable_gqa:
+        k, v = (x.unsqueeze(2).expand(-1, -1, q.shape[1] // x.shape[1], -1, -1).flatten(1, 2) for x in (k, v))
+    return torch.ops.aten.scaled_dot_product_attention(q, k, v, *rest, **options)
+
+
 def export(model: nn.Module, x: Tensor, path: Path, exporter: str, **options: Any) -> Export:
     """The older exporter is asked for a dynamic batch, which fills its graphs with shape arithmetic."""
     if exporter == "torchscript":
+        torch.onnx.register_custom_op_symbolic("aten::rms_norm", rms_norm, 18)
         options |= {"dynamo": False, "dynamic_axes": {"input": {0: "batch"}}}
-    torch.onnx.export(model.eval(), (x,), path, input_names=["input"], verbose=False, **options)
+    else:
+        options["custom_translation_table"] = {torch.ops.aten.unbind.int: unbind}
+    with patch("torch.nn.functional.scaled_dot_product_attention", attend) if exporter == "torchscript" else nullcontext():
+        torch.onnx.export(model.eval(), (x,), path, input_names=["input"], verbose=False, **options)
     return Export(path, {"input": x.numpy()})
 
 
@@ -102,8 +130,6 @@ def minilm(tokens: int = 128, rows: int = 2) -> Export:
 
 
 def make(name: str, exporter: str, folder: Path) -> Export:
-    if name == "minilm":
-        return minilm()
     torch.manual_seed(0)
     return export(*MAKERS[name](), folder / f"{name}_{exporter}.onnx", exporter)
 

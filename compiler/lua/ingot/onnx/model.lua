@@ -4,6 +4,7 @@ local core = require "ingot.core"
 local library = require "ingot.library"
 local module = require "ingot.module"
 
+require "ingot.sandbox" -- as loading a script does: it makes `pairs` go in order
 library.load()
 
 local layer = require "ingot.onnx.layer"
