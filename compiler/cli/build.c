@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "engine/generate.h"
+#include "script/names.h"
 
 #include <errno.h>
 #include <string.h>
@@ -96,10 +97,11 @@ void ingot_command_build(Job *job) {
   }
   if (job->options.depfile)
     ingot_output_commit(job, write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)));
+  MetadataList names = ingot_names_metadata(job->context, job->description);
   const ingot_load_options *load = &job->description->load;
   if (save)
     ingot_job_require(job,
-                      !ingot_save_merged(save, &weights, load->adapters, load->adapter_count, NULL, 0, &job->error));
+                      !ingot_save_merged(save, &weights, load->adapters, load->adapter_count, names.items, names.count, &job->error));
   for (int i = 0; i < changed.count; i++)
     ingot_output_commit(job, changed.items[i]);
   printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,

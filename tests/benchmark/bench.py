@@ -28,11 +28,14 @@ SECTIONS = {
     "startup": "a whole one-row `ingot run`, by JIT and by an uncached native build",
     "compile": "time to the first step, uncached, against torch.compile and at ten times the depth",
     "memory": "peak resident size of training",
+    "tables": "time and memory to read a CSV, up to ten million cells",
     "stream": "an LSTM fed 64 samples a call, against ONNX Runtime with explicit state, and on silence",
     "epoch": "an epoch of `ingot train` on Fashion-MNIST, against its bare train steps",
     "sweep": "other sizes, GRUs, and strided and depthwise convolutions",
 }
 MEMORY_STEPS = 5
+TABLE_COLUMNS = 20
+TABLE_CELLS = [100_000, 1_000_000, 10_000_000]
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 
 
@@ -191,6 +194,20 @@ class Session:
                 peer.work("steps", job, folder, count=MEMORY_STEPS)
             theirs, target = int(note.read_text()) / 1024, 0.5 if job.name == "block" else 0.1
             rows.append({"job": job.label, "ours": ours, "against": "PyTorch", "theirs": theirs, "target": target})
+        return rows
+
+    def tables(self) -> list[Row]:
+        """The whole of a command that reads the file, fits its statistics and takes one step."""
+        rows, note, path = [], self.scratch / "resident", self.scratch / "table.csv"
+        header = ",".join(f"c{index}" for index in range(TABLE_COLUMNS))
+        command = [*contenders.watched(note), str(BUILD / "ingot"), "train", str(Path(__file__).with_name("table.lua"))]
+        command += ["-D", f"columns={TABLE_COLUMNS - 1}", "--input", str(path), "--target", "c0", "--steps", "1"]
+        for cells in TABLE_CELLS:
+            values = np.random.default_rng(0).normal(size=(cells // TABLE_COLUMNS, TABLE_COLUMNS))
+            np.savetxt(path, values, "%.5f", ",", header=header, comments="")
+            seconds = median(contenders.wall_seconds(command) for _ in range(self.options.rounds))
+            resident = 1024 * int(note.read_text())
+            rows.append({"cells": cells, "file": path.stat().st_size, "seconds": seconds, "resident": resident})
         return rows
 
 

@@ -78,6 +78,20 @@ def stream_table(rows: list[Row]) -> str:
     return table(f"A call of {STREAM_STEPS} steps of a stream (µs)", header, lines)
 
 
+def growth_table(rows: list[Row]) -> str:
+    """Growth is linear if each further cell costs the same at every size."""
+    lines = []
+    for before, row in zip([None, *rows], rows, strict=False):
+        totals = [row["cells"], row["file"] / 2**20, row["seconds"], row["resident"] / 2**20]
+        further = [
+            scale * (row[key] - before[key]) / (row["cells"] - before["cells"]) if before else None
+            for key, scale in (("seconds", 1e9), ("resident", 1))
+        ]
+        lines.append([figure(value) for value in [*totals, *further]])
+    header = ["Cells", "File (MiB)", "Time (s)", "Peak (MiB)", "ns a further cell", "Bytes a further cell"]
+    return table("Reading a CSV", header, lines)
+
+
 def section(name: str, rows: list[Row], peak: float) -> str:
     match name:
         case "main":
@@ -86,6 +100,8 @@ def section(name: str, rows: list[Row], peak: float) -> str:
             return race_table("Two threads", rows, peak)
         case "sweep":
             return race_table("Other shapes, one thread", rows, peak, or_peak=True)
+        case "tables":
+            return growth_table(rows)
         case "stream":
             return stream_table(rows)
         case "jit":

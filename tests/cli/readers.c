@@ -1,0 +1,187 @@
+/* Archives, images, sound and text as a model's rows. */
+#include "cli/harness.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <jpeglib.h> /* needs stdio.h before it */
+#include <minizip/zip.h>
+#include <png.h>
+
+#define NET " net.lua --engine reference "
+
+/* A model that gives back its input, and has something to train. */
+static void write_model(const char *input, const char *loss) {
+  succeed("cat >net.lua <<'END'\nlocal nn = require 'ingot.nn'\n"
+          "return nn.model { batch = 2, input = %s, loss = %s, optimizer = nn.sgd { lr = 0.1 },\n"
+          "  net = nn.module { gain = nn.parameter({}, 1.0),\n"
+          "    forward = function(self, x) return x:float():flatten(1) * self.gain end } }\nEND",
+          input, loss);
+}
+
+static void write_bytes(const char *path, const void *head, size_t head_size, const void *body, size_t body_size) {
+  FILE *file = fopen(path, "wb");
+  assert_non_null(file);
+  fwrite(head, 1, head_size, file);
+  fwrite(body, 1, body_size, file);
+  assert_int_equal(fclose(file), 0);
+}
+
+static void write_npz(const char *path, int method) {
+  WRITE_FLOATS("x.npy", "(2, 1)", 1, 2);
+  WRITE_INTS("cost.npy", "(2,)", 4, 6);
+  zipFile zip = zipOpen64(path, APPEND_STATUS_CREATE);
+  for (int i = 0; i < 2; i++) {
+    const char *name = i ? "cost.npy" : "x.npy";
+    assert_int_equal(zipOpenNewFileInZip64(zip, name, NULL, NULL, 0, NULL, 0, NULL, method, method ? 6 : 0, 1), ZIP_OK);
+    zipWriteInFileInZip(zip, read_text(name), i ? 144 : 136);
+    zipCloseFileInZip(zip);
+  }
+  zipClose(zip, NULL);
+}
+
+static void archives_give_their_arrays_by_name(void **state) {
+  (void)state;
+  write_model("nn.float { 1 }", "nn.mse()");
+  write_npz("stored", 0);
+  write_npz("packed", Z_DEFLATED);
+  char header[200] = {0};
+  header[0] = (char)sprintf(header + 8, "{\"x\":{\"dtype\":\"BF16\",\"shape\":[2,1],\"data_offsets\":[0,4]},"
+                                        "\"cost\":{\"dtype\":\"U8\",\"shape\":[2],\"data_offsets\":[4,6]}}");
+  write_bytes("tensors", header, 8 + strlen(header + 8), "\x80\x3F\0\x40\4\6", 6);
+  const char *files[] = {"stored", "packed", "tensors"};
+  for (int i = 0; i < COUNT_OF(files); i++) {
+    assert_string_equal(succeed("ingot run" NET "--input %s", files[i]), "1\n2\n");
+    assert_string_equal(succeed("ingot run" NET "--input %s:cost", files[i]), "4\n6\n");
+    assert_contains(succeed("ingot train" NET "--input %s --target cost", files[i]), "epoch 12.5");
+    refuse(1, "it has no array 'target'; write ", "ingot train" NET "--input %s", files[i]);
+    refuse(1, "the command also reads", "ingot train" NET "--input %1$s:x --target cost --save %1$s", files[i]);
+    succeed("head -c -3 %s >cut", files[i]);
+    refuse(1, "truncated", "ingot run" NET "--input cut");
+  }
+}
+
+static void write_png(const char *path, unsigned width, unsigned height, unsigned format, const void *pixels) {
+  png_image image = {.version = PNG_IMAGE_VERSION, .width = width, .height = height, .format = format};
+  assert_true(png_image_write_to_file(&image, path, 0, pixels, 0, NULL));
+}
+
+static void write_grey_jpeg(const char *path, unsigned char level) {
+  struct jpeg_error_mgr handlers;
+  struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&handlers)};
+  FILE *file = fopen(path, "wb");
+  jpeg_create_compress(&jpeg);
+  jpeg_stdio_dest(&jpeg, file);
+  jpeg.image_width = 3;
+  jpeg.image_height = jpeg.input_components = 1;
+  jpeg.in_color_space = JCS_GRAYSCALE;
+  jpeg_set_defaults(&jpeg);
+  jpeg_start_compress(&jpeg, TRUE);
+  jpeg_write_scanlines(&jpeg, (JSAMPROW[]){(JSAMPLE[]){level, level, level}}, 1);
+  jpeg_finish_compress(&jpeg);
+  jpeg_destroy_compress(&jpeg);
+  fclose(file);
+}
+
+static void an_image_is_one_row_with_its_channels_first(void **state) {
+  (void)state;
+  write_png("a.png", 2, 1, PNG_FORMAT_RGBA, (unsigned char[]){255, 0, 10, 128, 1, 200, 3, 0});
+  write_model("nn.float { 3, 1, 2 }", "nil");
+  assert_string_equal(succeed("ingot run" NET "--input a.png"), "255,1,0,200,10,3\n");
+  write_model("nn.float { 2 }", "nil");
+  assert_string_equal(succeed("ingot run" NET "--input a.png"), "77,118\n");
+  write_grey_jpeg("b.jpg", 64);
+  write_model("nn.float { 3, 1, 3 }", "nil");
+  assert_string_equal(succeed("ingot run" NET "--input b.jpg"), "64,64,64,64,64,64,64,64,64\n");
+  refuse(1, "a.png: the image is 2 by 1 pixels but the model needs 3 by 1", "ingot run" NET "--input a.png");
+  succeed("head -c -25 a.png >cut.png; head -c -4 b.jpg >cut.jpg");
+  refuse(1, "cut.png: cannot read the image", "ingot run" NET "--input cut.png");
+  refuse(1, "cut.jpg: cannot read the image", "ingot run" NET "--input cut.jpg");
+}
+
+/* The expected values are Pillow's. */
+static void resizing_scales_the_shorter_side_and_keeps_the_middle(void **state) {
+  (void)state;
+  unsigned char pixels[7 * 12];
+  for (int i = 0; i < COUNT_OF(pixels); i++)
+    pixels[i] = (unsigned char)(i * i);
+  write_png("a.png", 12, 7, PNG_FORMAT_GRAY, pixels);
+  write_model("nn.float({ 1, 2, 2 }, { resize = 3 })", "nil");
+  assert_string_equal(succeed("ingot run" NET "--input a.png"), "PILLOW\n");
+}
+
+static void folders_name_the_classes_of_their_images(void **state) {
+  (void)state;
+  write_model("nn.float { 1, 1, 2 }", "nn.cross_entropy()");
+  succeed("mkdir -p all/cat all/dog/more all/.hidden dogs/dog && touch all/cat/notes.txt all/cat/._a.png");
+  write_png("all/cat/a.png", 2, 1, PNG_FORMAT_GRAY, "\2\0");
+  write_png("all/dog/more/b.PNG", 2, 1, PNG_FORMAT_GRAY, "\0\2");
+  succeed("cp all/dog/more/b.PNG dogs/dog && ingot train" NET "--input all --steps 0 --save w");
+  assert_close(json_field(succeed("ingot eval" NET "--weights w --input dogs --json"), 0, "accuracy"), 1);
+  assert_string_equal(succeed("ingot run" NET "--weights w --input all/"),
+                      "all/cat/a.png\tcat\t0.8808\nall/dog/more/b.PNG\tdog\t0.8808\n");
+  assert_string_equal(succeed("ingot run" NET "--weights w --input dogs/dog/b.PNG"), "dog\t0.8808\ncat\t0.1192\n");
+  succeed("mv dogs/dog dogs/wolf");
+  refuse(1, "dogs: the folder 'wolf' is not one of the model's classes", "ingot eval" NET "--weights w --input dogs");
+  refuse(1, "all/cat/a.png: the image has no class", "ingot train" NET "--input all/cat --weights w");
+}
+
+static void write_wav(const char *path, uint32_t rate, uint32_t channels, const int16_t *samples, uint32_t count) {
+  uint32_t header[] = {0, 36 + 2 * count, 0, 0, 16, 1 | channels << 16, rate, 2 * rate * channels, 2 * channels | 16 << 16, 0, 2 * count};
+  memcpy(header, "RIFF", 4);
+  memcpy(header + 2, "WAVEfmt ", 8);
+  memcpy(header + 9, "data", 4);
+  write_bytes(path, header, sizeof header, samples, 2 * count);
+}
+
+static void sound_is_cut_into_windows_and_put_together_again(void **state) {
+  (void)state;
+  const int16_t samples[] = {-32768, 16384, 8192, 0, 4096, -4096, 16384, 8192};
+  write_wav("stereo.wav", 8000, 2, samples, 8);
+  write_text("net.lua", "local nn = require 'ingot.nn'\n"
+                        "return nn.model { input = nn.float { 2, 3 }, net = function(x) return -x end }\n");
+  assert_string_equal(succeed("ingot run" NET "--input stereo.wav | head -1"), "1,-0.25,-0.125,-0.5,-0,0.125\n");
+  succeed("ingot run" NET "--input stereo.wav --output out.wav");
+  write_model("nn.float { 4, 2 }", "nil");
+  assert_string_equal(succeed("ingot run" NET "--input out.wav"), "1,-0.5,-0.25,-0,-0.125,0.125,-0.5,-0.25\n");
+
+  write_model("nn.float { 2, 1 }", "nn.mse()");
+  write_wav("dry.wav", 8000, 1, samples, 3);
+  write_wav("wet.wav", 8000, 1, samples + 1, 3);
+  write_wav("fast.wav", 44100, 1, samples, 3);
+  write_wav("long.wav", 8000, 1, samples, 4);
+  assert_contains(succeed("ingot train" NET "--input dry.wav --target wet.wav"), "epoch 1.15625");
+  refuse(1, "fast.wav: its sample rate is 44100 Hz but that of dry.wav is 8000 Hz",
+         "ingot train" NET "--input dry.wav --target fast.wav");
+  refuse(1, "long.wav: it has 4 samples but dry.wav has 3", "ingot train" NET "--input dry.wav --target long.wav");
+  write_model("nn.float { 4 }", "nil");
+  refuse(1, "stereo.wav: it has 2 channels but the model needs [4]", "ingot run" NET "--input stereo.wav");
+}
+
+static void a_text_gives_windows_of_bytes_and_the_next_ones(void **state) {
+  (void)state;
+  write_text("net.lua", "local nn = require 'ingot.nn'\n"
+                        "return nn.model { batch = 2, input = nn.int { 2 }, target = nn.int { 2 },\n"
+                        "  net = nn.module { gain = nn.parameter({}, 1.0),\n"
+                        "    forward = function(self, x) return x:float() * self.gain end },\n"
+                        "  loss = function(output, target) return (target:float() - output):sum() end,\n"
+                        "  optimizer = nn.sgd { lr = 0.1 } }\n");
+  write_text("a.txt", "abc,zz");
+  assert_string_equal(succeed("ingot run" NET "--input a.txt"), "97,98\n99,44\n122,122\n");
+  assert_contains(succeed("ingot train" NET "--input a.txt"), "epoch 25");
+  write_text("b.txt", "ab");
+  refuse(1, "b.txt: it has 2 tokens but one row of the model needs 3", "ingot train" NET "--input b.txt");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(archives_give_their_arrays_by_name),
+      FOLDER_TEST(an_image_is_one_row_with_its_channels_first),
+      FOLDER_TEST(resizing_scales_the_shorter_side_and_keeps_the_middle),
+      FOLDER_TEST(folders_name_the_classes_of_their_images),
+      FOLDER_TEST(sound_is_cut_into_windows_and_put_together_again),
+      FOLDER_TEST(a_text_gives_windows_of_bytes_and_the_next_ones),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
