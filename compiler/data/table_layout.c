@@ -128,6 +128,12 @@ static bool is_full(const Sample *sample, const Record *record) {
   return record->count >= sample->extent && 2 * filled > sample->extent;
 }
 
+/* For a record that is not the last. A title may have delimiters in it, but fewer than the names below it. */
+static bool is_title(const Sample *sample, const Record *record) {
+  const Record *next = record + 1;
+  return !is_full(sample, record) || (next->extent > record->extent && !count_numbers(record) && !count_numbers(next));
+}
+
 /* In a table of texts alone, a header shows by its cells never coming again. */
 static bool looks_like_names(const Sample *sample, int index) {
   const Record *first = &sample->records.items[index];
@@ -162,7 +168,7 @@ static int find_start(Table *table, const Sample *sample, NameList expected) {
     }
     if (is_full(sample, &records[i]) && count_numbers(&records[i])) break;
   }
-  while (!most && start + 1 < sample->records.count && !is_full(sample, &records[start]))
+  while (!most && start + 1 < sample->records.count && is_title(sample, &records[start]))
     start++;
   table->header = most || looks_like_names(sample, start) ? records[start].line : HEADER_NONE;
   if (table->header) return start;

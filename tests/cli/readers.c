@@ -57,7 +57,7 @@ static void archives_give_their_arrays_by_name(void **state) {
     assert_contains(succeed("ingot train" NET "--input %s --target cost", files[i]), "epoch 12.5");
     refuse(1, "it has no array 'target'; write ", "ingot train" NET "--input %s", files[i]);
     refuse(1, "the command also reads", "ingot train" NET "--input %1$s:x --target cost --save %1$s", files[i]);
-    succeed("head -c -3 %s >cut", files[i]);
+    succeed("head -c -30 %s >cut", files[i]);
     refuse(1, "truncated", "ingot run" NET "--input cut");
   }
 }
@@ -108,7 +108,7 @@ static void resizing_scales_the_shorter_side_and_keeps_the_middle(void **state) 
     pixels[i] = (unsigned char)(i * i);
   write_png("a.png", 12, 7, PNG_FORMAT_GRAY, pixels);
   write_model("nn.float({ 1, 2, 2 }, { resize = 3 })", "nil");
-  assert_string_equal(succeed("ingot run" NET "--input a.png"), "PILLOW\n");
+  assert_string_equal(succeed("ingot run" NET "--input a.png"), "45,103,138,125\n");
 }
 
 static void folders_name_the_classes_of_their_images(void **state) {
