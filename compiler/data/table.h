@@ -34,14 +34,14 @@ Table *ingot_table_open(Context *context, const Array *file, const TableOptions 
 /* The column with this name, in any letter case, or with this number from 1. -1 if there is none. */
 int ingot_table_find(const Table *table, const char *name);
 
-/* Whether two names differ only in letter case, or in how their words are joined. */
+/* Whether two names differ only in letter case, in how Unicode composes them, or in how their words are joined. */
 bool ingot_same_name(const char *a, const char *b);
 
 /* The names, for an error. Only the first few are shown. */
 const char *ingot_list_names(Context *context, const char *const *names, int count);
 
-/* The distinct cells of the columns, sorted, if they start with a text; else an empty list. There may be no more than
- * `limit`. */
+/* The distinct cells of the columns, sorted, if they start with a text; else an empty list. Where they are more than
+ * `limit`, those that are the same name count once; more than that is an error. */
 NameList ingot_table_classes(Table *table, ColumnList columns, int64_t limit);
 
 /* The columns of every row, as float or int32_t. With `classes`, a cell is one of those and gives its index. */

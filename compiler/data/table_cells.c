@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct Pass Pass;
 
@@ -22,6 +23,8 @@ struct Pass {
   NameList classes;
   const char *const **sorted; /* the classes' places, in order of name */
   int64_t limit;
+  bool merges, overflows; /* in collecting classes */
+  int64_t total_line;     /* of the last row, if it calls itself a total */
   void *values;
 };
 
@@ -36,6 +39,16 @@ INGOT_PRINTF(2, 3) static _Noreturn void fail_at_cell(const Pass *pass, const ch
              cause);
 }
 
+static bool calls_itself_a_total(const Record *record) {
+  static const char *const starts[] = {"total", "totaal", "grand total", "sum", "somme", "gesamt"};
+  const char *const *cell = record->cells;
+  while (!**cell)
+    cell++;
+  for (int i = 0; **cell > '9' && i < COUNT_OF(starts); i++)
+    if (!strncasecmp(*cell, starts[i], strlen(starts[i]))) return true;
+  return false;
+}
+
 static bool visit_row(void *argument, const Record *record) {
   Pass *pass = argument;
   const Table *table = pass->table;
@@ -47,6 +60,7 @@ static bool visit_row(void *argument, const Record *record) {
                table->text.name, record->line, count, count == 1 ? "" : "s", table->width);
   }
   pass->record = record;
+  pass->total_line = calls_itself_a_total(record) ? record->line : 0;
   for (int i = 0; i < pass->columns.count; i++, pass->cells++) {
     pass->column = pass->columns.items[i];
     if (!*record->cells[pass->column])
@@ -61,6 +75,13 @@ static void run_pass(Pass *pass) {
   const Table *table = pass->table;
   int64_t line = ingot_scan_records(table->context, &table->text, table->delimiter, visit_row, pass);
   if (line) ingot_fail(table->context, "%s:%" PRId64 ": a quote is never closed", table->text.name, line);
+}
+
+static bool marks_a_gap(const char *cell) {
+  static const char *const marks[] = {"n/a", "#n/a", "na", "nan", "null", "?", "-", "inf"};
+  for (int i = 0; i < COUNT_OF(marks); i++)
+    if (ingot_same_name(cell, marks[i])) return true;
+  return false;
 }
 
 /* Numbers. */
@@ -95,6 +116,8 @@ static _Noreturn void fail_as_no_number(const Pass *pass, const char *cell) {
                                    : " with a decimal comma; write all alike, or give --decimal point";
   else if (!pass->rows && !table->header)
     advice = "; if this is not a row of data, give the header's line with --header";
+  else if (marks_a_gap(cell) || *cell == '#')
+    advice = "; fill it in, or remove the row";
   else if (pass->field->classes)
     advice = "; if it is a class, list the names in the script, as in nn.int({}, { classes = { ... } })";
   else if (!pass->rows)
@@ -125,13 +148,6 @@ static bool take_number(Pass *pass, const char *cell) {
 
 /* Classes. */
 
-static bool marks_a_gap(const char *cell) {
-  static const char *const marks[] = {"n/a", "#n/a", "na", "nan", "null", "?", "-"};
-  for (int i = 0; i < COUNT_OF(marks); i++)
-    if (ingot_same_name(cell, marks[i])) return true;
-  return false;
-}
-
 static bool collect_class(Pass *pass, const char *cell) {
   Context *context = pass->table->context;
   NameList *classes = &pass->classes;
@@ -147,9 +163,11 @@ static bool collect_class(Pass *pass, const char *cell) {
   }
   if (marks_a_gap(cell))
     fail_at_cell(pass, "\"%s\" marks a missing value; if it is a class, list the classes in the script", cell);
-  for (int i = 0; classes->count == pass->limit && i < classes->count; i++)
+  for (int i = 0; pass->merges && i < classes->count; i++)
     if (ingot_same_name(cell, classes->items[i])) return true;
-  if (classes->count == pass->limit)
+  pass->overflows = classes->count == pass->limit;
+  if (pass->overflows && !pass->merges) return false;
+  if (pass->overflows)
     fail_at_cell(pass, "\"%.60s\" is one class more than the model's %" PRId64 ", after %s", cell, pass->limit,
                  ingot_list_names(context, classes->items, classes->count));
   PUSH(context, *classes, NULL);
@@ -160,6 +178,9 @@ static bool collect_class(Pass *pass, const char *cell) {
 
 NameList ingot_table_classes(Table *table, ColumnList columns, int64_t limit) {
   Pass pass = {.table = table, .columns = columns, .take = collect_class, .limit = limit};
+  run_pass(&pass);
+  if (!pass.overflows) return pass.classes;
+  pass = (Pass){.table = table, .columns = columns, .take = collect_class, .limit = limit, .merges = true};
   run_pass(&pass);
   return pass.classes;
 }
@@ -191,6 +212,17 @@ static int64_t most_rows(const Table *table) {
   return ingot_min(lines, table->text.rows / table->width + 1);
 }
 
+static bool ends_with_sums(const Array *array) {
+  int64_t width = array->row.extent[0];
+  for (int64_t column = 0; array->rows > 2 && column < width; column++) {
+    double sum = 0, last = ingot_array_value(array, (array->rows - 1) * width + column);
+    for (int64_t row = 0; row < array->rows - 1; row++)
+      sum += ingot_array_value(array, row * width + column);
+    if (fabs(sum - last) < 1e-5 * fabs(last)) return true;
+  }
+  return false;
+}
+
 Array ingot_table_read(Table *table, ColumnList columns, const Field *field, NameList classes) {
   Context *context = table->context;
   Pass pass = {.table = table, .columns = columns, .take = classes.count ? take_class : take_number};
@@ -202,9 +234,12 @@ Array ingot_table_read(Table *table, ColumnList columns, const Field *field, Nam
     pass.sorted[i] = &classes.items[i];
   qsort(pass.sorted, (size_t)classes.count, sizeof *pass.sorted, compare_places);
   run_pass(&pass);
-  return (Array){.name = table->text.name,
+  Array array = {.name = table->text.name,
                  .element = field->type == TYPE_FLOAT ? ELEMENT_F32 : ELEMENT_I32,
                  .rows = pass.rows,
                  .row = {1, {columns.count}},
                  .bytes = pass.values};
+  if (pass.total_line && !classes.count && ends_with_sums(&array))
+    ingot_fail(context, "%s:%" PRId64 ": this row is the total of those above it; remove it", array.name, pass.total_line);
+  return array;
 }

@@ -8,8 +8,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
-enum { SAMPLE_RECORDS = 64, SHOWN_NAMES = 12 };
+enum { SAMPLE_RECORDS = 64, SHOWN_NAMES = 12, NAME_LETTERS = 512 };
 
 typedef struct {
   Context *context;
@@ -19,23 +20,28 @@ typedef struct {
   int extent; /* the commonest */
 } Sample;
 
-/* The next character of a name, in lower case for ASCII and Latin-1; a run of spaces or joiners is one space. */
-static int next_letter(const unsigned char **at) {
-  const unsigned char *start = *at;
-  while (**at && (strchr(" _-\n\t", **at) || (**at == 0xC2 && (*at)[1] == 0xA0)))
-    *at += **at == 0xC2 ? 2 : 1;
-  if (*at != start) return ' ';
-  int letter = **at;
-  if (letter) ++*at;
-  if (letter == 0xC3 && **at) letter = 0x100 + *(*at)++;
-  return (letter >= 'A' && letter <= 'Z') || (letter >= 0x180 && letter <= 0x19E) ? letter + 0x20 : letter;
+/* Gives the name's code points, decomposed and case-folded, with a space for each run of spaces and joiners. Returns how
+ * many, or -1 if they do not fit. */
+static int fold_name(const char *name, utf8proc_int32_t letters[NAME_LETTERS]) {
+  utf8proc_ssize_t count =
+      utf8proc_decompose((const utf8proc_uint8_t *)name, 0, letters, NAME_LETTERS,
+                         UTF8PROC_NULLTERM | UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
+  if (count < 0 || count > NAME_LETTERS) return -1;
+  int kept = 0;
+  for (int i = 0; i < count; i++) {
+    bool joins = letters[i] <= ' ' || letters[i] == '_' || letters[i] == '-';
+    if (!joins || !kept || letters[kept - 1] != ' ') letters[kept++] = joins ? ' ' : letters[i];
+  }
+  return kept;
 }
 
 bool ingot_same_name(const char *a, const char *b) {
-  const unsigned char *first = (const unsigned char *)a, *second = (const unsigned char *)b;
-  for (int letter; (letter = next_letter(&first)) == next_letter(&second);)
-    if (!letter) return true;
-  return false;
+  bool start_plainly = (signed char)*a >= '0' && (signed char)*b >= '0' && *a != '_' && *b != '_';
+  if (start_plainly && (*a | 0x20) != (*b | 0x20)) return false;
+  utf8proc_int32_t first[NAME_LETTERS], second[NAME_LETTERS];
+  int count = fold_name(a, first);
+  if (count < 0) return !strcmp(a, b);
+  return count == fold_name(b, second) && !memcmp(first, second, (size_t)count * sizeof *first);
 }
 
 const char *ingot_list_names(Context *context, const char *const *names, int count) {

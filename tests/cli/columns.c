@@ -147,6 +147,8 @@ static void labels_that_are_not_classes_are_refused(void **state) {
     succeed("(echo a,b,c,kind; printf '0,0,9,%%s\\n' %s) >t.csv", cases[i][0]);
     refuse(1, cases[i][1], "ingot train" NET "--input t.csv --target kind");
   }
+  succeed("(echo a,b,c,kind; printf '0,0,9,%%s\\n' x X y z) >t.csv && ingot train" NET "--input t.csv --target kind --save w");
+  assert_contains(succeed("ingot eval" NET "--input t.csv --weights w --json"), "[\"x\", \"y\", \"z\"]");
   write_classifier("target = nn.int({}, { classes = { '3', '2', '1' } }),");
   write_text("t.csv", "a,b,c,kind\n0,0,9,1\n");
   assert_string_equal(succeed("ingot run" NET "--input t.csv --columns a,b,c"), "1\t0.9998\n");

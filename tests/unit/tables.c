@@ -61,6 +61,8 @@ static void every_way_of_saving_gives_the_same_values(void **state) {
       "Prices, by size\n\n,,\ngröße,unit price,note\n\n1.5,-2,\"a;b\n\"\"c\"\"\"\n,,\n1234.25,0.003,\n\n",
       "Prices,\ngröße,unit price,\n1.5,-2,\n1234.25,0.003,\n",
       ",unit price,größe\n0,-2,1.5\n1,0.003,1234.25\n",
+      "gro\u0308ße,unit\u00A0price\n1.5,-2\n1234.25,0.003\n",
+      "town,größe,unit price\nA,1.5,-2\nTotal,1234.25,0.003\n",
       "# größe,unit price\n1.5,-2\n1234.25,0.003\n",
       "1.5,-2\n1234.25,0.003\n",
       "A title\n1,5;-2\n1234,25;0,003\n",
@@ -102,6 +104,7 @@ static void what_is_missing_or_ambiguous_is_refused_with_its_place(void **state)
       {"größe,unit price\n1,2\n3,\"4\n5,6\n", "t.csv:3: a quote is never closed"},
       {"größe,größe,unit price\n1,2,3\n", "columns 1 and 2 are both named 'größe'"},
       {"0,1,2\n4,5,6\n", "say which with --header 1 or --header 0"},
+      {"town,größe,unit price\nA,1,2\nB,3,4\nTotal,4,6\n", "t.csv:4: this row is the total of those above it"},
       {"\n , \n", "it has no rows"},
   };
   for (int i = 0; i < COUNT_OF(cases); i++) {
