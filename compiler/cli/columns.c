@@ -50,6 +50,21 @@ static char chosen_delimiter(Job *job) {
   return *name;
 }
 
+/* What a file with no header is taken to have, if it has as many columns: those of the file that the model was trained
+ * on, or else those of the inputs and then of the targets. */
+static NameList usual_header(Job *job) {
+  const Description *description = job->description;
+  NameList names = {0};
+  if (description->header->count) return *description->header;
+  for (int port = 0; port < description->inputs.count + description->targets.count; port++) {
+    const NameList *columns = ingot_port_field(description, port)->columns;
+    if (!columns->count) return (NameList){0};
+    for (int i = 0; i < columns->count; i++)
+      PUSH(job->context, names, columns->items[i]);
+  }
+  return names;
+}
+
 Table *ingot_open_table(Job *job, const Array *file) {
   const Options *given = &job->options;
   TableOptions options = {.encoding = given->encoding,
@@ -58,10 +73,9 @@ Table *ingot_open_table(Job *job, const Array *file) {
                           .expected = expected_names(job)};
   if (given->decimal) options.decimal = strcmp(given->decimal, "comma") != 0 ? '.' : ',';
   Table *table = ingot_table_open(job->context, file, &options);
-  /* A file with no header, and as many columns as the one that the model was trained on, is taken to be like it. */
-  const NameList *header = job->description->header;
-  for (int i = 0; !table->header && table->width == header->count && i < table->width; i++)
-    table->names[i] = header->items[i];
+  NameList header = usual_header(job);
+  for (int i = 0; !table->header && table->width == header.count && i < table->width; i++)
+    table->names[i] = header.items[i];
   return table;
 }
 

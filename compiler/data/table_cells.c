@@ -240,6 +240,7 @@ Array ingot_table_read(Table *table, ColumnList columns, const Field *field, Nam
                  .row = {1, {columns.count}},
                  .bytes = pass.values};
   if (pass.total_line && !classes.count && ends_with_sums(&array))
-    ingot_fail(context, "%s:%" PRId64 ": this row is the total of those above it; remove it", array.name, pass.total_line);
+    ingot_fail(context, "%s:%" PRId64 ": this row is the total of those above it; remove it", array.name,
+               pass.total_line);
   return array;
 }

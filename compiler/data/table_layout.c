@@ -20,8 +20,8 @@ typedef struct {
   int extent; /* the commonest */
 } Sample;
 
-/* Gives the name's code points, decomposed and case-folded, with a space for each run of spaces and joiners. Returns how
- * many, or -1 if they do not fit. */
+/* Gives the name's code points, decomposed and case-folded, with a space for each run of spaces and joiners. Returns
+ * how many, or -1 if they do not fit. */
 static int fold_name(const char *name, utf8proc_int32_t letters[NAME_LETTERS]) {
   utf8proc_ssize_t count =
       utf8proc_decompose((const utf8proc_uint8_t *)name, 0, letters, NAME_LETTERS,

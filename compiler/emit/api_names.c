@@ -1,5 +1,4 @@
-/* The names of columns and classes: as arrays for callers, and as the metadata that loading checks and saving writes.
- */
+/* The names of columns and classes: arrays for callers, and the metadata that loading checks and saving writes. */
 #include "emit/api_writer.h"
 
 #include <string.h>

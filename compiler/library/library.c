@@ -1,5 +1,6 @@
 /* The public functions of ingot.h. */
 #include "library/instance.h"
+#include "script/names.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -119,17 +120,54 @@ ingot_section ingot_model_weights(ingot_model *model) {
   return ingot_instance_weights(&model->instance);
 }
 
-ingot_status ingot_model_load(ingot_model *model, const char *path, ingot_error *error) {
+/* The names of columns and classes go with the weights: a file must agree with those that the model has, and gives it
+ * the others. */
+typedef struct {
+  Context context;
+  const Instance *instance;
+  const char *path;
+  MetadataList metadata;
+} Naming;
+
+static void list_names(void *argument) {
+  Naming *naming = argument;
+  naming->metadata = ingot_names_metadata(&naming->context, naming->instance->description);
+}
+
+static void adopt_names(void *argument) {
+  const Naming *naming = argument;
+  ingot_names_load(naming->instance->context, naming->instance->description, naming->path);
+}
+
+static ingot_status transfer_weights(const ingot_model *model, const char *path, bool saves, ingot_error *error) {
+  Naming naming = {.instance = &model->instance};
   ingot_section weights = ingot_instance_weights(&model->instance);
   ingot_load_options load = model->instance.description->load;
+  ingot_status status = ingot_try(&naming.context, list_names, &naming) ? INGOT_OK : INGOT_ERROR_FILE;
   load.seed = model->options.seed;
-  return ingot_load_file(path, &weights, 1, &load, error);
+  load.metadata = naming.metadata.items;
+  load.metadata_count = naming.metadata.count - (model->instance.description->header->count > 0);
+  if (status)
+    ingot_report(error, "%s: %s", path, naming.context.error.message);
+  else if (saves)
+    status = ingot_save_merged(path, &weights, load.adapters, load.adapter_count, naming.metadata.items,
+                               naming.metadata.count, error);
+  else
+    status = ingot_load_file(path, &weights, 1, &load, error);
+  ingot_context_free(&naming.context);
+  return status;
+}
+
+ingot_status ingot_model_load(ingot_model *model, const char *path, ingot_error *error) {
+  Context *context = model->instance.context;
+  ingot_status status = transfer_weights(model, path, false, error);
+  if (status || ingot_try(context, adopt_names, &(Naming){.instance = &model->instance, .path = path})) return status;
+  ingot_report(error, "%s", context->error.message);
+  return INGOT_ERROR_READ;
 }
 
 ingot_status ingot_model_save(const ingot_model *model, const char *path, ingot_error *error) {
-  ingot_section weights = ingot_instance_weights(&model->instance);
-  const ingot_load_options *load = &model->instance.description->load;
-  return ingot_save_merged(path, &weights, load->adapters, load->adapter_count, NULL, 0, error);
+  return transfer_weights(model, path, true, error);
 }
 
 static ingot_status call(ingot_model *model, const Trace *trace, ingot_error *error) {

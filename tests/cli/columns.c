@@ -1,5 +1,6 @@
 /* Columns, class names and standardisation: from a table, through the weights, into predictions and generated C. */
 #include "cli/harness.h"
+#include "ingot.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -115,6 +116,8 @@ static void one_table_serves_several_fields(void **state) {
                         "  net = function(x) return x.size + 10 * x.town:float() end }\n");
   write_text("t.csv", "town,size\nBath,1\nyork,2\n");
   assert_string_equal(succeed("ingot run" NET "--input t.csv"), "11\n2\n");
+  write_text("t.csv", "1,Bath\n2,York\n");
+  assert_string_equal(succeed("ingot run" NET "--input t.csv"), "11\n2\n");
 }
 
 static void classes_keep_their_names(void **state) {
@@ -147,7 +150,8 @@ static void labels_that_are_not_classes_are_refused(void **state) {
     succeed("(echo a,b,c,kind; printf '0,0,9,%%s\\n' %s) >t.csv", cases[i][0]);
     refuse(1, cases[i][1], "ingot train" NET "--input t.csv --target kind");
   }
-  succeed("(echo a,b,c,kind; printf '0,0,9,%%s\\n' x X y z) >t.csv && ingot train" NET "--input t.csv --target kind --save w");
+  succeed("(echo a,b,c,kind; printf '0,0,9,%%s\\n' x X y z) >t.csv && ingot train" NET
+          "--input t.csv --target kind --save w");
   assert_contains(succeed("ingot eval" NET "--input t.csv --weights w --json"), "[\"x\", \"y\", \"z\"]");
   write_classifier("target = nn.int({}, { classes = { '3', '2', '1' } }),");
   write_text("t.csv", "a,b,c,kind\n0,0,9,1\n");
@@ -157,16 +161,30 @@ static void labels_that_are_not_classes_are_refused(void **state) {
 static void generated_code_carries_names_and_units(void **state) {
   (void)state;
   write_regression("");
-  write_text("main.c", "#include \"net.h\"\n#include <stdio.h>\nstatic net_params params;\nstatic net_workspace work;\n"
-                       "int main(int count, char **words) {\n  ingot_error error;\n  float price = 0;\n"
-                       "  if (net_load(&params, words[count - 1], &error)) return !puts(error.message);\n"
-                       "  net_predict(&params, &work, (float[]){7, 8}, &price, 1);\n"
-                       "  printf(\"%s %s %s %g\\n\", net_input_columns[0], net_input_columns[1], net_target_columns[0], price);\n"
-                       "  return net_save(&params, \"copy\", NULL);\n}\n");
+  write_text("main.c",
+             "#include \"net.h\"\n#include <stdio.h>\nstatic net_params params;\nstatic net_workspace work;\n"
+             "int main(int count, char **words) {\n  ingot_error error;\n  float price = 0;\n"
+             "  if (net_load(&params, words[count - 1], &error)) return !puts(error.message);\n"
+             "  net_predict(&params, &work, (float[]){7, 8}, &price, 1);\n"
+             "  printf(\"%s %s %s %g\\n\", net_input_columns[0], net_input_columns[1], net_target_columns[0], price);\n"
+             "  return net_save(&params, \"copy\", NULL);\n}\n");
   succeed(FIT " && " FIT "2 --columns age,area && ingot build net.lua --weights w --inference --arch portable -o c && "
               "cc -Wall -Wextra -Werror main.c c/*.c -I c -lm -lpthread");
   assert_string_equal(succeed("./a.out w && cmp w copy"), "area age price 500\n");
   assert_string_equal(succeed("./a.out w2"), "w2: its 'columns.input' is not the model's, [\"area\", \"age\"]\n");
+}
+
+static void the_library_keeps_names_and_units_through_a_load_and_a_save(void **state) {
+  (void)state;
+  write_regression("");
+  succeed(FIT " && " FIT "2 --columns age,area");
+  ingot_model *model = ingot_model_open("net.lua", NULL, NULL);
+  assert_non_null(model);
+  assert_int_equal(ingot_model_load(model, "w", NULL), INGOT_OK);
+  assert_int_equal(ingot_model_load(model, "w2", NULL), INGOT_ERROR_MISMATCH);
+  assert_int_equal(ingot_model_save(model, "copy", NULL), INGOT_OK);
+  ingot_model_close(model);
+  succeed("cmp w copy");
 }
 
 /* The blocks of the page are run as they stand: Lua and C are saved under the name in their first line. */
@@ -192,6 +210,7 @@ int main(void) {
       FOLDER_TEST(classes_keep_their_names),
       FOLDER_TEST(labels_that_are_not_classes_are_refused),
       FOLDER_TEST(generated_code_carries_names_and_units),
+      FOLDER_TEST(the_library_keeps_names_and_units_through_a_load_and_a_save),
       FOLDER_TEST(the_tutorial_works),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

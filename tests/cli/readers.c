@@ -128,7 +128,9 @@ static void folders_name_the_classes_of_their_images(void **state) {
 }
 
 static void write_wav(const char *path, uint32_t rate, uint32_t channels, const int16_t *samples, uint32_t count) {
-  uint32_t header[] = {0, 36 + 2 * count, 0, 0, 16, 1 | channels << 16, rate, 2 * rate * channels, 2 * channels | 16 << 16, 0, 2 * count};
+  uint32_t header[] = {
+      0, 36 + 2 * count, 0, 0, 16, 1 | channels << 16, rate, 2 * rate * channels, 2 * channels | 16 << 16,
+      0, 2 * count};
   memcpy(header, "RIFF", 4);
   memcpy(header + 2, "WAVEfmt ", 8);
   memcpy(header + 9, "data", 4);

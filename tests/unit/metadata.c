@@ -10,7 +10,8 @@
 enum { COUNT = 20000 };
 
 static ingot_tensor statistic(size_t count) {
-  return (ingot_tensor){.name = "standardize.input.mean", .flags = INGOT_TENSOR_METADATA, .rank = 1, .shape = {count}, .stride = {1}};
+  return (ingot_tensor){
+      .name = "standardize.input.mean", .flags = INGOT_TENSOR_METADATA, .rank = 1, .shape = {count}, .stride = {1}};
 }
 
 static void floats_come_back_with_the_same_bits(void **state) {

@@ -126,7 +126,8 @@ static void options_settle_what_a_file_cannot(void **state) {
 
 static void numbers_are_rounded_as_the_compiler_rounds_them(void **state) {
   (void)state;
-#define CASE(number) {#number, number}
+#define CASE(number)                                                                                                   \
+  { #number, number }
   const struct {
     const char *text;
     double value;

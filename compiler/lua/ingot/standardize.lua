@@ -58,7 +58,11 @@ function standardize.output(model, key, value)
       local axis = target.feature_axis - #target.shape
       if mean:numel() > 1 and (value:dim() <= -axis or value:size(axis) ~= mean:numel()) then
         local shape = check.shape_text(target.shape)
-        check.fail("the output is %s, so it cannot take the units of a target of %s", check.shape_text(value:sizes()), shape)
+        check.fail(
+          "the output is %s, so it cannot take the units of a target of %s",
+          check.shape_text(value:sizes()),
+          shape
+        )
       end
       return value * std + mean
     end
