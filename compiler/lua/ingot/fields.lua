@@ -88,7 +88,7 @@ local function add_data_options(field, options)
   field.feature_axis = options.feature_axis and check.axis(options.feature_axis, math.max(#shape, 1))
   if options.resize then
     check.that(#shape >= 2, "resize needs the shape of an image, such as { 3, 224, 224 }")
-    field.resize = check.integer(options.resize, "resize", math.max(shape[#shape], shape[#shape - 1]), 1 << 16)
+    field.resize = check.integer(options.resize, "resize", math.max(shape[#shape], shape[#shape - 1]), 65536)
   end
 end
 
