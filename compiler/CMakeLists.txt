@@ -1,5 +1,5 @@
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libxxhash)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libprotobuf-c libxxhash)
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c library/*.c onnx/*.c)
 add_library(ingot_compiler STATIC ${sources})
@@ -19,7 +19,7 @@ target_link_libraries(ingot_public INTERFACE $<LINK_ONLY:ingot_compiler>)
 add_library(Ingot::compiler ALIAS ingot_public)
 
 add_subdirectory(onnx)
-target_link_libraries(ingot_compiler PUBLIC ingot_onnx_schema)
+target_link_libraries(ingot_compiler PUBLIC ingot_onnx_schema) # its objects join the archive
 
 file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS lua/ingot/*.lua)
 ingot_embed(ingot_compiler ingot_lua_files "${CMAKE_CURRENT_SOURCE_DIR}/lua" ${lua_files})

@@ -1,5 +1,4 @@
 # Generates the decoder from the system's onnx.proto.
-pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_program(PROTOC_C protoc-c REQUIRED)
 find_file(ONNX_PROTO onnx/onnx.proto REQUIRED)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${ONNX_PROTO}")
@@ -23,6 +22,6 @@ add_custom_command(
   COMMAND "${PROTOC_C}" --c_out=. onnx.proto
   DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/onnx.proto"
   VERBATIM)
-add_library(ingot_onnx_schema STATIC onnx.pb-c.c)
+add_library(ingot_onnx_schema OBJECT onnx.pb-c.c)
 target_include_directories(ingot_onnx_schema SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(ingot_onnx_schema PUBLIC PkgConfig::PROTOBUF_C)
+target_link_libraries(ingot_onnx_schema PUBLIC PkgConfig::LIBRARIES)

@@ -31,6 +31,7 @@ SECTIONS = {
     "tables": "time and memory to read a CSV, up to ten million cells",
     "stream": "an LSTM fed 64 samples a call, against ONNX Runtime with explicit state, and on silence",
     "epoch": "an epoch of `ingot train` on Fashion-MNIST, against its bare train steps",
+    "imported": "ONNX exports against the same scripts, and MobileNetV2 and MiniLM against ONNX Runtime",
     "sweep": "other sizes, GRUs, and strided and depthwise convolutions",
 }
 MEMORY_STEPS = 5
@@ -144,6 +145,35 @@ class Session:
                 "bare": self.ingot_timer(job, engine, 1, {}),
             }
             rows.append(self.alternate(timers) | {"job": job.label, "target": 1.15})
+        return rows
+
+    def imported(self) -> list[Row]:
+        """Prediction on one thread. The exports are the ones that scripts/check-onnx compares."""
+        rows: list[Row] = []
+        engine, seconds = self.options.engine, str(self.options.seconds)
+
+        def ingot(verb: str, model: Row, *options: str) -> str:
+            settings = ["--engine", engine, "--threads", "1"]
+            return contenders.run([str(BUILD / "ingot"), verb, *model["arguments"], *settings, *options])
+
+        def timer(model: Row) -> float:
+            return json.loads(ingot("bench", model, "--mode", "predict", "--json", "--seconds", seconds))["median_us"]
+
+        for job in self.chosen([predict(job.name, job.batch) for job in TRAINING]):
+            model = self.peer("PyTorch", 1).ask("export", name=job.name, folder=str(self.scratch))
+            row: Row = {"job": job.label, "target": 1.15}
+            timers = {"imported": partial(timer, model), "script": self.ingot_timer(job, engine, 1, row)}
+            rows.append(self.alternate(timers) | row)
+        for name in ["mobilenetv2", "minilm"] * ("ONNX Runtime" in self.options.peers and not self.options.workloads):
+            print(f"  {name}", file=sys.stderr)
+            model = self.peer("PyTorch", 1).ask("export", name=name, folder=str(self.scratch))
+            peer, output = self.peer("ONNX Runtime", 1), self.scratch / "output.npy"
+            theirs = peer.ask("prepare_imported", path=model["arguments"][0], inputs=model["inputs"])
+            ingot("run", model, *model["input_options"], "--output", str(output))
+            if not np.allclose(np.load(output).ravel(), theirs, rtol=1e-3, atol=1e-4):
+                raise BenchmarkError(f"{name}: Ingot and ONNX Runtime give different outputs")
+            timers = {"imported": partial(timer, model), "ONNX Runtime": partial(peer.measure, self.options.seconds)}
+            rows.append(self.alternate(timers) | {"job": f"predict {name} batch=1"})
         return rows
 
     def jit(self) -> list[Row]:

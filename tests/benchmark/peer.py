@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jobs import CHECKED_STEPS, Call, Job
+from jobs import CHECKED_STEPS, HERE, Call, Job
 
 
 def median_us(call: Call, seconds: float) -> float:
@@ -67,6 +67,25 @@ class Peer:
 
         self.call, outputs = onnx_twins.streaming_lstm(Job(**job), Path(folder))
         return outputs
+
+    def export(self, name: str, folder: str) -> dict[str, Any]:
+        """Writes one of the importer's test models, and its inputs."""
+        sys.path.append(str(HERE.parent / "onnx"))
+        import models
+
+        model = models.minilm(rows=1) if name == "minilm" else models.make(name, "torchscript", Path(folder))
+        options = models.input_options(model, Path(folder))
+        inputs = {key: f"{folder}/{key}.npy" for key in model.inputs}
+        return {"arguments": model.arguments, "input_options": options, "inputs": inputs}
+
+    def prepare_imported(self, path: str, inputs: dict[str, str]) -> list[float]:
+        """Keeps ONNX Runtime's call of a file, which is long enough to need no binding. Returns its output."""
+        import onnx_twins
+
+        session = onnx_twins.open_session(Path(path).read_bytes(), self.threads)
+        arrays = {name: np.load(file) for name, file in inputs.items()}
+        self.call = lambda: session.run(None, arrays)[0]
+        return self.call().ravel().tolist()
 
     def first_step(self, job: dict[str, Any], folder: str) -> float:
         """Seconds from building the model to the end of its first step. Imports are not counted."""

@@ -92,6 +92,17 @@ def growth_table(rows: list[Row]) -> str:
     return table("Reading a CSV", header, lines)
 
 
+def imported_table(rows: list[Row]) -> str:
+    lines = []
+    for row in rows:
+        times = row["times"]
+        against = "script" if "script" in times else "ONNX Runtime"
+        ratio = times["imported"] / times[against]
+        goal = [figure(row["target"]), verdict(ratio <= row["target"])] if "target" in row else ["", ""]
+        lines.append([row["job"], figure(times["imported"]), against, figure(times[against]), f"{ratio:.2f}", *goal])
+    return table("ONNX files (µs)", ["Job", "Imported", "Against", "Which takes", "Ratio", "At most", "Met"], lines)
+
+
 def section(name: str, rows: list[Row], peak: float) -> str:
     match name:
         case "main":
@@ -104,6 +115,8 @@ def section(name: str, rows: list[Row], peak: float) -> str:
             return growth_table(rows)
         case "stream":
             return stream_table(rows)
+        case "imported":
+            return imported_table(rows)
         case "jit":
             return engine_table("A train step on the JIT (µs)", rows, "jit", "native", True)
         case "epoch":

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -113,7 +113,7 @@ def export(model: nn.Module, x: Tensor, path: Path, exporter: str, **options: An
         options |= {"dynamo": False, "dynamic_axes": {"input": {0: "batch"}}}
     else:
         options["custom_translation_table"] = {torch.ops.aten.unbind.int: unbind}
-    with patch("torch.nn.functional.scaled_dot_product_attention", attend) if exporter == "torchscript" else nullcontext():
+    with patch("torch.nn.functional.scaled_dot_product_attention", attend) if exporter == "torchscript" else nullcontext(), redirect_stdout(None):
         torch.onnx.export(model.eval(), (x,), path, input_names=["input"], verbose=False, **options)
     return Export(path, {"input": x.numpy()})
 

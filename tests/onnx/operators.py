@@ -52,7 +52,8 @@ SEQUENCE = (
 
 def make(text: str, folder: Path) -> Export:
     random = np.random.default_rng(0)
-    header = f'<ir_version: 10, opset_import: ["" : 24]> case (float{list(SHAPE)} x) => (float[] y)'
+    opset = 21 if "LpNormalization" in text else 24  # ONNX Runtime lacks its latest version
+    header = f'<ir_version: 10, opset_import: ["" : {opset}]> case (float{list(SHAPE)} x) => (float[] y)'
     model = onnx.parser.parse_model(f"{header} {{ {SEQUENCE} {text} }}")
     for name, shape in WEIGHTS.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(random.normal(size=shape).astype("f"), name))

@@ -203,12 +203,14 @@ local function resize(node, x, scales, sizes)
   local given, count = sizes or scales or {}, node.axes and #node.axes or x:dim()
   check.that(#given == count, "needs a scale or a size for each of %d axes", count)
   supports(node.mode == "nearest" or x:dtype() == "float", "the type %s", x:dtype())
+  local y = x
   for position, number in ipairs(given) do
     local axis = values.axis(node.axes and node.axes[position] or position - 1, x:dim())
     local size = check.size(sizes and number or math.floor(values.convert(x:size(axis) * number, "float")), "a size")
-    x = resize_axis(node, x, axis, size, sizes and size / x:size(axis) or number)
+    y = resize_axis(node, y, axis, size, sizes and size / x:size(axis) or number)
   end
-  return x
+  -- As in ONNX Runtime and PyTorch, scales that change no extent change nothing.
+  return check.same_shape(y:sizes(), x:sizes()) and x or y
 end
 
 ---@param node Attributes
