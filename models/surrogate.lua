@@ -1,4 +1,4 @@
--- Stands in for a simulation, here where the hand of a two-jointed arm is. solver.c trains it and asks for its Jacobian.
+-- Stands in for a simulation of a two-jointed arm. solver.c trains it and asks for its Jacobian.
 local nn = require "ingot.nn"
 
 return nn.model {

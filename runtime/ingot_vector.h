@@ -21,7 +21,11 @@
 /* INGOT_UNROLL unrolls the next loop, of constant count, in full. INGOT_OUTLINE keeps a rare or long function out of
  * its callers. Compilers that lack may_alias, such as MSVC and tcc, draw no conclusions from a pointer's type. */
 #if defined(__GNUC__) || defined(__clang__)
+#ifdef __OPTIMIZE__
 #define INGOT_INLINE static inline __attribute__((always_inline, unused))
+#else /* inlined but not optimised, kernels are slow to compile and take much stack */
+#define INGOT_INLINE static inline __attribute__((unused))
+#endif
 #define INGOT_OUTLINE static __attribute__((noinline, unused))
 #define INGOT_NOINLINE __attribute__((noinline))
 #define INGOT_MAY_ALIAS __attribute__((may_alias))

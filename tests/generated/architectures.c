@@ -43,11 +43,12 @@ static void avx512_and_avx2_code_agree_with_the_reference(void **state) {
     drive_models("avx2", "cc -O1 " STRICT, "");
     return;
   }
+  need_programs("clang"); /* which compiles SIMDe several times faster than gcc */
   if (shell("echo '#include <simde/simde-features.h>' | cc -E -").status) {
     print_message("not installed: SIMDe\n");
     skip();
   }
-  drive_models("avx512", "cc -O0 -DINGOT_SIMDE -Wno-psabi -std=c11", "");
+  drive_models("avx512", "clang -O0 -DINGOT_SIMDE -DSIMDE_NO_INLINE -Wno-psabi -std=c11", "");
 }
 
 /* Those builds that the other tests have not made with -Werror. */

@@ -24,6 +24,27 @@ static void a_cross_build_finds_the_package(void **state) {
   cross_build_and_run("cross", FIND " -G Ninja");
 }
 
+static void a_bare_metal_build_embeds_weights_and_follows_them(void **state) {
+  (void)state;
+  need_programs("ninja arm-none-eabi-gcc");
+  succeed("mkdir device && cp moved/share/doc/ingot/models/spiral.lua device");
+  write_text("device/CMakeLists.txt", "cmake_minimum_required(VERSION 3.21)\n"
+                                      "project(Device C)\n"
+                                      "find_package(Ingot REQUIRED)\n"
+                                      "add_executable(device main.c)\n"
+                                      "ingot_add_model(device spiral.lua EMBED weights WEIGHT_TYPE bf16)\n");
+  write_text("device/main.c", "#include \"spiral.h\"\n"
+                              "static spiral_workspace work;\n"
+                              "static float x[2], y[3];\n"
+                              "int main(void) { return spiral_predict(spiral_embedded_params(), &work, x, y, 1); }\n");
+  const char *save = "ingot train device/spiral.lua -D points=9 --steps 0 --save device/weights";
+  succeed("%s && cmake -S device -B metal -G Ninja " FIND " -DCMAKE_SYSTEM_NAME=Generic"
+          " -DCMAKE_C_COMPILER=arm-none-eabi-gcc -DCMAKE_EXE_LINKER_FLAGS=--specs=nosys.specs && cmake --build metal",
+          save);
+  assert_string_equal(shell("arm-none-eabi-nm metal/device | grep -e ingot_pool -e ingot_load_file").output, "");
+  succeed("cp metal/device first && %s --seed 1 && cmake --build metal && ! cmp first metal/device", save);
+}
+
 static void no_installed_file_points_into_the_checkout(void **state) {
   (void)state;
   assert_string_equal(shell("grep -r -l -F -e \"$SOURCE/\" -e \"$BUILD/\" moved --exclude='*.a'").output, "");
@@ -89,6 +110,7 @@ int main(int count, char **arguments) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_project_finds_the_package_and_trains_with_make),
       cmocka_unit_test(a_cross_build_finds_the_package),
+      cmocka_unit_test(a_bare_metal_build_embeds_weights_and_follows_them),
       cmocka_unit_test(no_installed_file_points_into_the_checkout),
       cmocka_unit_test(the_command_trains_on_a_cpu_without_avx2),
       cmocka_unit_test(the_library_exports_only_prefixed_symbols),
