@@ -58,6 +58,7 @@ set(CPACK_PACKAGE_DESCRIPTION "Turns a short Lua script into fixed-size C that t
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_PROJECT_CONFIG_FILE "${PROJECT_SOURCE_DIR}/cmake/package/CPackProject.cmake")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev, libsndfile1")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, liblua5.4-dev, libjansson-dev, libxxhash-dev, libprotobuf-c-dev, libprotobuf-c-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin, cmake, liblua5.4-dev, libjansson-dev, libxxhash-dev, libprotobuf-c-dev, libprotobuf-c-dev")
 include(CPack)
