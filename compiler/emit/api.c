@@ -84,6 +84,20 @@ bool ingot_port_has_role(const Port *port, const char *role) {
   return strcspn(port->name, ".") == strlen(role) && !strncmp(port->name, role, strlen(role));
 }
 
+const char *ingot_api_macro_stem(const Api *api, const char *port) {
+  const Program *program = api->unit->program;
+  const char *upper = ingot_upper_case(api->context, port);
+  int role = (int)strcspn(port, ".");
+  for (int r = 0; port[role] && r < program->routine_count; r++) {
+    for (int i = 0; i < ingot_port_count(program->routines[r].trace); i++) {
+      const char *other = ingot_port_at(program->routines[r].trace, i)->name;
+      if (strcmp(other, port) != 0 && !strcmp(ingot_upper_case(api->context, other), upper))
+        return ingot_format(api->context, "%.*s_%s", role, upper, port + role + 1);
+    }
+  }
+  return ingot_sanitize(api->context, upper);
+}
+
 const char *ingot_api_parameter(const Api *api, const Trace *trace, const char *role) {
   for (int i = 0; i < ingot_port_count(trace); i++) {
     const Port *port = ingot_port_at(trace, i);

@@ -10,7 +10,7 @@ static void define_list(Api *api, const NamedList *list) {
   const char *field = list->key + kind + 1, *stem = ingot_sanitize(context, field);
   if (!strncmp(list->key, "classes", (size_t)kind)) {
     ingot_api_comment(api, "The class that each label of the %s stands for, in UTF-8.", field);
-    ingot_api_header(api, "#define #_%s_CLASS_COUNT %d", ingot_upper_case(context, stem), count);
+    ingot_api_header(api, "#define #_%s_CLASS_COUNT %d", ingot_api_macro_stem(api, field), count);
   } else {
     ingot_api_comment(api, "The column that each element of the %s stands for, in UTF-8.", field);
   }

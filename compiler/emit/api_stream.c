@@ -36,8 +36,7 @@ void ingot_api_stream_types(Api *api) {
   ingot_api_comment(api, "The elements in one time step of a stream.");
   for (int i = 0; i < ingot_port_count(single->trace); i++) {
     const Port *port = ingot_port_at(single->trace, i);
-    ingot_api_header(api, "#define #_STREAM_%s_SIZE %lld",
-                     ingot_upper_case(api->context, ingot_sanitize(api->context, port->name)),
+    ingot_api_header(api, "#define #_STREAM_%s_SIZE %lld", ingot_api_macro_stem(api, port->name),
                      step_size(single->trace, port));
   }
   if (api->interface->capacity)

@@ -16,8 +16,7 @@ static void define_sizes(Api *api, const Trace *trace, const char *role) {
     const Port *port = ingot_port_at(trace, i);
     Shape row = row_shape(port);
     if (ingot_port_has_role(port, role))
-      ingot_api_header(api, "#define #_%s_SIZE %lld /* %s %s */",
-                       ingot_upper_case(api->context, ingot_sanitize(api->context, port->name)),
+      ingot_api_header(api, "#define #_%s_SIZE %lld /* %s %s */", ingot_api_macro_stem(api, port->name),
                        (long long)ingot_shape_size(&row), ingot_port_type(port), ingot_shape_text(api->context, &row));
   }
 }

@@ -37,6 +37,9 @@ const Routine *ingot_api_routine(const Api *api, EntryKind kind, int64_t rows);
 const char *ingot_port_key(const Port *port);
 bool ingot_port_has_role(const Port *port, const char *role);
 
+/* The name of a port in a macro: in upper case, but a key stays as it is where another differs only by case. */
+const char *ingot_api_macro_stem(const Api *api, const char *port);
+
 /* The parameter that takes the ports of a role: a pointer to elements, or to a struct of such pointers. */
 const char *ingot_api_parameter(const Api *api, const Trace *trace, const char *role);
 

@@ -192,7 +192,9 @@ void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
   Names names = {.context = context};
   for (int i = 0; i < port_count; i++)
     writer.ports[i] = ingot_claim_name(&names, ingot_port_at(trace, i)->name);
-  entry->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "run_%s_%lld" : "run_%s",
+  /* The API's own names start with the model's. */
+  const char *verb = strcspn(unit->prefix, "_") == 3 && !strncmp(unit->prefix, "run", 3) ? "do" : "run";
+  entry->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "%s_%s_%lld" : "%s_%s", verb,
                                                             ingot_entry_name(trace->kind), (long long)trace->rows));
   entry->takes_phases = trace->kind == ENTRY_BACKWARD;
   if (entry->takes_phases) {

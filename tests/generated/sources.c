@@ -28,6 +28,22 @@ static void a_depfile_lists_every_file_that_was_read(void **state) {
   refuse(1, "--name must be a C identifier", "ingot build 'a $b/m.lua' --name ../m");
 }
 
+static void awkward_names_still_give_c_that_compiles(void **state) {
+  (void)state;
+  write_text("run.lua", "local nn = require 'ingot.nn'\n"
+                        "return nn.model { input = { t = nn.float { 1 }, T = nn.float { 3 } }, loss = nn.mse(),\n"
+                        "  net = nn.sequential { function(x) return x.t * x.T end, nn.linear(2) },\n"
+                        "  optimizer = nn.sgd {} }\n");
+  write_text("main.c", "#include \"run.h\"\n#include \"model_time.h\"\n"
+                       "_Static_assert(RUN_INPUT_t_SIZE == 1 && RUN_INPUT_T_SIZE == 3, \"each has its own\");\n");
+  succeed(
+      "cp run.lua time.lua && for name in run time; do ingot build $name.lua -o out --arch portable || exit 1; done");
+  succeed("cc " STRICT " -fsyntax-only -I out main.c out/*.c");
+  refuse(1, "--name cannot be 'math': its header would hide <math.h>", "ingot build run.lua --name math");
+  succeed("sed 's/T/errno/' run.lua >macro.lua");
+  refuse(1, "the input 'errno' needs a name that is not a macro of C", "ingot build macro.lua");
+}
+
 static void headers_compile_together_as_cxx_and_link(void **state) {
   (void)state;
   need_programs("g++ clang++");
@@ -129,6 +145,7 @@ int main(int count, char **arguments) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_same_script_gives_the_same_bytes_anywhere),
       FOLDER_TEST(a_depfile_lists_every_file_that_was_read),
+      FOLDER_TEST(awkward_names_still_give_c_that_compiles),
       FOLDER_TEST(headers_compile_together_as_cxx_and_link),
       FOLDER_TEST(a_model_has_no_allocator_no_mutable_global_and_no_bare_symbol),
       FOLDER_TEST(freestanding_output_needs_only_memcpy_memset_and_libm),

@@ -31,12 +31,37 @@ local KEYWORDS =
   static static_assert static_cast struct switch template this thread_local throw true try typedef typeid typename
   typeof union unsigned using virtual void volatile wchar_t while xor xor_eq NULL ]]
 
+-- The same goes for what compilers and the standard headers define as macros.
+local MACROS = " EOF HUGE_VAL INFINITY M_E M_PI NAN errno i386 linux math_errhandling stderr stdin stdout unix "
+
+-- NAME.h is on the include path, where it would hide one of these from the runtime.
+local HEADERS = [[ alloca endian errno fcntl features float immintrin io math pthread process sched signal stdarg
+  stdatomic stdbool stddef stdint stdio stdlib string strings time unistd windows ]]
+
 local fields = {}
 
 ---@param name string
 ---@return boolean
-function fields.is_model_name(name)
+local function is_identifier(name)
   return name:find "^%a[%w_]*$" ~= nil and not (name:lower() .. "_"):find "^ingot_"
+end
+
+---@param name string
+---@return boolean
+function fields.is_model_name(name)
+  return is_identifier(name) and not HEADERS:find("%s" .. name:lower() .. "%s")
+end
+
+---@param name any
+---@param what string
+function fields.check_model_name(name, what)
+  check.that(
+    type(name) == "string" and is_identifier(name),
+    "%s must be a C identifier that starts with a letter, and not with ingot: not %s",
+    what,
+    check.show(name)
+  )
+  check.that(fields.is_model_name(name), "%s cannot be '%s': its header would hide <%s.h>", what, name, name:lower())
 end
 
 ---@param key any
@@ -50,6 +75,7 @@ function fields.check_key(key, what)
     what,
     key
   )
+  check.that(not MACROS:find("%s" .. key .. "%s"), "the %s '%s' needs a name that is not a macro of C", what, key)
 end
 
 local OPTIONS = {

@@ -273,11 +273,9 @@ end
 ---@param name? string in place of the script's own
 ---@return table
 function host.open(script, file, batch, name)
-  check.that(
-    name == nil or fields.is_model_name(name),
-    "--name must be a C identifier that starts with a letter, and not with ingot: not %s",
-    check.show(name)
-  )
+  if name ~= nil then
+    fields.check_model_name(name, "--name")
+  end
   math.randomseed(core.seed, SCRIPT_STREAM)
   model = script()
   check.that(models.is(model), "the script must end with return nn.model { ... }, but returned %s", check.show(model))

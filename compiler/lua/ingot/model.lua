@@ -200,11 +200,8 @@ function nn.model(definition)
   local given = check.options(definition, OPTIONS)
   check.that(given.input ~= nil, "the model needs an input, as in input = nn.float { 784 }")
   check.that(given.net ~= nil, "the model needs a net")
-  if given.name ~= nil and not (type(given.name) == "string" and fields.is_model_name(given.name)) then
-    check.fail(
-      "name must be a C identifier that starts with a letter, and not with ingot: not %s",
-      check.show(given.name)
-    )
+  if given.name ~= nil then
+    fields.check_model_name(given.name, "name")
   end
   if given.optimizer ~= nil and not optimizer.is(given.optimizer) then
     check.fail("optimizer must be one such as nn.sgd { lr = 0.1 }, not %s", check.show(given.optimizer))
