@@ -150,6 +150,7 @@ class Session:
     def imported(self) -> list[Row]:
         """Prediction on one thread. The exports are the ones that scripts/check-onnx compares."""
         rows: list[Row] = []
+        timers: dict[str, Callable[[], float]]
         engine, seconds = self.options.engine, str(self.options.seconds)
 
         def ingot(verb: str, model: Row, *options: str) -> str:

@@ -71,10 +71,10 @@ class Peer:
     def export(self, name: str, folder: str) -> dict[str, Any]:
         """Writes one of the importer's test models, and its inputs."""
         sys.path.append(str(HERE.parent / "onnx"))
-        import models
+        import exports
 
-        model = models.minilm(rows=1) if name == "minilm" else models.make(name, "torchscript", Path(folder))
-        options = models.input_options(model, Path(folder))
+        model = exports.minilm(rows=1) if name == "minilm" else exports.make(name, "torchscript", Path(folder))
+        options = exports.input_options(model, Path(folder))
         inputs = {key: f"{folder}/{key}.npy" for key in model.inputs}
         return {"arguments": model.arguments, "input_options": options, "inputs": inputs}
 

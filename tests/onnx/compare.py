@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import models
+import exports
 import numpy as np
 import onnxruntime
 import operators
@@ -21,7 +21,7 @@ from torch import nn
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 FOLDER = BUILD / "onnx"
-NAMES = [*models.MAKERS, "minilm", "tuning", "operators"]
+NAMES = [*exports.MAKERS, "minilm", "tuning", "operators"]
 STEPS, BATCH = 5, 8
 
 TUNING_SCRIPT = """local nn = require "ingot.nn"
@@ -46,10 +46,10 @@ def share(actual: Any, expected: Any, absolute: float, relative: float) -> float
     return float(np.max(np.abs(np.subtract(actual, expected)) / (absolute + relative * np.abs(expected))))
 
 
-def prediction(model: models.Export, engine: str) -> float:
+def prediction(model: exports.Export, engine: str) -> float:
     expected = onnxruntime.InferenceSession(model.path).run(None, model.inputs)[0]
     output = FOLDER / "output.npy"
-    ingot("run", *model.arguments, *models.input_options(model, FOLDER), "--output", output, "--engine", engine)
+    ingot("run", *model.arguments, *exports.input_options(model, FOLDER), "--output", output, "--engine", engine)
     return share(np.load(output), expected, 1e-4, 1e-3)
 
 
@@ -64,7 +64,7 @@ def tuning(exporter: str, engine: str) -> float:
         *(nn.Flatten(), nn.Linear(128, 16), nn.GELU(), nn.Linear(16, 5)),
     )
     x, labels = torch.randn(STEPS * BATCH, 3, 12, 12), torch.randint(5, (STEPS * BATCH,))
-    path = models.export(model, x[:BATCH], FOLDER / f"tuning_{exporter}.onnx", exporter).path
+    path = exports.export(model, x[:BATCH], FOLDER / f"tuning_{exporter}.onnx", exporter).path
     script, log, weights = (FOLDER / name for name in ("tuning.lua", "tuning.jsonl", "tuning.safetensors"))
     script.write_text(TUNING_SCRIPT % (BATCH, path.name))
     np.save(FOLDER / "x.npy", x.numpy())
@@ -98,13 +98,13 @@ def measures(name: str) -> Iterator[tuple[str, Callable[[str], float]]]:
     if name == "operators":
         yield "onnx.parser", each_operator
     elif name == "minilm":
-        yield "published", partial(prediction, models.minilm())
+        yield "published", partial(prediction, exports.minilm())
     else:
-        for exporter in models.EXPORTERS:
+        for exporter in exports.EXPORTERS:
             if name == "tuning":
                 yield exporter, partial(tuning, exporter)
             else:
-                yield exporter, partial(prediction, models.make(name, exporter, FOLDER))
+                yield exporter, partial(prediction, exports.make(name, exporter, FOLDER))
 
 
 def cell(measure: Callable[[str], float], engine: str) -> tuple[str, bool]:

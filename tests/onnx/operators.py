@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from models import Export
+from exports import Export
 
 SHAPE = (2, 4, 5, 6)
 WEIGHTS = {"w4": [4], "w6": [6], "mask": [5, 5], "k": [4, 3, 3, 3], "W": [2, 9, 6], "R": [2, 9, 3], "B": [2, 18]}
@@ -29,6 +29,9 @@ GRAPHS = [
     "y = RMSNormalization (x, w6)",
     "a = Constant <value_ints = [1, -1]> () y = ReduceLogSumExp <keepdims = 0> (x, a)",
     "y = ReduceSumSquare <noop_with_empty_axes = 1> (x)",
+    "n = Constant <value_int = 4> () i = Constant <value_int = -1> () a = SplitToSequence <axis = -1> (x, n)"
+    " y = SequenceAt (a, i)",
+    "i = Constant <value_int = 2> () a = SplitToSequence <axis = 1, keepdims = 0> (x) y = SequenceAt (a, i)",
     "a, y = Split <axis = 2, num_outputs = 2> (x)",
     'p = Constant <value_ints = [1, 2]> () a = Constant <value_ints = [-1]> () y = Pad <mode = "wrap"> (x, p, , a)',
     "y = AveragePool <kernel_shape = [2, 2], dilations = [2, 2], strides = [2, 2], ceil_mode = 1> (x)",

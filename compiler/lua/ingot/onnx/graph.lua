@@ -14,7 +14,7 @@ local values = require "ingot.onnx.values"
 ---@field needed? boolean
 ---@field uses table<string, boolean> the kinds of input that read it, and "import" if it must be known then
 
----@class Step
+---@class OnnxStep
 ---@field name string
 ---@field type string
 ---@field opset integer
@@ -25,7 +25,7 @@ local values = require "ingot.onnx.values"
 ---@field attributes Attributes
 
 ---@class Body
----@field steps Step[]
+---@field steps OnnxStep[]
 ---@field outputs Link[]
 
 ---@class Graph: Body
@@ -34,7 +34,7 @@ local values = require "ingot.onnx.values"
 ---@field tensors Link[] the initializers and constants that are needed
 
 ---@class Expansion
----@field links table<string, Link>
+---@field links table<string, any> a Link, or false for an input that a call omits
 ---@field opset integer?
 ---@field prefix string
 ---@field arguments table<string, table> the attributes of the function that is being inlined
@@ -76,6 +76,7 @@ end
 local function define(within, name, link)
   check.that(name and name ~= "", "malformed: a value has no name")
   check.that(not rawget(within.links, name), "malformed: '%s' is defined twice", name)
+  ---@cast name -?
   within.links[name] = link or { name = within.prefix .. name, uses = {} }
   return within.links[name]
 end
@@ -133,10 +134,10 @@ local function expand_graph(within, proto)
 end
 
 ---@param within Expansion
----@param step Step the call
+---@param step OnnxStep the call
 ---@param callee table a FunctionProto
 ---@param results string[]
----@param steps Step[]
+---@param steps OnnxStep[]
 local function inline(within, step, callee, results, steps)
   check.that(#step.inputs <= #callee.input and #results <= #callee.output, "malformed: a call of %s", step.type)
   local opset = standard_opset(callee.opset_import)
@@ -157,7 +158,7 @@ end
 
 ---@param within Expansion
 ---@param node table a NodeProto
----@return Step
+---@return OnnxStep
 local function new_step(within, node)
   local name = (node.name or "") ~= "" and node.name or node.output[1] or ""
   local step = { name = within.prefix .. name, type = full_name(node, node.op_type), opset = within.opset }
@@ -179,7 +180,7 @@ end
 
 ---@param within Expansion
 ---@param nodes table[]
----@param steps Step[] added to
+---@param steps OnnxStep[] added to
 function expand_nodes(within, nodes, steps)
   for _, node in ipairs(nodes) do
     within.shared.count = within.shared.count + 1
@@ -203,7 +204,7 @@ end
 
 ---Drops the steps that no output needs, and notes how the others read their inputs.
 ---@param body Body
----@param kept Step[] added to, with those of inner graphs
+---@param kept OnnxStep[] added to, with those of inner graphs
 local function prune(body, kept)
   for _, link in ipairs(body.outputs) do
     link.needed = true
@@ -237,7 +238,7 @@ local function prune(body, kept)
 end
 
 ---@param graph Graph
----@param steps Step[]
+---@param steps OnnxStep[]
 local function refuse_what_is_lacking(graph, steps)
   local lacking = { operator = {}, attribute = {}, type = {} }
   for _, step in ipairs(steps) do
@@ -270,11 +271,12 @@ local function refuse_what_is_lacking(graph, steps)
   check.that(#parts == 0, "not supported: %s", table.concat(parts, "; "))
 end
 
----@param step Step
+---@param step OnnxStep
 ---@return Attributes
 local function read_attributes(step)
   local operator = registry.operators[step.type]
   check.that(step.opset, "malformed: it has no opset")
+  ---@type Attributes
   local attributes = { opset = step.opset, output_count = #step.outputs }
   for name, default in pairs(operator.attributes) do
     local is_marker, given = type(default) == "table", step.given[name]

@@ -36,12 +36,12 @@ end
 ---@param frozen string[]
 ---@return Known|Parameter
 local function load_tensor(link, frozen)
-  local proto, uses = link.tensor --[[@as table]], link.uses
+  local proto, uses = assert(link.tensor), link.uses
   local dtype, shape = values.supported_type(proto.data_type), proto.dims
   local count = values.count(shape)
   registry.supports(#shape <= core.max_rank, "a tensor of rank %d", #shape)
-  local is_weight = count > 1 or count == 1 and #shape > 0 and (uses.weight or uses.addend or uses.state)
-  is_weight = is_weight and link.is_initializer and dtype == "float" and not uses.import
+  local is_learned = count > 1 or count == 1 and #shape > 0 and (uses.weight or uses.addend or uses.state)
+  local is_weight = is_learned and link.is_initializer and dtype == "float" and not uses.import
   if count <= values.LIMIT and not is_weight then
     return values.known(dtype, shape, core.onnx_numbers(proto.stored))
   end
@@ -65,7 +65,8 @@ function layer.declared(link)
     local extent, name = dimension.dim_value or -1, dimension.dim_param or ""
     dimensions[position] = extent >= 0 and extent or name ~= "" and name
   end
-  return values.supported_type(declared.elem_type) --[[@as Dtype]], dimensions
+  local dtype = values.supported_type(declared.elem_type) --[[@as Dtype]]
+  return dtype, dimensions
 end
 
 ---@param link Link
@@ -95,7 +96,8 @@ end
 ---@param value Value
 ---@return any
 local function as_argument(kind, link, value)
-  if kind == "value" or kind == "addend" then
+  check.that(check.is_plain(value) == (kind == "sequence"), "the input '%s' is of the wrong kind", link.name)
+  if kind == "value" or kind == "addend" or kind == "sequence" then
     return value
   elseif not registry.AT_IMPORT[kind] then
     return values.tensor(value)
@@ -107,7 +109,7 @@ end
 
 local run_body
 
----@param step Step
+---@param step OnnxStep
 ---@param found table<Link, Value>
 local function run_step(step, found)
   local operator, arguments = registry.operators[step.type], {}
@@ -125,9 +127,11 @@ local function run_step(step, found)
   local results = { operator.run(step.attributes, table.unpack(arguments, 1, #step.inputs)) }
   for position, link in ipairs(step.outputs) do
     if link and link.needed then
-      registry.supports(results[position], "output %d, '%s',", position - 1, link.name)
-      registry.supports(results[position]:dim() <= core.max_rank, "a tensor of rank %d", results[position]:dim())
-      found[link] = results[position]
+      local result = results[position]
+      registry.supports(result, "output %d, '%s',", position - 1, link.name)
+      local rank = check.is_plain(result) and 0 or result:dim()
+      registry.supports(rank <= core.max_rank, "a tensor of rank %d", rank)
+      found[link] = result
     end
   end
 end
@@ -160,11 +164,12 @@ local function run_graph(graph, stored, ...)
   end
   for _, link in ipairs(graph.tensors) do
     local value = stored[link]
-    found[link] = parameter.is(value) and operand.to(value --[[@as Tensor]], values.type_of(link.tensor.data_type))
-      or value
+    local dtype = values.type_of(link.tensor.data_type) --[[@as Dtype]]
+    found[link] = parameter.is(value) and operand.to(value --[[@as Tensor]], dtype) or value
   end
-  local results = { run_body(graph, found) }
-  for position, result in ipairs(results) do
+  local results = {}
+  for position, result in ipairs { run_body(graph, found) } do
+    registry.supports(not check.is_plain(result), "an output of type sequence")
     results[position] = values.tensor(result)
   end
   return table.unpack(results)

@@ -1,8 +1,6 @@
 -- The script that an ONNX file stands for when a command is given one.
 local check = require "ingot.check"
-local core = require "ingot.core"
 local library = require "ingot.library"
-local module = require "ingot.module"
 
 require "ingot.sandbox" -- as loading a script does: it makes `pairs` go in order
 library.load()
@@ -83,21 +81,23 @@ return function(file)
   end
   local input_keys, output_keys = keys_of(input_names), keys_of(graph.output_names)
   local rows, batch = declare_inputs(graph, input_keys)
-  local inner, args = layer.new(graph, {}), nn.args { loss = "", optimizer = "adam" }
+  local net, args = layer.new(graph, {}), nn.args { loss = "", optimizer = "adam" }
   local trains = args.loss ~= ""
   check.that(not trains or #output_keys == 1, "-D loss needs a model with one output: %s", WAY_OUT)
   check.choice(args.optimizer, "-D optimizer", OPTIMIZERS)
-  return core.within("", "", nil, nn.model, {
+  local forward = net.forward
+  function net.forward(self, input)
+    local inputs = {}
+    for position, key in ipairs(input_keys) do
+      inputs[position] = #input_keys == 1 and input or input[key]
+    end
+    return pack(output_keys, { forward(self, inputs) })
+  end
+  return nn.model {
     batch = batch,
     input = pack(input_keys, rows),
-    net = module.wrap("onnx", inner, function(_, input)
-      local inputs = {}
-      for position, key in ipairs(input_keys) do
-        inputs[position] = #input_keys == 1 and input or input[key]
-      end
-      return pack(output_keys, { inner(inputs) })
-    end),
+    net = net,
     loss = trains and nn[check.choice(args.loss, "-D loss", LOSSES)]() or nil,
     optimizer = trains and nn[args.optimizer] {} or nil,
-  })
+  }
 end

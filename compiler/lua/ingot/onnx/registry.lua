@@ -7,6 +7,7 @@
 --   weight    a tensor; an initializer here is a parameter even if it has only one element
 --   addend    a value, with the same rule
 --   state     a tensor; an initializer here is not trained
+--   sequence  a list of values
 --   known     a known array
 --   integers  its elements, as a list
 --   numbers   the same, of any type
@@ -20,7 +21,7 @@ local check = require "ingot.check"
 ---@field required integer
 ---@field repeats boolean
 ---@field attributes table<string, any>
----@field run fun(attributes: Attributes, ...: any): Value ...
+---@field run fun(attributes: Attributes, ...: any): ...
 
 ---A node's attributes, beside `opset` and `output_count`.
 ---@alias Attributes table<string, any>
@@ -40,7 +41,7 @@ registry.GRAPH = { field = "g" }
 ---@param name string
 ---@param signature string
 ---@param attributes table<string, any>
----@param run fun(attributes: Attributes, ...: any): Value ...
+---@param run fun(attributes: Attributes, ...: any): ... giving a value or a sequence for each output
 function registry.define(name, signature, attributes, run)
   local operator = { kinds = {}, required = 0, repeats = false, attributes = attributes, run = run }
   for kind, mark in signature:gmatch "(%a+)(%p?)" do

@@ -9,10 +9,13 @@ local values = require "ingot.onnx.values"
 local F, define, supports = library.F, registry.define, registry.supports
 local INTEGERS = registry.INTEGERS
 
+local IS_SAME = { NOTSET = false, VALID = false, SAME_UPPER = true, SAME_LOWER = true }
+
 ---@param own table<string, any>
 ---@return table<string, any> attributes those, and the ones of every operator with a kernel
 local function sliding(own)
-  own.auto_pad, own.kernel_shape, own.strides, own.dilations, own.pads = "NOTSET", INTEGERS, INTEGERS, INTEGERS, INTEGERS
+  own.auto_pad = "NOTSET"
+  own.kernel_shape, own.strides, own.dilations, own.pads = INTEGERS, INTEGERS, INTEGERS, INTEGERS
   return own
 end
 
@@ -33,7 +36,7 @@ local function read_slides(node, x, kernel)
   local rank = x:dim() - 2
   check.that(rank > 0 and #kernel == rank, "a kernel %s does not fit %s", check.shape_text(kernel), check.show(x))
   supports(x:dtype() == "float", "the type %s", x:dtype())
-  local same = registry.choose(node, "auto_pad", { NOTSET = false, VALID = false, SAME_UPPER = true, SAME_LOWER = true })
+  local same = registry.choose(node, "auto_pad", IS_SAME)
   local slides = spatial.slides(rank, kernel, { stride = node.strides or 1, padding = 0, dilation = node.dilations })
   local pads = spatial.each(node.pads or 0, "pads", 2 * rank, 0)
   for index, slide in ipairs(slides) do

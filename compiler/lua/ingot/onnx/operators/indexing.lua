@@ -72,15 +72,38 @@ define("GatherElements", "tensor value", { axis = 0 }, function(node, x, indices
   return x:gather(node.axis, values.tensor(from_start(indices, x:size(node.axis))))
 end)
 
-define("GatherND", "tensor tensor", { batch_dims = 0 }, function(node, x, indices)
-  supports(node.batch_dims == 0, "batch_dims = %d", node.batch_dims)
+---Merges the axes that the last axis of `indices` addresses.
+---@param x Tensor
+---@param indices Tensor
+---@return Tensor x
+---@return Tensor indices along its first axis
+local function flattened(x, indices)
   local depth, flat = indices:size(-1), F.zeros({}, { dtype = "int" })
   supports(values.count(x:sizes(), 1, math.min(depth, x:dim())) <= 0x7fffffff, "an index beyond 32 bits")
   for axis = 0, depth - 1 do
     local extent = x:size(axis)
     flat = flat * extent + core.checked(values.tensor(from_start(indices:select(-1, axis), extent)), extent)
   end
-  return gather(x:flatten(0, depth - 1), 0, flat)
+  return x:flatten(0, depth - 1), flat
+end
+
+define("GatherND", "tensor tensor", { batch_dims = 0 }, function(node, x, indices)
+  supports(node.batch_dims == 0, "batch_dims = %d", node.batch_dims)
+  local rows, flat = flattened(x, indices)
+  return gather(rows, 0, flat)
+end)
+
+-- Without a reduction no index may repeat, so adding to zeros is the same as writing.
+define("ScatterND", "tensor tensor tensor", { reduction = "none" }, function(node, x, indices, updates)
+  local adds = registry.choose(node, "reduction", { none = false, add = true })
+  local rows, flat = flattened(x:dtype() == "bool" and x:int() or x, indices)
+  rows, flat = rows:reshape(rows:size(0), -1), flat:reshape(-1, 1)
+  if not adds then
+    local counts = core.scatter(F.zeros(rows:size(0), 1), flat, F.ones(flat:sizes()), 0)
+    rows = rows:masked_fill(counts:gt(0), 0)
+  end
+  updates = updates:to(rows:dtype()):reshape(flat:size(0), rows:size(1))
+  return core.scatter(rows, flat, updates, 0):reshape(x:sizes()):to(x:dtype())
 end)
 
 define("OneHot", "tensor numbers tensor", { axis = -1 }, function(node, indices, depth, levels)

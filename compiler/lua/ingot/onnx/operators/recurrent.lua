@@ -79,11 +79,12 @@ for name, kind in pairs(KINDS) do
       check_shape("the initial state", initial[index], { directions, x:size(1), size })
     end
     for index, reverse in ipairs(reversals) do
-      local weights, last = { weight_ih = w:select(0, index - 1), weight_hh = r:select(0, index - 1) }, nil
+      local weights = { weight_ih = w:select(0, index - 1), weight_hh = r:select(0, index - 1) }
       if bias then
         weights.bias_ih, weights.bias_hh = bias:select(0, index - 1):chunk(2)
       end
       local start = { initial[1]:select(0, index - 1), initial[2] and initial[2]:select(0, index - 1) }
+      local last
       if node.linear_before_reset == 0 then
         last, outputs[index] = sweep_resetting_first(weights, x, start, reverse)
       else

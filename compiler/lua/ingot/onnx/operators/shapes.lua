@@ -31,7 +31,7 @@ define("ConstantOfShape", "integers", { value = registry.TENSOR }, function(node
 end)
 
 define("Range", "known numbers numbers", {}, function(_, first, limit, delta)
-  local start, stop, step = values.number(first), limit[1], delta[1]
+  local start, stop, step = first.items[1], limit[1], delta[1]
   check.that(start and stop and step and step ~= 0, "needs a start, a limit, and a delta that is not 0")
   local shape = { check.integer(math.max(math.ceil((stop - start) / step), 0), "the count") }
   if not values.folds(shape, {}) then
@@ -134,17 +134,44 @@ define("Concat", "value*", { axis = 1 }, function(node, first, ...)
   return values.concat({ first, ... }, values.axis(node.axis, first:dim()))
 end)
 
-define("Split", "value integers?", { axis = 0, split = INTEGERS, num_outputs = INTEGER }, function(node, x, given)
-  local axis, sizes, count = values.axis(node.axis, x:dim()), given or node.split, node.output_count
+---@param x Value
+---@param axis integer
+---@param count integer of pieces
+---@param sizes integer|integer[] of each piece, or of all but those at the end
+---@return Value[]
+local function split(x, axis, count, sizes)
   local extent, start, pieces = x:size(axis), 0, {}
-  check.that((sizes and #sizes or node.num_outputs or count) == count, "the pieces do not match its %d outputs", count)
   for position = 1, count do
-    local size = sizes and sizes[position] or math.min(-(-extent // count), extent - start)
+    local size = type(sizes) == "table" and sizes[position] or math.min(sizes --[[@as integer]], extent - start)
     check.that(size >= 0 and size <= extent - start, "the sizes do not add up to %d", extent)
-    pieces[position], start = values.slice(x, axis, start, size, 1), start + size
+    pieces[position], start = values.slice(x, axis % x:dim(), start, size, 1), start + size
   end
   check.that(start == extent, "the sizes do not add up to %d", extent)
-  return table.unpack(pieces)
+  return pieces
+end
+
+define("Split", "value integers?", { axis = 0, split = INTEGERS, num_outputs = INTEGER }, function(node, x, given)
+  local sizes, count = given or node.split, node.output_count
+  check.that((sizes and #sizes or node.num_outputs or count) == count, "the pieces do not match its %d outputs", count)
+  return table.unpack(split(x, node.axis, count, sizes or -(-x:size(node.axis) // count)))
+end)
+
+define("SplitToSequence", "value known?", { axis = 0, keepdims = 1 }, function(node, x, given)
+  check.that(not given or given:dtype() == "int", "the sizes must be integers")
+  if given and given:dim() > 0 then
+    return split(x, node.axis, given:numel(), given.items)
+  end
+  local size, shape = check.size(given and given.items[1] or 1, "the size"), x:sizes()
+  local pieces = split(x, node.axis, -(-x:size(node.axis) // size), size)
+  table.remove(shape, node.axis % #shape + 1)
+  for position, piece in ipairs(pieces) do
+    pieces[position] = not given and node.keepdims == 0 and piece:reshape(shape) or piece
+  end
+  return pieces
+end)
+
+define("SequenceAt", "sequence integers", {}, function(_, pieces, positions)
+  return pieces[check.integer(positions[1], "the position", -#pieces, #pieces - 1) % #pieces + 1]
 end)
 
 ---@param x Tensor

@@ -84,11 +84,11 @@ MAKERS: dict[str, Callable[[], tuple[nn.Module, Tensor]]] = {
 }
 
 
-def unbind(x: Any, dim: int = 0) -> list[Any]:
+def unbind(self: Any, dim: int = 0) -> list[Any]:
     """The newer exporter's own translation fails on an axis of one, which every recurrent layer's state has."""
     from onnxscript import opset18
 
-    return [opset18.Gather(x, opset18.Constant(value_int=index), axis=dim) for index in range(x.shape[dim])]
+    return [opset18.Gather(self, opset18.Constant(value_int=index), axis=dim) for index in range(self.shape[dim])]
 
 
 def rms_norm(graph: Any, x: Any, _shape: Any, weight: Any, eps: Any) -> Any:
@@ -113,7 +113,12 @@ def export(model: nn.Module, x: Tensor, path: Path, exporter: str, **options: An
         options |= {"dynamo": False, "dynamic_axes": {"input": {0: "batch"}}}
     else:
         options["custom_translation_table"] = {torch.ops.aten.unbind.int: unbind}
-    with patch("torch.nn.functional.scaled_dot_product_attention", attend) if exporter == "torchscript" else nullcontext(), redirect_stdout(None):
+    with (
+        patch("torch.nn.functional.scaled_dot_product_attention", attend)
+        if exporter == "torchscript"
+        else nullcontext(),
+        redirect_stdout(None),
+    ):
         torch.onnx.export(model.eval(), (x,), path, input_names=["input"], verbose=False, **options)
     return Export(path, {"input": x.numpy()})
 
