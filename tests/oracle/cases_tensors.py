@@ -120,6 +120,7 @@ def losses() -> list[Case]:
         op('F.nll_loss(x, y, { ignore_index = 0, reduction = "none" })', (4, 3), [0, 1, 2, 0]),
         *(op(f"F.{name}(x, y)", scaled(2, 3, 7), (3, 7)) for name in regressions),
         *(op(f'F.{name}(x, y, {{ reduction = "none" }})', ties(19), ties(19)) for name in regressions),
+        *(op(f'F.{name}(x, y, {{ reduction = "none" }})', SPECIAL, (10,)) for name in regressions[2:]),
         op('F.huber_loss(x, y, { delta = 0.3, reduction = "sum" })', ROW, ROW),
         op("F.smooth_l1_loss(x, y, { beta = 0.3 }), F.smooth_l1_loss(x, y, { beta = 0 })", ROW, ROW),
         op("F.binary_cross_entropy_with_logits(x, y)", scaled(3, 3, 7), chances(3, 7)),

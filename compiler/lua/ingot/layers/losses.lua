@@ -58,7 +58,8 @@ end
 ---@return Tensor
 local function huber(difference, delta)
   local size = difference:abs()
-  return F.where(size:lt(delta), difference * difference * 0.5, (size - 0.5 * delta) * delta)
+  local near = F.where(size:ge(delta), 0.0, difference) -- the square of an infinity would make its gradient NaN
+  return F.where(size:ge(delta), (size - 0.5 * delta) * delta, near * near * 0.5)
 end
 
 nn.mse = elementwise("mse", {}, function(output, target)
