@@ -106,12 +106,12 @@ static void order_overwrites(Lowering *lowering) {
 }
 
 /* Kernels run in the order in which they were traced, except that an update follows its gradient, which is then still
- * in the cache and soon dead. */
+ * in the cache and soon dead. One that finishes a gradient waits for its other terms: a tied weight's comes first in the
+ * backward pass, and would otherwise pull the whole pass ahead of every other weight's gradient. */
 static int priority_of(const Group *group) {
   const Value *first = first_member(group), *last = group->members.items[group->members.count - 1];
-  if (!last->overwrites || last->loop || first->op == OP_CONTRACT || ingot_ops[first->op].kind == KIND_REDUCE)
-    return first->position;
-  int latest = -1;
+  if (!last->overwrites || last->loop) return first->position;
+  int latest = first->op == OP_CONTRACT || ingot_ops[first->op].kind == KIND_REDUCE ? first->position : -1;
   for (int m = 0; m < group->members.count; m++) {
     const ValueList *reads = &group->members.items[m]->reads;
     for (int i = 0; i < reads->count; i++) {
