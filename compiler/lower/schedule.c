@@ -106,8 +106,8 @@ static void order_overwrites(Lowering *lowering) {
 }
 
 /* Kernels run in the order in which they were traced, except that an update follows its gradient, which is then still
- * in the cache and soon dead. One that finishes a gradient waits for its other terms: a tied weight's comes first in the
- * backward pass, and would otherwise pull the whole pass ahead of every other weight's gradient. */
+ * in the cache and soon dead. One that finishes a gradient waits for its other terms: a tied weight's comes first in
+ * the backward pass, and would otherwise pull the whole pass ahead of every other weight's gradient. */
 static int priority_of(const Group *group) {
   const Value *first = first_member(group), *last = group->members.items[group->members.count - 1];
   if (!last->overwrites || last->loop) return first->position;

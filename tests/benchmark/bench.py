@@ -16,6 +16,7 @@ from typing import Any
 
 import contenders
 import numpy as np
+import published
 import report
 from contenders import BUILD, CORES, PEERS, BenchmarkError, Peer
 from jobs import PREDICTION, STREAM_STEPS, SWEEP, TRAINING, WORKLOADS, Job, predict, train
@@ -32,8 +33,12 @@ SECTIONS = {
     "stream": "an LSTM fed 64 samples a call, against ONNX Runtime with explicit state, and on silence",
     "epoch": "an epoch of `ingot train` on Fashion-MNIST, against its bare train steps",
     "imported": "ONNX exports against the same scripts, and MobileNetV2 and MiniLM against ONNX Runtime",
+    "published": "SmolLM2 and ResNet-18 against llama.cpp, PyTorch and ONNX Runtime, on one and two threads",
+    "published_memory": "peak resident size of training SmolLM2, and of loading it",
+    "published_compile": "time to their first step, uncached, against torch.compile; only on request",
     "sweep": "other sizes, GRUs, and strided and depthwise convolutions",
 }
+USUAL_SECTIONS = [name for name in SECTIONS if name != "published_compile"]
 MEMORY_STEPS = 5
 TABLE_COLUMNS = 20
 TABLE_CELLS = [100_000, 1_000_000, 10_000_000]
@@ -213,6 +218,15 @@ class Session:
                 rows.append({"job": deep.label, "ours": seconds, "against": job.label, "theirs": ours, "target": 3})
         return rows
 
+    def published(self) -> list[Row]:
+        return [] if self.options.workloads else published.speed(self.options, self.scratch)
+
+    def published_memory(self) -> list[Row]:
+        return [] if self.options.workloads else published.memory(self.options, self.scratch)
+
+    def published_compile(self) -> list[Row]:
+        return published.compilation(self.empty_cache, self.scratch)
+
     def memory(self) -> list[Row]:
         rows, note = [], self.scratch / "resident"
         for job in self.chosen(TRAINING):
@@ -251,10 +265,10 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "scripts/bench",
         description="Times Ingot beside PyTorch, torch.compile, JAX and ONNX Runtime.",
-        epilog="sections:\n" + "\n".join(f"  {name:9}{text}" for name, text in SECTIONS.items()),
+        epilog="sections:\n" + "\n".join(f"  {name:19}{text}" for name, text in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS), metavar="SECTION")
+    parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=USUAL_SECTIONS, metavar="SECTION")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, metavar="NAME", help=", ".join(WORKLOADS))
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS, metavar="PEER", help=", ".join(PEERS))
     parser.add_argument("--engine", default="native", choices=["native", "jit", "reference"], help="to race the peers")

@@ -121,7 +121,9 @@ class Check:
         tokenizer = tokenizers.Tokenizer.from_file(str(self.published.folder / "tokenizer.json"))
         text = ROOT / "docs" / "scripts.md"
         texts = [*TEXTS, random_text(), text.read_text()]
-        yield count_finding("token ids of texts", [self.token_ids(each) == tokenizer.encode(each).ids for each in texts])
+        yield count_finding(
+            "token ids of texts", [self.token_ids(each) == tokenizer.encode(each).ids for each in texts]
+        )
 
         ids = torch.tensor(tokenizer.encode(text.read_text()).ids[: 2 * STEPS * WINDOW + 1])
         inputs, targets = ids[:-1].view(STEPS, 2, WINDOW), ids[1:].view(STEPS, 2, WINDOW)

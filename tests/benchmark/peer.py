@@ -34,6 +34,7 @@ class Peer:
     def __init__(self, name: str, threads: int) -> None:
         self.name, self.threads = name, threads
         self.call: Call = lambda: None
+        self.generator: Any = None
 
     def variants(self, job: Job, folder: Path) -> list[Call]:
         if self.name == "JAX":
@@ -99,6 +100,37 @@ class Peer:
         call = self.variants(Job(**job), Path(folder))[0]
         for _ in range(count):
             call()
+
+    def generate(self, prompt: list[int], count: int) -> tuple[list[int], float]:
+        import published_twins
+
+        self.generator = self.generator or published_twins.Generator()
+        return self.generator(prompt, count)
+
+    def export_classifier(self, folder: str) -> None:
+        import published_twins
+
+        published_twins.export_classifier(Path(folder))
+
+    def prepare_classifier(self, folder: str) -> list[float]:
+        import onnx_twins
+
+        self.call = onnx_twins.variants(Path(folder), self.threads)[0]
+        return self.call().ravel().tolist()
+
+    def prepare_training(self, name: str, folder: str) -> tuple[float, float]:
+        """Takes a published model's first step. Returns its loss, and the seconds from loading to its end."""
+        import published_twins
+        import torch._inductor.compile_fx  # noqa: F401
+
+        start = time.perf_counter()
+        self.call = published_twins.train_step(name, Path(folder), self.name == "torch.compile")
+        return self.call(), time.perf_counter() - start
+
+    def time_once(self) -> float:
+        start = time.perf_counter()
+        self.call()
+        return 1e6 * (time.perf_counter() - start)
 
     def measure(self, seconds: float) -> float:
         return median_us(self.call, seconds)

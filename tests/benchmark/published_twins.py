@@ -9,6 +9,8 @@ import torch
 from hub import LEARNING_RATE, MODELS, next_token_loss, normalized
 from jobs import Call
 
+torch.set_flush_denormal(True)
+
 
 class Classifier(torch.nn.Module):
     def __init__(self) -> None:

@@ -103,6 +103,18 @@ def imported_table(rows: list[Row]) -> str:
     return table("ONNX files (µs)", ["Job", "Imported", "Against", "Which takes", "Ratio", "At most", "Met"], lines)
 
 
+def published_table(title: str, rows: list[Row], is_speed: bool) -> str:
+    lines = []
+    for row in rows:
+        ratio = row["theirs"] / row["ours"] if is_speed else row["ours"] / row["theirs"]
+        met = ratio >= row["target"] if is_speed else ratio <= row["target"]
+        scale = 1e-3 if is_speed else 1
+        costs = [figure(scale * row["ours"]), row["against"], figure(scale * row["theirs"])]
+        lines.append([row["job"], str(row["threads"]), *costs, f"{ratio:.2f}", figure(row["target"]), verdict(met)])
+    ratio_header = ["Times as fast", "At least"] if is_speed else ["Ratio", "At most"]
+    return table(title, ["Job", "Threads", "Ingot", "Against", "Which takes", *ratio_header, "Met"], lines)
+
+
 def section(name: str, rows: list[Row], peak: float) -> str:
     match name:
         case "main":
@@ -121,6 +133,12 @@ def section(name: str, rows: list[Row], peak: float) -> str:
             return engine_table("A train step on the JIT (µs)", rows, "jit", "native", True)
         case "epoch":
             return engine_table("A step of an epoch on Fashion-MNIST (µs)", rows, "ingot train", "bare", True)
+        case "published":
+            return published_table("Published models (ms)", rows, True)
+        case "published_memory":
+            return published_table("Published models: peak resident size (MiB)", rows, False)
+        case "published_compile":
+            return published_table("Published models: from script to first step, uncached (s)", rows, False)
         case "startup":
             return engine_table("A whole one-row run, uncached (ms)", rows, "native", "jit", False, 1e3)
         case "compile":

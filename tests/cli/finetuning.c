@@ -20,15 +20,16 @@ static bool has_tensor(const char *path, const char *name) {
 }
 
 static void write_model(const char *net, const char *rest) {
-  succeed("cat >a.lua <<'END'\n"
-          "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
-          "local args = nn.args { on = true }\n"
-          "local lora = args.on and nn.lora or function(layer) return layer end\n"
-          "local checkpoint = args.on and nn.checkpoint or function(layer) return layer end\n"
-          "%s\n"
-          "return nn.model { batch = 4, net = net, loss = nn.mse(), optimizer = nn.sgd { lr = 0.1, momentum = 0.5 }, %s }\n"
-          "END\n",
-          net, rest);
+  succeed(
+      "cat >a.lua <<'END'\n"
+      "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+      "local args = nn.args { on = true }\n"
+      "local lora = args.on and nn.lora or function(layer) return layer end\n"
+      "local checkpoint = args.on and nn.checkpoint or function(layer) return layer end\n"
+      "%s\n"
+      "return nn.model { batch = 4, net = net, loss = nn.mse(), optimizer = nn.sgd { lr = 0.1, momentum = 0.5 }, %s }\n"
+      "END\n",
+      net, rest);
   WRITE_FLOATS("x.npy", "(4, 2)", 1, 0, 0, 1, 1, 1, 0, 2);
   WRITE_FLOATS("y.npy", "(4, 2)", 1, -1, 0.5F, 2, 0, 1, -2, 0);
 }
@@ -52,7 +53,8 @@ static void an_adapter_starts_fresh_trains_alone_and_is_merged(void **state) {
   assert_close(loss_with("--weights merged"), after);
   assert_true(has_tensor("apart", "0.lora_A.weight") && !has_tensor("merged", "0.lora_A.weight"));
   assert_true(has_tensor("apart", "trainer.momentum_buffer.0.lora_B.weight"));
-  assert_false(has_tensor("apart", "trainer.momentum_buffer.0.weight") || has_tensor("apart", "trainer.momentum_buffer.1.bias"));
+  assert_false(has_tensor("apart", "trainer.momentum_buffer.0.weight") ||
+               has_tensor("apart", "trainer.momentum_buffer.1.bias"));
 
   succeed("ingot train" DATA "--weights base --steps 2 --checkpoint half && ingot train" DATA
           "--weights base --steps 5 --checkpoint half --resume --save resumed && cmp merged resumed");
@@ -60,25 +62,30 @@ static void an_adapter_starts_fresh_trains_alone_and_is_merged(void **state) {
 
 static void an_adapter_is_scaled_by_alpha_over_the_rank(void **state) {
   (void)state;
-  write_text("a.lua", "local nn = require 'ingot.nn'\n"
-                      "local function filled(shape, value) return { weight = nn.parameter(shape, value) } end\n"
-                      "return nn.model { input = nn.float { 1 }, net = nn.module { weight = nn.parameter({ 1, 1 }, 7),\n"
-                      "  lora_A = filled({ 2, 1 }, 3), lora_B = filled({ 1, 2 }, 5), forward = function(_, x) return x end } }\n");
+  write_text(
+      "a.lua",
+      "local nn = require 'ingot.nn'\n"
+      "local function filled(shape, value) return { weight = nn.parameter(shape, value) } end\n"
+      "return nn.model { input = nn.float { 1 }, net = nn.module { weight = nn.parameter({ 1, 1 }, 7),\n"
+      "  lora_A = filled({ 2, 1 }, 3), lora_B = filled({ 1, 2 }, 5), forward = function(_, x) return x end } }\n");
   write_text("b.lua", "local nn = require 'ingot.nn'\n"
                       "return nn.model { input = nn.float { 1 },\n"
                       "  net = nn.lora(nn.linear(1, { bias = false }), { r = 2, lora_alpha = 8 }) }\n");
   WRITE_FLOATS("x.npy", "(1,)", 1);
-  assert_string_equal(succeed("ingot build a.lua --save w >report && ingot run b.lua --weights w --input x.npy"), "127\n");
+  assert_string_equal(succeed("ingot build a.lua --save w >report && ingot run b.lua --weights w --input x.npy"),
+                      "127\n");
 }
 
 static void merging_is_right_for_tied_transposed_and_convolution_weights(void **state) {
   (void)state;
-  write_model("local embed = nn.embedding(3, 4)\n"
-              "local net = lora(nn.module { embed = embed, conv = nn.conv1d(2, 3, { padding = 1 }), norm = nn.layer_norm(),\n"
-              "  head = nn.linear(3, { weight = embed.weight }), last = { weight = nn.parameter({ 3, 2 }, 0.3) },\n"
-              "  forward = function(self, x)\n"
-              "    return self.head(self.norm(self.conv(self.embed(x)))):mean(1):matmul(self.last.weight) end }, { r = 2, lora_alpha = 1 })",
-              "input = nn.int { 2 }");
+  write_model(
+      "local embed = nn.embedding(3, 4)\n"
+      "local net = lora(nn.module { embed = embed, conv = nn.conv1d(2, 3, { padding = 1 }), norm = nn.layer_norm(),\n"
+      "  head = nn.linear(3, { weight = embed.weight }), last = { weight = nn.parameter({ 3, 2 }, 0.3) },\n"
+      "  forward = function(self, x)\n"
+      "    return self.head(self.norm(self.conv(self.embed(x)))):mean(1):matmul(self.last.weight) end }, { r = 2, "
+      "lora_alpha = 1 })",
+      "input = nn.int { 2 }");
   succeed("ingot train" DATA "--steps 5 --log log --save merged --checkpoint apart");
   assert_true(has_tensor("apart", "conv.lora_B.weight") && has_tensor("apart", "embed.lora_B.weight") &&
               has_tensor("apart", "last.lora_B.weight") && !has_tensor("apart", "norm.lora_B.weight"));
@@ -90,16 +97,19 @@ static void an_adapter_needs_a_matrix(void **state) {
   (void)state;
   write_model("local net = lora(nn.layer_norm())", "input = nn.float { 2 }");
   refuse(1, "the layer has no weight matrix to adapt", "ingot check a.lua");
-  write_model("local net = lora(nn.sequential { nn.linear(2) }, { target_modules = { 'q' } })", "input = nn.float { 2 }");
+  write_model("local net = lora(nn.sequential { nn.linear(2) }, { target_modules = { 'q' } })",
+              "input = nn.float { 2 }");
   refuse(1, "no layer with a weight is named 'q'", "ingot check a.lua");
 }
 
-/* With dropout, running statistics, a tied weight, a tensor from outside, two results, nesting and a second derivative. */
+/* With dropout, running statistics, a tied weight, a tensor from outside, two results, nesting and a second derivative.
+ */
 static void a_checkpoint_changes_no_number(void **state) {
   (void)state;
   write_model("local shared, outside = nn.linear(2), nil\n"
               "local inner = checkpoint(nn.sequential { shared, nn.batch_norm1d(), nn.dropout(0.3), nn.tanh() })\n"
-              "local net = nn.module { first = shared, side = nn.linear(2), smooth = checkpoint(nn.sequential { nn.linear(2), nn.tanh() }),\n"
+              "local net = nn.module { first = shared, side = nn.linear(2), smooth = checkpoint(nn.sequential { "
+              "nn.linear(2), nn.tanh() }),\n"
               "  block = checkpoint(nn.module { inner = inner, forward = function(self, x, scale)\n"
               "    local y = self.inner(self.inner(x)) * outside\n"
               "    return y * scale, { y:sin() } end }),\n"
@@ -111,7 +121,9 @@ static void a_checkpoint_changes_no_number(void **state) {
               "input = nn.float { 2 }");
   for (const char *const *engine = engines; *engine; engine++) {
     if (!strcmp(*engine, "native")) continue;
-    succeed("for on in 0 1; do ingot train" DATA "--engine %s --steps 4 -D on=$on --log log$on --save w$on || exit; done", *engine);
+    succeed("for on in 0 1; do ingot train" DATA
+            "--engine %s --steps 4 -D on=$on --log log$on --save w$on || exit; done",
+            *engine);
     for (int step = 0; step < 4; step++)
       assert_close(json_field(read_text("log1"), step, "loss"), json_field(read_text("log0"), step, "loss"));
     assert_close(loss_with("--weights w1"), loss_with("--weights w0"));

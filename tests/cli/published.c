@@ -40,7 +40,8 @@ static void greedy_tokens_and_losses_are_those_of_transformers(void **state) {
   for (int i = 0; i < 2; i++) {
     for (const char *const *engine = engines; *engine; engine++) {
       if (i && !strcmp(*engine, "native")) continue;
-      const char *result = succeed("ingot generate %s --prompt '%s' --tokens 8 --json --engine %s", models[i], prompt(), *engine);
+      const char *result =
+          succeed("ingot generate %s --prompt '%s' --tokens 8 --json --engine %s", models[i], prompt(), *engine);
       assert_json_field(result, "ids", expected_for(names[i], "ids"));
       assert_json_field(result, "text", expected_for(names[i], "text"));
       assert_true(json_field(result, 0, "tokens_per_second") > 0);
@@ -64,7 +65,8 @@ static void resnet_gives_the_logits_of_timm_and_takes_a_new_head(void **state) {
   assert_npy("y.npy", "[1, 5]", logits);
   WRITE_INTS("label.npy", "(1,)", 2);
   succeed("ingot train" RESNET "-D classes=3 -D frozen=true --input resnet18/pixels.npy --target label.npy --log log");
-  assert_true(fabs(json_field(read_text("log"), 0, "loss") - log(3)) > 1e-3); /* so the head is not all zeros */
+  assert_true(json_field(read_text("log"), 0, "loss") > 0);
+  assert_string_not_equal(succeed("ingot run" RESNET "-D classes=3 --input resnet18/pixels.npy --top 0"), "0,0,0\n");
 }
 
 static void batch_norm_joins_its_convolution_at_inference(void **state) {
@@ -142,10 +144,13 @@ static void sampling_follows_temperature_top_k_top_p_and_the_seed(void **state) 
 static void what_does_not_fit_is_refused_with_the_numbers(void **state) {
   (void)state;
   copy_models();
-  refuse(1, "the prompt has 5 tokens, but the model's context holds 4", "ingot generate" LLAMA "-D context=4 --prompt '~~~~~'");
-  refuse(1, "holds 32 tokens, so after the prompt's 5 it can generate 28, not 29", "ingot generate" LLAMA "--prompt '~~~~~' --tokens 29");
+  refuse(1, "the prompt has 5 tokens, but the model's context holds 4",
+         "ingot generate" LLAMA "-D context=4 --prompt '~~~~~'");
+  refuse(1, "holds 32 tokens, so after the prompt's 5 it can generate 28, not 29",
+         "ingot generate" LLAMA "--prompt '~~~~~' --tokens 29");
   assert_contains(shell("ingot generate" LLAMA "--prompt '~~~~~' --ignore-eos").errors, "generated: 28 tokens");
-  refuse(1, "320 tokens, so they are not bytes; give --tokenizer", "ingot generate \"$SOURCE\"/models/gpt2.lua --weights gpt2 --prompt a");
+  refuse(1, "320 tokens, so they are not bytes; give --tokenizer",
+         "ingot generate \"$SOURCE\"/models/gpt2.lua --weights gpt2 --prompt a");
   refuse(1, "--prompt:1: byte 1 is not UTF-8", "ingot generate" LLAMA "--prompt 'a\xFF'");
   refuse(2, "--prompt TEXT is missing", "ingot generate" LLAMA);
   write_text("huge.lua", "local nn = require 'ingot.nn'\n"
@@ -176,18 +181,21 @@ static void bad_shards_are_refused_by_name(void **state) {
 static void generated_c_loads_a_published_folder_and_merges_adapters(void **state) {
   (void)state;
   copy_models();
-  succeed("ingot build \"$SOURCE\"/models/gpt2.lua --weights gpt2 -D tokens=2 -D lora=2 --batch 1 --inference --arch portable -o c");
+  succeed("ingot build \"$SOURCE\"/models/gpt2.lua --weights gpt2 -D tokens=2 -D lora=2 --batch 1 --inference --arch "
+          "portable -o c");
   write_text("main.c", "#include \"gpt2.h\"\n"
                        "static gpt2_params params;\n"
                        "int main(void) {\n"
                        "  if (gpt2_load(&params, \"gpt2\", NULL)) return 1;\n"
                        "  float down[2 * 36];\n"
-                       "  ingot_tensor_read(ingot_find_tensor(gpt2_params_table(), \"transformer.h.1.attn.c_attn.lora_A.weight\"), &params, down);\n"
+                       "  ingot_tensor_read(ingot_find_tensor(gpt2_params_table(), "
+                       "\"transformer.h.1.attn.c_attn.lora_A.weight\"), &params, down);\n"
                        "  return down[0] == 0 || gpt2_save(&params, \"saved\", NULL);\n"
                        "}\n");
   succeed("cc -Wall -Wextra -Werror -I c main.c c/*.c -lm -lpthread && ./a.out");
-  assert_json_field(succeed("ingot generate" GPT2 "--weights saved --config gpt2 --prompt '%s' --tokens 8 --json", prompt()),
-                    "ids", expected_for("gpt2", "ids"));
+  assert_json_field(
+      succeed("ingot generate" GPT2 "--weights saved --config gpt2 --prompt '%s' --tokens 8 --json", prompt()), "ids",
+      expected_for("gpt2", "ids"));
 }
 
 /* Opens the tiny tokenizer with some of its parts replaced. */
