@@ -50,8 +50,7 @@ static void every_way_of_saving_gives_the_same_values(void **state) {
       "größe,unit price\r\n1.5,-2\r\n1234.25,3E-3",
       "größe,unit price\r1.5,-2\r1234.25,.003\r",
       "\xEF\xBB\xBFgröße,unit price\n1.5,-2\n1234.25,0.003\n",
-      "gr\xF6\xDF"
-      "e,unit price\n1.5,-2\n1234.25,0.003\n",
+      "gr\366\337e,unit price\n1.5,-2\n1234.25,0.003\n",
       "größe;unit price\n1,5;-2\n1.234,25;0,003\n",
       "sep=;\ngröße;unit price\n1,5;\u22122\n1\u00A0234,25;0,003\n",
       "größe\tunit price\n1.5\t-2\n1,234.25\t0.003\n",
