@@ -6,9 +6,6 @@
 
 enum { MOST_WORDS = 3 };
 
-/* Stands for the function's name in its code. */
-#define NAME "@"
-
 const char *ingot_origin_words(Context *context, const Origin *const *origins, int count) {
   Text words = {.context = context};
   bool gradient = false;
@@ -36,9 +33,9 @@ static const char *pointer_type(Context *context, const Operand *operand) {
                       ingot_element_type(operand->buffer->storage));
 }
 
-static void write_task_function(Text *code, const Printer *printer, const char *body) {
+static void write_task_function(Text *code, const Printer *printer, const char *name, const char *body) {
   const Kernel *kernel = printer->kernel;
-  ingot_line(code, "static void " NAME "_tasks(const void *context, ptrdiff_t begin, ptrdiff_t end) {");
+  ingot_line(code, "static void %s_tasks(const void *context, ptrdiff_t begin, ptrdiff_t end) {", name);
   ingot_line(code, "const void *const *operands = context;");
   for (int i = 0; i < kernel->operands.count; i++) {
     const char *type = pointer_type(printer->context, &kernel->operands.items[i]);
@@ -50,7 +47,7 @@ static void write_task_function(Text *code, const Printer *printer, const char *
   ingot_blank_line(code);
 }
 
-static const char *write_code(const Printer *printer, const char *body) {
+static const char *write_code(const Printer *printer, const char *name, const char *body) {
   const Kernel *kernel = printer->kernel;
   Text code = {.context = printer->context}, parameters = code, names = code;
   for (int i = 0; i < kernel->operands.count; i++) {
@@ -59,11 +56,11 @@ static const char *write_code(const Printer *printer, const char *body) {
     ingot_append(&names, "%s%s", i ? ", " : "", printer->operands[i]);
   }
   if (printer->tasks || printer->uses_pool) ingot_append(&parameters, ", ingot_pool *pool");
-  if (printer->tasks) write_task_function(&code, printer, body);
-  ingot_line(&code, "INGOT_KERNEL " NAME "(%s) {", ingot_string(&parameters));
+  if (printer->tasks) write_task_function(&code, printer, name, body);
+  ingot_line(&code, "INGOT_KERNEL %s(%s) {", name, ingot_string(&parameters));
   if (printer->tasks) {
     ingot_line(&code, "const void *operands[] = {%s};", ingot_string(&names));
-    ingot_line(&code, "ingot_parallel(pool, " NAME "_tasks, operands, %lld);", (long long)printer->tasks);
+    ingot_line(&code, "ingot_parallel(pool, %s_tasks, operands, %lld);", name, (long long)printer->tasks);
   } else {
     ingot_append(&code, "%s", body);
   }
@@ -80,16 +77,12 @@ const Function *ingot_emit_kernel(Unit *unit, const Kernel *kernel) {
   case FORM_TILE: ingot_print_tiles(&printer); break;
   case FORM_PACK: ingot_print_packing(&printer); break;
   }
-  const char *code = write_code(&printer, ingot_string(&body));
+  const char *code = write_code(&printer, "", ingot_string(&body));
   for (int i = 0; i < unit->functions.count; i++)
     if (!strcmp(unit->functions.items[i].code, code)) return &unit->functions.items[i];
 
   const char *name = function_name(unit, kernel);
-  for (const char *rest = code; *rest;) {
-    size_t length = strcspn(rest, NAME);
-    ingot_append(&unit->kernels, "%.*s%s", (int)length, rest, rest[length] ? name : "\n");
-    rest += length + (rest[length] != 0);
-  }
+  ingot_append(&unit->kernels, "%s\n", write_code(&printer, name, ingot_string(&body)));
   unit->packs |= kernel->form == FORM_PACK;
   PUSH(unit->context, unit->functions, (Function){name, code, printer.tasks || printer.uses_pool});
   return &unit->functions.items[unit->functions.count - 1];

@@ -129,7 +129,7 @@ static Node *slice_like(Graph *graph, Node *x, int axis, const Node *slice) {
   return ingot_slice(graph, x, axis, attributes->start, slice->shape.extent[attributes->axis], attributes->step);
 }
 
-/* A slice of a contraction that nobody else reads computes only that slice. */
+/* A slice of a contraction or an elementwise op that nobody else reads computes only that slice. */
 static Node *simplify_slice(const Computation *computation, Node *node) {
   Graph *graph = computation->graph;
   Node *input = node->inputs[0];
@@ -138,9 +138,17 @@ static Node *simplify_slice(const Computation *computation, Node *node) {
     int64_t step = input->attributes.step, start = input->attributes.start + node->attributes.start * step;
     return ingot_slice(graph, input->inputs[0], axis, start, node->shape.extent[axis], step * node->attributes.step);
   }
-  if (input->op != OP_CONTRACT || !ingot_used_once(computation, input)) return node;
+  if (!ingot_used_once(computation, input)) return node;
+  Node *inputs[3];
+  if (ingot_kind(input) == KIND_ELEMENTWISE && node->shape.extent[axis] < input->shape.extent[axis] &&
+      input->inputs[0]->op != OP_VARIABLE) {
+    for (int i = 0; i < input->input_count; i++)
+      inputs[i] = slice_like(graph, input->inputs[i], axis, node);
+    return ingot_node(graph, input->op, node->type, node->shape, inputs, input->input_count, NULL);
+  }
+  if (input->op != OP_CONTRACT) return node;
   Letters letters = ingot_letters(input);
-  Node *inputs[2] = {input->inputs[0], input->inputs[1]};
+  memcpy(inputs, input->inputs, 2 * sizeof(Node *));
   for (int side = 0; side < 2; side++) {
     const char *place = strchr(letters.axes[side], 'a' + axis);
     if (place) inputs[side] = slice_like(graph, inputs[side], (int)(place - letters.axes[side]), node);

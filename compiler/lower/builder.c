@@ -3,7 +3,11 @@
 
 #include <string.h>
 
-enum { FAILED = -1 };
+enum {
+  FAILED = -1,
+  LARGEST_CACHED = 16, /* second-level caches that the last level is taken to hold */
+  FAR_BYTES_A_CYCLE = 8
+};
 
 /* How a value is reached. */
 typedef struct {
@@ -327,6 +331,14 @@ static void add_origin(Context *context, Kernel *kernel, const Origin *origin) {
   PUSH(context, kernel->origins, origin);
 }
 
+/* The weights of a model that no cache holds come from main memory at every call, which threads can share. */
+static int64_t far_bytes(const Lowering *lowering, const Kernel *kernel) {
+  const Program *program = lowering->program;
+  const Variable *weights = kernel->operands.items[ingot_factor(kernel, 1)->access.operand].buffer->variable;
+  bool far = weights && program->region_bytes[weights->region] > LARGEST_CACHED * lowering->architecture->cache_bytes;
+  return far && weights->region == REGION_PARAMS ? program->slots[weights->id].bytes : 0;
+}
+
 Kernel *ingot_keep_kernel(Lowering *lowering) {
   Context *context = lowering->context;
   Builder *builder = lowering->builder;
@@ -343,6 +355,7 @@ Kernel *ingot_keep_kernel(Lowering *lowering) {
       instruction->access.operand = find_operand(context, kernel, operand);
     }
   }
+  if (builder->tiled) kernel->cycles += (double)far_bytes(lowering, kernel) / FAR_BYTES_A_CYCLE;
   if (builder->tiled) add_origin(context, kernel, builder->tiled->origin);
   for (int i = 0; i < builder->visit_count; i++) {
     const Value *value = builder->visits[i].value;

@@ -13,6 +13,14 @@ static void the_same_script_gives_the_same_bytes_anywhere(void **state) {
   succeed("test -s first/dense.c && diff -r first second");
 }
 
+/* To refresh it: ingot build models/spiral.lua --arch avx2 */
+static void the_committed_specimen_is_fresh(void **state) {
+  (void)state;
+  succeed("ingot build \"$SOURCE/models/spiral.lua\" --arch avx2 -o out && cmp out/spiral.h "
+          "\"$SOURCE/generated/spiral/spiral.h\""
+          " && cmp out/spiral.c \"$SOURCE/generated/spiral/spiral.c\"");
+}
+
 static void a_depfile_lists_every_file_that_was_read(void **state) {
   (void)state;
   succeed("mkdir 'a $b' && echo 3 >'a $b/#.json' && echo 'return require(\"ingot.nn\").read_json \"#.json\"' >'a "
@@ -144,6 +152,7 @@ int main(int count, char **arguments) {
   if (count > 1) cmocka_set_test_filter(arguments[1]);
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_same_script_gives_the_same_bytes_anywhere),
+      FOLDER_TEST(the_committed_specimen_is_fresh),
       FOLDER_TEST(a_depfile_lists_every_file_that_was_read),
       FOLDER_TEST(awkward_names_still_give_c_that_compiles),
       FOLDER_TEST(headers_compile_together_as_cxx_and_link),

@@ -35,8 +35,9 @@ file(CONFIGURE OUTPUT routines.c @ONLY
 
 add_library(ingot_host_routines OBJECT ${sources})
 target_include_directories(ingot_host_routines PRIVATE "${compiler}" "${PROJECT_SOURCE_DIR}/runtime")
-# These are the JIT's inner loops, so they are optimised in every kind of build.
-target_compile_options(ingot_host_routines PRIVATE -O2 -g0)
+# These are the JIT's inner loops, so they are optimised in every kind of build. Sanitizers would take minutes over
+# their unrolled tiles, and cannot see the bounds of buffers inside an arena.
+target_compile_options(ingot_host_routines PRIVATE -O2 -g0 -fno-sanitize=all)
 
 target_sources(ingot_compiler PRIVATE $<TARGET_OBJECTS:ingot_host_routines>)
 target_compile_definitions(ingot_compiler PUBLIC INGOT_JIT)
