@@ -31,6 +31,7 @@ SECTIONS = {
     "memory": "peak resident size of training",
     "tables": "time and memory to read a CSV, up to ten million cells",
     "stream": "an LSTM fed 64 samples a call, against ONNX Runtime with explicit state, and on silence",
+    "weights": "16-bit and 8-bit weights against float32, on one row of a model larger than the caches",
     "epoch": "an epoch of `ingot train` on Fashion-MNIST, against its bare train steps",
     "imported": "ONNX exports against the same scripts, and MobileNetV2 and MiniLM against ONNX Runtime",
     "published": "SmolLM2 and ResNet-18 against llama.cpp, PyTorch and ONNX Runtime, on one and two threads",
@@ -135,6 +136,21 @@ class Session:
                     raise BenchmarkError(f"{job.label}: Ingot ends {ours[-4:]} but ONNX Runtime ends {theirs[-4:]}")
                 timers["ONNX Runtime"] = partial(peer.measure, self.options.seconds)
             rows.append(self.alternate(timers) | {"job": job.label, "target": job.target})
+        return rows
+
+    def weights(self) -> list[Row]:
+        rows: list[Row] = []
+        for job in self.chosen([predict("mlp", inputs=6000, hidden=12000)]):
+
+            def timer(*options: str, job: Job = job) -> float:
+                return contenders.ingot_bench(job, self.options.engine, 1, self.options.seconds, options)["median_us"]
+
+            timers: dict[str, Callable[[], float]] = {"float32": timer}
+            timers |= {kind: partial(timer, "--weight-type", kind) for kind in ("bf16", "int8")}
+            times = self.alternate(timers)["times"]
+            for kind, target in (("bf16", 1.5), ("int8", 2)):
+                pair = {"float32": times["float32"], "small": times[kind]}
+                rows.append({"job": f"{job.label}, {kind}", "times": pair, "target": target})
         return rows
 
     def epoch(self) -> list[Row]:

@@ -131,6 +131,8 @@ def section(name: str, rows: list[Row], peak: float) -> str:
             return imported_table(rows)
         case "jit":
             return engine_table("A train step on the JIT (µs)", rows, "jit", "native", True)
+        case "weights":
+            return engine_table("Small weights (µs)", rows, "float32", "small", False)
         case "epoch":
             return engine_table("A step of an epoch on Fashion-MNIST (µs)", rows, "ingot train", "bare", True)
         case "published":
