@@ -43,7 +43,7 @@ local function attention()
   }
 end
 
-local blocks, hidden = {}, config.n_inner or 4 * width
+local blocks, hidden = {}, config.n_inner or (4 * width)
 for index = 1, config.n_layer do
   local block = nn.module {
     ln_1 = norm(),

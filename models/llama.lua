@@ -80,7 +80,11 @@ end
 
 local embed = nn.embedding(config.vocab_size, width, { padding_idx = config.pad_token_id })
 local net = nn.module {
-  model = { embed_tokens = args.frozen > 0 and nn.frozen(embed) or embed, layers = nn.sequential(layers), norm = norm() },
+  model = {
+    embed_tokens = args.frozen > 0 and nn.frozen(embed) or embed,
+    layers = nn.sequential(layers),
+    norm = norm(),
+  },
   lm_head = nn.linear(config.vocab_size, { bias = false, weight = config.tie_word_embeddings and embed.weight or nil }),
   forward = function(self, ids)
     return self.lm_head(self.model.norm(self.model.layers(self.model.embed_tokens(ids))))

@@ -55,9 +55,15 @@ def random_text() -> str:
     return "".join(dice.choice(alphabet) * dice.choice([1, 1, 1, 2, 5]) for _ in range(20_000))
 
 
-def logit_finding(what: str, ours: Any, theirs: Any) -> Finding:
-    error = float(np.abs(ours - theirs.detach().numpy()).max())
-    return what, f"within {error:.1e}", error <= LOGIT_TOLERANCE
+@torch.no_grad()
+def logit_finding(what: str, ours: Any, model: Any, inputs: Any) -> Finding:
+    """Judged against float64: GPT-2's logits pass 100, where two float32 results can each be in tolerance yet further
+    apart than that."""
+    errors = []
+    for dtype in (torch.float64, torch.float32):
+        result = model.to(dtype)(inputs.to(dtype) if inputs.is_floating_point() else inputs)
+        errors.append(float(np.abs(ours - getattr(result, "logits", result).numpy()).max()))
+    return what, f"within {errors[0]:.1e} (float32: {errors[1]:.1e})", errors[0] <= LOGIT_TOLERANCE
 
 
 def count_finding(what: str, agreements: list[bool]) -> Finding:
@@ -129,7 +135,7 @@ class Check:
         inputs, targets = ids[:-1].view(STEPS, 2, WINDOW), ids[1:].view(STEPS, 2, WINDOW)
         sizes = ["-D", f"tokens={WINDOW}", *(["-D", "dropout=false"] if self.published.script == "gpt2.lua" else [])]
         with torch.no_grad():
-            yield logit_finding("logits", self.predict(inputs[0], *sizes), self.model(inputs[0]).logits)
+            yield logit_finding("logits", self.predict(inputs[0], *sizes), self.model, inputs[0])
             agreements = []
             for prompt in PROMPTS:
                 ours, theirs = self.generate(prompt, GREEDY_TOKENS), self.greedy(tokenizer.encode(prompt).ids)
@@ -138,20 +144,32 @@ class Check:
 
         yield self.train(lambda step: next_token_loss(self.model, inputs[step], targets[step]), "--input", text, *sizes)
         ours = self.predict(inputs[0], *sizes, "--weights", self.saved)
-        yield logit_finding("saved weights, loaded there", ours, self.published.twin(self.saved)(inputs[0]).logits)
+        yield logit_finding("saved weights, loaded there", ours, self.published.twin(self.saved), inputs[0])
 
-        adapted = ["--input", text, "--steps", "2", "--lr", "1e-3", "-D", "lora=4", "-D", "checkpoint=true", *sizes]
+        adapted = [
+            "--input",
+            str(text),
+            "--steps",
+            "2",
+            "--lr",
+            "1e-3",
+            "-D",
+            "lora=4",
+            "-D",
+            "checkpoint=true",
+            *sizes,
+        ]
         checkpoint = self.scratch / "checkpoint.safetensors"
         self.ingot("train", *adapted, "--save", self.saved / "model.safetensors", "--checkpoint", checkpoint)
         ours = self.predict(inputs[0], *sizes, "-D", "lora=4", "--weights", checkpoint, "--config", self.saved)
-        yield logit_finding("merged LoRA, loaded there", ours, self.published.twin(self.saved)(inputs[0]).logits)
+        yield logit_finding("merged LoRA, loaded there", ours, self.published.twin(self.saved), inputs[0])
 
     def classifier(self) -> Iterator[Finding]:
         settings = timm.data.resolve_model_data_config(self.model) | {"mean": (0, 0, 0), "std": (1, 1, 1)}
         transform = timm.data.create_transform(**settings)
         pixels = torch.stack([255 * transform(Image.open(path).convert("RGB")) for path in PHOTOGRAPHS])
         logits = self.model(normalized(self.model, pixels))
-        yield logit_finding("logits", self.predict(pixels), logits)
+        yield logit_finding("logits", self.predict(pixels), self.model, normalized(self.model, pixels))
         agreements = []
         for path, theirs in zip(PHOTOGRAPHS, logits.topk(5).indices.tolist(), strict=True):
             self.ingot("run", "--input", path, "--output", self.scratch / "output.npy")
@@ -162,10 +180,11 @@ class Check:
         self.model.train()
         yield self.train(
             lambda _: torch.nn.functional.cross_entropy(self.model(normalized(self.model, pixels)), labels),
-            *["--input", self.array("pixels", pixels), "--target", self.array("labels", labels)],
+            f"--input={self.array('pixels', pixels)}",
+            f"--target={self.array('labels', labels)}",
         )
-        theirs = self.published.twin(self.saved)(normalized(self.model, pixels))
-        yield logit_finding("saved weights, loaded there", self.predict(pixels, "--weights", self.saved), theirs)
+        ours, saved = self.predict(pixels, "--weights", self.saved), self.published.twin(self.saved)
+        yield logit_finding("saved weights, loaded there", ours, saved, normalized(saved, pixels))
 
 
 def main() -> None:
@@ -179,7 +198,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             check = Check(MODELS[name], options, Path(scratch))
             for what, found, passed in check.language_model() if MODELS[name].is_language_model else check.classifier():
-                print(f"{name:11}{what:29}{found:27}{'ok' if passed else 'FAILED'}", flush=True)
+                print(f"{name:11}{what:29}{found:35}{'ok' if passed else 'FAILED'}", flush=True)
                 failures += not passed
     sys.exit(f"{failures} checks failed" if failures else 0)
 

@@ -22,11 +22,17 @@ class Classifier(torch.nn.Module):
 
 
 def export_classifier(folder: Path) -> None:
-    """Writes input.npy, and model.onnx with batch norm folded in."""
+    """Writes input.npy, and model.onnx. ONNX Runtime folds batch norm; the exporter's optimiser changes the logits."""
     pixels = 255 * torch.rand(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
     np.save(folder / "input.npy", pixels.numpy())
     torch.onnx.export(
-        Classifier().eval(), (pixels,), folder / "model.onnx", input_names=["input"], external_data=False, verbose=False
+        Classifier().eval(),
+        (pixels,),
+        folder / "model.onnx",
+        input_names=["input"],
+        external_data=False,
+        optimize=False,
+        verbose=False,
     )
 
 

@@ -13,7 +13,10 @@ from safetensors.torch import save_file
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 FOLDER = Path(__file__).resolve().parent / "published"
-STORY = "the cat sat on the mat, and the 12 cats   ate a café's 345 crêpes.\n\nthen the cats sat and sang 🙂🙂 at the moon\n"
+STORY = (
+    "the cat sat on the mat, and the 12 cats   ate a café's 345 crêpes.\n\n"
+    "then the cats sat and sang 🙂🙂 at the moon\n"
+)
 TEXTS = [
     STORY,
     "it's  the\tcat'S \n \n   end  ",
@@ -145,7 +148,7 @@ def resnet18() -> dict[str, Any]:
 def main() -> None:
     torch.manual_seed(0)
     tokenizer = train_tokenizer()
-    expected = {"prompt": PROMPT, "texts": TEXTS, "tokenizers": tokenizer_cases(tokenizer)}
+    expected: dict[str, Any] = {"prompt": PROMPT, "texts": TEXTS, "tokenizers": tokenizer_cases(tokenizer)}
     expected |= {"llama": llama(tokenizer), "gpt2": gpt2(tokenizer), "resnet18": resnet18()}
     (FOLDER / "expected.json").write_text(json.dumps(expected) + "\n")
     (FOLDER / "story.txt").write_text(STORY)
