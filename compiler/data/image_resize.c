@@ -37,7 +37,9 @@ static bool resample_lines(Image *image, int64_t scaled, int kept) {
   bool sound = pixels && weights;
   free(weights);
   free(image->pixels);
-  *image = (Image){image->height, kept, image->channels, pixels};
+  image->pixels = pixels;
+  image->width = image->height;
+  image->height = kept;
   return sound;
 }
 

@@ -143,7 +143,7 @@ static void open_phase(Writer *writer, Phase phase) {
 
 static void write_step(Writer *writer, int number) {
   const Step *step = &writer->routine->steps.items[number];
-  if (step->kernel) comment_on(writer, step->kernel);
+  if (step->kind == STEP_KERNEL) comment_on(writer, step->kernel);
   declare_temporaries(writer, number);
   switch (step->kind) {
   case STEP_KERNEL:

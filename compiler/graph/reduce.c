@@ -85,8 +85,9 @@ static void drop_broadcast_axes(Graph *graph, Factor *factor, const Factor *othe
 }
 
 static void sum_lone_axes(Graph *graph, Factor *factor, const Factor *other, const char *result_axes) {
-  for (int i = factor->node->shape.rank - 1; i >= 0; i--) {
-    if (extent_of(other, factor->axes[i]) || strchr(result_axes, factor->axes[i])) continue;
+  for (int i = MAX_RANK - 1; i >= 0; i--) {
+    if (i >= factor->node->shape.rank || extent_of(other, factor->axes[i]) || strchr(result_axes, factor->axes[i]))
+      continue;
     factor->node = ingot_reduce(graph, OP_SUM, factor->node, 1U << i);
     drop_axis(graph, factor, i);
   }

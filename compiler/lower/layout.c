@@ -115,7 +115,7 @@ static void transpose_inputs(Lowering *lowering, Value *value) {
   for (int i = 0;
        axis >= 0 && value->shape.extent[axis] % lowering->architecture->lanes == 0 && i < value->inputs.count; i++) {
     Value *input = value->inputs.items[i], *source = input->op == OP_BROADCAST ? input->inputs.items[0] : input;
-    int64_t strides[MAX_RANK];
+    int64_t strides[MAX_RANK] = {0};
     if (input->weight < WORTH_TRANSPOSING || ingot_value_size(source) > ingot_value_size(ingot_base_of(source)) ||
         source->storage != INGOT_F32 || !ingot_view_strides(input, strides) || strides[axis] <= 1)
       continue;

@@ -56,14 +56,15 @@ def random_text() -> str:
 
 
 @torch.no_grad()
-def logit_finding(what: str, ours: Any, model: Any, inputs: Any) -> Finding:
-    """Judged against float64: GPT-2's logits pass 100, where two float32 results can each be in tolerance yet further
-    apart than that."""
+def logit_finding(what: str, ours: Any, model: Any, inputs: Any, against_float64: bool = False) -> Finding:
+    """GPT-2's logits pass 100, where two float32 results can each be in tolerance of float64 yet further apart than
+    that. So both distances are shown."""
     errors = []
     for dtype in (torch.float64, torch.float32):
         result = model.to(dtype)(inputs.to(dtype) if inputs.is_floating_point() else inputs)
         errors.append(float(np.abs(ours - getattr(result, "logits", result).numpy()).max()))
-    return what, f"within {errors[0]:.1e} (float32: {errors[1]:.1e})", errors[0] <= LOGIT_TOLERANCE
+    text = f"within {errors[1]:.1e} of float32 and {errors[0]:.1e} of float64"
+    return what, text, errors[0 if against_float64 else 1] <= LOGIT_TOLERANCE
 
 
 def count_finding(what: str, agreements: list[bool]) -> Finding:
@@ -144,7 +145,9 @@ class Check:
 
         yield self.train(lambda step: next_token_loss(self.model, inputs[step], targets[step]), "--input", text, *sizes)
         ours = self.predict(inputs[0], *sizes, "--weights", self.saved)
-        yield logit_finding("saved weights, loaded there", ours, self.published.twin(self.saved), inputs[0])
+        yield logit_finding(
+            "saved weights, loaded there", ours, self.published.twin(self.saved), inputs[0], against_float64=True
+        )
 
         adapted = [
             "--input",
@@ -184,7 +187,7 @@ class Check:
             f"--target={self.array('labels', labels)}",
         )
         ours, saved = self.predict(pixels, "--weights", self.saved), self.published.twin(self.saved)
-        yield logit_finding("saved weights, loaded there", ours, saved, normalized(saved, pixels))
+        yield logit_finding("saved weights, loaded there", ours, saved, normalized(saved, pixels), against_float64=True)
 
 
 def main() -> None:

@@ -77,7 +77,8 @@ static void utf16_is_read_in_either_byte_order(void **state) {
                        "e\tunit price\r\n1,5\t-2\r\n1234,25\t0,003\r\n";
   for (int big = 0; big < 2; big++) {
     char wide[2 * sizeof latin] = {0};
-    memcpy(wide, big ? "\xFE\xFF" : "\xFF\xFE", 2);
+    wide[big] = '\xFF';
+    wide[!big] = '\xFE';
     for (size_t i = 0; latin[i]; i++)
       wide[2 + 2 * i + (size_t)big] = latin[i];
     assert_string_equal(read_table(wide, sizeof wide, found), "");
