@@ -18,6 +18,8 @@ typedef struct {
   Printer *printer;
   const Access *a, *b;
   int64_t row_block;
+  bool far_panels;         /* B is too large for the cache, and each of its panels meets one block of rows */
+  const char *first_row;   /* of the current block */
   int vectors, last_lanes; /* of the tiles being printed */
 } Tiler;
 
@@ -135,6 +137,22 @@ static void prefetch_epilogue(const Tiler *tiler, int rows) {
   printer->index[kernel->row_axis] = start;
 }
 
+/* The tiles of a block each send for a part of the next panel, so that its first tile does not wait for memory. Returns
+ * the bytes to advance with each term, or 0. */
+static int64_t start_prefetching(const Tiler *tiler, int rows) {
+  const Printer *printer = tiler->printer;
+  const Kernel *kernel = printer->kernel;
+  int64_t tiles = ingot_min(tiler->row_block, kernel->axes[kernel->row_axis].extent) / rows;
+  if (!tiler->far_panels || rows != kernel->tile.rows || tiles < 2) return 0;
+  int64_t bytes = ingot_storage_bytes(ingot_storage_of(printer, tiler->b));
+  int64_t step = ingot_ceil_div(tiler->b->panel_width * bytes, tiles), depth = ingot_role_size(kernel, AXIS_REDUCE);
+  const char *row = printer->index[kernel->row_axis];
+  if (tiler->first_row) row = ingot_format(printer->context, "(%s - %s)", row, tiler->first_row);
+  ingot_line(printer->text, "uintptr_t ahead = (uintptr_t)b + %lld + (uintptr_t)(%s / %d * %lld);",
+             (long long)(tiler->b->panel_stride * bytes), row, rows, (long long)(step * depth));
+  return step;
+}
+
 static void print_tile(const Tiler *tiler, int rows) {
   Printer *printer = tiler->printer;
   Context *context = printer->context;
@@ -150,7 +168,10 @@ static void print_tile(const Tiler *tiler, int rows) {
   prefetch_epilogue(tiler, rows);
   RegisterTile tile = {.rows = rows, .vectors = tiler->vectors};
   ingot_start_tile(printer->text, &tile);
+  int64_t prefetch_step = start_prefetching(tiler, rows);
   int braces = open_sum(printer);
+  if (prefetch_step)
+    ingot_line(printer->text, "INGOT_PREFETCH((const void *)(ahead += %lld));", (long long)prefetch_step);
   for (int row = 0; row < rows; row++) {
     int64_t offset = wraps ? 0 : row * ingot_lane_stride(tiler->a, printer->kernel->row_axis);
     const char *base = wraps ? ingot_format(context, "row%d", row) : "a";
@@ -262,6 +283,7 @@ static Nest plan_nest(Tiler *tiler, int64_t width) {
   double a = footprint(tiler, tiler->a), b = footprint(tiler, tiler->b);
   double a_again = a > (double)cached ? a * (double)ingot_ceil_div(kernel->axes[columns.axis].extent, width) : a;
   bool columns_first = b > (double)cached && a_again < b * row_blocks;
+  tiler->far_panels = b > 2.0 * (double)cached && tiler->b->panel_width == width && rows.count == 1;
   if (columns_first) nest.levels[nest.count++] = columns;
   for (int i = 0; i < rows.count; i++)
     nest.levels[nest.count++] = rows.levels[i];
@@ -274,12 +296,13 @@ void ingot_print_tiles(Printer *printer) {
   int lanes = printer->architecture->lanes, axis = kernel->vector_axis;
   int64_t columns = kernel->axes[axis].extent, width = (int64_t)kernel->tile.vectors * lanes,
           whole = columns / width * width;
-  Tiler tiler = {printer, &ingot_factor(kernel, 0)->access, &ingot_factor(kernel, 1)->access, 0, kernel->tile.vectors,
-                 lanes};
+  Tiler tiler = {printer, &ingot_factor(kernel, 0)->access, &ingot_factor(kernel, 1)->access,
+                 .vectors = kernel->tile.vectors, .last_lanes = lanes};
 
   Nest nest = plan_nest(&tiler, width);
   if (!printer->architecture->hosted) ingot_print_invariants(printer);
   int braces = ingot_open_nest(printer, &nest, true);
+  tiler.first_row = printer->index[kernel->row_axis];
   bool both = whole && whole < columns;
   if (both) ingot_line(printer->text, "if (%s < %lld) {", printer->index[axis], (long long)whole);
   if (whole) print_column(&tiler);

@@ -14,8 +14,8 @@ static const double FAR_ROWS = 1.12;
 static const double NEW_LINE_CYCLES = 1.5;
 enum { LINE_FLOATS = INGOT_ALIGNMENT / sizeof(float) };
 
-/* And that of finding each row apart, where they wrap. */
-static const double WRAPPED_ROWS = 1.04;
+/* And that of finding a row, where they wrap. */
+static const double WRAPPED_ROW_CYCLES = 5;
 
 /* The axis in a role, other than `except`, on which an access has the smallest stride; -1 if there is none. */
 static int densest_axis(const Kernel *kernel, const Access *access, int except, AxisRole role) {
@@ -47,14 +47,14 @@ static void consider_rows(const Kernel *kernel, const Architecture *architecture
   int64_t columns = kernel->axes[kernel->vector_axis].extent, depth = ingot_role_size(kernel, AXIS_REDUCE);
   int64_t products = ingot_role_size(kernel, AXIS_PARALLEL) / rows / columns;
   Tile tile = ingot_choose_tile(architecture, rows, columns, depth, a->panel_width, b->panel_width);
-  double cycles = tile.cycles * (double)products * (outer < 0 ? 1 : WRAPPED_ROWS);
+  double row_visits = (double)(products * rows * ingot_ceil_div(columns, (int64_t)tile.vectors * architecture->lanes));
+  double cycles = tile.cycles * (double)products + (outer < 0 ? 0 : WRAPPED_ROW_CYCLES * row_visits);
   if (axis != densest_axis(kernel, a, kernel->vector_axis, AXIS_PARALLEL)) cycles *= FAR_ROWS;
 
   int innermost = densest_axis(kernel, b, -1, AXIS_REDUCE);
   int64_t term_step = innermost < 0 ? 0 : llabs(ingot_lane_stride(a, innermost));
   if (term_step >= LINE_FLOATS && (rows == 1 || llabs(ingot_lane_stride(a, axis)) >= LINE_FLOATS / 2))
-    cycles += NEW_LINE_CYCLES *
-              (double)(products * rows * depth * ingot_ceil_div(columns, (int64_t)tile.vectors * architecture->lanes));
+    cycles += NEW_LINE_CYCLES * row_visits * (double)depth;
   if (cycles < best->cycles) *best = (Rows){axis, outer, tile, cycles};
 }
 

@@ -102,7 +102,8 @@ static void what_is_frozen_or_unused_has_no_gradient_or_state(void **state) {
                     "loss = nn.mse(), optimizer = nn.adam()"),
                 NULL);
   assert_int_equal(trace_of(script, ENTRY_STEP, 0)->updates.count, 4);
-  assert_string_equal(names(script, REGION_TRAINER), "seed step learning_rate exp_avg.b.weight exp_avg_sq.b.weight");
+  assert_string_equal(names(script, REGION_TRAINER),
+                      "seed step forward_calls learning_rate exp_avg.b.weight exp_avg_sq.b.weight");
   assert_string_equal(names(script, REGION_GRADIENTS), "denominator gradient.b.weight");
   const Variable *weight = find_variable(script, REGION_PARAMS, "b.weight");
   assert_ptr_equal(find_variable(script, REGION_TRAINER, "exp_avg.b.weight")->like, weight);
