@@ -21,8 +21,21 @@ add_library(Ingot::compiler ALIAS ingot_public)
 add_subdirectory(onnx)
 target_link_libraries(ingot_compiler PUBLIC ingot_onnx_schema) # its objects join the archive
 
-file(GLOB_RECURSE lua_files CONFIGURE_DEPENDS lua/ingot/*.lua)
-ingot_embed(ingot_compiler ingot_lua_files "${CMAKE_CURRENT_SOURCE_DIR}/lua" ${lua_files})
+# The Lua library is embedded as bytecode, each file under the name of its source.
+add_executable(ingot_precompile script/precompile/precompile.c)
+target_link_libraries(ingot_precompile PRIVATE PkgConfig::LUA)
+file(GLOB_RECURSE lua_names CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/lua" lua/ingot/*.lua)
+set(bytecode_files "")
+foreach(name IN LISTS lua_names)
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/lua/${name}")
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/bytecode/${name}")
+  get_filename_component(folder "${output}" DIRECTORY)
+  file(MAKE_DIRECTORY "${folder}")
+  add_custom_command(OUTPUT "${output}" COMMAND ingot_precompile "${name}" "${source}" "${output}"
+    DEPENDS ingot_precompile "${source}" VERBATIM)
+  list(APPEND bytecode_files "${output}")
+endforeach()
+ingot_embed(ingot_compiler ingot_lua_files "${CMAKE_CURRENT_BINARY_DIR}/bytecode" ${bytecode_files})
 file(GLOB runtime_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/runtime/*.[ch]")
 ingot_embed(ingot_compiler ingot_runtime_files "${PROJECT_SOURCE_DIR}/runtime" ${runtime_files})
 

@@ -10,7 +10,7 @@ typedef struct {
   size_t size;
 } EmbeddedFile;
 
-extern const EmbeddedFile ingot_lua_files[];     /* "ingot/nn.lua", ... */
+extern const EmbeddedFile ingot_lua_files[];     /* "ingot/nn.lua", ..., as bytecode */
 extern const EmbeddedFile ingot_runtime_files[]; /* "ingot_runtime.h", ... */
 
 #endif

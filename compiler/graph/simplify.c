@@ -129,6 +129,25 @@ static Node *slice_like(Graph *graph, Node *x, int axis, const Node *slice) {
   return ingot_slice(graph, x, axis, attributes->start, slice->shape.extent[attributes->axis], attributes->step);
 }
 
+/* Moves a crop below a window or a padding, so that no padding is written only to be skipped. */
+static Node *slice_before(Graph *graph, Node *slice, const Node *below) {
+  const Attributes *inner = &below->attributes;
+  Node *x = below->inputs[0];
+  int axis = slice->attributes.axis;
+  int64_t start = slice->attributes.start, count = slice->shape.extent[axis];
+  if (slice->attributes.step != 1 || axis == x->shape.rank) return slice;
+  if (axis != inner->axis) {
+    x = slice_like(graph, x, axis, slice);
+  } else if (below->op == OP_WINDOW) {
+    int64_t span = (below->shape.extent[x->shape.rank] - 1) * inner->dilation + 1;
+    x = ingot_slice(graph, x, axis, start * inner->step, (count - 1) * inner->step + span, 1);
+  } else {
+    int64_t end = inner->start + (x->shape.extent[axis] - 1) * inner->step + 1;
+    return ingot_pad(graph, x, axis, inner->start - start, start + count - end, inner->step, inner->number);
+  }
+  return ingot_node(graph, below->op, slice->type, slice->shape, &x, 1, inner);
+}
+
 /* A slice of a contraction or an elementwise op that nobody else reads computes only that slice. */
 static Node *simplify_slice(const Computation *computation, Node *node) {
   Graph *graph = computation->graph;
@@ -139,6 +158,7 @@ static Node *simplify_slice(const Computation *computation, Node *node) {
     return ingot_slice(graph, input->inputs[0], axis, start, node->shape.extent[axis], step * node->attributes.step);
   }
   if (!ingot_used_once(computation, input)) return node;
+  if (input->op == OP_WINDOW || input->op == OP_PAD) return slice_before(graph, node, input);
   Node *inputs[3];
   if (ingot_kind(input) == KIND_ELEMENTWISE && node->shape.extent[axis] < input->shape.extent[axis] &&
       input->inputs[0]->op != OP_VARIABLE) {

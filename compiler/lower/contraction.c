@@ -229,7 +229,7 @@ static double plan_cycles(Lowering *lowering, const Value *contraction, Plan pla
   for (int side = 0; side < 2; side++) {
     if (!shows_weights(inputs[side])) continue;
     bool along_features = !trial.tiled || axis_with_label(&trial, side, innermost) >= 0;
-    return along_features ? cycles : 1.25 * cycles + WRONG_ORDER_CYCLES * size;
+    return along_features ? cycles : 1.5 * cycles + WRONG_ORDER_CYCLES * size;
   }
   return cycles + !right_order * UNUSUAL_ORDER_CYCLES * size;
 }

@@ -89,6 +89,7 @@ static double instruction_cycles(const Instruction *instruction, int axis, doubl
   if (instruction->kind == INSTRUCTION_REDUCE || instruction->kind == INSTRUCTION_IOTA) return 1;
   int64_t stride = ingot_lane_stride(&instruction->access, axis);
   double cycles = stride == 0 ? SPLAT_CYCLES : stride == 1 ? VECTOR_ACCESS_CYCLES : VECTOR_ACCESS_CYCLES + lanes_used;
+  if (ingot_is_store(instruction) && stride != 0 && stride != 1) cycles += lanes_used; /* each lane is extracted too */
   return instruction->kind == INSTRUCTION_ADD_TO ? 2 * cycles : cycles;
 }
 

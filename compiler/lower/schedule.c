@@ -105,11 +105,24 @@ static void order_overwrites(Lowering *lowering) {
   }
 }
 
+/* A reduction is best taken as soon as its terms exist, even if only the backward pass wants it. */
+static int latest_read(const Group *group) {
+  int latest = -1;
+  for (int m = 0; m < group->members.count; m++)
+    for (int i = 0; i < group->members.items[m]->reads.count; i++) {
+      const Value *read = group->members.items[m]->reads.items[i];
+      if (read->group != group && ingot_ops[read->op].kind != KIND_LEAF)
+        latest = (int)ingot_max(latest, read->position);
+    }
+  return latest < 0 ? first_member(group)->position : latest;
+}
+
 /* Kernels run in the order in which they were traced, except that an update follows its gradient, which is then still
  * in the cache and soon dead. One that finishes a gradient waits for its other terms: a tied weight's comes first in
  * the backward pass, and would otherwise pull the whole pass ahead of every other weight's gradient. */
 static int priority_of(const Group *group) {
   const Value *first = first_member(group), *last = group->members.items[group->members.count - 1];
+  if (!last->overwrites && !last->loop && ingot_ops[first->op].kind == KIND_REDUCE) return latest_read(group);
   if (!last->overwrites || last->loop) return first->position;
   int latest = first->op == OP_CONTRACT || ingot_ops[first->op].kind == KIND_REDUCE ? first->position : -1;
   for (int m = 0; m < group->members.count; m++) {

@@ -81,7 +81,7 @@ static void load_module(lua_State *lua, const char *name) {
   }
   for (const EmbeddedFile *embedded = ingot_lua_files; embedded->name; embedded++) {
     if (strcmp(embedded->name, file) != 0) continue;
-    if (luaL_loadbufferx(lua, embedded->text, embedded->size, lua_pushfstring(lua, "=%s", file), "t")) lua_error(lua);
+    if (luaL_loadbufferx(lua, embedded->text, embedded->size, file, "b")) lua_error(lua);
     return;
   }
   ingot_lua_fail(lua, "there is no module '%s': the library is \"ingot.nn\" and \"ingot.functional\"", name);

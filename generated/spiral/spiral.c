@@ -250,26 +250,10 @@ INGOT_KERNEL cross_entropy_3x50(float *out, const float *in) {
   }
 }
 
-INGOT_KERNEL cross_entropy_3x50_2(float *out, float *out2, const int32_t *in, const float *in2, const float *in3) {
-  for (ptrdiff_t n = 0; n < 48; n += 8) {
-    ingot_vec sum[1] = {ingot_splat(0.0f)};
-    for (ptrdiff_t k = 0; k < 3; k++) {
-      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)(k)), ingot_load_i32(in + n));
-      const ingot_vec v1 = ingot_vsub(ingot_load_strided(in2 + k + n * 3, 3, 8), ingot_load(in3 + n));
-      sum[0] = ingot_vadd(sum[0], ingot_vselect(v0, v1, ingot_splat(0.0f)));
-      ingot_store_strided(out + k + n * 3, 3, v1, 8);
-    }
-    ingot_store(out2 + n, sum[0]);
-  }
-  {
-    ingot_vec sum[1] = {ingot_splat(0.0f)};
-    for (ptrdiff_t k = 0; k < 3; k++) {
-      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)(k)), ingot_load_part_i32(in + 48, 2));
-      const ingot_vec v1 = ingot_vsub(ingot_load_strided(in2 + k + 144, 3, 2), ingot_load_part(in3 + 48, 2));
-      sum[0] = ingot_vadd(sum[0], ingot_vselect(v0, v1, ingot_splat(0.0f)));
-      ingot_store_strided(out + k + 144, 3, v1, 2);
-    }
-    ingot_store_part(out2 + 48, sum[0], 2);
+INGOT_KERNEL cross_entropy_50x3(float *out, const float *in, const float *in2) {
+  for (ptrdiff_t i = 0; i < 50; i++) {
+    const ingot_vec v0 = ingot_vsub(ingot_load_part(in + i * 3, 3), ingot_splat(in2[i]));
+    ingot_store_part(out + i * 3, v0, 3);
   }
 }
 
@@ -295,6 +279,29 @@ INGOT_KERNEL cross_entropy_50_2(float *out, float *out2, const int32_t *in) {
   sum[0] = ingot_vsum_lanes(sum[0]);
   ingot_store_part(out, sum[0], 1);
   ingot_store_part(out2, sum[0], 1);
+}
+
+INGOT_KERNEL cross_entropy_3x50_2(float *out, const int32_t *in, const float *in2) {
+  for (ptrdiff_t n = 0; n < 48; n += 8) {
+    ingot_vec sum[1] = {ingot_splat(0.0f)};
+    INGOT_UNROLL
+    for (ptrdiff_t k = 0; k < 3; k++) {
+      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)(k)), ingot_load_i32(in + n));
+      const ingot_vec v1 = ingot_vselect(v0, ingot_load_strided(in2 + k + n * 3, 3, 8), ingot_splat(0.0f));
+      sum[0] = ingot_vadd(sum[0], v1);
+    }
+    ingot_store(out + n, sum[0]);
+  }
+  {
+    ingot_vec sum[1] = {ingot_splat(0.0f)};
+    INGOT_UNROLL
+    for (ptrdiff_t k = 0; k < 3; k++) {
+      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)(k)), ingot_load_part_i32(in + 48, 2));
+      const ingot_vec v1 = ingot_vselect(v0, ingot_load_strided(in2 + k + 144, 3, 2), ingot_splat(0.0f));
+      sum[0] = ingot_vadd(sum[0], v1);
+    }
+    ingot_store_part(out + 48, sum[0], 2);
+  }
 }
 
 INGOT_KERNEL back_cross_entropy_3x50(float *out, float *out2, float *out3, const int32_t *in, const float *in2,
@@ -869,13 +876,6 @@ INGOT_KERNEL compute_96(float *state) {
   }
 }
 
-INGOT_KERNEL cross_entropy_50x3(float *out, const float *in, const float *in2) {
-  for (ptrdiff_t i = 0; i < 50; i++) {
-    const ingot_vec v0 = ingot_vsub(ingot_load_part(in + i * 3, 3), ingot_splat(in2[i]));
-    ingot_store_part(out + i * 3, v0, 3);
-  }
-}
-
 INGOT_KERNEL cross_entropy_3x50_3(int32_t *out, float *out2, float *out3, float *out4, float *out5, int32_t *out6,
     int32_t *out7, const int32_t *in, const float *in2) {
   for (ptrdiff_t n = 0; n < 48; n += 8) {
@@ -915,29 +915,6 @@ INGOT_KERNEL cross_entropy_3x50_3(int32_t *out, float *out2, float *out3, float 
     ingot_store_part(out5 + 48, ingot_vneg(v2), 2);
     ingot_store_part_i32(out6 + 48, v3, 2);
     ingot_store_part_i32(out7 + 48, v4, 2);
-  }
-}
-
-INGOT_KERNEL cross_entropy_3x50_4(float *out, const int32_t *in, const float *in2) {
-  for (ptrdiff_t n = 0; n < 48; n += 8) {
-    ingot_vec sum[1] = {ingot_splat(0.0f)};
-    INGOT_UNROLL
-    for (ptrdiff_t k = 0; k < 3; k++) {
-      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)(k)), ingot_load_i32(in + n));
-      const ingot_vec v1 = ingot_vselect(v0, ingot_load_strided(in2 + k + n * 3, 3, 8), ingot_splat(0.0f));
-      sum[0] = ingot_vadd(sum[0], v1);
-    }
-    ingot_store(out + n, sum[0]);
-  }
-  {
-    ingot_vec sum[1] = {ingot_splat(0.0f)};
-    INGOT_UNROLL
-    for (ptrdiff_t k = 0; k < 3; k++) {
-      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)(k)), ingot_load_part_i32(in + 48, 2));
-      const ingot_vec v1 = ingot_vselect(v0, ingot_load_strided(in2 + k + 144, 3, 2), ingot_splat(0.0f));
-      sum[0] = ingot_vadd(sum[0], v1);
-    }
-    ingot_store_part(out + 48, sum[0], 2);
   }
 }
 
@@ -1325,21 +1302,22 @@ static ingot_status run_train_50(spiral_params *params, spiral_optimizer *optimi
   float *t8 = arena + 3360; /* [50, 1] */
   cross_entropy_3x50(t8, t7);
   float *t9 = arena + 3200; /* [50, 3] */
-  float *t10 = arena + 3744; /* [50, 1] */
-  cross_entropy_3x50_2(t9, t10, t2, t7, t8);
-  float *t11 = arena + 3360; /* [50, 3] */
-  cross_entropy_150(t11, t9);
-  float *t12 = arena + 3328; /* [1] */
-  cross_entropy_50_2(t12, weight, t0);
+  cross_entropy_50x3(t9, t7, t8);
+  float *t10 = arena + 3360; /* [50, 3] */
+  cross_entropy_150(t10, t9);
+  float *t11 = arena + 3584; /* [1] */
+  cross_entropy_50_2(t11, weight, t0);
+  float *t12 = arena + 3520; /* [50, 1] */
+  cross_entropy_3x50_2(t12, t2, t9);
 
   /* gradient of loss cross_entropy (spiral.lua:23) */
   float *t13 = arena + 3200; /* [50, 1] */
   float *t14 = arena + 3264; /* [50] */
-  float *t15 = arena + 3520; /* [50] */
-  back_cross_entropy_3x50(t13, t14, t15, t0, t12, t11);
+  float *t15 = arena + 3744; /* [50] */
+  back_cross_entropy_3x50(t13, t14, t15, t0, t11, t10);
 
   /* loss cross_entropy (spiral.lua:23) */
-  cross_entropy_50_3(loss, t0, t13, t10, t12);
+  cross_entropy_50_3(loss, t0, t13, t12, t11);
 
   /* optimizer adam (spiral.lua:24) */
   float *t16 = arena + 5824; /* [] */
@@ -1349,7 +1327,7 @@ static ingot_status run_train_50(spiral_params *params, spiral_optimizer *optimi
   /* optimizer adam, loss cross_entropy, gradient of net.4 linear (spiral.lua:24) */
   float *t18 = arena + 4800; /* [50, 3] */
   back_adam_cross_entropy_linear_50x3(t18, optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias, params->layer4_bias,
-      t2, t15, t14, t11, t17, t16);
+      t2, t15, t14, t10, t17, t16);
 
   /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
   float *t19 = arena + 3200; /* [50, 32] */
@@ -1494,7 +1472,7 @@ static ingot_status run_gradient_50(const spiral_params *params, spiral_gradient
 
   /* loss cross_entropy (spiral.lua:23) */
   float *t15 = arena + 3840; /* [50, 1] */
-  cross_entropy_3x50_4(t15, t13, t5);
+  cross_entropy_3x50_2(t15, t13, t5);
   cross_entropy_50_4(weight, gradients->denominator, loss, t8, t7, t9, t15);
 
   /* loss cross_entropy, gradient of net.4 linear (spiral.lua:23) */
