@@ -83,13 +83,14 @@ static bool suits_vectors(const Instruction *instruction, int axis, int lanes) {
   return access->paneled.offset % lanes == 0;
 }
 
-static double instruction_cycles(const Instruction *instruction, int axis, double lanes_used) {
+static double instruction_cycles(const Instruction *instruction, KernelForm form, int axis, double lanes_used) {
   if (instruction->kind == INSTRUCTION_CONSTANT) return 0;
   if (instruction->kind == INSTRUCTION_APPLY) return ingot_ops[instruction->op].cost / 2.5;
   if (instruction->kind == INSTRUCTION_REDUCE || instruction->kind == INSTRUCTION_IOTA) return 1;
   int64_t stride = ingot_lane_stride(&instruction->access, axis);
   double cycles = stride == 0 ? SPLAT_CYCLES : stride == 1 ? VECTOR_ACCESS_CYCLES : VECTOR_ACCESS_CYCLES + lanes_used;
-  if (ingot_is_store(instruction) && stride != 0 && stride != 1) cycles += lanes_used; /* each lane is extracted too */
+  /* A strided store extracts each lane too. In an epilogue that overlaps with the next tile's sum. */
+  if (ingot_is_store(instruction) && stride != 0 && stride != 1 && form != FORM_TILE) cycles += lanes_used;
   return instruction->kind == INSTRUCTION_ADD_TO ? 2 * cycles : cycles;
 }
 
@@ -112,7 +113,8 @@ static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
     bool reduces = instruction->kind == INSTRUCTION_REDUCE;
     if (reduces && across_lanes) cycles += outer * ACROSS_LANES_CYCLES;
     if ((instruction->inner || reduces) && kernel->form == FORM_TILE) continue;
-    cycles += (instruction->inner || reduces ? inner : outer) * instruction_cycles(instruction, axis, 1 / share);
+    cycles += (instruction->inner || reduces ? inner : outer) *
+              instruction_cycles(instruction, kernel->form, axis, 1 / share);
   }
   return fmax(cycles, latency);
 }

@@ -53,7 +53,7 @@ static void workloads_keep_their_kernel_counts_and_arenas(void **state) {
     int rows, calls;
     int64_t arena_bytes;
   } cases[] = {
-      {"mlp", ENTRY_TRAIN, 0, 18, 162752},    {"policy", ENTRY_TRAIN, 0, 17, 65664},
+      {"mlp", ENTRY_TRAIN, 0, 17, 162752},    {"policy", ENTRY_TRAIN, 0, 17, 65664},
       {"cnn", ENTRY_TRAIN, 0, 47, 11404416},  {"rnn", ENTRY_TRAIN, 0, 30, 6815936},
       {"llama", ENTRY_TRAIN, 0, 151, 380352}, {"block", ENTRY_TRAIN, 0, 73, 43288576},
       {"mlp", ENTRY_PREDICT, 1, 2, 512},      {"policy", ENTRY_PREDICT, 1, 3, 512},
