@@ -201,7 +201,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             check = Check(MODELS[name], options, Path(scratch))
             for what, found, passed in check.language_model() if MODELS[name].is_language_model else check.classifier():
-                print(f"{name:11}{what:29}{found:35}{'ok' if passed else 'FAILED'}", flush=True)
+                print(f"{name:11}{what:29}{found:54}{'ok' if passed else 'FAILED'}", flush=True)
                 failures += not passed
     sys.exit(f"{failures} checks failed" if failures else 0)
 
