@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(Ingot VERSION 0.1.0 LANGUAGES C DESCRIPTION "An ahead-of-time compiler from Lua neural networks to C")
+
+# The runtime's header holds the version, since it is copied beside generated code.
+file(STRINGS runtime/ingot_runtime.h version_line REGEX "^#define INGOT_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(Ingot VERSION ${version} LANGUAGES C DESCRIPTION "An ahead-of-time compiler from Lua neural networks to C")
 
 option(INGOT_JIT "Build the JIT engine, which links libtcc (LGPL)" ON)
 option(INGOT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

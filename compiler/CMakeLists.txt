@@ -4,7 +4,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libprotobuf-c libxx
 file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c library/*.c onnx/*.c)
 add_library(ingot_compiler STATIC ${sources})
 target_include_directories(ingot_compiler PUBLIC . "${PROJECT_SOURCE_DIR}/include")
-target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE INGOT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE)
 target_link_libraries(ingot_compiler PUBLIC ingot_runtime PkgConfig::LUA PkgConfig::LIBRARIES ${CMAKE_DL_LIBS})
 set_target_properties(ingot_compiler PROPERTIES OUTPUT_NAME ingot)
 # The same libraries as flags, for the installed package.

@@ -42,8 +42,8 @@ typedef struct {
   const char *key;    /* NULL unless the script has a keyed table of them */
   ingot_storage type; /* INGOT_F32 for float, INGOT_I32 for int32_t */
   int rank;
-  size_t shape[INGOT_TENSOR_RANK]; /* of one row */
-  size_t size;                     /* the elements in one row */
+  size_t shape[INGOT_TENSOR_MAX_RANK]; /* of one row */
+  size_t size;                         /* the elements in one row */
 } ingot_field;
 
 /* The fields of a role, sorted by key: the order in which calls take their arrays. They last until the model is

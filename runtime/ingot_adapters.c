@@ -7,7 +7,7 @@ ingot_adapted ingot_find_adapted(ingot_table table, const ingot_adapter *adapter
   bool fits = found.weight && found.down && found.up && found.weight->rank >= 2 && found.down->rank == 2 &&
               found.up->rank == 2 && found.up->shape[0] == found.weight->shape[0] &&
               found.up->shape[1] == found.down->shape[0] &&
-              found.up->shape[0] * found.down->shape[1] == ingot_tensor_count(found.weight);
+              found.up->shape[0] * found.down->shape[1] == ingot_tensor_size(found.weight);
   if (!fits) found.weight = NULL;
   return found;
 }
@@ -41,11 +41,11 @@ void ingot_adapter_start(const ingot_adapted *adapted, void *memory, uint32_t se
   for (const char *letter = adapted->down->name; *letter; letter++)
     state = next_random(&state) + (unsigned char)*letter;
   const float bound = inverse_root(adapted->down->shape[1]), zero = 0;
-  for (size_t i = 0, count = ingot_tensor_count(adapted->down); i < count; i++) {
+  for (size_t i = 0, count = ingot_tensor_size(adapted->down); i < count; i++) {
     float value = bound * ((float)(uint32_t)(next_random(&state) >> 40) / (1 << 23) - 1);
     ingot_tensor_write_part(adapted->down, memory, i, 1, &value);
   }
-  for (size_t i = 0, count = ingot_tensor_count(adapted->up); i < count; i++)
+  for (size_t i = 0, count = ingot_tensor_size(adapted->up); i < count; i++)
     ingot_tensor_write_part(adapted->up, memory, i, 1, &zero);
 }
 

@@ -100,7 +100,7 @@ static ingot_status transfer(const Loader *loader, const ingot_entry *entry, con
   const ingot_source *source = loader->source;
   unsigned char bytes[8 * INGOT_CHUNK];
   float values[INGOT_CHUNK];
-  size_t total = ingot_tensor_count(tensor), width = entry->element_bytes;
+  size_t total = ingot_tensor_size(tensor), width = entry->element_bytes;
   for (size_t first = 0; first < total; first += INGOT_CHUNK) {
     size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
     if (!source->read(source, entry->begin + (uint64_t)first * width, bytes, count * width))
@@ -183,7 +183,7 @@ static ingot_status take_metadata(Loader *loader, const ingot_span *value, bool 
   loader->seen[place.index / 8] |= (unsigned char)(1 << place.index % 8);
   if (ingot_metadata_floats(source, value, place.tensor, writes ? place.section->memory : NULL)) return INGOT_OK;
   return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, source->name, "'%s' is not a list of %u numbers", value->key,
-                      (uint64_t)ingot_tensor_count(place.tensor));
+                      (uint64_t)ingot_tensor_size(place.tensor));
 }
 
 static ingot_status check_metadata(void *loader, const ingot_span *value) {
@@ -367,7 +367,8 @@ ingot_status ingot_load_file(const char *path, const ingot_section *sections, in
   return status;
 }
 
-ingot_status ingot_read_metadata(const char *path, const char *key, char *value, size_t capacity, ingot_error *error) {
+ingot_status ingot_read_metadata_file(const char *path, const char *key, char *value, size_t capacity,
+                                      ingot_error *error) {
   char found[INGOT_PATH_BYTES];
   ingot_source source;
   ingot_status status = ingot_find_weights(path, found, error);

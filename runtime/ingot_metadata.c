@@ -88,7 +88,7 @@ static bool read_float(Cursor *cursor, float *value) {
 bool ingot_metadata_floats(const ingot_source *source, const ingot_span *value, const ingot_tensor *tensor,
                            void *memory) {
   Cursor cursor = {.source = source, .next = value->begin, .end = value->end};
-  for (size_t i = 0, count = ingot_tensor_count(tensor); i < count; i++) {
+  for (size_t i = 0, count = ingot_tensor_size(tensor); i < count; i++) {
     float number;
     if (!accept_token(&cursor, i ? ',' : '[') || !read_float(&cursor, &number)) return false;
     if (memory) ingot_tensor_write_part(tensor, memory, i, 1, &number);

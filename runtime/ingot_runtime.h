@@ -26,8 +26,12 @@ extern "C" {
 #endif
 #endif
 
+/* The number is major * 10000 + minor * 100 + patch. */
+#define INGOT_VERSION "1.0.0"
+#define INGOT_VERSION_NUMBER 10000
+
 #define INGOT_ALIGNMENT 64
-#define INGOT_TENSOR_RANK 6
+#define INGOT_TENSOR_MAX_RANK 6
 
 typedef enum {
   INGOT_OK = 0,
@@ -94,8 +98,8 @@ typedef struct {
   ingot_storage storage;
   unsigned flags;
   int rank;
-  size_t shape[INGOT_TENSOR_RANK];
-  size_t stride[INGOT_TENSOR_RANK];
+  size_t shape[INGOT_TENSOR_MAX_RANK];
+  size_t stride[INGOT_TENSOR_MAX_RANK];
   int panel_axis;
   size_t panel_width; /* 0: no axis is cut into panels */
   size_t panel_stride;
@@ -115,7 +119,7 @@ void ingot_copy(void *to, const void *from, size_t bytes);
 const ingot_tensor *ingot_find_tensor(ingot_table table, const char *name);
 
 /* The number of elements. */
-size_t ingot_tensor_count(const ingot_tensor *tensor);
+size_t ingot_tensor_size(const ingot_tensor *tensor);
 
 /* Copy one tensor out of and into the struct at `memory`. `values` is row-major: int32_t for INGOT_I32, else float. */
 void ingot_tensor_read(const ingot_tensor *tensor, const void *memory, void *values);
@@ -185,7 +189,8 @@ ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const ch
  * NAME.index.json of their shards, or by a folder that holds model.safetensors or model.safetensors.index.json. */
 ingot_status ingot_load_file(const char *path, const ingot_section *sections, int count,
                              const ingot_load_options *options, ingot_error *error);
-ingot_status ingot_read_metadata(const char *path, const char *key, char *value, size_t capacity, ingot_error *error);
+ingot_status ingot_read_metadata_file(const char *path, const char *key, char *value, size_t capacity,
+                                      ingot_error *error);
 
 /* Writes floats as F32 and integers as I64, under every name, to a temporary file that is synced and then renamed.
  * The keys "format" and "ingot_format" are added to the metadata. */
@@ -193,9 +198,9 @@ ingot_status ingot_save_file(const char *path, const ingot_section *sections, in
                              int metadata_count, ingot_error *error);
 
 /* The same for weights alone, with each adapter added to its weight and left out of the file. */
-ingot_status ingot_save_merged(const char *path, const ingot_section *weights, const ingot_adapter *adapters,
-                               int adapter_count, const ingot_metadata *metadata, int metadata_count,
-                               ingot_error *error);
+ingot_status ingot_save_merged_file(const char *path, const ingot_section *weights, const ingot_adapter *adapters,
+                                    int adapter_count, const ingot_metadata *metadata, int metadata_count,
+                                    ingot_error *error);
 #endif
 
 #ifdef __cplusplus

@@ -104,7 +104,7 @@ static void put_entry(Writer *writer, const ingot_section *section, const ingot_
   put(writer, "],\"data_offsets\":[");
   put_number(writer, writer->offset);
   put(writer, ",");
-  writer->offset += (uint64_t)ingot_tensor_count(tensor) * element_bytes(tensor);
+  writer->offset += (uint64_t)ingot_tensor_size(tensor) * element_bytes(tensor);
   put_number(writer, writer->offset);
   put(writer, "]}");
 }
@@ -115,7 +115,7 @@ static void put_as_metadata(Writer *writer, const ingot_section *section, const 
   put_escaped(writer, section->prefix);
   put_escaped(writer, tensor->name);
   put(writer, "\":\"[");
-  for (size_t i = 0, count = ingot_tensor_count(tensor); i < count; i++) {
+  for (size_t i = 0, count = ingot_tensor_size(tensor); i < count; i++) {
     float value;
     char digits[24];
     ingot_text text = ingot_text_in(digits, sizeof digits);
@@ -151,7 +151,7 @@ static void put_header(Writer *writer, const ingot_metadata *metadata, int metad
 static void put_data(Writer *writer, const ingot_section *section, const ingot_tensor *tensor) {
   float values[INGOT_CHUNK];
   const ingot_adapted adapted = adapter_of(writer, tensor);
-  size_t total = ingot_tensor_count(tensor), width = element_bytes(tensor);
+  size_t total = ingot_tensor_size(tensor), width = element_bytes(tensor);
   for (size_t first = 0; first < total && !writer->draft->failure; first += INGOT_CHUNK) {
     size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
     ingot_tensor_read_part(tensor, section->memory, first, count, values);
@@ -224,9 +224,9 @@ ingot_status ingot_save_file(const char *path, const ingot_section *sections, in
   return save(path, sections, count, NULL, 0, metadata, metadata_count, error);
 }
 
-ingot_status ingot_save_merged(const char *path, const ingot_section *weights, const ingot_adapter *adapters,
-                               int adapter_count, const ingot_metadata *metadata, int metadata_count,
-                               ingot_error *error) {
+ingot_status ingot_save_merged_file(const char *path, const ingot_section *weights, const ingot_adapter *adapters,
+                                    int adapter_count, const ingot_metadata *metadata, int metadata_count,
+                                    ingot_error *error) {
   return save(path, weights, 1, adapters, adapter_count, metadata, metadata_count, error);
 }
 #endif

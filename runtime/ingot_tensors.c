@@ -29,7 +29,7 @@ ingot_place ingot_locate(const ingot_section *sections, int count, const char *n
   return (ingot_place){NULL, NULL, 0};
 }
 
-size_t ingot_tensor_count(const ingot_tensor *tensor) {
+size_t ingot_tensor_size(const ingot_tensor *tensor) {
   size_t count = 1;
   for (int axis = 0; axis < tensor->rank; axis++)
     count *= tensor->shape[axis];
@@ -72,14 +72,14 @@ static size_t scales_offset(const ingot_tensor *tensor) {
 /* The scale of an element, and in `limit` no more elements than are left with that scale. */
 static float find_scale(const ingot_tensor *tensor, const void *memory, size_t index, size_t *limit) {
   if (tensor->storage != INGOT_I8) return 1;
-  size_t row_size = ingot_tensor_count(tensor) / tensor->shape[0], left = row_size - index % row_size;
+  size_t row_size = ingot_tensor_size(tensor) / tensor->shape[0], left = row_size - index % row_size;
   if (*limit > left) *limit = left;
   return ((const float *)(const void *)((const char *)memory + scales_offset(tensor)))[index / row_size];
 }
 
 void ingot_tensor_measure_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count,
                                const float *values) {
-  size_t row_size = ingot_tensor_count(tensor) / tensor->shape[0], column = first % row_size;
+  size_t row_size = ingot_tensor_size(tensor) / tensor->shape[0], column = first % row_size;
   float *scale = (float *)(void *)((char *)memory + scales_offset(tensor)) + first / row_size;
   for (size_t i = 0; i < count; i++) {
     float size = values[i] < 0 ? -values[i] : values[i];
@@ -166,18 +166,18 @@ void ingot_tensor_write_part(const ingot_tensor *tensor, void *memory, size_t fi
 }
 
 void ingot_tensor_read(const ingot_tensor *tensor, const void *memory, void *values) {
-  ingot_tensor_read_part(tensor, memory, 0, ingot_tensor_count(tensor), values);
+  ingot_tensor_read_part(tensor, memory, 0, ingot_tensor_size(tensor), values);
 }
 
 void ingot_tensor_write(const ingot_tensor *tensor, void *memory, const void *values) {
-  if (tensor->storage == INGOT_I8) ingot_tensor_measure_part(tensor, memory, 0, ingot_tensor_count(tensor), values);
-  ingot_tensor_write_part(tensor, memory, 0, ingot_tensor_count(tensor), values);
+  if (tensor->storage == INGOT_I8) ingot_tensor_measure_part(tensor, memory, 0, ingot_tensor_size(tensor), values);
+  ingot_tensor_write_part(tensor, memory, 0, ingot_tensor_size(tensor), values);
 }
 
 /* How many floats of the flat copy are this tensor's. */
 static size_t flat_share(const ingot_tensor *tensor) {
   bool included = tensor->flags & INGOT_TENSOR_PARAMETER && !(tensor->flags & INGOT_TENSOR_ALIAS);
-  return included && tensor->storage != INGOT_I32 ? ingot_tensor_count(tensor) : 0;
+  return included && tensor->storage != INGOT_I32 ? ingot_tensor_size(tensor) : 0;
 }
 
 size_t ingot_flat_count(ingot_table table) {

@@ -43,9 +43,10 @@ static void *random_values(Job *job, const Trace *trace, int port, int64_t rows,
 /* A stream with a cache starts again whenever that is full, so its calls meet every length of context. */
 static void feed_stream(const Bench *bench) {
   Job *job = bench->job;
-  if (bench->stream.capacity && ingot_stream_position(job->model) + bench->rows > bench->stream.capacity)
-    ingot_stream_reset(job->model);
-  if (ingot_stream_feed(&bench->stream, job->model, bench->inputs, bench->outputs, bench->rows, job->pool, &job->error))
+  if (bench->stream.capacity && ingot_stream_position(job->executable) + bench->rows > bench->stream.capacity)
+    ingot_stream_reset(job->executable);
+  if (ingot_stream_feed(&bench->stream, job->executable, bench->inputs, bench->outputs, bench->rows, job->pool,
+                        &job->error))
     ingot_fail(job->context, "%s: %s", job->description->file, job->error.message);
 }
 
@@ -136,7 +137,7 @@ void ingot_command_bench(Job *job) {
   int64_t calls = group * samples.count;
   const char *engine = ingot_engine_name(job->engine);
   int64_t arena_bytes, live_bytes;
-  ingot_model_arena(job->model, &arena_bytes, &live_bytes);
+  ingot_executable_arena(job->executable, &arena_bytes, &live_bytes);
   if (options->profile) ingot_print_profile(job, median);
   const Result results[] = {{"median_us", median, false, NULL},
                             {"min_us", samples.items[0], false, NULL},

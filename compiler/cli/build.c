@@ -100,8 +100,8 @@ void ingot_command_build(Job *job) {
   MetadataList names = ingot_names_metadata(job->context, job->description);
   const ingot_load_options *load = &job->description->load;
   if (save)
-    ingot_job_require(job, !ingot_save_merged(save, &weights, load->adapters, load->adapter_count, names.items,
-                                              names.count, &job->error));
+    ingot_job_require(job, !ingot_save_merged_file(save, &weights, load->adapters, load->adapter_count, names.items,
+                                                   names.count, &job->error));
   for (int i = 0; i < changed.count; i++)
     ingot_output_commit(job, changed.items[i]);
   printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,

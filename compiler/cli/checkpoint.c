@@ -20,10 +20,11 @@ struct Saver {
 
 /* Returns how many of them a checkpoint has. */
 static int list_sections(const Training *training, ingot_section *sections) {
-  Model *model = training->job->model;
+  Executable *executable = training->job->executable;
   sections[SECTION_WEIGHTS] = ingot_job_weights(training->job);
-  sections[SECTION_TRAINER] = (ingot_section){ingot_model_table(model, REGION_TRAINER),
-                                              ingot_model_memory(model, REGION_TRAINER), INGOT_TRAINER_PREFIX};
+  sections[SECTION_TRAINER] =
+      (ingot_section){ingot_executable_table(executable, REGION_TRAINER),
+                      ingot_executable_memory(executable, REGION_TRAINER), INGOT_TRAINER_PREFIX};
   sections[SECTION_BEST] = (ingot_section){sections[SECTION_WEIGHTS].table, training->best_weights, INGOT_BEST_PREFIX};
   return training->history.best_step ? SECTION_COUNT : SECTION_BEST;
 }
@@ -34,7 +35,7 @@ void ingot_resume_history(Training *training) {
   char *text = NEW(job->context, char, RUN_STATE_BYTES);
   if (training->ranks->leads) {
     ingot_status status =
-        ingot_read_metadata(job->options.checkpoint, RUN_STATE_KEY, text, RUN_STATE_BYTES, &job->error);
+        ingot_read_metadata_file(job->options.checkpoint, RUN_STATE_KEY, text, RUN_STATE_BYTES, &job->error);
     ingot_job_require(job, status == INGOT_OK || status == INGOT_ERROR_MISMATCH);
   }
   ingot_ranks_broadcast(training->ranks, text, RUN_STATE_BYTES);
@@ -74,7 +75,7 @@ static int64_t count_not_finite(const ingot_section *section) {
   float values[INGOT_CHUNK];
   for (size_t t = 0; t < section->table.count; t++) {
     const ingot_tensor *tensor = &section->table.tensors[t];
-    size_t total = tensor->storage == INGOT_I32 ? 0 : ingot_tensor_count(tensor);
+    size_t total = tensor->storage == INGOT_I32 ? 0 : ingot_tensor_size(tensor);
     for (size_t first = 0; first < total; first += INGOT_CHUNK) {
       size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
       ingot_tensor_read_part(tensor, section->memory, first, count, values);
@@ -124,8 +125,8 @@ static void save(Saver *saver, const char *path, const ingot_section *sections, 
   if (run_state) PUSH(job->context, metadata, (ingot_metadata){RUN_STATE_KEY, run_state});
   const ingot_load_options *load = &job->description->load;
   ingot_status status = run_state ? ingot_save_file(path, sections, count, metadata.items, metadata.count, &job->error)
-                                  : ingot_save_merged(path, sections, load->adapters, load->adapter_count,
-                                                      metadata.items, metadata.count, &job->error);
+                                  : ingot_save_merged_file(path, sections, load->adapters, load->adapter_count,
+                                                           metadata.items, metadata.count, &job->error);
   ingot_job_require(job, status == INGOT_OK);
 }
 

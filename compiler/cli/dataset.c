@@ -152,7 +152,8 @@ static ingot_status call_on(Job *job, Dataset *dataset, const Trace *trace, cons
   for (int i = 0; i < dataset->count; i++)
     ingot_array_gather(&dataset->arrays[i], rows, trace->rows, ingot_port_field(job->description, i)->type,
                        dataset->batch[i]);
-  return ingot_model_call(job->model, trace, (const void *const *)dataset->batch, outputs, job->pool, &job->error);
+  return ingot_executable_call(job->executable, trace, (const void *const *)dataset->batch, outputs, job->pool,
+                               &job->error);
 }
 
 /* An index that the model computes cannot be checked beforehand. Its row is found by bisection, on batches that repeat

@@ -41,7 +41,7 @@ static const ingot_tensor *statistic(Job *job, int port, const char *which) {
 
 static void fit_field(Job *job, const Dataset *dataset, int port) {
   const ingot_tensor *mean = statistic(job, port, "mean"), *std = statistic(job, port, "std");
-  int64_t features = (int64_t)ingot_tensor_count(mean);
+  int64_t features = (int64_t)ingot_tensor_size(mean);
   const double *means = average(job, dataset, port, features, NULL);
   const double *variances = average(job, dataset, port, features, means);
   float *values = NEW(job->context, float, 2 * features);

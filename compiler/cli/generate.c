@@ -127,7 +127,7 @@ static void start_model(Generation *generation) {
 /* Feeds tokens, and chooses the next. */
 static int32_t advance(Generation *generation, const int32_t *ids, size_t count, float *logits) {
   Job *job = generation->job;
-  if (ingot_stream_feed(&generation->stream, job->model, (const void *[]){ids}, (void *[]){logits}, (int64_t)count,
+  if (ingot_stream_feed(&generation->stream, job->executable, (const void *[]){ids}, (void *[]){logits}, (int64_t)count,
                         job->pool, &job->error))
     ingot_fail(job->context, "%s: %s", job->description->file, job->error.message);
   int32_t id = ingot_sample(&generation->sampler, logits);

@@ -85,7 +85,7 @@ ingot_storage ingot_job_weight_type(const Job *job) {
 }
 
 static void free_model(void *model) {
-  ingot_model_free(model);
+  ingot_executable_free(model);
 }
 
 bool ingot_job_has_weights(Job *job) {
@@ -110,8 +110,8 @@ ingot_section ingot_job_full_weights(Job *job) {
   const Trace *trace = ingot_job_trace(job, ENTRY_PREDICT, job->description->batch);
   ingot_job_start(job, &trace, 1, 0);
   ingot_section weights = ingot_job_weights(job);
-  ingot_job_defer(job, free_model, job->model);
-  job->model = NULL;
+  ingot_job_defer(job, free_model, job->executable);
+  job->executable = NULL;
   job->options = options;
   return weights;
 }
@@ -119,7 +119,7 @@ ingot_section ingot_job_full_weights(Job *job) {
 static bool has_statistics(const char *path, ingot_table table) {
   for (size_t i = 0; i < table.count; i++)
     if (table.tensors[i].flags & INGOT_TENSOR_METADATA &&
-        ingot_read_metadata(path, table.tensors[i].name, NULL, 0, NULL) == INGOT_ERROR_MISMATCH)
+        ingot_read_metadata_file(path, table.tensors[i].name, NULL, 0, NULL) == INGOT_ERROR_MISMATCH)
       return false;
   return true;
 }
@@ -154,14 +154,14 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
     PUSH(job->context, all, ingot_job_trace(job, ENTRY_TRAINER_INIT, 0));
 
   job->engine = choose_engine(options->engine, calls * ingot_job_flops(job, all.items[0]));
-  job->model = (options->profile ? ingot_model_new_profiled : ingot_model_new)(
+  job->executable = (options->profile ? ingot_executable_new_profiled : ingot_executable_new)(
       ingot_script_graph(job->script), all.items, all.count, job->engine, &job->error);
-  ingot_job_require(job, job->model);
+  ingot_job_require(job, job->executable);
   start_threads(job);
 
   ingot_section weights = ingot_job_weights(job);
   if (fresh.memory) ingot_copy_weights(job->context, &weights, &fresh);
-  if (initialises && !fresh.memory) ingot_model_write_contents(job->model);
+  if (initialises && !fresh.memory) ingot_executable_write_contents(job->executable);
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)
     ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);
@@ -181,20 +181,20 @@ void *ingot_job_values(Job *job, int64_t count) {
 }
 
 void ingot_job_call(Job *job, const Trace *trace, const void *const *inputs, void *const *outputs) {
-  if (ingot_model_call(job->model, trace, inputs, outputs, job->pool, &job->error) != INGOT_OK)
+  if (ingot_executable_call(job->executable, trace, inputs, outputs, job->pool, &job->error) != INGOT_OK)
     ingot_fail(job->context, "%s: %s", job->description->file, job->error.message);
 }
 
 ingot_section ingot_job_weights(Job *job) {
-  return (ingot_section){ingot_model_table(job->model, REGION_PARAMS), ingot_model_memory(job->model, REGION_PARAMS),
-                         ""};
+  return (ingot_section){ingot_executable_table(job->executable, REGION_PARAMS),
+                         ingot_executable_memory(job->executable, REGION_PARAMS), ""};
 }
 
 void ingot_job_close(Job *job) {
   for (int i = job->cleanups.count - 1; i >= 0; i--)
     job->cleanups.items[i].release(job->cleanups.items[i].resource);
   ingot_pool_free(job->pool);
-  if (job->model) ingot_model_free(job->model);
+  if (job->executable) ingot_executable_free(job->executable);
   if (job->script) ingot_script_close(job->script);
 }
 

@@ -3,7 +3,7 @@
 #define INGOT_CLI_JOB_H
 
 #include "cli/options.h"
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "script/script.h"
 
 enum { EXIT_USAGE = 2 };
@@ -24,7 +24,7 @@ typedef struct {
   Script *script;
   const Description *description;
   Engine engine;
-  Model *model;
+  Executable *executable;
   ingot_pool *pool;
   int threads;
   struct Tokenizer *tokenizer; /* once ingot_job_tokenizer has opened one */

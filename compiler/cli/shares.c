@@ -65,10 +65,10 @@ Shares *ingot_shares_new(Training *training, int64_t last_rows, TraceList *trace
   return shares;
 }
 
-static int64_t hash_layouts(const Model *model) {
+static int64_t hash_layouts(const Executable *executable) {
   uint64_t hash = 0;
   for (Region region = 0; region < REGION_COUNT; region++) {
-    ingot_table table = ingot_model_table(model, region);
+    ingot_table table = ingot_executable_table(executable, region);
     for (size_t i = 0; i < table.count; i++) {
       const ingot_tensor *tensor = &table.tensors[i];
       const size_t place[] = {tensor->offset, tensor->panel_width, tensor->panel_stride};
@@ -96,7 +96,7 @@ static void require_agreement(const Training *training) {
       {"--validate-every", options->validate_every},
       {"--patience", options->patience},
       {"engine (set --engine)", job->engine},
-      {"layout of the weights (use one script, and on unlike CPUs set INGOT_ARCH)", hash_layouts(job->model)},
+      {"layout of the weights (use one script, and on unlike CPUs set INGOT_ARCH)", hash_layouts(job->executable)},
   };
   for (int i = 0; i < COUNT_OF(facts); i++) {
     int64_t leaders = facts[i].value;
@@ -112,24 +112,27 @@ static void find_buffers(Shares *shares) {
   for (int i = 0; i < trace->updates.count; i++) {
     const Variable *variable = trace->updates.items[i].variable;
     if (variable->region != REGION_PARAMS) continue;
-    const ingot_tensor *tensor = ingot_find_tensor(ingot_model_table(job->model, REGION_PARAMS), variable->name);
+    const ingot_tensor *tensor =
+        ingot_find_tensor(ingot_executable_table(job->executable, REGION_PARAMS), variable->name);
     PUSH(job->context, shares->buffers, tensor);
-    shares->buffer_size += ingot_tensor_count(tensor);
+    shares->buffer_size += ingot_tensor_size(tensor);
   }
   shares->buffer_values = NEW(job->context, float, shares->buffer_size);
 }
 
 /* With `accumulate`, REGION_TRAINER has a tensor of the same name for each of REGION_GRADIENTS. */
 static void copy_pending(Job *job, Region from, Region to) {
-  ingot_table gradients = ingot_model_table(job->model, REGION_GRADIENTS);
+  ingot_table gradients = ingot_executable_table(job->executable, REGION_GRADIENTS);
   for (size_t i = 0; i < gradients.count && job->description->accumulate > 1; i++) {
-    const ingot_tensor *source = ingot_find_tensor(ingot_model_table(job->model, from), gradients.tensors[i].name),
-                       *destination = ingot_find_tensor(ingot_model_table(job->model, to), gradients.tensors[i].name);
+    const ingot_tensor *source =
+                           ingot_find_tensor(ingot_executable_table(job->executable, from), gradients.tensors[i].name),
+                       *destination =
+                           ingot_find_tensor(ingot_executable_table(job->executable, to), gradients.tensors[i].name);
     float values[INGOT_CHUNK];
-    for (size_t first = 0, total = ingot_tensor_count(source); first < total; first += INGOT_CHUNK) {
+    for (size_t first = 0, total = ingot_tensor_size(source); first < total; first += INGOT_CHUNK) {
       size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
-      ingot_tensor_read_part(source, ingot_model_memory(job->model, from), first, count, values);
-      ingot_tensor_write_part(destination, ingot_model_memory(job->model, to), first, count, values);
+      ingot_tensor_read_part(source, ingot_executable_memory(job->executable, from), first, count, values);
+      ingot_tensor_write_part(destination, ingot_executable_memory(job->executable, to), first, count, values);
     }
   }
 }
@@ -140,7 +143,8 @@ void ingot_shares_start(Shares *shares) {
   require_agreement(shares->training);
   const Region regions[] = {REGION_PARAMS, REGION_TRAINER};
   for (int i = 0; i < COUNT_OF(regions); i++)
-    ingot_ranks_broadcast(ranks, ingot_model_memory(job->model, regions[i]), ingot_model_bytes(job->model, regions[i]));
+    ingot_ranks_broadcast(ranks, ingot_executable_memory(job->executable, regions[i]),
+                          ingot_executable_bytes(job->executable, regions[i]));
   find_buffers(shares);
   if (ranks->leads) copy_pending(job, REGION_TRAINER, REGION_GRADIENTS);
 }
@@ -179,12 +183,12 @@ static bool combine_results(Shares *shares, const Share *share, int64_t rows, bo
 /* As in PyTorch's DistributedDataParallel, all go on with the leader's running statistics. */
 static void share_buffers(Shares *shares) {
   const Ranks *ranks = shares->training->ranks;
-  void *weights = ingot_model_memory(shares->training->job->model, REGION_PARAMS);
+  void *weights = ingot_executable_memory(shares->training->job->executable, REGION_PARAMS);
   float *values = shares->buffer_values;
-  for (int i = 0; ranks->leads && i < shares->buffers.count; values += ingot_tensor_count(shares->buffers.items[i++]))
+  for (int i = 0; ranks->leads && i < shares->buffers.count; values += ingot_tensor_size(shares->buffers.items[i++]))
     ingot_tensor_read(shares->buffers.items[i], weights, values);
   ingot_ranks_broadcast(ranks, shares->buffer_values, shares->buffer_size * sizeof(float));
-  for (int i = 0; !ranks->leads && i < shares->buffers.count; values += ingot_tensor_count(shares->buffers.items[i++]))
+  for (int i = 0; !ranks->leads && i < shares->buffers.count; values += ingot_tensor_size(shares->buffers.items[i++]))
     ingot_tensor_write(shares->buffers.items[i], weights, values);
 }
 
@@ -195,8 +199,8 @@ bool ingot_shares_step(Shares *shares, int64_t batch, bool wants_to_stop) {
   int64_t rows = ingot_subset_batch_rows(&training->data, batch);
   const Share *share = rows == training->data.dataset.batch_rows ? &shares->full : &shares->last;
   if (share->trace) add_gradient(shares, share, batch);
-  float *gradients = ingot_model_memory(job->model, REGION_GRADIENTS);
-  size_t bytes = ingot_model_bytes(job->model, REGION_GRADIENTS);
+  float *gradients = ingot_executable_memory(job->executable, REGION_GRADIENTS);
+  size_t bytes = ingot_executable_bytes(job->executable, REGION_GRADIENTS);
   ingot_ranks_sum_floats(training->ranks, gradients, bytes / sizeof(float));
   share_buffers(shares);
   bool stops = combine_results(shares, share, rows, wants_to_stop);

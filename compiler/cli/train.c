@@ -81,7 +81,7 @@ static void start_model(Run *run) {
   run->validator = ingot_validator_new(training, &traces);
   ingot_job_start(job, traces.items, traces.count, (double)training->steps);
   if (options->patience != NOT_GIVEN && training->ranks->leads)
-    training->best_weights = NEW(job->context, char, ingot_model_bytes(job->model, REGION_PARAMS));
+    training->best_weights = NEW(job->context, char, ingot_executable_bytes(job->executable, REGION_PARAMS));
   if (options->resume)
     ingot_resume_model(training);
   else

@@ -43,8 +43,8 @@ static inline float *ingot_scalar(void *const *outputs, int port) {
 
 /* Where a scalar of REGION_TRAINER is: "seed", "step" or "learning_rate". */
 static inline void *ingot_trainer_scalar(Job *job, const char *name) {
-  const ingot_tensor *tensor = ingot_find_tensor(ingot_model_table(job->model, REGION_TRAINER), name);
-  return (char *)ingot_model_memory(job->model, REGION_TRAINER) + tensor->offset;
+  const ingot_tensor *tensor = ingot_find_tensor(ingot_executable_table(job->executable, REGION_TRAINER), name);
+  return (char *)ingot_executable_memory(job->executable, REGION_TRAINER) + tensor->offset;
 }
 
 #endif

@@ -98,14 +98,15 @@ static void measure(Validator *validator) {
 
 static void track_best(Training *training) {
   History *history = &training->history;
-  Model *model = training->job->model;
+  Executable *executable = training->job->executable;
   history->checks_since_best++;
   if (history->best_step && history->validation_loss >= history->best_loss) return;
   history->best_step = history->step;
   history->best_loss = history->validation_loss;
   history->checks_since_best = 0;
   if (training->best_weights)
-    memcpy(training->best_weights, ingot_model_memory(model, REGION_PARAMS), ingot_model_bytes(model, REGION_PARAMS));
+    memcpy(training->best_weights, ingot_executable_memory(executable, REGION_PARAMS),
+           ingot_executable_bytes(executable, REGION_PARAMS));
 }
 
 void ingot_validate(Validator *validator, Log *log) {

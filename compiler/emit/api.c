@@ -167,6 +167,10 @@ ApiFiles ingot_emit_api(const Program *program, const Interface *interface) {
 
   Text source = {.context = context};
   ingot_append(&source, "%s\n#include \"%s.h\"\n\n", banner(&api), interface->name);
+  ingot_append(&source,
+               "#if INGOT_VERSION_NUMBER != %d\n"
+               "#error \"The runtime's files are from another version of Ingot: build this model again\"\n#endif\n\n",
+               INGOT_VERSION_NUMBER);
   ingot_emit_definitions(api.unit, &source);
   ingot_append(&source, "%sINGOT_VECTOR_END\n", ingot_string(&api.functions));
   api.files.header = ingot_string(&api.header);

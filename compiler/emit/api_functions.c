@@ -115,7 +115,7 @@ static void define_files(Api *api, bool checkpoint) {
   ingot_api_begin(api, "ingot_status $_save%s(%s, const char *path, ingot_error *error)", suffix, constant_structs);
   ingot_api_code(api, "%s", sections);
   if (adapters)
-    ingot_api_code(api, "return ingot_save_merged(path, sections, $_adapters, %d, %s, %d, error);", adapters,
+    ingot_api_code(api, "return ingot_save_merged_file(path, sections, $_adapters, %d, %s, %d, error);", adapters,
                    names ? "$_metadata" : "NULL", names);
   else
     ingot_api_code(api, "return ingot_save_file(path, sections, %d, %s, %d, error);", 1 + checkpoint,

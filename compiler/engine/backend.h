@@ -1,4 +1,4 @@
-/* What the JIT and the native engine give the model descriptor. */
+/* What the JIT and the native engine give an executable. */
 #ifndef INGOT_ENGINE_BACKEND_H
 #define INGOT_ENGINE_BACKEND_H
 

@@ -4,7 +4,7 @@
 #include "base/embedded.h"
 #include "emit/api.h"
 #include "emit/embed.h"
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "engine/stream.h"
 
 #include <string.h>

@@ -27,12 +27,12 @@ static const Trace *longest_within(const Stream *stream, int64_t steps) {
 }
 
 /* `arrays` has the inputs, then the outputs, and is moved along. */
-static ingot_status feed(const Stream *stream, Model *model, void **arrays, int64_t steps, ingot_pool *pool,
+static ingot_status feed(const Stream *stream, Executable *executable, void **arrays, int64_t steps, ingot_pool *pool,
                          ingot_error *error) {
   while (steps > 0) {
     const Trace *trace = longest_within(stream, steps);
-    ingot_status status =
-        ingot_model_call(model, trace, (const void *const *)arrays, arrays + trace->inputs.count, pool, error);
+    ingot_status status = ingot_executable_call(executable, trace, (const void *const *)arrays,
+                                                arrays + trace->inputs.count, pool, error);
     if (status) return status;
     int moving = trace->kind == ENTRY_STREAM ? ingot_port_count(trace) : trace->inputs.count;
     for (int i = 0; i < moving; i++)
@@ -42,9 +42,9 @@ static ingot_status feed(const Stream *stream, Model *model, void **arrays, int6
   return INGOT_OK;
 }
 
-ingot_status ingot_stream_feed(const Stream *stream, Model *model, const void *const *inputs, void *const *outputs,
-                               int64_t steps, ingot_pool *pool, ingot_error *error) {
-  int64_t position = stream->capacity ? ingot_stream_position(model) : 0;
+ingot_status ingot_stream_feed(const Stream *stream, Executable *executable, const void *const *inputs,
+                               void *const *outputs, int64_t steps, ingot_pool *pool, ingot_error *error) {
+  int64_t position = stream->capacity ? ingot_stream_position(executable) : 0;
   if (stream->capacity && steps > stream->capacity - position) {
     ingot_report(error, "the stream has taken %lld steps, so %lld more do not fit its capacity of %lld",
                  (long long)position, (long long)steps, (long long)stream->capacity);
@@ -61,7 +61,7 @@ ingot_status ingot_stream_feed(const Stream *stream, Model *model, const void *c
   }
   for (int i = 0; i < ingot_port_count(trace); i++)
     arrays[i] = i < trace->inputs.count ? (void *)inputs[i] : outputs[i - trace->inputs.count];
-  ingot_status status = feed(stream, model, arrays, steps, pool, error);
+  ingot_status status = feed(stream, executable, arrays, steps, pool, error);
   if (arrays != few) free((void *)arrays);
   return status;
 }
@@ -75,13 +75,13 @@ double ingot_stream_flops(const Stream *stream, Graph *graph, int64_t steps) {
   return total;
 }
 
-void ingot_stream_reset(Model *model) {
-  memset(ingot_model_memory(model, REGION_STREAM), 0, ingot_model_bytes(model, REGION_STREAM));
+void ingot_stream_reset(Executable *executable) {
+  memset(ingot_executable_memory(executable, REGION_STREAM), 0, ingot_executable_bytes(executable, REGION_STREAM));
 }
 
-int64_t ingot_stream_position(Model *model) {
-  const ingot_tensor *tensor = ingot_find_tensor(ingot_model_table(model, REGION_STREAM), "position");
+int64_t ingot_stream_position(Executable *executable) {
+  const ingot_tensor *tensor = ingot_find_tensor(ingot_executable_table(executable, REGION_STREAM), "position");
   int32_t position = 0;
-  ingot_tensor_read(tensor, ingot_model_memory(model, REGION_STREAM), &position);
+  ingot_tensor_read(tensor, ingot_executable_memory(executable, REGION_STREAM), &position);
   return position;
 }

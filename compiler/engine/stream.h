@@ -2,7 +2,7 @@
 #ifndef INGOT_ENGINE_STREAM_H
 #define INGOT_ENGINE_STREAM_H
 
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "script/script.h"
 
 enum { STREAM_LENGTHS = 3 };
@@ -19,16 +19,16 @@ bool ingot_stream_open(Stream *stream, Script *script, EntryKind kind, int64_t m
 /* Takes `steps` steps. Each array is [steps, ...], but the outputs of ENTRY_STREAM_LAST hold the last step alone. No
  * output may overlap an input. Going past the capacity is INGOT_ERROR_INDEX and changes nothing. So is a bad index in
  * the input, but some of the steps before it may have been taken. */
-ingot_status ingot_stream_feed(const Stream *stream, Model *model, const void *const *inputs, void *const *outputs,
-                               int64_t steps, ingot_pool *pool, ingot_error *error);
+ingot_status ingot_stream_feed(const Stream *stream, Executable *executable, const void *const *inputs,
+                               void *const *outputs, int64_t steps, ingot_pool *pool, ingot_error *error);
 
 /* The contractions' operations in a call of that many steps, counting attention over a full cache. */
 double ingot_stream_flops(const Stream *stream, Graph *graph, int64_t steps);
 
 /* Starts a new sequence, as in a model that has just been made. */
-void ingot_stream_reset(Model *model);
+void ingot_stream_reset(Executable *executable);
 
 /* The steps taken since then. */
-int64_t ingot_stream_position(Model *model);
+int64_t ingot_stream_position(Executable *executable);
 
 #endif

@@ -10,7 +10,7 @@
 #include "graph/ops.h"
 
 enum {
-  MAX_RANK = 14,  /* scripts see at most INGOT_TENSOR_RANK; windows, groups and scans need the rest */
+  MAX_RANK = 14,  /* scripts see at most INGOT_TENSOR_MAX_RANK; windows, groups and scans need the rest */
   MAX_LABELS = 20 /* distinct axes in one contraction */
 };
 

@@ -138,8 +138,8 @@ Node *ingot_input(Graph *graph, const char *name, Type type, Shape shape) {
 }
 
 Variable *ingot_variable(Graph *graph, const char *name, Region region, Type type, Shape shape) {
-  if (shape.rank > INGOT_TENSOR_RANK)
-    ingot_fail(graph->context, "'%s' has %d axes, but the limit is %d", name, shape.rank, INGOT_TENSOR_RANK);
+  if (shape.rank > INGOT_TENSOR_MAX_RANK)
+    ingot_fail(graph->context, "'%s' has %d axes, but the limit is %d", name, shape.rank, INGOT_TENSOR_MAX_RANK);
   Variable *variable = NEW(graph->context, Variable, 1);
   variable->name = ingot_format(graph->context, "%s", name);
   variable->region = region;

@@ -49,9 +49,10 @@ static void compile(void *argument) {
   instance->results = NEW(context, float, results);
 
   ingot_error error;
-  instance->model = ingot_model_new(ingot_script_graph(instance->script), opening->traces.items, opening->traces.count,
-                                    find_engine(context, opening->options->engine), &error);
-  if (!instance->model || ingot_instance_init(instance, opening->options->seed, &error))
+  instance->executable =
+      ingot_executable_new(ingot_script_graph(instance->script), opening->traces.items, opening->traces.count,
+                           find_engine(context, opening->options->engine), &error);
+  if (!instance->executable || ingot_instance_init(instance, opening->options->seed, &error))
     ingot_fail(context, "%s: %s", description->file, error.message);
 }
 
@@ -71,22 +72,22 @@ bool ingot_instance_open(Instance *instance, const char *path, const ingot_model
 }
 
 void ingot_instance_close(Instance *instance) {
-  ingot_model_free(instance->model);
+  ingot_executable_free(instance->executable);
   if (instance->script) ingot_script_close(instance->script);
   *instance = (Instance){0};
 }
 
 ingot_status ingot_instance_init(Instance *instance, uint32_t seed, ingot_error *error) {
   const void *inputs[] = {&seed};
-  ingot_model_write_contents(instance->model);
-  ingot_status status = ingot_model_call(instance->model, instance->init, inputs, NULL, NULL, error);
+  ingot_executable_write_contents(instance->executable);
+  ingot_status status = ingot_executable_call(instance->executable, instance->init, inputs, NULL, NULL, error);
   if (status || !instance->train) return status;
-  return ingot_model_call(instance->model, instance->trainer_init, inputs, NULL, NULL, error);
+  return ingot_executable_call(instance->executable, instance->trainer_init, inputs, NULL, NULL, error);
 }
 
 ingot_section ingot_instance_weights(const Instance *instance) {
-  return (ingot_section){ingot_model_table(instance->model, REGION_PARAMS),
-                         ingot_model_memory(instance->model, REGION_PARAMS), ""};
+  return (ingot_section){ingot_executable_table(instance->executable, REGION_PARAMS),
+                         ingot_executable_memory(instance->executable, REGION_PARAMS), ""};
 }
 
 const FieldList *ingot_instance_fields(const Instance *instance, ingot_role role) {
@@ -125,7 +126,7 @@ void ingot_instance_inherit(Instance *after, const Instance *before) {
   for (size_t i = 0; i < to.table.count; i++) {
     const ingot_tensor *target = &to.table.tensors[i], *source = ingot_find_tensor(from.table, target->name);
     if (!source || !same_kind(source, target)) continue;
-    for (size_t first = 0, total = ingot_tensor_count(target); first < total; first += INGOT_CHUNK) {
+    for (size_t first = 0, total = ingot_tensor_size(target); first < total; first += INGOT_CHUNK) {
       union {
         float floats[INGOT_CHUNK];
         int32_t integers[INGOT_CHUNK];

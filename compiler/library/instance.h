@@ -2,7 +2,7 @@
 #ifndef INGOT_LIBRARY_INSTANCE_H
 #define INGOT_LIBRARY_INSTANCE_H
 
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "ingot.h"
 #include "script/script.h"
 
@@ -10,7 +10,7 @@ typedef struct {
   Context *context; /* the script's */
   Script *script;
   const Description *description;
-  Model *model;
+  Executable *executable;
   const Trace *init, *predict_batch;
   const Trace *predict_row;          /* NULL if the model takes only whole batches */
   const Trace *train, *trainer_init; /* NULL if it does not train */

@@ -150,8 +150,8 @@ static ingot_status transfer_weights(const ingot_model *model, const char *path,
   if (status)
     ingot_report(error, "%s: %s", path, naming.context.error.message);
   else if (saves)
-    status = ingot_save_merged(path, &weights, load.adapters, load.adapter_count, naming.metadata.items,
-                               naming.metadata.count, error);
+    status = ingot_save_merged_file(path, &weights, load.adapters, load.adapter_count, naming.metadata.items,
+                                    naming.metadata.count, error);
   else
     status = ingot_load_file(path, &weights, 1, &load, error);
   ingot_context_free(&naming.context);
@@ -174,7 +174,7 @@ static ingot_status call(ingot_model *model, const Trace *trace, ingot_error *er
   Instance *instance = &model->instance;
   ingot_error cause;
   ingot_status status =
-      ingot_model_call(instance->model, trace, instance->inputs, instance->outputs, model->pool, &cause);
+      ingot_executable_call(instance->executable, trace, instance->inputs, instance->outputs, model->pool, &cause);
   if (status) ingot_report(error, "%s: %s", instance->description->file, cause.message);
   return status;
 }
@@ -233,9 +233,9 @@ float ingot_model_metric(const ingot_model *model, const char *key) {
 
 ingot_status ingot_model_set_learning_rate(ingot_model *model, float rate, ingot_error *error) {
   if (!trains(model, error)) return INGOT_ERROR_ARGUMENT;
-  Model *compiled = model->instance.model;
-  ingot_tensor_write(ingot_find_tensor(ingot_model_table(compiled, REGION_TRAINER), "learning_rate"),
-                     ingot_model_memory(compiled, REGION_TRAINER), &rate);
+  Executable *compiled = model->instance.executable;
+  ingot_tensor_write(ingot_find_tensor(ingot_executable_table(compiled, REGION_TRAINER), "learning_rate"),
+                     ingot_executable_memory(compiled, REGION_TRAINER), &rate);
   return INGOT_OK;
 }
 

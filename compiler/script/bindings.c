@@ -76,7 +76,7 @@ static int64_t read_item(lua_State *lua, int list, int position, int64_t least, 
 
 static int read_rank(lua_State *lua, int index) {
   luaL_checktype(lua, index, LUA_TTABLE);
-  if (lua_rawlen(lua, index) > MAX_RANK) ingot_lua_fail(lua, "a tensor has at most %d axes", INGOT_TENSOR_RANK);
+  if (lua_rawlen(lua, index) > MAX_RANK) ingot_lua_fail(lua, "a tensor has at most %d axes", INGOT_TENSOR_MAX_RANK);
   return (int)lua_rawlen(lua, index);
 }
 

@@ -64,10 +64,10 @@ static NameList from_json(Context *context, const char *path, const NamedList *l
 
 /* NULL if there is none. */
 static const char *read_value(Context *context, const char *path, const char *key) {
-  if (ingot_read_metadata(path, key, NULL, 0, NULL) != INGOT_ERROR_ARGUMENT) return NULL;
+  if (ingot_read_metadata_file(path, key, NULL, 0, NULL) != INGOT_ERROR_ARGUMENT) return NULL;
   for (size_t capacity = 4096; capacity <= (size_t)1 << 28; capacity *= 16) {
     char *value = NEW(context, char, capacity);
-    ingot_status status = ingot_read_metadata(path, key, value, capacity, NULL);
+    ingot_status status = ingot_read_metadata_file(path, key, value, capacity, NULL);
     if (status != INGOT_ERROR_ARGUMENT) return status == INGOT_OK ? value : NULL;
   }
   return NULL;

@@ -83,8 +83,8 @@ static int enter(lua_State *lua) {
 
   luaL_checkstack(lua, 2, NULL);
   const Node *result = direct && lua_gettop(lua) ? ingot_lua_test_tensor(lua, 1) : NULL;
-  if (result && result->shape.rank > INGOT_TENSOR_RANK)
-    ingot_lua_fail(lua, "a tensor has at most %d axes, not %d", INGOT_TENSOR_RANK, result->shape.rank);
+  if (result && result->shape.rank > INGOT_TENSOR_MAX_RANK)
+    ingot_lua_fail(lua, "a tensor has at most %d axes, not %d", INGOT_TENSOR_MAX_RANK, result->shape.rank);
   if (script->place.origin.line == outer.origin.line && script->place.origin.file == outer.origin.file)
     outer.shared = script->place.shared;
   script->place = outer;

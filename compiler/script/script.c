@@ -141,7 +141,7 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   luaL_setfuncs(lua, ingot_lua_time_functions, 0);
   luaL_setfuncs(lua, ingot_lua_onnx_functions, 0);
 
-  lua_pushinteger(lua, INGOT_TENSOR_RANK);
+  lua_pushinteger(lua, INGOT_TENSOR_MAX_RANK);
   lua_setfield(lua, -2, "max_rank");
   lua_pushinteger(lua, options->seed);
   lua_setfield(lua, -2, "seed");

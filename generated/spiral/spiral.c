@@ -1,5 +1,9 @@
-/* The model spiral, for avx2. Ingot 0.1.0 wrote this from spiral.lua: change that, not this. */
+/* The model spiral, for avx2. Ingot 1.0.0 wrote this from spiral.lua: change that, not this. */
 #include "spiral.h"
+
+#if INGOT_VERSION_NUMBER != 10000
+#error "The runtime's files are from another version of Ingot: build this model again"
+#endif
 
 #define INGOT_AVX2
 #include "ingot_vector.h"

@@ -1,4 +1,4 @@
-/* The model spiral, for avx2. Ingot 0.1.0 wrote this from spiral.lua: change that, not this. */
+/* The model spiral, for avx2. Ingot 1.0.0 wrote this from spiral.lua: change that, not this. */
 #ifndef SPIRAL_MODEL_H
 #define SPIRAL_MODEL_H
 

@@ -3,7 +3,7 @@
 #include "onnx/backend_case.h"
 
 #include "base/text.h"
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "script/script.h"
 
 #include <inttypes.h>
@@ -24,7 +24,7 @@ typedef struct {
   Ports inputs, outputs;
   bool fixed[MOST_PORTS];
   Script *script;
-  Model *compiled;
+  Executable *compiled;
 } Run;
 
 void write_scratch(Context *context, const char *path, const void *bytes, size_t size) {
@@ -162,9 +162,9 @@ static void predict(Run *run) {
   ingot_error error;
   const Trace *trace = ingot_script_trace(run->script, ENTRY_PREDICT, 1, &error);
   if (trace)
-    run->compiled = ingot_model_new(ingot_script_graph(run->script), &trace, 1, ingot_engine_choose(0), &error);
+    run->compiled = ingot_executable_new(ingot_script_graph(run->script), &trace, 1, ingot_engine_choose(0), &error);
   if (!trace || !run->compiled) ingot_fail(context, "%s", error.message);
-  ingot_model_write_contents(run->compiled);
+  ingot_executable_write_contents(run->compiled);
 
   const void *inputs[MOST_PORTS + 1];
   void *outputs[MOST_PORTS];
@@ -174,7 +174,8 @@ static void predict(Run *run) {
   inputs[count] = NEW(context, float, 1);
   for (int i = 0; i < run->outputs.count; i++)
     outputs[i] = NEW(context, float, run->outputs.elements[i].count);
-  if (ingot_model_call(run->compiled, trace, inputs, outputs, NULL, &error)) ingot_fail(context, "%s", error.message);
+  if (ingot_executable_call(run->compiled, trace, inputs, outputs, NULL, &error))
+    ingot_fail(context, "%s", error.message);
   for (int i = 0; i < run->outputs.count; i++)
     compare(context, &run->outputs.elements[i], outputs[i], trace->outputs.items[i].node->type, i);
 }
@@ -221,6 +222,6 @@ void run_case(Case *test) {
   Run run = {.test = test};
   test->verdict = VERDICT_FAILED;
   if (!ingot_try(test->context, attempt, &run)) test->reason = test->context->error;
-  ingot_model_free(run.compiled);
+  ingot_executable_free(run.compiled);
   ingot_script_close(run.script);
 }

@@ -78,11 +78,11 @@ static void *element(Case *test, const ingot_tensor *tensor, int64_t flat) {
     }
     offset += index * tensor->stride[axis];
   }
-  return (char *)ingot_model_memory(test->model, REGION_PARAMS) + tensor->offset + offset * sizeof(float);
+  return (char *)ingot_executable_memory(test->executable, REGION_PARAMS) + tensor->offset + offset * sizeof(float);
 }
 
 void fixture_load_state(Case *test) {
-  ingot_table table = ingot_model_table(test->model, REGION_PARAMS);
+  ingot_table table = ingot_executable_table(test->executable, REGION_PARAMS);
   for (size_t index = 0; index < table.count; index++) {
     const ingot_tensor *tensor = &table.tensors[index];
     const Fixture *fixture = find(test, "state/", tensor->name);

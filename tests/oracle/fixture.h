@@ -3,7 +3,7 @@
 #ifndef INGOT_ORACLE_FIXTURE_H
 #define INGOT_ORACLE_FIXTURE_H
 
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "script/script.h"
 
 #include <jansson.h>
@@ -22,7 +22,7 @@ typedef struct {
   Engine engine;
   const char *path; /* of the script */
   Script *script;
-  Model *model;
+  Executable *executable;
 } Case;
 
 /* The case's tensor called `prefix` followed by `name`, which must have `count` elements. */

@@ -32,8 +32,8 @@ static const Trace *trace_of(Case *test, EntryKind kind) {
 
 static void compile(Case *test, const Trace *const *traces, int count) {
   ingot_error error;
-  test->model = ingot_model_new(ingot_script_graph(test->script), traces, count, test->engine, &error);
-  if (!test->model) ingot_fail(test->context, "%s", error.message);
+  test->executable = ingot_executable_new(ingot_script_graph(test->script), traces, count, test->engine, &error);
+  if (!test->executable) ingot_fail(test->context, "%s", error.message);
 }
 
 /* Runs a trace, which must end with this status, and returns an array for each output. */
@@ -42,7 +42,8 @@ static void **call(Case *test, const Trace *trace, void *const *inputs, ingot_st
   for (int i = 0; i < trace->outputs.count; i++)
     outputs[i] = NEW(test->context, float, ingot_size(trace->outputs.items[i].node));
   ingot_error error = {{0}};
-  ingot_status status = ingot_model_call(test->model, trace, (const void *const *)inputs, outputs, NULL, &error);
+  ingot_status status =
+      ingot_executable_call(test->executable, trace, (const void *const *)inputs, outputs, NULL, &error);
   if (status != expected)
     ingot_fail(test->context, "%s gave '%s' instead of '%s' %s", ingot_entry_name(trace->kind),
                ingot_status_text(status), ingot_status_text(expected), error.message);
@@ -66,7 +67,7 @@ static void *batch_for(Case *test, const Port *port, int batch, int batches) {
 }
 
 static void compare_state(Case *test, bool buffers_only) {
-  ingot_table table = ingot_model_table(test->model, REGION_PARAMS);
+  ingot_table table = ingot_executable_table(test->executable, REGION_PARAMS);
   for (size_t i = 0; i < table.count; i++) {
     if (buffers_only && table.tensors[i].flags & INGOT_TENSOR_PARAMETER) continue;
     int64_t count;
@@ -172,7 +173,7 @@ static void run_moments(Case *test) {
   const Trace *traces[] = {harness_probe(test, true), trace_of(test, ENTRY_INIT)};
   compile(test, traces, COUNT_OF(traces));
   initialise(test, traces[1]);
-  ingot_table table = ingot_model_table(test->model, REGION_PARAMS);
+  ingot_table table = ingot_executable_table(test->executable, REGION_PARAMS);
   for (size_t i = 0; i < table.count; i++) {
     int64_t count;
     const float *values = fixture_read_state(test, &table.tensors[i], &count);
@@ -194,7 +195,7 @@ static void **training_batch(Case *test, const Trace *trace, int step) {
 
 /* The bytes of a region, up to the end of its last tensor. */
 static size_t region_size(const Case *test, Region region) {
-  ingot_table table = ingot_model_table(test->model, region);
+  ingot_table table = ingot_executable_table(test->executable, region);
   size_t size = 0;
   for (size_t i = 0; i < table.count; i++) {
     const ingot_tensor *tensor = &table.tensors[i];
@@ -219,12 +220,12 @@ static void expect_index_errors(Case *test, const Trace *trace, const char *key,
     void *before[REGION_COUNT];
     for (Region region = 0; region < REGION_COUNT; region++)
       if (region_size(test, region))
-        before[region] =
-            ingot_duplicate(test->context, ingot_model_memory(test->model, region), region_size(test, region), 1);
+        before[region] = ingot_duplicate(test->context, ingot_executable_memory(test->executable, region),
+                                         region_size(test, region), 1);
     call(test, trace, inputs, INGOT_ERROR_INDEX);
     for (Region region = 0; region < REGION_COUNT; region++)
       if (region_size(test, region) &&
-          memcmp(before[region], ingot_model_memory(test->model, region), region_size(test, region)) != 0)
+          memcmp(before[region], ingot_executable_memory(test->executable, region), region_size(test, region)) != 0)
         ingot_fail(test->context, "%s refused the index %d but changed state", ingot_entry_name(trace->kind), bad);
   }
 }

@@ -72,7 +72,7 @@ static bool passes(Case *test, const char *group, size_t index) {
     assert_int_equal(fclose(file), 0);
   }
   bool passed = ingot_try(test->context, run_case, test);
-  if (test->model) ingot_model_free(test->model);
+  if (test->executable) ingot_executable_free(test->executable);
   if (test->script) ingot_script_close(test->script);
   if (passed && !workload) unlink(test->path);
   return passed;

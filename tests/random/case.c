@@ -61,7 +61,7 @@ Node *random_weights(Maker *maker, Shape shape) {
 }
 
 Node *random_leaf(Maker *maker, Shape shape) {
-  bool stored = one_in(&maker->dice, 2) && shape.rank <= INGOT_TENSOR_RANK;
+  bool stored = one_in(&maker->dice, 2) && shape.rank <= INGOT_TENSOR_MAX_RANK;
   Node *leaf = stored ? random_variable(maker, REGION_PARAMS, shape, INGOT_F32)->node : random_weights(maker, shape);
   PUSH(maker->graph->context, maker->leaves, leaf);
   return leaf;

@@ -105,11 +105,11 @@ static size_t stored_offset(const ingot_tensor *tensor, size_t flat) {
   return offset;
 }
 
-static void copy_variable(Model *model, const Variable *variable, char *elements, bool inwards) {
-  ingot_table table = ingot_model_table(model, variable->region);
+static void copy_variable(Executable *executable, const Variable *variable, char *elements, bool inwards) {
+  ingot_table table = ingot_executable_table(executable, variable->region);
   for (const ingot_tensor *tensor = table.tensors; tensor < table.tensors + table.count; tensor++) {
     if (strcmp(tensor->name, variable->name) != 0) continue;
-    char *memory = (char *)ingot_model_memory(model, variable->region) + tensor->offset;
+    char *memory = (char *)ingot_executable_memory(executable, variable->region) + tensor->offset;
     size_t width = width_of(tensor->storage), size = (size_t)ingot_size(variable->node);
     for (size_t i = 0; i < size; i++) {
       char *stored = memory + stored_offset(tensor, i) * width, *plain = elements + i * width;
@@ -118,16 +118,17 @@ static void copy_variable(Model *model, const Variable *variable, char *elements
   }
 }
 
-Results run_model(const Case *test, Model *model, ingot_pool *pool) {
+Results run_executable(const Case *test, Executable *executable, ingot_pool *pool) {
   Results results = results_new(test);
   int outputs = test->trace.outputs.count;
   for (int i = outputs; i < results.count; i++)
-    copy_variable(model, variable_at(test, i), results.tensors[i], true);
+    copy_variable(executable, variable_at(test, i), results.tensors[i], true);
   ingot_error error = {""};
-  ingot_status status = ingot_model_call(model, &test->trace, test->inputs.items, results.tensors, pool, &error);
+  ingot_status status =
+      ingot_executable_call(executable, &test->trace, test->inputs.items, results.tensors, pool, &error);
   if (status != INGOT_OK) ingot_fail(test->graph->context, "%s: %s", ingot_status_text(status), error.message);
   for (int i = outputs; i < results.count; i++)
-    copy_variable(model, variable_at(test, i), results.tensors[i], false);
+    copy_variable(executable, variable_at(test, i), results.tensors[i], false);
   for (int i = 0; i < outputs; i++)
     for (size_t byte = 0; byte < GUARD_BYTES; byte++)
       if (((const unsigned char *)results.tensors[i])[bytes_at(test, i) + byte] != UNWRITTEN)

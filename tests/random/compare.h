@@ -3,7 +3,7 @@
 #define INGOT_TESTS_RANDOM_COMPARE_H
 
 #include "case.h"
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "graph/interpret.h"
 
 /* A case's outputs and then its variables, after a call: each row-major, in its storage. */
@@ -16,7 +16,7 @@ typedef enum { VERDICT_SAME, VERDICT_SKIPPED /* float32 overflows */, VERDICT_DI
 
 /* Both fail through the graph's context. The results must be freed. */
 Results run_reference(const Case *test, Observer *observer);
-Results run_model(const Case *test, Model *model, ingot_pool *pool);
+Results run_executable(const Case *test, Executable *executable, ingot_pool *pool);
 void results_free(Results results);
 
 /* Prints the first element that differs, if one does. */

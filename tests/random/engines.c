@@ -15,7 +15,7 @@ typedef struct {
   Engine engine;
   int first, count; /* the seeds of the model under test */
   Context context;
-  Model *model;
+  Executable *executable;
   Case cases[2 * SEEDS_PER_MODEL];
   int verdicts[VERDICT_DIFFERENT + 1];
 } Run;
@@ -24,7 +24,8 @@ static int running_seed; /* for naming a case that crashes */
 
 static Verdict check_case(Run *run, const Case *test) {
   running_seed = test->seed;
-  Results alone = run_model(test, run->model, NULL), pooled = run_model(test, run->model, scrambling_pool());
+  Results alone = run_executable(test, run->executable, NULL),
+          pooled = run_executable(test, run->executable, scrambling_pool());
   Verdict verdict = judge(test, alone);
   if (verdict == VERDICT_SAME && !same_bits(test, alone, pooled)) verdict = VERDICT_DIFFERENT;
   results_free(alone);
@@ -45,8 +46,8 @@ static void check_model(void *argument) {
     traces[i] = &run->cases[i].trace;
   ingot_error error;
   running_seed = run->first;
-  run->model = ingot_model_new(graph, traces, 2 * run->count, run->engine, &error);
-  if (!run->model) ingot_fail(&run->context, "%s", error.message);
+  run->executable = ingot_executable_new(graph, traces, 2 * run->count, run->engine, &error);
+  if (!run->executable) ingot_fail(&run->context, "%s", error.message);
   for (int i = 0; i < 2 * run->count; i++) {
     Verdict verdict = check_case(run, &run->cases[i]);
     if (verdict == VERDICT_DIFFERENT && run->verdicts[verdict] < TRACES_SHOWN) describe(&run->cases[i]);
@@ -58,12 +59,12 @@ static void check_model(void *argument) {
 static void check_seeds(Run *run, int first, int count) {
   run->first = first;
   run->count = count;
-  run->model = NULL;
+  run->executable = NULL;
   run->context = (Context){0};
   int failures = run->verdicts[VERDICT_DIFFERENT];
   bool finished = ingot_try(&run->context, check_model, run);
   ingot_error error = run->context.error;
-  if (run->model) ingot_model_free(run->model);
+  if (run->executable) ingot_executable_free(run->executable);
   ingot_context_free(&run->context);
   if (finished) return;
   for (int i = 0; count > 1 && i < count; i++)

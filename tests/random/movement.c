@@ -172,17 +172,17 @@ static void check_engine(Suite *suite, Engine engine) {
   for (int i = 0; i < count; i++)
     traces[i] = &suite->expectations.items[i].test->trace;
   ingot_error error;
-  Model *model = ingot_model_new(suite->graph, traces, count, engine, &error);
-  if (!model) ingot_fail(&suite->context, "%s: %s", ingot_engine_name(engine), error.message);
+  Executable *executable = ingot_executable_new(suite->graph, traces, count, engine, &error);
+  if (!executable) ingot_fail(&suite->context, "%s: %s", ingot_engine_name(engine), error.message);
   for (int i = 0; i < count; i++) {
     const Expectation *wanted = &suite->expectations.items[i];
-    Results results = run_model(wanted->test, model, i % 2 ? scrambling_pool() : NULL);
+    Results results = run_executable(wanted->test, executable, i % 2 ? scrambling_pool() : NULL);
     bool right = equal(results.tensors[0], wanted->values, wanted->size, "value") &&
                  equal(results.tensors[1], wanted->gradient, wanted->input_size, "gradient");
     if (!right && failures++ < 3) describe(wanted->test);
     results_free(results);
   }
-  ingot_model_free(model);
+  ingot_executable_free(executable);
   if (failures) ingot_fail(&suite->context, "%s: %d of %d are wrong", ingot_engine_name(engine), failures, count);
 }
 

@@ -12,7 +12,7 @@ typedef struct {
   Context context;
   Script *script;
   Stream stream;
-  Model *model;
+  Executable *executable;
   const Trace *predict;
   void *inputs[MOST_PORTS], *outputs[MOST_PORTS], *expected[MOST_PORTS]; /* time first */
 } Case;
@@ -32,16 +32,17 @@ static void reorder(const Node *node, int32_t *whole, int32_t *time_first, bool 
   }
 }
 
-static Model *make_model(Case *test, const Trace *const *traces, int count, Engine engine) {
+static Executable *make_executable(Case *test, const Trace *const *traces, int count, Engine engine) {
   ingot_error error;
   const Trace *all[STREAM_LENGTHS + 1] = {0};
   for (int i = 0; i < count; i++)
     all[i] = traces[i];
   all[count] = ingot_script_trace(test->script, ENTRY_INIT, 0, &error);
-  Model *model = ingot_model_new(ingot_script_graph(test->script), all, count + 1, engine, &error);
-  if (!model) fail_msg("%s", error.message);
-  assert_int_equal(ingot_model_call(model, all[count], (const void *[]){&(int32_t){3}}, NULL, NULL, &error), INGOT_OK);
-  return model;
+  Executable *executable = ingot_executable_new(ingot_script_graph(test->script), all, count + 1, engine, &error);
+  if (!executable) fail_msg("%s", error.message);
+  assert_int_equal(ingot_executable_call(executable, all[count], (const void *[]){&(int32_t){3}}, NULL, NULL, &error),
+                   INGOT_OK);
+  return executable;
 }
 
 /* Draws the inputs, and has the interpreter predict from all of them at once. */
@@ -62,10 +63,11 @@ static void predict_whole(Case *test) {
     }
     reorder(node, whole[port], values, false);
   }
-  Model *model = make_model(test, &trace, 1, ENGINE_REFERENCE);
-  assert_int_equal(ingot_model_call(model, trace, (const void *const *)whole, whole + trace->inputs.count, NULL, NULL),
-                   INGOT_OK);
-  ingot_model_free(model);
+  Executable *executable = make_executable(test, &trace, 1, ENGINE_REFERENCE);
+  assert_int_equal(
+      ingot_executable_call(executable, trace, (const void *const *)whole, whole + trace->inputs.count, NULL, NULL),
+      INGOT_OK);
+  ingot_executable_free(executable);
   for (int port = 0; port < trace->outputs.count; port++) {
     const Node *node = trace->outputs.items[port].node;
     test->outputs[port] = NEW(&test->context, float, ingot_size(node));
@@ -84,11 +86,11 @@ static void open_case(Case *test, const char *net, EntryKind kind, Engine engine
     fail_msg("%s", error.message);
   test->predict = ingot_script_trace(test->script, ENTRY_PREDICT, 1, &error);
   predict_whole(test);
-  test->model = make_model(test, test->stream.traces, test->stream.count, engine);
+  test->executable = make_executable(test, test->stream.traces, test->stream.count, engine);
 }
 
 static void close_case(Case *test) {
-  ingot_model_free(test->model);
+  ingot_executable_free(test->executable);
   ingot_script_close(test->script);
   ingot_context_free(&test->context);
 }
@@ -97,7 +99,7 @@ static ingot_status feed(Case *test, int64_t start, int64_t steps, ingot_error *
   const void *inputs[MOST_PORTS];
   for (int port = 0; port < test->predict->inputs.count; port++)
     inputs[port] = (float *)test->inputs[port] + start * step_size(test, port);
-  return ingot_stream_feed(&test->stream, test->model, inputs, test->outputs, steps, NULL, error);
+  return ingot_stream_feed(&test->stream, test->executable, inputs, test->outputs, steps, NULL, error);
 }
 
 /* The last call must have given these steps. */
@@ -135,8 +137,8 @@ static void pieces_give_the_whole_output(void **state) {
         assert_steps(&test, start, steps);
         start += steps;
       }
-      assert_int_equal(ingot_stream_position(test.model), STEPS);
-      ingot_stream_reset(test.model);
+      assert_int_equal(ingot_stream_position(test.executable), STEPS);
+      ingot_stream_reset(test.executable);
     }
     close_case(&test);
   }
@@ -164,15 +166,15 @@ static void a_full_cache_or_a_bad_token_changes_nothing(void **state) {
     open_case(&test, "llama", ENTRY_STREAM, engines[engine]);
     assert_int_equal(feed(&test, 0, STEPS, NULL), INGOT_OK);
     assert_int_equal(feed(&test, 0, 50, NULL), INGOT_OK);
-    size_t bytes = ingot_model_bytes(test.model, REGION_STREAM);
-    const void *memory = ingot_model_memory(test.model, REGION_STREAM);
+    size_t bytes = ingot_executable_bytes(test.executable, REGION_STREAM);
+    const void *memory = ingot_executable_memory(test.executable, REGION_STREAM);
     const void *before = ingot_duplicate(&test.context, memory, bytes, 1);
 
     assert_int_equal(feed(&test, 0, 6, &error), INGOT_ERROR_INDEX);
     assert_string_equal(error.message, "the stream has taken 125 steps, so 6 more do not fit its capacity of 130");
-    assert_int_equal(
-        ingot_model_call(test.model, test.stream.traces[1], (const void *const *)test.inputs, test.outputs, NULL, NULL),
-        INGOT_ERROR_INDEX);
+    assert_int_equal(ingot_executable_call(test.executable, test.stream.traces[1], (const void *const *)test.inputs,
+                                           test.outputs, NULL, NULL),
+                     INGOT_ERROR_INDEX);
     *(int32_t *)test.inputs[0] = VOCABULARY;
     assert_int_equal(feed(&test, 0, 1, NULL), INGOT_ERROR_INDEX);
     assert_memory_equal(memory, before, bytes);
@@ -186,11 +188,11 @@ static void the_position_stops_at_the_largest_int(void **state) {
   Case test;
   open_case(&test, "recurrent", ENTRY_STREAM, ENGINE_REFERENCE);
   assert_int_equal(feed(&test, 0, 10, NULL), INGOT_OK);
-  ingot_tensor_write(ingot_find_tensor(ingot_model_table(test.model, REGION_STREAM), "position"),
-                     ingot_model_memory(test.model, REGION_STREAM), &(int32_t){INT32_MAX - 3});
+  ingot_tensor_write(ingot_find_tensor(ingot_executable_table(test.executable, REGION_STREAM), "position"),
+                     ingot_executable_memory(test.executable, REGION_STREAM), &(int32_t){INT32_MAX - 3});
   assert_int_equal(feed(&test, 10, 20, NULL), INGOT_OK);
   assert_steps(&test, 10, 20);
-  assert_int_equal(ingot_stream_position(test.model), INT32_MAX);
+  assert_int_equal(ingot_stream_position(test.executable), INT32_MAX);
   close_case(&test);
 }
 

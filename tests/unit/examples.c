@@ -1,5 +1,5 @@
 /* The examples in models/ load without a warning, and learn from a batch: their own data's first, or random pixels. */
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "script/script.h"
 
 #include <math.h>
@@ -37,11 +37,13 @@ static void example_lowers_its_loss(void **state) {
     traces[i] = ingot_script_trace(script, kinds[i], i == 0 ? ROWS : 0, &error);
     if (!traces[i]) fail_msg("%s", error.message);
   }
-  Model *model = ingot_model_new(ingot_script_graph(script), traces, COUNT_OF(traces), ENGINE_REFERENCE, &error);
-  assert_non_null(model);
+  Executable *executable =
+      ingot_executable_new(ingot_script_graph(script), traces, COUNT_OF(traces), ENGINE_REFERENCE, &error);
+  assert_non_null(executable);
   int32_t seed = 0;
   for (int i = 1; i < COUNT_OF(traces); i++)
-    assert_int_equal(ingot_model_call(model, traces[i], (const void *[]){&seed}, NULL, NULL, &error), INGOT_OK);
+    assert_int_equal(ingot_executable_call(executable, traces[i], (const void *[]){&seed}, NULL, NULL, &error),
+                     INGOT_OK);
 
   ScriptData data = {0};
   if (ingot_script_description(script)->has_data && !ingot_script_data(script, &data, &error))
@@ -54,12 +56,12 @@ static void example_lowers_its_loss(void **state) {
     void *outputs[MAX_PORTS];
     for (int i = 0; i < MAX_PORTS; i++)
       outputs[i] = &scalars[step][i];
-    assert_int_equal(ingot_model_call(model, traces[0], inputs, outputs, NULL, &error), INGOT_OK);
+    assert_int_equal(ingot_executable_call(executable, traces[0], inputs, outputs, NULL, &error), INGOT_OK);
   }
   assert_true(isfinite(scalars[0][0]));
   assert_true(scalars[STEPS - 1][0] < scalars[0][0]);
 
-  ingot_model_free(model);
+  ingot_executable_free(executable);
   ingot_script_close(script);
   ingot_context_free(&context);
 }

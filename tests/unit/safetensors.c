@@ -266,12 +266,12 @@ static void metadata_comes_back_as_it_was_given(void **state) {
   assert_int_equal(ingot_save_file("file", &section, 1, metadata, 3, &error), INGOT_ERROR_ARGUMENT);
   assert_int_equal(ingot_save_file("file", &section, 1, metadata, 2, &error), INGOT_OK);
   char value[32];
-  assert_int_equal(ingot_read_metadata("file", metadata[1].key, value, sizeof value, &error), INGOT_OK);
+  assert_int_equal(ingot_read_metadata_file("file", metadata[1].key, value, sizeof value, &error), INGOT_OK);
   assert_string_equal(value, metadata[1].value);
-  assert_int_equal(ingot_read_metadata("file", "ingot_format", value, sizeof value, &error), INGOT_OK);
+  assert_int_equal(ingot_read_metadata_file("file", "ingot_format", value, sizeof value, &error), INGOT_OK);
   assert_string_equal(value, "1");
-  assert_int_equal(ingot_read_metadata("file", "first", value, 1, &error), INGOT_ERROR_ARGUMENT);
-  assert_int_equal(ingot_read_metadata("file", "absent", value, sizeof value, &error), INGOT_ERROR_MISMATCH);
+  assert_int_equal(ingot_read_metadata_file("file", "first", value, 1, &error), INGOT_ERROR_ARGUMENT);
+  assert_int_equal(ingot_read_metadata_file("file", "absent", value, sizeof value, &error), INGOT_ERROR_MISMATCH);
   Image image = make_image("{'__metadata__':{'k':'\\u00e9\\u20ac\\ud83d\\ude00\\t'}}", NULL, 0);
   assert_int_equal(ingot_read_metadata_memory(image.bytes, image.size, "k", value, sizeof value, &error), INGOT_OK);
   assert_string_equal(value, "é€😀\t");

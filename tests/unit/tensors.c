@@ -34,13 +34,13 @@ static void every_layout_is_written_and_read_as_defined(void **state) {
   (void)state;
   for (const ingot_tensor *tensor = layouts; tensor < layouts + sizeof layouts / sizeof *layouts; tensor++) {
     float values[100] = {0}, expected[200] = {0}, memory[200] = {0}, back[100] = {0};
-    for (size_t i = 0; i < ingot_tensor_count(tensor); i++)
+    for (size_t i = 0; i < ingot_tensor_size(tensor); i++)
       values[i] = expected[tensor->offset / 4 + stored_index(tensor, i)] = (float)i + 1;
     ingot_tensor_write(tensor, memory, values);
     assert_memory_equal(memory, expected, sizeof memory);
     ingot_tensor_read(tensor, memory, back);
     assert_memory_equal(back, values, sizeof back);
-    for (size_t first = 0; first + 5 <= ingot_tensor_count(tensor); first++) {
+    for (size_t first = 0; first + 5 <= ingot_tensor_size(tensor); first++) {
       float part[5];
       ingot_tensor_read_part(tensor, memory, first, 5, part);
       assert_memory_equal(part, values + first, sizeof part);

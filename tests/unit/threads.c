@@ -1,6 +1,6 @@
 /* Training gives the same bits however many threads share the work. */
 #include "engine/backend.h"
-#include "engine/model.h"
+#include "engine/executable.h"
 #include "script/script.h"
 
 #include <cmocka.h>
@@ -20,7 +20,7 @@ static void count_and_run(ingot_pool *pool, ingot_tasks *tasks, const void *cont
   ingot_parallel(counting->threads, tasks, context, count);
 }
 
-static void train(Model *model, const Trace *const *traces, int threads, float *flat) {
+static void train(Executable *executable, const Trace *const *traces, int threads, float *flat) {
   static int32_t ids[ROWS * PIXELS], labels[ROWS];
   for (int i = 0; i < ROWS * PIXELS; i++)
     labels[i % ROWS] = (ids[i] = i * 37 % 50) % 7;
@@ -28,15 +28,17 @@ static void train(Model *model, const Trace *const *traces, int threads, float *
   int32_t seed = 3;
   float loss, weight;
   for (int i = 1; i < 3; i++)
-    assert_int_equal(ingot_model_call(model, traces[i], (const void *[]){&seed}, NULL, &pool.pool, NULL), INGOT_OK);
+    assert_int_equal(ingot_executable_call(executable, traces[i], (const void *[]){&seed}, NULL, &pool.pool, NULL),
+                     INGOT_OK);
   for (int step = 0; step < 3; step++)
-    assert_int_equal(
-        ingot_model_call(model, traces[0], (const void *[]){ids, labels}, (void *[]){&loss, &weight}, &pool.pool, NULL),
-        INGOT_OK);
+    assert_int_equal(ingot_executable_call(executable, traces[0], (const void *[]){ids, labels},
+                                           (void *[]){&loss, &weight}, &pool.pool, NULL),
+                     INGOT_OK);
   assert_true(loss > 0 && loss < 10);
   assert_true(pool.runs > 60);
   ingot_pool_free(pool.threads);
-  ingot_flat_read(ingot_model_table(model, REGION_PARAMS), ingot_model_memory(model, REGION_PARAMS), flat);
+  ingot_flat_read(ingot_executable_table(executable, REGION_PARAMS), ingot_executable_memory(executable, REGION_PARAMS),
+                  flat);
 }
 
 static void check_engine(Engine engine) {
@@ -47,16 +49,16 @@ static void check_engine(Engine engine) {
                            ingot_script_trace(script, ENTRY_INIT, 0, NULL),
                            ingot_script_trace(script, ENTRY_TRAINER_INIT, 0, NULL)};
   Graph *graph = ingot_script_graph(script);
-  Model *model = ingot_model_new(graph, traces, COUNT_OF(traces), engine, &error);
-  if (!model) fail_msg("%s", error.message);
-  size_t count = ingot_flat_count(ingot_model_table(model, REGION_PARAMS));
+  Executable *executable = ingot_executable_new(graph, traces, COUNT_OF(traces), engine, &error);
+  if (!executable) fail_msg("%s", error.message);
+  size_t count = ingot_flat_count(ingot_executable_table(executable, REGION_PARAMS));
   float *alone = NEW(graph->context, float, count), *shared = NEW(graph->context, float, count);
-  train(model, traces, 1, alone);
+  train(executable, traces, 1, alone);
   for (int threads = 2; threads <= 5; threads += 3) {
-    train(model, traces, threads, shared);
+    train(executable, traces, threads, shared);
     assert_memory_equal(alone, shared, count * sizeof(float));
   }
-  ingot_model_free(model);
+  ingot_executable_free(executable);
   ingot_script_close(script);
 }
 

@@ -7,7 +7,7 @@ if(INGOT_URL)
   FetchContent_Declare(Ingot GIT_REPOSITORY "${INGOT_URL}" GIT_TAG main)
   FetchContent_MakeAvailable(Ingot)
 else()
-  find_package(Ingot 0.1 REQUIRED)
+  find_package(Ingot 1.0 REQUIRED)
 endif()
 
 ingot_add_model(narrow_model fit.lua NAME narrow BATCH 1 DEFINES outputs=2 INFERENCE)

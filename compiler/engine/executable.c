@@ -1,0 +1,262 @@
+/* The descriptor that all engines share. */
+#include "engine/executable.h"
+
+#include "engine/backend.h"
+#include "engine/room.h"
+#include "graph/interpret.h"
+#include "ingot_float_mode.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+/* Below this the JIT has finished before the C compiler would have. */
+static const double SMALL_JOB_FLOPS = 1e11;
+
+typedef struct {
+  void *bytes;
+  size_t size;
+} Mapping;
+
+struct Executable {
+  Graph *graph;
+  Engine engine;
+  const Trace *const *traces;
+  int trace_count;
+  Mapping mappings[REGION_COUNT + 1]; /* the arena is last */
+  void *regions[REGION_COUNT];
+  ingot_table tables[REGION_COUNT];
+  void **variables; /* by id, for the interpreter */
+  Loaded loaded;
+  int64_t arena_bytes, live_bytes;
+  bool profiled;
+  struct {
+    KernelTime *kernels;
+    int count;
+    bool running;
+    double marked; /* when the last kernel ended */
+  } profile;
+};
+
+const char *ingot_engine_name(Engine engine) {
+  return engine == ENGINE_JIT ? "jit" : engine == ENGINE_NATIVE ? "native" : "reference";
+}
+
+Engine ingot_engine_choose(double flops) {
+  return ingot_has_jit() && (flops < SMALL_JOB_FLOPS || !ingot_has_c_compiler()) ? ENGINE_JIT : ENGINE_NATIVE;
+}
+
+/* Zeroed pages, which cost nothing until they are touched. Huge ones spare large models many misses of the TLB. */
+static void *map_memory(Context *context, Mapping *mapping, int64_t size, const char *purpose) {
+  size_t bytes = (size_t)ingot_max(size, 1);
+  void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED)
+    ingot_fail(context, "out of memory: the model needs %lld bytes for its %s", (long long)size, purpose);
+#ifdef MADV_HUGEPAGE
+  madvise(pages, bytes, MADV_HUGEPAGE);
+#endif
+  *mapping = (Mapping){pages, bytes};
+  return pages;
+}
+
+/* INGOT_ARCH picks a lesser architecture than the CPU's best. */
+static Program *lower_for_host(const Executable *executable) {
+  const char *name = getenv("INGOT_ARCH");
+  const Architecture *best = ingot_find_architecture("native"),
+                     *found = name && *name ? ingot_find_architecture(name) : best;
+  if (!found || !ingot_runs_here(found))
+    ingot_fail(executable->graph->context, "INGOT_ARCH: this CPU cannot run '%s'", name);
+  Architecture architecture = *found;
+  architecture.hosted = executable->engine == ENGINE_JIT;
+  return ingot_lower(executable->graph, executable->traces, executable->trace_count, &architecture);
+}
+
+static double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void mark_kernel(void *context, int step) {
+  Executable *executable = context;
+  if (!executable->profile.running) return;
+  double now = seconds_now();
+  executable->profile.kernels[step].seconds += now - executable->profile.marked;
+  executable->profile.marked = now;
+}
+
+static void start_profile(Executable *executable, const Routine *routine) {
+  *executable->loaded.marker = (Marker){mark_kernel, executable};
+  executable->profile.count = routine->steps.count;
+  executable->profile.kernels = NEW(executable->graph->context, KernelTime, routine->steps.count);
+  double repeats = 1;
+  for (int s = 0; s < routine->steps.count; s++) {
+    const Step *step = &routine->steps.items[s];
+    const Kernel *kernel = step->kernel;
+    if (step->loop) repeats = step->kind == STEP_LOOP ? (double)step->loop->length : 1;
+    if (kernel)
+      executable->profile.kernels[s] =
+          (KernelTime){kernel->origins.items, kernel->origins.count, repeats * kernel->flops, 0};
+  }
+}
+
+static const char *const purposes[REGION_COUNT] = {"parameters", "optimizer state", "gradients", "streaming state"};
+
+static void require_room(Context *context, const Program *program, int64_t arena_bytes) {
+  int64_t total = arena_bytes, limit = ingot_memory_limit();
+  const char *parts = "";
+  for (Region region = 0; region < REGION_COUNT; region++) {
+    total += program->region_bytes[region];
+    if (program->region_bytes[region])
+      parts = ingot_format(context, "%s%lld for its %s, ", parts, (long long)program->region_bytes[region],
+                           purposes[region]);
+  }
+  if (total > limit)
+    ingot_fail(context,
+               "out of memory: the model needs %lld bytes (%s%lld for its activations), but this process can have %lld",
+               (long long)total, parts, (long long)arena_bytes, (long long)limit);
+}
+
+static void prepare(void *argument) {
+  Executable *executable = argument;
+  Context *context = executable->graph->context;
+  executable->traces = ingot_duplicate(context, executable->traces, (size_t)executable->trace_count, sizeof(Trace *));
+  Program *program =
+      executable->engine == ENGINE_REFERENCE ? ingot_plain_program(executable->graph) : lower_for_host(executable);
+  for (int i = 0; i < program->routine_count; i++) {
+    executable->arena_bytes = ingot_max(executable->arena_bytes, program->routines[i].arena_bytes);
+    executable->live_bytes = ingot_max(executable->live_bytes, program->routines[i].live_bytes);
+  }
+  require_room(context, program, executable->arena_bytes);
+  for (Region region = 0; region < REGION_COUNT; region++) {
+    executable->regions[region] =
+        map_memory(context, &executable->mappings[region], program->region_bytes[region], purposes[region]);
+    executable->tables[region] = ingot_program_table(program, region);
+  }
+  map_memory(context, &executable->mappings[REGION_COUNT], executable->arena_bytes, "activations");
+  executable->variables = NEW(context, void *, program->slot_count);
+  for (int id = 0; id < program->slot_count; id++)
+    executable->variables[id] =
+        (char *)executable->regions[executable->graph->variables.items[id]->region] + program->slots[id].offset;
+  if (executable->engine == ENGINE_REFERENCE) return;
+  program->profiled = executable->profiled;
+  executable->loaded = (executable->engine == ENGINE_JIT ? ingot_load_jit : ingot_load_native)(program);
+  if (executable->profiled) start_profile(executable, &program->routines[0]);
+}
+
+static Executable *new_executable(Executable wanted, ingot_error *error) {
+  Graph *graph = wanted.graph;
+  Executable *executable = calloc(1, sizeof *executable);
+  if (!executable) {
+    ingot_report(error, "out of memory");
+    return NULL;
+  }
+  *executable = wanted;
+  if (ingot_try(graph->context, prepare, executable)) return executable;
+  graph->rewriting = false;
+  ingot_report(error, "%s", graph->context->error.message);
+  ingot_executable_free(executable);
+  return NULL;
+}
+
+Executable *ingot_executable_new(Graph *graph, const Trace *const *traces, int count, Engine engine,
+                                 ingot_error *error) {
+  return new_executable((Executable){.graph = graph, .engine = engine, .traces = traces, .trace_count = count}, error);
+}
+
+Executable *ingot_executable_new_profiled(Graph *graph, const Trace *const *traces, int count, Engine engine,
+                                          ingot_error *error) {
+  return new_executable(
+      (Executable){.graph = graph, .engine = engine, .traces = traces, .trace_count = count, .profiled = true}, error);
+}
+
+const KernelTime *ingot_executable_profile(const Executable *executable, int *count) {
+  *count = executable->profile.count;
+  return executable->profile.kernels;
+}
+
+void ingot_executable_arena(const Executable *executable, int64_t *bytes, int64_t *live_bytes) {
+  *bytes = executable->arena_bytes;
+  *live_bytes = executable->live_bytes;
+}
+
+void ingot_executable_free(Executable *executable) {
+  if (!executable) return;
+  if (executable->loaded.unload) executable->loaded.unload(executable->loaded.handle);
+  for (int i = 0; i < COUNT_OF(executable->mappings); i++)
+    if (executable->mappings[i].bytes) munmap(executable->mappings[i].bytes, executable->mappings[i].size);
+  free(executable);
+}
+
+typedef struct {
+  Executable *executable;
+  const Trace *trace;
+  const void *const *inputs;
+  void *const *outputs;
+  ingot_status status;
+} Interpretation;
+
+static void interpret(void *argument) {
+  Interpretation *call = argument;
+  call->status =
+      ingot_interpret(call->executable->graph, call->trace, call->executable->variables, call->inputs, call->outputs);
+}
+
+ingot_status ingot_executable_call(Executable *executable, const Trace *trace, const void *const *inputs,
+                                   void *const *outputs, ingot_pool *pool, ingot_error *error) {
+  int index = 0;
+  while (index < executable->trace_count && executable->traces[index] != trace)
+    index++;
+  if (index == executable->trace_count) {
+    ingot_report(error, "the model was not compiled with this %s entry point", ingot_entry_name(trace->kind));
+    return INGOT_ERROR_ARGUMENT;
+  }
+  Interpretation call = {executable, trace, inputs, outputs, INGOT_OK};
+  if (executable->engine != ENGINE_REFERENCE) {
+    executable->profile.running = executable->profiled && index == 0;
+    if (executable->profile.running) executable->profile.marked = seconds_now();
+    ingot_float_mode mode = ingot_enter();
+    call.status = (ingot_status)executable->loaded.entries[index](
+        executable->regions, executable->mappings[REGION_COUNT].bytes, inputs, outputs, pool);
+    ingot_leave(mode);
+  } else if (!ingot_try(executable->graph->context, interpret, &call)) {
+    ingot_report(error, "%s", executable->graph->context->error.message);
+    return INGOT_ERROR_ARGUMENT;
+  }
+  if (call.status) ingot_report(error, "%s", ingot_status_text(call.status));
+  return call.status;
+}
+
+void *ingot_executable_memory(Executable *executable, Region region) {
+  return executable->regions[region];
+}
+
+size_t ingot_executable_bytes(const Executable *executable, Region region) {
+  return executable->mappings[region].size;
+}
+
+ingot_table ingot_executable_table(const Executable *executable, Region region) {
+  return executable->tables[region];
+}
+
+void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_section *from) {
+  for (size_t i = 0; i < to->table.count; i++) {
+    const ingot_tensor *target = &to->table.tensors[i], *source = ingot_find_tensor(from->table, target->name);
+    void *values = source ? calloc(ingot_tensor_size(source), sizeof(float)) : NULL;
+    if (!values)
+      ingot_fail(context, source ? "out of memory: cannot copy '%s'" : "there are no weights for '%s'", target->name);
+    ingot_tensor_read(source, from->memory, values);
+    ingot_tensor_write(target, to->memory, values);
+    free(values);
+  }
+}
+
+void ingot_executable_write_contents(Executable *executable) {
+  for (int id = 0; id < executable->graph->variables.count; id++) {
+    const Variable *variable = executable->graph->variables.items[id];
+    const ingot_tensor *tensor = ingot_find_tensor(executable->tables[variable->region], variable->name);
+    if (variable->contents && tensor)
+      ingot_tensor_write(tensor, executable->regions[variable->region], variable->contents);
+  }
+}
