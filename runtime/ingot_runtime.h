@@ -33,6 +33,7 @@ extern "C" {
 #define INGOT_ALIGNMENT 64
 #define INGOT_TENSOR_MAX_RANK 6
 
+/* A later release may add statuses: any but INGOT_OK is a failure. */
 typedef enum {
   INGOT_OK = 0,
   INGOT_ERROR_INDEX = 1,    /* an index or label is out of range; nothing was updated */
@@ -40,7 +41,8 @@ typedef enum {
   INGOT_ERROR_FILE = 3,     /* a file cannot be opened or written; nothing was changed */
   INGOT_ERROR_FORMAT = 4,   /* a file is malformed or of a newer format; nothing was changed */
   INGOT_ERROR_MISMATCH = 5, /* a file's tensors are not the model's; nothing was changed */
-  INGOT_ERROR_READ = 6      /* a read failed after the header was accepted; the tensors are partly overwritten */
+  INGOT_ERROR_READ = 6,     /* a read failed after the header was accepted; the tensors are partly overwritten */
+  INGOT_ERROR_MEMORY = 7    /* the library ran out of memory; nothing was changed. Generated code never allocates */
 } ingot_status;
 
 const char *ingot_status_text(ingot_status status);
@@ -82,7 +84,7 @@ void ingot_pool_free(ingot_pool *pool);
 
 /* How elements are held in memory. An INGOT_I8 is multiplied by a float for its row, which is its index on the first
  * axis. Those scales lie just before the tensor, in a whole number of INGOT_ALIGNMENT bytes. */
-typedef enum { INGOT_F32, INGOT_I32, INGOT_BF16, INGOT_F16, INGOT_I8 } ingot_storage;
+typedef enum { INGOT_F32 = 0, INGOT_I32 = 1, INGOT_BF16 = 2, INGOT_F16 = 3, INGOT_I8 = 4 } ingot_storage;
 
 enum {
   INGOT_TENSOR_PARAMETER = 1, /* a parameter, frozen or not, rather than a buffer: part of the flat copy */

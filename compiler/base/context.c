@@ -1,11 +1,15 @@
 /* A bump allocator, and errors that unwind. */
 #include "base/context.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_BYTES = 1 << 18 };
+/* Tests set this to 0, so that each allocation is one that can fail and that a sanitizer can see the ends of. */
+#ifndef INGOT_CHUNK_BYTES
+#define INGOT_CHUNK_BYTES (1 << 18)
+#endif
 
 struct Chunk {
   Chunk *next;
@@ -40,12 +44,19 @@ void ingot_fail(Context *context, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(error.message, sizeof error.message, format, arguments);
   va_end(arguments);
+  while (!context->handler && context->outer)
+    context = context->outer;
   context->error = error;
   if (!context->handler) {
     fprintf(stderr, "ingot: failure outside ingot_try: %s\n", error.message);
     abort();
   }
   longjmp(*context->handler, 1);
+}
+
+void ingot_exhaust(Context *context, const char *place) {
+  context->is_exhausted = true;
+  ingot_fail(context, "%s: out of memory", place);
 }
 
 bool ingot_report(ingot_error *error, const char *format, ...) {
@@ -60,9 +71,10 @@ bool ingot_report(ingot_error *error, const char *format, ...) {
 
 /* A large request gets a chunk of its own, behind the current one, whose free space stays in use. */
 static Chunk *add_chunk(Context *context, size_t bytes) {
-  bool large = bytes > CHUNK_BYTES / 4;
-  size_t capacity = large ? bytes : CHUNK_BYTES;
+  bool large = bytes > INGOT_CHUNK_BYTES / 4;
+  size_t capacity = large ? bytes : INGOT_CHUNK_BYTES;
   Chunk *chunk = calloc(1, sizeof *chunk + capacity);
+  context->is_exhausted = !chunk;
   if (!chunk) ingot_fail(context, "out of memory: cannot allocate %zu bytes", capacity);
   chunk->capacity = capacity;
   Chunk **place = large && context->chunks ? &context->chunks->next : &context->chunks;
@@ -72,6 +84,7 @@ static Chunk *add_chunk(Context *context, size_t bytes) {
 }
 
 void *ingot_allocate(Context *context, size_t count, size_t size) {
+  if (context->is_exhausted) ingot_fail(context, "out of memory");
   if (size && count > SIZE_MAX / 4 / size)
     ingot_fail(context, "out of memory: cannot allocate %zu items of %zu bytes", count, size);
   size_t bytes = (size_t)ingot_round_up((int64_t)(count * size), _Alignof(max_align_t));
@@ -90,8 +103,10 @@ void *ingot_duplicate(Context *context, const void *items, size_t count, size_t 
 char *ingot_vformat(Context *context, const char *format, va_list arguments) {
   va_list again;
   va_copy(again, arguments);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+  int length = vsnprintf(NULL, 0, format, again);
   va_end(again);
+  if (length < 0) ingot_fail(context, "out of memory: cannot format a text");
+  size_t size = (size_t)length + 1;
   char *text = ingot_allocate(context, size, 1);
   vsnprintf(text, size, format, arguments);
   return text;
@@ -107,8 +122,10 @@ char *ingot_format(Context *context, const char *format, ...) {
 
 void *ingot_grow(Context *context, void *items, int count, int *capacity, size_t size) {
   if (count < *capacity) return items;
-  *capacity = count ? 2 * count : 4;
-  void *larger = ingot_allocate(context, (size_t)*capacity, size);
+  if (count > INT_MAX / 2) ingot_fail(context, "out of memory: a list cannot have more than %d items", count);
+  int wanted = count ? 2 * count : 4;
+  void *larger = ingot_allocate(context, (size_t)wanted, size);
+  *capacity = wanted;
   if (count) memcpy(larger, items, (size_t)count * size);
   return larger;
 }

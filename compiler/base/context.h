@@ -14,10 +14,12 @@
 typedef struct Chunk Chunk;
 
 /* Starts as all zeros. */
-typedef struct {
+typedef struct Context {
   Chunk *chunks;
   jmp_buf *handler;
-  ingot_error error; /* why the last ingot_try returned false */
+  struct Context *outer; /* NULL, or the context that takes a failure which no ingot_try of this one does */
+  bool is_exhausted;     /* an allocation has failed, and so will all others: what was being built is unfinished */
+  ingot_error error;     /* why the last ingot_try returned false */
 } Context;
 
 void ingot_context_free(Context *context);
@@ -27,6 +29,9 @@ bool ingot_try(Context *context, void (*work)(void *argument), void *argument);
 
 /* Records the message and unwinds to the nearest ingot_try. */
 _Noreturn void ingot_fail(Context *context, const char *format, ...) INGOT_PRINTF(2, 3);
+
+/* Fails because memory that is not the context's own has run out. */
+_Noreturn void ingot_exhaust(Context *context, const char *place);
 
 /* Fills in an error, for code that returns instead of unwinding. Always returns false. */
 bool ingot_report(ingot_error *error, const char *format, ...) INGOT_PRINTF(2, 3);

@@ -8,8 +8,9 @@ enum { LINE_WIDTH = 120 };
 
 static void reserve(Text *text, size_t more) {
   if (text->size + more < text->capacity) return;
-  text->capacity = 2 * (text->size + more) + 64;
-  char *larger = ingot_allocate(text->context, text->capacity, 1);
+  size_t capacity = 2 * (text->size + more) + 64;
+  char *larger = ingot_allocate(text->context, capacity, 1);
+  text->capacity = capacity;
   if (text->size) memcpy(larger, text->bytes, text->size);
   text->bytes = larger;
 }
@@ -17,8 +18,10 @@ static void reserve(Text *text, size_t more) {
 void ingot_append(Text *text, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+  int length = vsnprintf(NULL, 0, format, arguments);
   va_end(arguments);
+  if (length < 0) ingot_fail(text->context, "out of memory: cannot format a text");
+  size_t size = (size_t)length;
   reserve(text, size);
   va_start(arguments, format);
   vsnprintf(text->bytes + text->size, size + 1, format, arguments);

@@ -8,8 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void remove_if_empty(void *folder) {
-  remove(folder);
+static void remove_if_empty(void *made) {
+  const char *folder = *(const char **)made;
+  if (folder) remove(folder);
 }
 
 /* The folders that are made go again if the command fails, which leaves them empty. */
@@ -18,8 +19,10 @@ static void make_folders(Job *job, const char *path) {
     if (path[end] && path[end] != '/') continue;
     char *folder = ingot_format(job->context, "%.*s", (int)end, path);
     struct stat status;
+    const char **made = NEW(job->context, const char *, 1);
+    ingot_job_defer(job, remove_if_empty, (void *)made);
     if (!mkdir(folder, 0777))
-      ingot_job_defer(job, remove_if_empty, folder);
+      *made = folder;
     else if (errno != EEXIST || stat(folder, &status) || !S_ISDIR(status.st_mode))
       ingot_fail(job->context, "%s: cannot make the folder: %s", folder, strerror(errno));
   }
@@ -95,13 +98,11 @@ void ingot_command_build(Job *job) {
     ingot_output_write(job, output, source->text, source->size);
     PUSH(job->context, changed, output);
   }
-  if (job->options.depfile)
-    ingot_output_commit(job, write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)));
+  Output *depfile =
+      job->options.depfile ? write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)) : NULL;
   MetadataList names = ingot_names_metadata(job->context, job->description);
-  const ingot_load_options *load = &job->description->load;
-  if (save)
-    ingot_job_require(job, !ingot_save_merged_file(save, &weights, load->adapters, load->adapter_count, names.items,
-                                                   names.count, &job->error));
+  if (save) ingot_job_require(job, !ingot_save_sections(job, save, &weights, 1, true, names.items, names.count));
+  if (depfile) ingot_output_commit(job, depfile);
   for (int i = 0; i < changed.count; i++)
     ingot_output_commit(job, changed.items[i]);
   printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,

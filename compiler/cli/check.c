@@ -1,5 +1,5 @@
 /* `ingot check`: what a model is made of and what it costs. */
-#include "cli/job.h"
+#include "cli/output.h"
 #include "engine/generate.h"
 
 #include <inttypes.h>
@@ -97,7 +97,7 @@ void ingot_command_check(Job *job) {
   print_struct(job, "workspace", generated.workspace_bytes);
   print_struct(job, "trainer", generated.trainer_bytes);
   print_struct(job, "gradients", generated.gradients_bytes);
-  fflush(stdout);
+  ingot_flush_printed(job);
   for (int i = 0; i < description->warnings.count; i++)
     fprintf(stderr, "%s\n", description->warnings.items[i]);
 }

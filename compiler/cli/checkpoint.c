@@ -1,12 +1,17 @@
 /* Saves weights and checkpoints, decides when, and loads a checkpoint again. */
 #include "cli/checkpoint.h"
 
+#include "cli/output.h"
 #include "cli/run_state.h"
+#include "engine/scratch.h"
 #include "ingot_internal.h"
 #include "script/names.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 enum { SECTION_WEIGHTS, SECTION_TRAINER, SECTION_BEST, SECTION_COUNT };
 
@@ -113,7 +118,18 @@ bool ingot_checkpoint_is_due(const Saver *saver, double now) {
   return saver->training->history.step % options->checkpoint_every == 0;
 }
 
-/* Every file of weights is written here. `run_state` is NULL unless it is a checkpoint. */
+/* An empty file under a new name, or NULL. */
+static const char *make_spare_file(Job *job, const char *folder) {
+  const char *const suffix = ".safetensors";
+  char *path = ingot_format(job->context, "%s/%s-rescued-XXXXXX%s", folder, job->description->name, suffix);
+  int descriptor = mkstemps(path, (int)strlen(suffix));
+  if (descriptor < 0) return NULL;
+  close(descriptor);
+  return path;
+}
+
+/* Every file of weights is written here. `run_state` is NULL unless it is a checkpoint. What cannot be written where it
+ * belongs is written wherever it can be, so that the run is not lost. */
 static void save(Saver *saver, const char *path, const ingot_section *sections, int count, const char *run_state) {
   Job *job = saver->training->job;
   for (int i = 0; i < count; i++)
@@ -123,11 +139,17 @@ static void save(Saver *saver, const char *path, const ingot_section *sections, 
                  i == SECTION_TRAINER ? "optimizer's state has" : "weights have", path);
   MetadataList metadata = saver->names;
   if (run_state) PUSH(job->context, metadata, (ingot_metadata){RUN_STATE_KEY, run_state});
-  const ingot_load_options *load = &job->description->load;
-  ingot_status status = run_state ? ingot_save_file(path, sections, count, metadata.items, metadata.count, &job->error)
-                                  : ingot_save_merged_file(path, sections, load->adapters, load->adapter_count,
-                                                           metadata.items, metadata.count, &job->error);
-  ingot_job_require(job, status == INGOT_OK);
+  if (ingot_save_sections(job, path, sections, count, !run_state, metadata.items, metadata.count) == INGOT_OK) return;
+  ingot_error cause = job->error;
+  const char *const folders[] = {ingot_temporary_folder(), "."};
+  for (int i = 0; i < COUNT_OF(folders); i++) {
+    const char *spare = make_spare_file(job, folders[i]);
+    if (!spare) continue;
+    if (ingot_save_sections(job, spare, sections, count, !run_state, metadata.items, metadata.count) == INGOT_OK)
+      ingot_fail(job->context, "%s; it is saved as %s instead", cause.message, spare);
+    unlink(spare);
+  }
+  ingot_fail(job->context, "%s", cause.message);
 }
 
 void ingot_save_checkpoint(Saver *saver) {

@@ -1,9 +1,9 @@
 /* `ingot generate`: feeds a prompt to a streaming language model, and then its own choices. */
+#include "cli/output.h"
 #include "cli/published.h"
 #include "cli/sample.h"
 #include "engine/stream.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
@@ -85,7 +85,7 @@ static int64_t count_tokens(Job *job, int64_t prompt) {
 static void write_text(Generation *generation, const char *bytes, size_t size) {
   for (size_t i = 0; generation->job->options.json && i < size; i++)
     PUSH(generation->job->context, generation->text, bytes[i]);
-  if (!generation->job->options.json) fwrite(bytes, 1, size, stdout);
+  if (!generation->job->options.json) ingot_print(generation->job, bytes, size);
 }
 
 /* Writes whole characters only, with U+FFFD for each run of bytes that begins one but does not finish it. */
@@ -105,7 +105,7 @@ static void write_pending(Generation *generation, bool is_last) {
   }
   if (rest.size) memmove(generation->pending.items, rest.bytes, rest.size);
   generation->pending.count = (int)rest.size;
-  if (fflush(stdout)) ingot_fail(generation->job->context, "standard output: cannot write: %s", strerror(errno));
+  ingot_flush_printed(generation->job);
 }
 
 static void write_token(Generation *generation, int32_t id) {
@@ -158,7 +158,10 @@ static void generate(Generation *generation) {
 static json_t *id_list(const int32_t *ids, size_t count) {
   json_t *list = json_array();
   for (size_t i = 0; i < count; i++)
-    json_array_append_new(list, json_integer(ids[i]));
+    if (json_array_append_new(list, json_integer(ids[i]))) {
+      json_decref(list);
+      return NULL;
+    }
   return list;
 }
 
@@ -175,9 +178,10 @@ static void print_json(const Generation *generation) {
                 generation->ended ? "end" : "length", "prompt_tokens_per_second",
                 rate((int64_t)prompt->count, generation->prompt_seconds), "tokens_per_second",
                 rate(generation->steps, generation->seconds));
-  if (!object) ingot_fail(generation->job->context, "ingot: out of memory");
-  json_dumpf(object, stdout, JSON_REAL_PRECISION(9));
+  bool printed = object && !json_dumpf(object, stdout, JSON_REAL_PRECISION(9));
   json_decref(object);
+  ingot_flush_printed(generation->job);
+  if (!printed) ingot_exhaust(generation->job->context, "ingot");
 }
 
 static void print_speed(const Generation *generation) {
@@ -200,10 +204,10 @@ void ingot_command_generate(Job *job) {
 
   if (generation.limit) start_model(&generation);
   if (!options->json) fputs(options->prompt, stdout);
-  fflush(stdout);
+  ingot_flush_printed(job);
   if (generation.limit) generate(&generation);
   if (options->json) print_json(&generation);
   putchar('\n');
-  fflush(stdout);
+  ingot_flush_printed(job);
   if (generation.limit && !options->json) print_speed(&generation);
 }

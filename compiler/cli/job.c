@@ -34,6 +34,7 @@ void ingot_job_open_script(Job *job) {
                                   .config = ingot_job_find_published(job)};
   job->script = ingot_script_open(options->script, &script_options, &job->error);
   ingot_job_require(job, job->script);
+  ingot_script_graph(job->script)->context->outer = job->context;
   job->description = ingot_script_description(job->script);
   if (options->weights) ingot_names_load(job->context, job->description, options->weights);
 }

@@ -1,10 +1,13 @@
 /* Writes the log a few times a second, not at every step. */
 #include "cli/log.h"
 
+#include "base/headroom.h"
 #include "cli/output.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct Log {
   const Training *training;
@@ -37,13 +40,21 @@ static int64_t step_of_line(const char *line, size_t length) {
   return number;
 }
 
+static _Noreturn void fail_reading(Job *job) {
+  ingot_fail(job->context, "%s: cannot read: %s", job->options.log, strerror(errno));
+}
+
 static void copy_former(Log *log, FormerLog *former) {
+  Job *job = log->training->job;
+  size_t longest = 0;
   for (ssize_t length; (length = getline(&former->line, &former->capacity, former->file)) > 0;) {
+    if ((size_t)length > longest && !ingot_has_headroom_for_json(longest = (size_t)length))
+      ingot_exhaust(job->context, job->options.log);
     int64_t step = step_of_line(former->line, (size_t)length);
-    if (!step || step > log->training->history.step) break;
-    ingot_output_write(log->training->job, log->output, former->line, (size_t)length);
+    if (!step || step > log->training->history.step) return;
+    ingot_output_write(job, log->output, former->line, (size_t)length);
   }
-  close_former(former);
+  if (!feof(former->file)) fail_reading(job);
 }
 
 Log *ingot_log_open(const Training *training) {
@@ -52,10 +63,15 @@ Log *ingot_log_open(const Training *training) {
   if (!path) return NULL;
   FormerLog *former = NEW(job->context, FormerLog, 1);
   ingot_job_defer(job, close_former, former);
-  if (job->options.resume && !ingot_is_stream(path)) former->file = fopen(path, "re");
+  if (job->options.resume && !ingot_is_stream(path)) {
+    former->file = fopen(path, "re");
+    if (!former->file && errno != ENOENT) fail_reading(job);
+  }
   Log *log = NEW(job->context, Log, 1);
   *log = (Log){.training = training, .output = ingot_output_open_live(job, path)};
   if (former->file) copy_former(log, former);
+  close_former(former);
+  if (job->options.save || job->options.checkpoint) ingot_output_postpone_failure(log->output);
   return log;
 }
 
@@ -101,4 +117,8 @@ void ingot_log_keep(Log *log) {
   if (!log) return;
   flush(log);
   ingot_output_keep(log->output);
+}
+
+void ingot_log_close(Log *log) {
+  if (log) ingot_output_commit(log->training->job, log->output);
 }

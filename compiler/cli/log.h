@@ -16,4 +16,7 @@ void ingot_log_validation(Log *log, const ResultList *results);
 /* Writes out every line, and lets the file outlast a later failure. */
 void ingot_log_keep(Log *log);
 
+/* A run that has weights to save outlives a log that cannot be written. This reports that. */
+void ingot_log_close(Log *log);
+
 #endif

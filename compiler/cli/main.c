@@ -1,8 +1,6 @@
 /* The `ingot` command: finds the subcommand, runs it, and turns its failure into one line and an exit status. */
-#include "cli/job.h"
+#include "cli/output.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,8 +74,7 @@ static void dispatch(void *argument) {
     print_overview(stdout);
   else
     run_command(invocation);
-  if (fflush(stdout) || ferror(stdout))
-    ingot_fail(invocation->job.context, "standard output: cannot write: %s", strerror(errno));
+  ingot_flush_printed(&invocation->job);
 }
 
 static void print_failure(const Invocation *invocation, char *message) {
@@ -97,11 +94,12 @@ int main(int count, char **arguments) {
     print_overview(stderr);
     return EXIT_USAGE;
   }
-  signal(SIGXFSZ, SIG_IGN); /* a write past the limit on file size then fails like any other */
+  ingot_prepare_outputs();
   Context context = {0};
   Invocation invocation = {
       .job = {.context = &context, .failure_status = EXIT_FAILURE}, .arguments = arguments + 1, .count = count - 1};
   bool succeeded = ingot_try(&context, dispatch, &invocation);
+  if (context.is_exhausted) invocation.job.failure_status = EXIT_FAILURE;
   ingot_job_close(&invocation.job);
   if (!succeeded) print_failure(&invocation, context.error.message);
   ingot_context_free(&context);

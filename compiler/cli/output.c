@@ -21,9 +21,11 @@ typedef enum {
 struct Output {
   ingot_draft draft;
   volatile OutputState state;
-  bool replaces;
+  bool replaces, postpones_failure;
   Output *next;
 };
+
+static const int ENDING_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
 
 static Output *volatile outputs; /* for the signal handler */
 
@@ -35,11 +37,10 @@ static void remove_temporaries(int number) {
 }
 
 static void handle_signals(void) {
-  const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-  for (int i = 0; i < COUNT_OF(numbers); i++) {
+  for (int i = 0; i < COUNT_OF(ENDING_SIGNALS); i++) {
     struct sigaction before;
-    if (!sigaction(numbers[i], NULL, &before) && before.sa_handler == SIG_DFL)
-      sigaction(numbers[i], &(struct sigaction){.sa_handler = remove_temporaries}, NULL);
+    if (!sigaction(ENDING_SIGNALS[i], NULL, &before) && before.sa_handler == SIG_DFL)
+      sigaction(ENDING_SIGNALS[i], &(struct sigaction){.sa_handler = remove_temporaries}, NULL);
   }
 }
 
@@ -58,6 +59,38 @@ static void release(void *resource) {
 
 static _Noreturn void fail_writing(Job *job, const char *path, int number) {
   ingot_fail(job->context, "%s: cannot write: %s", path, strerror(number));
+}
+
+/* A closed standard descriptor would be given to the next file that is opened, which would then get what is printed. A
+ * folder takes its place, since nothing can be written to one. */
+void ingot_prepare_outputs(void) {
+  signal(SIGXFSZ, SIG_IGN);
+  signal(SIGPIPE, SIG_IGN);
+  for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+    if (fcntl(descriptor, F_GETFD) < 0 && open("/", O_RDONLY) < 0) return;
+}
+
+void ingot_print(Job *job, const void *bytes, size_t size) {
+  if (fwrite(bytes, 1, size, stdout) < size || ferror(stdout)) fail_writing(job, "standard output", errno);
+}
+
+void ingot_flush_printed(Job *job) {
+  if (fflush(stdout) || ferror(stdout)) fail_writing(job, "standard output", errno);
+}
+
+ingot_status ingot_save_sections(Job *job, const char *path, const ingot_section *sections, int count, bool merges,
+                                 const ingot_metadata *metadata, int metadata_count) {
+  sigset_t held, before;
+  sigemptyset(&held);
+  for (int i = 0; i < COUNT_OF(ENDING_SIGNALS); i++)
+    sigaddset(&held, ENDING_SIGNALS[i]);
+  pthread_sigmask(SIG_BLOCK, &held, &before);
+  const ingot_load_options *load = &job->description->load;
+  ingot_status status = merges ? ingot_save_merged_file(path, sections, load->adapters, load->adapter_count, metadata,
+                                                        metadata_count, &job->error)
+                               : ingot_save_file(path, sections, count, metadata, metadata_count, &job->error);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return status;
 }
 
 /* The descriptor of standard output or error if the path names it, as /dev/stdout does; else -1. */
@@ -158,24 +191,28 @@ Output *ingot_output_open_live(Job *job, const char *path) {
   return output;
 }
 
+void ingot_output_postpone_failure(Output *output) {
+  output->postpones_failure = true;
+}
+
 void ingot_output_write(Job *job, Output *output, const void *bytes, size_t size) {
   ingot_draft_write(&output->draft, bytes, size);
-  if (output->draft.failure) fail_writing(job, output->draft.path, output->draft.failure);
+  if (output->draft.failure && !output->postpones_failure) fail_writing(job, output->draft.path, output->draft.failure);
 }
 
 void ingot_output_keep(Output *output) {
-  if (output->state != OUTPUT_LIVE) return;
+  if (output->state != OUTPUT_LIVE || output->draft.failure) return;
   if (output->replaces) remove(output->draft.temporary);
   output->state = OUTPUT_DIRECT;
 }
 
 void ingot_output_commit(Job *job, Output *output) {
-  ingot_status status = INGOT_OK;
+  ingot_draft *draft = &output->draft;
+  if (draft->failure) fail_writing(job, draft->path, draft->failure);
   ingot_output_keep(output);
-  if (output->state == OUTPUT_DRAFT)
-    status = ingot_draft_commit(&output->draft, &job->error);
-  else
-    close(output->draft.descriptor);
+  bool is_draft = output->state == OUTPUT_DRAFT;
+  bool done = is_draft ? ingot_draft_commit(draft, &job->error) == INGOT_OK : !close(draft->descriptor);
   output->state = OUTPUT_CLOSED;
-  ingot_job_require(job, status == INGOT_OK);
+  if (!done && !is_draft) fail_writing(job, draft->path, errno);
+  ingot_job_require(job, done);
 }

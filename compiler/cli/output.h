@@ -6,6 +6,18 @@
 
 typedef struct Output Output;
 
+/* Makes a closed pipe, a closed standard stream and the limit on file size fail a write, as a full disk does. */
+void ingot_prepare_outputs(void);
+
+/* Standard output. These fail if it has refused anything, from them or from printf. */
+void ingot_print(Job *job, const void *bytes, size_t size);
+void ingot_flush_printed(Job *job);
+
+/* Saves weights whole or not at all, even if a signal comes. One that `merges` the script's adapters takes
+ * a single section. The cause of a failure is in `job->error`. */
+ingot_status ingot_save_sections(Job *job, const char *path, const ingot_section *sections, int count, bool merges,
+                                 const ingot_metadata *metadata, int metadata_count);
+
 /* Fails if the path cannot be written, or is a file that the command reads. One that `holds_weights` may replace
  * --weights, and must be a regular file. */
 void ingot_check_writable(Job *job, const char *path, bool holds_weights);
@@ -25,6 +37,9 @@ Output *ingot_output_open_live(Job *job, const char *path);
 
 /* From now on a live file stays, whatever becomes of the job. */
 void ingot_output_keep(Output *output);
+
+/* From now on a failed write is reported only by the commit, so that the job can first finish what matters more. */
+void ingot_output_postpone_failure(Output *output);
 
 void ingot_output_write(Job *job, Output *output, const void *bytes, size_t size);
 void ingot_output_commit(Job *job, Output *output);

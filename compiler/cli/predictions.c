@@ -73,7 +73,7 @@ static void flush_text(Predictions *predictions, const Sink *sink) {
   if (sink)
     ingot_output_write(predictions->job, sink->file, ingot_string(text), text->size);
   else
-    fwrite(ingot_string(text), 1, text->size, stdout);
+    ingot_print(predictions->job, ingot_string(text), text->size);
   text->size = 0;
 }
 

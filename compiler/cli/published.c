@@ -1,6 +1,7 @@
 /* Finds the files beside the weights. */
 #include "cli/published.h"
 
+#include "base/headroom.h"
 #include "ingot_internal.h"
 
 #include <errno.h>
@@ -87,6 +88,8 @@ static void read_end_tokens(Job *job, const char *path, TokenList *ends) {
   if (!path || ends->count) return;
   json_t **document = NEW(job->context, json_t *, 1);
   ingot_job_defer(job, release_json, (void *)document);
+  struct stat status;
+  if (!stat(path, &status) && !ingot_has_headroom_for_json((size_t)status.st_size)) ingot_exhaust(job->context, path);
   json_error_t error;
   *document = json_load_file(path, 0, &error);
   if (!*document) ingot_fail(job->context, "%s:%d: %s", path, error.line, error.text);

@@ -1,9 +1,12 @@
 /* Writes results through jansson, which escapes the names that scripts choose. */
 #include "cli/record.h"
 
+#include "cli/output.h"
+
+#include <errno.h>
 #include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 static json_t *to_json(const Result *result) {
   if (result->text) return json_string(result->text);
@@ -12,23 +15,35 @@ static json_t *to_json(const Result *result) {
                                                   : json_real(result->number);
 }
 
+/* Makes room for a record, so that nothing unwinds while jansson holds memory. An escape has up to six bytes. */
+static void reserve(Job *job, Characters *line, const Result *results, int count) {
+  size_t most = sizeof "{}\n";
+  for (int i = 0; i < count; i++)
+    most += 6 * (strlen(results[i].name) + (results[i].text ? strlen(results[i].text) : 0)) + 32;
+  while ((size_t)(line->capacity - line->count) < most)
+    line->items = ingot_grow(job->context, line->items, line->capacity, &line->capacity, 1);
+}
+
 void ingot_append_record(Job *job, Characters *line, const Result *results, int count) {
+  reserve(job, line, results, count);
+  errno = 0;
   json_t *object = json_object();
   bool sound = object;
   for (int i = 0; sound && i < count; i++)
     sound =
         json_object_get(object, results[i].name) || !json_object_set_new(object, results[i].name, to_json(&results[i]));
-  char *text = sound ? json_dumps(object, JSON_REAL_PRECISION(9)) : NULL;
+  size_t room = (size_t)(line->capacity - line->count);
+  size_t size = sound ? json_dumpb(object, line->items + line->count, room, JSON_REAL_PRECISION(9)) : 0;
+  bool exhausted = errno == ENOMEM;
   json_decref(object);
-  if (!text) ingot_fail(job->context, "%s: cannot write JSON: a metric's name is not UTF-8", job->description->file);
-  for (const char *character = text; *character; character++)
-    PUSH(job->context, *line, *character);
-  free(text);
+  if (!size && exhausted) ingot_exhaust(job->context, job->description->file);
+  if (!size) ingot_fail(job->context, "%s: cannot write JSON: a metric's name is not UTF-8", job->description->file);
+  line->count += (int)size;
   PUSH(job->context, *line, '\n');
 }
 
 void ingot_print_record(Job *job, const Result *results, int count) {
   Characters line = {0};
   ingot_append_record(job, &line, results, count);
-  fwrite(line.items, 1, (size_t)line.count, stdout);
+  ingot_print(job, line.items, (size_t)line.count);
 }

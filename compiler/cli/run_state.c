@@ -1,6 +1,8 @@
 /* The state of a run as JSON, whose numbers have enough digits to come back with the same bits. */
 #include "cli/run_state.h"
 
+#include "base/headroom.h"
+
 #include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
@@ -8,7 +10,10 @@
 static json_t *pack_curve(const Curve *curve) {
   json_t *sums = json_array();
   for (int i = 0; i < ingot_curve_count(curve); i++)
-    json_array_append_new(sums, json_pack("[f, f]", curve->points[i].step, curve->points[i].loss));
+    if (json_array_append_new(sums, json_pack("[f, f]", curve->points[i].step, curve->points[i].loss))) {
+      json_decref(sums);
+      return NULL;
+    }
   return json_pack("{s:I, s:o}", "samples", (json_int_t)curve->samples, "sums", sums);
 }
 
@@ -95,6 +100,7 @@ void ingot_read_run_state(Training *training, const char *text) {
   Job *job = training->job;
   Settings before = {0};
   const char *name = "", *engine = NULL;
+  if (!ingot_has_headroom_for_json(strlen(text))) ingot_exhaust(job->context, job->options.checkpoint);
   json_t *state = json_loads(text, JSON_REJECT_DUPLICATES, NULL), *history = NULL;
   bool sound = !json_unpack(state, "{s:s, s:I, s:I, s:I, s:I, s:b, s:o}", "engine", &name, "batch", &before.batch,
                             "seed", &before.seed, "rows", &before.rows, "validation_rows", &before.validation_rows,

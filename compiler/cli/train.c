@@ -179,6 +179,7 @@ static void stop_for_interrupt(Run *run) {
   Training *training = &run->training;
   if (training->ranks->leads) {
     ingot_progress_end(run->progress);
+    ingot_log_close(run->log);
     fprintf(stderr, "%s: interrupted after step %" PRId64 "; add --resume to go on\n",
             training->job->options.checkpoint, training->history.step);
   }
@@ -201,6 +202,7 @@ static void finish(Run *run, double seconds) {
   ingot_progress_end(run->progress);
   ingot_log_keep(run->log);
   if (job->options.plot) ingot_write_plot(job, job->options.plot, &training->history);
+  ingot_log_close(run->log);
   print_summary(run, seconds);
 }
 

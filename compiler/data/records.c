@@ -12,6 +12,7 @@ enum { CELL_LIMIT = 1 << 26 };
 /* Converts the file to UTF-8 at `output`, or only measures it if that is NULL. Returns how much of it is sound. */
 static size_t convert(Context *context, const Array *file, const char *encoding, char *output, size_t *size) {
   iconv_t converter = iconv_open("UTF-8", encoding);
+  if ((intptr_t)converter == -1 && errno == ENOMEM) ingot_exhaust(context, file->name);
   if ((intptr_t)converter == -1) ingot_fail(context, "%s: the encoding '%s' is not known here", file->name, encoding);
   char block[1 << 14], *input = (char *)file->bytes;
   size_t left = (size_t)file->rows;

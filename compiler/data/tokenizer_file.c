@@ -1,4 +1,5 @@
 /* Reads tokenizer.json. Whatever would change the ids and is not implemented is refused by name. */
+#include "base/headroom.h"
 #include "base/text.h"
 #include "data/tokenizer_state.h"
 
@@ -261,7 +262,9 @@ static void read_merges(Tokenizer *tokenizer, const json_t *model) {
 
 static void read_document(Tokenizer *tokenizer) {
   struct stat status;
-  bool is_folder = !stat(tokenizer->path, &status) && S_ISDIR(status.st_mode);
+  bool exists = !stat(tokenizer->path, &status), is_folder = exists && S_ISDIR(status.st_mode);
+  if (exists && !ingot_has_headroom_for_json((size_t)status.st_size))
+    ingot_exhaust(&tokenizer->context, tokenizer->path);
   FILE *file = is_folder ? NULL : fopen(tokenizer->path, "rb");
   if (!file)
     ingot_fail(&tokenizer->context, "%s: cannot open: %s", tokenizer->path, strerror(is_folder ? EISDIR : errno));

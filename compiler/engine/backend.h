@@ -21,6 +21,5 @@ Loaded ingot_load_jit(const Program *program);
 Loaded ingot_load_native(const Program *program);
 
 bool ingot_has_jit(void);
-bool ingot_has_c_compiler(void);
 
 #endif

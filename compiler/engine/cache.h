@@ -4,17 +4,15 @@
 
 #include "base/context.h"
 
-/* $XDG_CACHE_HOME/ingot/native, made if need be. NULL if it cannot be, or if someone else could write to it. */
+/* $XDG_CACHE_HOME/ingot/native, made if need be, as a path without links. NULL if it cannot be made, if code cannot be
+ * run from it, or if someone else could change it. */
 const char *ingot_cache_folder(Context *context);
 
-/* Whether the file is there and is what ingot_cache_add wrote. Marks it as recently used. */
+/* Whether the file is there and is what ingot_cache_add put under that name. Marks it as recently used. */
 bool ingot_cache_holds(const char *path);
 
-/* Seals a file with its checksum, moves it to `path` in the folder, and drops the least recently used if that is full.
- */
-bool ingot_cache_add(Context *context, const char *folder, const char *file, const char *path);
-
-/* Removes a folder that holds only files. */
-void ingot_remove_folder(const char *path);
+/* Seals a file with its checksum, moves it to `path` in the folder, and drops the least recently used entries if that
+ * is full. It never fails: what cannot be kept is compiled again. */
+void ingot_cache_add(const char *folder, const char *file, const char *path);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "engine/backend.h"
 #include "engine/room.h"
+#include "engine/toolchain.h"
 #include "graph/interpret.h"
 #include "ingot_float_mode.h"
 
@@ -222,7 +223,7 @@ ingot_status ingot_executable_call(Executable *executable, const Trace *trace, c
     ingot_leave(mode);
   } else if (!ingot_try(executable->graph->context, interpret, &call)) {
     ingot_report(error, "%s", executable->graph->context->error.message);
-    return INGOT_ERROR_ARGUMENT;
+    return INGOT_ERROR_MEMORY; /* nothing else stops the interpreter on a graph that a script has traced */
   }
   if (call.status) ingot_report(error, "%s", ingot_status_text(call.status));
   return call.status;

@@ -2,16 +2,22 @@
 #include "engine/backend.h"
 
 #ifdef INGOT_JIT
+#include "base/headroom.h"
 #include "base/text.h"
 #include "emit/module.h"
 #include "engine/routines.h"
 
+#include <errno.h>
 #include <libtcc.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* tcc's offsets into a struct have 32 bits. */
 static const int64_t LARGEST_REGION = INT32_MAX;
+
+/* Several times what libtcc allocates: at the start, and for each byte of source. */
+enum { TCC_BASE_BYTES = 8 << 20, TCC_BYTES_PER_BYTE = 16 };
 
 static const char PRELUDE[] =
     "typedef long ptrdiff_t;\n"
@@ -32,6 +38,12 @@ static const char PRELUDE[] =
 /* libtcc keeps global state. */
 static pthread_mutex_t tcc_lock = PTHREAD_MUTEX_INITIALIZER;
 
+typedef struct {
+  TCCState *state;
+  void *code; /* NULL where libtcc places the code itself */
+  size_t size;
+} Compiled;
+
 static void keep_first_error(void *error, const char *message) {
   if (!((ingot_error *)error)->message[0]) ingot_report(error, "%s", message);
 }
@@ -42,7 +54,28 @@ static void add_function(TCCState *state, const char *name, void (*function)(voi
   tcc_add_symbol(state, name, address);
 }
 
-static bool compile(TCCState *state, const char *source, const HostRoutine *routines, ingot_error *error) {
+#ifdef TCC_RELOCATE_AUTO
+/* Left to itself, this libtcc makes pages of the heap executable for good, and ends the process where it may not. */
+static bool relocate(Compiled *compiled, ingot_error *error) {
+  int size = tcc_relocate(compiled->state, NULL);
+  if (size < 0) return false;
+  void *code = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (code == MAP_FAILED) return ingot_report(error, "no executable memory: %s", strerror(errno));
+  compiled->code = code;
+  compiled->size = (size_t)size;
+  return tcc_relocate(compiled->state, code) >= 0;
+}
+#else
+static bool relocate(Compiled *compiled, ingot_error *error) {
+  (void)error;
+  return tcc_relocate(compiled->state) >= 0;
+}
+#endif
+
+static bool compile(Compiled *compiled, const char *source, const HostRoutine *routines, ingot_error *error) {
+  bool fits = ingot_has_headroom(TCC_BASE_BYTES + TCC_BYTES_PER_BYTE * strlen(source));
+  TCCState *state = compiled->state = fits ? tcc_new() : NULL;
+  if (!state) return ingot_report(error, "out of memory");
   tcc_set_error_func(state, error, keep_first_error);
   tcc_set_options(state, "-nostdlib -nostdinc -Wall -Wunsupported -Werror");
   tcc_set_output_type(state, TCC_OUTPUT_MEMORY);
@@ -52,17 +85,15 @@ static bool compile(TCCState *state, const char *source, const HostRoutine *rout
   add_function(state, "ingot_parallel", (void (*)(void))ingot_parallel);
   add_function(state, "memset", (void (*)(void))memset);
   add_function(state, "memmove", (void (*)(void))memmove);
-#ifdef TCC_RELOCATE_AUTO
-  return tcc_relocate(state, TCC_RELOCATE_AUTO) >= 0;
-#else
-  return tcc_relocate(state) >= 0;
-#endif
+  return relocate(compiled, error);
 }
 
-static void unload(void *state) {
+static void unload(void *handle) {
+  Compiled *compiled = handle;
   pthread_mutex_lock(&tcc_lock);
-  tcc_delete(state);
+  if (compiled->state) tcc_delete(compiled->state);
   pthread_mutex_unlock(&tcc_lock);
+  if (compiled->code) munmap(compiled->code, compiled->size);
 }
 
 Loaded ingot_load_jit(const Program *program) {
@@ -83,16 +114,15 @@ Loaded ingot_load_jit(const Program *program) {
     ingot_line(&source, "void %s(%s);", routine->name, routine->parameters);
   ingot_append(&source, "%s", ingot_emit_module(program));
 
+  Compiled *compiled = NEW(context, Compiled, 1);
   ingot_error error = {""};
   pthread_mutex_lock(&tcc_lock);
-  TCCState *state = tcc_new();
-  EntryFunction *const *entries = state && compile(state, ingot_string(&source), host->routines, &error)
-                                      ? tcc_get_symbol(state, MODULE_ENTRIES)
-                                      : NULL;
-  Marker *marker = entries ? tcc_get_symbol(state, MODULE_MARKER) : NULL;
+  bool sound = compile(compiled, ingot_string(&source), host->routines, &error);
+  EntryFunction *const *entries = sound ? tcc_get_symbol(compiled->state, MODULE_ENTRIES) : NULL;
+  Marker *marker = entries ? tcc_get_symbol(compiled->state, MODULE_MARKER) : NULL;
   pthread_mutex_unlock(&tcc_lock);
-  if (entries) return (Loaded){entries, marker, state, unload};
-  if (state) unload(state);
+  if (entries) return (Loaded){entries, marker, compiled, unload};
+  unload(compiled);
   ingot_fail(context, "the JIT cannot compile this model (%s); try --engine native", error.message);
 }
 

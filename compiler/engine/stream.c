@@ -57,7 +57,7 @@ ingot_status ingot_stream_feed(const Stream *stream, Executable *executable, con
                       : (void **)calloc((size_t)ingot_port_count(trace), sizeof *arrays);
   if (!arrays) {
     ingot_report(error, "out of memory");
-    return INGOT_ERROR_ARGUMENT;
+    return INGOT_ERROR_MEMORY;
   }
   for (int i = 0; i < ingot_port_count(trace); i++)
     arrays[i] = i < trace->inputs.count ? (void *)inputs[i] : outputs[i - trace->inputs.count];

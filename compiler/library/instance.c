@@ -74,6 +74,7 @@ bool ingot_instance_open(Instance *instance, const char *path, const ingot_model
 void ingot_instance_close(Instance *instance) {
   ingot_executable_free(instance->executable);
   if (instance->script) ingot_script_close(instance->script);
+  ingot_context_free(&instance->names);
   *instance = (Instance){0};
 }
 

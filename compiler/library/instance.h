@@ -8,6 +8,7 @@
 
 typedef struct {
   Context *context; /* the script's */
+  Context names;    /* holds the names of columns and classes, once a file has been loaded */
   Script *script;
   const Description *description;
   Executable *executable;

@@ -1,6 +1,6 @@
 /* The public functions of ingot.h. */
 #include "library/instance.h"
-#include "script/names.h"
+#include "library/weights.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,8 +49,10 @@ static ingot_field public_field(Context *context, const Field *field) {
                         .type = field->type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32,
                         .rank = field->row.rank,
                         .size = (size_t)ingot_shape_size(&field->row)};
+  size_t *shape = NEW(context, size_t, field->row.rank);
   for (int axis = 0; axis < field->row.rank; axis++)
-    result.shape[axis] = (size_t)field->row.extent[axis];
+    shape[axis] = (size_t)field->row.extent[axis];
+  result.shape = shape;
   return result;
 }
 
@@ -75,7 +77,27 @@ static void open_model(void *argument) {
   }
 }
 
+/* NULL if there is nothing wrong with them. */
+static const char *fault_in(const ingot_model_options *options) {
+  for (int i = 0; i < COUNT_OF(options->reserved); i++)
+    if (options->reserved[i]) return "the options are of a newer release than " INGOT_VERSION ", or were not zeroed";
+  if (options->batch > INT32_MAX) return "the batch is more than 2147483647 rows";
+  if (options->define_count < 0) return "define_count is negative";
+  for (int i = 0; i < options->define_count; i++)
+    if (!options->defines || !options->defines[i]) return "there are fewer defines than define_count";
+  return NULL;
+}
+
+const char *ingot_version(void) {
+  return INGOT_VERSION;
+}
+
 ingot_model *ingot_model_open(const char *path, const ingot_model_options *options, ingot_error *error) {
+  const char *fault = !path ? "the path is NULL" : options ? fault_in(options) : NULL;
+  if (fault) {
+    ingot_report(error, "ingot_model_open: %s", fault);
+    return NULL;
+  }
   ingot_model *model = calloc(1, sizeof *model);
   if (!model) {
     ingot_report(error, "%s: out of memory", path);
@@ -97,7 +119,7 @@ void ingot_model_close(ingot_model *model) {
 }
 
 int ingot_model_field_count(const ingot_model *model, ingot_role role) {
-  return ingot_instance_fields(&model->instance, role)->count;
+  return (unsigned)role < ROLE_COUNT ? ingot_instance_fields(&model->instance, role)->count : 0;
 }
 
 const ingot_field *ingot_model_field(const ingot_model *model, ingot_role role, int index) {
@@ -120,54 +142,12 @@ ingot_section ingot_model_weights(ingot_model *model) {
   return ingot_instance_weights(&model->instance);
 }
 
-/* The names of columns and classes go with the weights: a file must agree with those that the model has, and gives it
- * the others. */
-typedef struct {
-  Context context;
-  const Instance *instance;
-  const char *path;
-  MetadataList metadata;
-} Naming;
-
-static void list_names(void *argument) {
-  Naming *naming = argument;
-  naming->metadata = ingot_names_metadata(&naming->context, naming->instance->description);
-}
-
-static void adopt_names(void *argument) {
-  const Naming *naming = argument;
-  ingot_names_load(naming->instance->context, naming->instance->description, naming->path);
-}
-
-static ingot_status transfer_weights(const ingot_model *model, const char *path, bool saves, ingot_error *error) {
-  Naming naming = {.instance = &model->instance};
-  ingot_section weights = ingot_instance_weights(&model->instance);
-  ingot_load_options load = model->instance.description->load;
-  ingot_status status = ingot_try(&naming.context, list_names, &naming) ? INGOT_OK : INGOT_ERROR_FILE;
-  load.seed = model->options.seed;
-  load.metadata = naming.metadata.items;
-  load.metadata_count = naming.metadata.count - (model->instance.description->header->count > 0);
-  if (status)
-    ingot_report(error, "%s: %s", path, naming.context.error.message);
-  else if (saves)
-    status = ingot_save_merged_file(path, &weights, load.adapters, load.adapter_count, naming.metadata.items,
-                                    naming.metadata.count, error);
-  else
-    status = ingot_load_file(path, &weights, 1, &load, error);
-  ingot_context_free(&naming.context);
-  return status;
-}
-
 ingot_status ingot_model_load(ingot_model *model, const char *path, ingot_error *error) {
-  Context *context = model->instance.context;
-  ingot_status status = transfer_weights(model, path, false, error);
-  if (status || ingot_try(context, adopt_names, &(Naming){.instance = &model->instance, .path = path})) return status;
-  ingot_report(error, "%s", context->error.message);
-  return INGOT_ERROR_READ;
+  return ingot_instance_load(&model->instance, path, model->options.seed, error);
 }
 
 ingot_status ingot_model_save(const ingot_model *model, const char *path, ingot_error *error) {
-  return transfer_weights(model, path, true, error);
+  return ingot_instance_save(&model->instance, path, error);
 }
 
 static ingot_status call(ingot_model *model, const Trace *trace, ingot_error *error) {
@@ -233,6 +213,10 @@ float ingot_model_metric(const ingot_model *model, const char *key) {
 
 ingot_status ingot_model_set_learning_rate(ingot_model *model, float rate, ingot_error *error) {
   if (!trains(model, error)) return INGOT_ERROR_ARGUMENT;
+  if (!isfinite(rate) || rate < 0) {
+    ingot_report(error, "%s: the learning rate must be finite and not negative", model->instance.description->file);
+    return INGOT_ERROR_ARGUMENT;
+  }
   Executable *compiled = model->instance.executable;
   ingot_tensor_write(ingot_find_tensor(ingot_executable_table(compiled, REGION_TRAINER), "learning_rate"),
                      ingot_executable_memory(compiled, REGION_TRAINER), &rate);

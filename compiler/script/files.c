@@ -1,5 +1,6 @@
 /* What a script can read: the embedded library, Lua files beside it, and JSON. Each file read is a dependency. */
 #include "base/embedded.h"
+#include "base/headroom.h"
 #include "script/state.h"
 
 #include <errno.h>
@@ -180,6 +181,7 @@ static int core_read_json(lua_State *lua) {
   const char *path = lua_pushfstring(lua, "%s%s", name[0] == '/' ? "" : ingot_lua_script(lua)->folder, name);
   size_t size;
   const char *text = push_file(lua, path, &size);
+  if (!ingot_has_headroom_for_json(size)) ingot_lua_fail(lua, "%s: out of memory", name);
   json_error_t error;
   json_t *root = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
   if (!root) ingot_lua_fail(lua, "%s:%d: %s", name, error.line, error.text);

@@ -1,6 +1,9 @@
 /* Lists of names, as JSON in a file's metadata. */
 #include "script/names.h"
 
+#include "base/headroom.h"
+
+#include <errno.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -14,7 +17,7 @@ const char *ingot_field_name(Context *context, const Description *description, i
   return key ? ingot_format(context, "%s.%s", role, key) : role;
 }
 
-static NamedLists all_lists(Context *context, const Description *description) {
+NamedLists ingot_name_lists(Context *context, const Description *description) {
   NamedLists lists = {0};
   for (int i = 0; i < description->inputs.count + description->targets.count; i++) {
     const Field *field = field_at(description, i);
@@ -33,13 +36,16 @@ const char *ingot_names_json(Context *context, const NameList *names) {
   for (int i = 0; i < names->count; i++)
     capacity += 6 * strlen(names->items[i]) + 4;
   char *text = NEW(context, char, capacity);
+  errno = 0;
   json_t *array = json_array();
   int done = 0;
   while (done < names->count && !json_array_append_new(array, json_string(names->items[done])))
     done++;
-  json_dumpb(array, text, capacity - 1, JSON_ENSURE_ASCII);
+  bool refused = done < names->count && errno != ENOMEM;
+  bool whole = done == names->count && json_dumpb(array, text, capacity - 1, JSON_ENSURE_ASCII);
   json_decref(array);
-  if (done < names->count) ingot_fail(context, "the name '%s' is not UTF-8", names->items[done]);
+  if (!whole && !refused) ingot_exhaust(context, "a list of names");
+  if (refused) ingot_fail(context, "the name '%s' is not UTF-8", names->items[done]);
   return text;
 }
 
@@ -47,6 +53,7 @@ static NameList from_json(Context *context, const char *path, const NamedList *l
   size_t size = strlen(text);
   char *bytes = NEW(context, char, size + 1);
   NameList names = {.items = NEW(context, const char *, size / 3 + 1)};
+  if (!ingot_has_headroom_for_json(size)) ingot_exhaust(context, path);
   json_t *array = json_loads(text, 0, NULL);
   for (const char *name; (name = json_string_value(json_array_get(array, (size_t)names.count)));) {
     names.items[names.count++] = memcpy(bytes, name, strlen(name) + 1);
@@ -74,7 +81,7 @@ static const char *read_value(Context *context, const char *path, const char *ke
 }
 
 void ingot_names_load(Context *context, const Description *description, const char *path) {
-  NamedLists lists = all_lists(context, description);
+  NamedLists lists = ingot_name_lists(context, description);
   for (int i = 0; i < lists.count; i++) {
     const NamedList *list = &lists.items[i];
     const char *text = read_value(context, path, list->key);
@@ -89,7 +96,7 @@ void ingot_names_load(Context *context, const Description *description, const ch
 }
 
 NamedLists ingot_known_names(Context *context, const Description *description) {
-  NamedLists all = all_lists(context, description), known = {0};
+  NamedLists all = ingot_name_lists(context, description), known = {0};
   for (int i = 0; i < all.count; i++)
     if (all.items[i].names->count) PUSH(context, known, all.items[i]);
   return known;

@@ -22,6 +22,9 @@ const char *ingot_field_name(Context *context, const Description *description, i
  * is left for the loading of its weights to report. */
 void ingot_names_load(Context *context, const Description *description, const char *path);
 
+/* Every list that the description has a place for. */
+NamedLists ingot_name_lists(Context *context, const Description *description);
+
 /* The lists that are not empty, with the header last; and the same as metadata. */
 NamedLists ingot_known_names(Context *context, const Description *description);
 MetadataList ingot_names_metadata(Context *context, const Description *description);

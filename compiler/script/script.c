@@ -217,6 +217,9 @@ static bool find_whether_rows_mix(Script *script, ingot_error *error) {
   bool single = script->description.batch == 1;
   const Trace *other = ingot_script_trace(script, ENTRY_PREDICT, single ? 2 : 1, NULL);
   script->description.mixes_rows = true;
+  if (!other && (script->limits.exceeded || script->context.is_exhausted))
+    return ingot_report(error, "%s: %s", script->description.file,
+                        script->limits.exceeded ? script->limits.exceeded : "out of memory");
   if (!other) return true;
   if (single) question.predict = other;
   return ingot_try(&script->context, ask_about_rows, &question) ||

@@ -127,7 +127,7 @@ static void a_full_disk_leaves_the_former_checkpoint(void **state) {
   write_text("inside", "mount -t tmpfs -o size=64k none disk && " QUICK " --steps 2 --checkpoint disk/c || exit\n"
                        "cat /dev/zero >disk/filler\n" QUICK " --steps 9 --checkpoint disk/c --resume 2>errors\n"
                        "test $? = 1 && ls -A disk >left && cp disk/c c\n");
-  succeed("unshare -rm sh inside");
+  succeed("TMPDIR=$PWD unshare -rm sh inside");
   assert_contains(read_text("errors"), "disk/c: cannot write: No space left on device");
   assert_string_equal(read_text("left"), "c\nfiller\n");
   assert_contains(succeed(QUICK " --steps 9 --checkpoint c --resume"), "trained 7 steps");

@@ -1,0 +1,80 @@
+/* Loads and saves an instance's weights. The names of columns and classes go with them: a file must agree with those
+ * that the model has, and gives it the others. */
+#include "library/weights.h"
+
+#include "script/names.h"
+
+typedef struct {
+  Context context;
+  const Description *description;
+  const char *path;
+  MetadataList metadata; /* the model's names before a load */
+  NamedLists lists;
+  NameList *former; /* NULL, or what each of the lists was */
+} Naming;
+
+static void list_names(void *argument) {
+  Naming *naming = argument;
+  naming->metadata = ingot_names_metadata(&naming->context, naming->description);
+}
+
+/* Every name ends up in the naming's context, so that the one of the load before can go. */
+static void adopt_names(void *argument) {
+  Naming *naming = argument;
+  Context *context = &naming->context;
+  list_names(naming);
+  naming->lists = ingot_name_lists(context, naming->description);
+  naming->former = NEW(context, NameList, naming->lists.count);
+  for (int i = 0; i < naming->lists.count; i++)
+    naming->former[i] = *naming->lists.items[i].names;
+  for (int i = 0; i < naming->lists.count; i++) {
+    NameList copy = {0};
+    for (int j = 0; j < naming->former[i].count; j++)
+      PUSH(context, copy, ingot_format(context, "%s", naming->former[i].items[j]));
+    *naming->lists.items[i].names = copy;
+  }
+  ingot_names_load(context, naming->description, naming->path);
+}
+
+/* Runs a step, whose failure is `status` unless memory ran out. */
+static ingot_status attempt(Naming *naming, void (*step)(void *), ingot_status status, ingot_error *error) {
+  if (ingot_try(&naming->context, step, naming)) return INGOT_OK;
+  if (naming->context.is_exhausted) {
+    ingot_report(error, "%s: out of memory", naming->path);
+    return INGOT_ERROR_MEMORY;
+  }
+  ingot_report(error, "%s", naming->context.error.message);
+  return status;
+}
+
+/* The names go first, because they can be put back. */
+ingot_status ingot_instance_load(Instance *instance, const char *path, uint32_t seed, ingot_error *error) {
+  Naming naming = {.description = instance->description, .path = path};
+  bool has_header = instance->description->header->count > 0; /* the last of the metadata, which may differ */
+  ingot_status status = attempt(&naming, adopt_names, INGOT_ERROR_MISMATCH, error);
+  if (!status) {
+    ingot_section weights = ingot_instance_weights(instance);
+    ingot_load_options options = instance->description->load;
+    options.seed = seed;
+    options.metadata = naming.metadata.items;
+    options.metadata_count = naming.metadata.count - has_header;
+    status = ingot_load_file(path, &weights, 1, &options, error);
+  }
+  for (int i = 0; status && naming.former && i < naming.lists.count; i++)
+    *naming.lists.items[i].names = naming.former[i];
+  ingot_context_free(status ? &naming.context : &instance->names);
+  if (!status) instance->names = naming.context;
+  return status;
+}
+
+ingot_status ingot_instance_save(const Instance *instance, const char *path, ingot_error *error) {
+  Naming naming = {.description = instance->description, .path = path};
+  ingot_section weights = ingot_instance_weights(instance);
+  const ingot_load_options *options = &instance->description->load;
+  ingot_status status = attempt(&naming, list_names, INGOT_ERROR_ARGUMENT, error);
+  if (!status)
+    status = ingot_save_merged_file(path, &weights, options->adapters, options->adapter_count, naming.metadata.items,
+                                    naming.metadata.count, error);
+  ingot_context_free(&naming.context);
+  return status;
+}

@@ -1,0 +1,11 @@
+/* The library's weights files. */
+#ifndef INGOT_LIBRARY_WEIGHTS_H
+#define INGOT_LIBRARY_WEIGHTS_H
+
+#include "library/instance.h"
+
+/* `seed` is for adapters that the file lacks. */
+ingot_status ingot_instance_load(Instance *instance, const char *path, uint32_t seed, ingot_error *error);
+ingot_status ingot_instance_save(const Instance *instance, const char *path, ingot_error *error);
+
+#endif
