@@ -4,7 +4,8 @@ local F = require "ingot.functional"
 return function(tensors)
   local numbers = {}
   for index, tensor in ipairs(tensors) do
-    numbers[index] = (tensor:float():reshape(-1) * F.linspace(1, 2, tensor:numel() + 1):narrow(0, 0, tensor:numel())):mean()
+    local count = tensor:numel()
+    numbers[index] = (tensor:float():reshape(-1) * F.linspace(1, 2, count + 1):narrow(0, 0, count)):mean()
   end
   return F.stack(numbers, 0):unsqueeze(0)
 end
