@@ -186,13 +186,21 @@ INGOT_INLINE ingot_vec ingot_vcos(ingot_vec x) {
   return ingot_turned_sine(x, 1);
 }
 
-INGOT_OUTLINE ingot_vec ingot_vpow(ingot_vec base, ingot_vec exponent) {
-  float bases[INGOT_LANES], exponents[INGOT_LANES];
-  ingot_store(bases, base);
-  ingot_store(exponents, exponent);
+INGOT_OUTLINE ingot_vec ingot_lane_by_lane(float (*function)(float, float), ingot_vec a, ingot_vec b) {
+  float left[INGOT_LANES], right[INGOT_LANES];
+  ingot_store(left, a);
+  ingot_store(right, b);
   for (int lane = 0; lane < INGOT_LANES; lane++)
-    bases[lane] = powf(bases[lane], exponents[lane]);
-  return ingot_load(bases);
+    left[lane] = function(left[lane], right[lane]);
+  return ingot_load(left);
+}
+
+INGOT_INLINE ingot_vec ingot_vpow(ingot_vec base, ingot_vec exponent) {
+  return ingot_lane_by_lane(powf, base, exponent);
+}
+
+INGOT_INLINE ingot_vec ingot_vfmod(ingot_vec dividend, ingot_vec divisor) {
+  return ingot_lane_by_lane(fmodf, dividend, divisor);
 }
 
 #endif

@@ -86,6 +86,7 @@ static Node *of_elementwise(Graph *graph, Op op, int index, Node *g, Node *y, No
   case OP_MUL: return multiply(graph, g, x[!index]);
   case OP_DIV: return index ? negate(graph, multiply(graph, divide(graph, g, x[1]), y)) : divide(graph, g, x[1]);
   case OP_POW: return of_power(graph, index, g, y, x[0], x[1]);
+  case OP_FMOD: return index == 0 ? g : multiply(graph, g, divide(graph, ingot_binary(graph, OP_SUB, y, x[0]), x[1]));
   case OP_MAXIMUM: return of_choice(graph, g, x[index], x[!index]);
   case OP_MINIMUM: return of_choice(graph, g, x[!index], x[index]);
   case OP_SELECT: return index == 1 ? only_where(graph, x[0], g) : zero_where(graph, x[0], g);

@@ -76,6 +76,7 @@ static double scalar(const Node *node, double a, double b, double c) {
   case OP_MUL: return whole ? wrap((int64_t)a * (int64_t)b) : a * b;
   case OP_DIV: return whole ? divide_down((int64_t)a, (int64_t)b) : a / b;
   case OP_POW: return pow(a, b);
+  case OP_FMOD: return fmod(a, b);
   case OP_MAXIMUM: return maximum(a, b);
   case OP_MINIMUM: return isnan(a) || a < b ? a : b;
   case OP_HASH: return hash(bits(a), bits(b));

@@ -36,6 +36,7 @@ typedef enum {
   OP_MUL,
   OP_DIV, /* on ints it rounds down, and dividing by zero gives 0 */
   OP_POW,
+  OP_FMOD,    /* exact, with the sign of the dividend */
   OP_MAXIMUM, /* a NaN on either side wins */
   OP_MINIMUM,
   OP_HASH, /* of a key and a counter, both int: the source of all random numbers (see ingot_hash_bits) */

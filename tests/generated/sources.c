@@ -115,7 +115,7 @@ static void no_extension_that_msvc_lacks_is_outside_a_guard(void **state) {
   generate_all("out", "--arch portable");
   succeed("mkdir libc");
   write_text("libc/math.h", "float sqrtf(float), floorf(float), fabsf(float), sinf(float), cosf(float);\n"
-                            "float powf(float, float);\n"
+                            "float powf(float, float), fmodf(float, float);\n"
                             "#define INFINITY 1e38f\n#define NAN 0.0f\n");
   write_text("libc/string.h", "void *memcpy(void *, const void *, size_t), *memset(void *, int, size_t);\n");
   const char *clang = "clang --target=x86_64-pc-windows-msvc -U__clang__ -ffreestanding -isystem libc";

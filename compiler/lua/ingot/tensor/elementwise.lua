@@ -99,7 +99,7 @@ end
 function Tensor:round()
   local below = self:floor()
   local excess = self - below
-  return F.where(excess:gt(0.5) | excess:eq(0.5) & (below % 2):eq(1), below + 1, below)
+  return F.where(excess:gt(0.5) | excess:eq(0.5) & ((below / 2):floor() * 2):ne(below), below + 1, below)
 end
 
 ---@return Tensor
@@ -203,19 +203,43 @@ function Tensor:ge(other)
   return core.binary("less_equal", y, x)
 end
 
+---Has the sign of the dividend, as C's fmod and % do.
+---@param other Tensor|number
+---@return Tensor
+function Tensor:fmod(other)
+  local x, y, dtype = operands(self, other, "int")
+  if dtype == "float" then
+    return core.binary("fmod", x, y)
+  end
+  local rest = Tensor.remainder(x, y)
+  return rest:where(rest:eq(0) | rest:lt(0):eq(x:lt(0)), rest - y)
+end
+
+---The quotient of floats comes from their exact remainder: 1 / 0.1 rounds up to 10, but 1 // 0.1 is 9.
+---@param x Tensor
+---@param y Tensor
+---@return Tensor quotient
+---@return Tensor remainder
+local function divide_floats(x, y)
+  local rest = Tensor.fmod(x, y)
+  local stays = rest:eq(0) | rest:lt(0):eq(y:lt(0))
+  local quotient = ((x - rest) / y):round()
+  return quotient:where(stays, quotient - 1):where(y:ne(0), x / y):detach(), rest:where(stays, rest + y)
+end
+
 ---@param other Tensor|number
 ---@return Tensor
 function Tensor:floor_divide(other)
   local x, y, dtype = operands(self, other, "int")
-  local quotient = core.binary("div", x, y)
-  return dtype == "int" and quotient or quotient:floor():detach()
+  return dtype == "int" and core.binary("div", x, y) or (divide_floats(x, y))
 end
 
 ---Has the sign of the divisor, as Lua's % does.
 ---@param other Tensor|number
 ---@return Tensor
 function Tensor:remainder(other)
-  return self - Tensor.floor_divide(self, other) * other
+  local x, y, dtype = operands(self, other, "int")
+  return dtype == "int" and x - core.binary("div", x, y) * y or select(2, divide_floats(x, y))
 end
 
 ---@param x Tensor

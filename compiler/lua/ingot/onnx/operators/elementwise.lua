@@ -112,11 +112,10 @@ for name, row in pairs(VARIADIC) do
 end
 
 define("Mod", "value value", { fmod = 0 }, function(node, a, b)
-  supports(a:dtype() == "int", "the type %s", a:dtype())
   return combine(function(x, y)
-    return node.fmod == 0 and x % y or x - divide(x, y) * y
+    return node.fmod == 0 and x % y or x:fmod(y)
   end, function(x, y)
-    check.that(y ~= 0, "divides an integer by zero")
+    check.that(y ~= 0 or math.type(y) == "float", "divides an integer by zero")
     return node.fmod == 0 and x % y or math.fmod(x, y)
   end, a, b)
 end)

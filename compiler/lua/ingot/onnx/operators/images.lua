@@ -4,6 +4,7 @@ local core = require "ingot.core"
 local library = require "ingot.library"
 local registry = require "ingot.onnx.registry"
 local spatial = require "ingot.spatial"
+local stream = require "ingot.stream"
 local values = require "ingot.onnx.values"
 
 local F, define, supports = library.F, registry.define, registry.supports
@@ -63,7 +64,7 @@ end
 define("Conv", "tensor weight weight?", sliding { group = 1 }, function(node, x, weight, bias)
   local slides = convolution_slides(node, x, weight)
   for index, slide in ipairs(slides) do
-    x = core.pad(x, index + 1, slide.before, slide.after, 1, 0)
+    x = stream.pad(x, index + 1, slide.before, slide.after, 0)
   end
   local options = { bias = bias, stride = node.strides, dilation = node.dilations, groups = node.group }
   return (#slides == 1 and F.conv1d or F.conv2d)(x, weight, options)
