@@ -33,8 +33,9 @@ typedef struct {
   size_t batch;  /* 0: the script's own */
   uint32_t seed; /* of the first weights, of dropout and of the script's math.random */
   ingot_engine engine;
-  int inference;        /* nonzero: compile no train step */
-  uint64_t reserved[8]; /* zeros: room for later options, so that the struct keeps its size */
+  int inference;         /* nonzero: compile no train step */
+  double script_timeout; /* the processor seconds that the script's Lua may take at a time; 0: 20 */
+  uint64_t reserved[8];  /* zeros: room for later options, so that the struct keeps its size */
 } ingot_model_options;
 
 /* Runs the script, compiles it and draws fresh weights. NULL on error. */

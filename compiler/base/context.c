@@ -23,6 +23,7 @@ void ingot_context_free(Context *context) {
     free(context->chunks);
     context->chunks = next;
   }
+  context->bytes = 0;
 }
 
 bool ingot_try(Context *context, void (*work)(void *argument), void *argument) {
@@ -77,6 +78,7 @@ static Chunk *add_chunk(Context *context, size_t bytes) {
   context->is_exhausted = !chunk;
   if (!chunk) ingot_fail(context, "out of memory: cannot allocate %zu bytes", capacity);
   chunk->capacity = capacity;
+  context->bytes += capacity;
   Chunk **place = large && context->chunks ? &context->chunks->next : &context->chunks;
   chunk->next = *place;
   *place = chunk;

@@ -16,6 +16,7 @@ typedef struct Chunk Chunk;
 /* Starts as all zeros. */
 typedef struct Context {
   Chunk *chunks;
+  size_t bytes; /* in the chunks */
   jmp_buf *handler;
   struct Context *outer; /* NULL, or the context that takes a failure which no ingot_try of this one does */
   bool is_exhausted;     /* an allocation has failed, and so will all others: what was being built is unfinished */

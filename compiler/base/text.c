@@ -29,6 +29,13 @@ void ingot_append(Text *text, const char *format, ...) {
   text->size += size;
 }
 
+void ingot_append_printable(Text *text, const char *name) {
+  size_t start = text->size;
+  ingot_append(text, "%s", name);
+  for (size_t i = start; i < text->size; i++)
+    if ((unsigned char)text->bytes[i] < ' ') text->bytes[i] = ' ';
+}
+
 /* How much of a line that is too long goes before the break: up to a comma outside string literals, or all of it. */
 static size_t break_point(const char *line, size_t room) {
   size_t length = strlen(line), point = 0;

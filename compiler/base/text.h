@@ -14,6 +14,9 @@ typedef struct {
 
 void ingot_append(Text *text, const char *format, ...) INGOT_PRINTF(2, 3);
 
+/* Appends a name with a space for each control character, so that it stays in its line and its column. */
+void ingot_append_printable(Text *text, const char *name);
+
 /* One line of C at the current indentation. A line that ends with '{' indents those after it, up to one that starts
  * with '}'. */
 void ingot_line(Text *text, const char *format, ...) INGOT_PRINTF(2, 3);

@@ -39,12 +39,21 @@ static bool is_current(Job *job, const char *path, const SourceFile *source) {
   return same;
 }
 
-/* Spells a path as Make and Ninja read it. */
+/* Spells a path as Make and Ninja read it. They have no common spelling for some characters, and Make would run what
+ * follows a semicolon. */
 static void append_path(Job *job, Text *rule, const char *path) {
   for (const char *character = path; *character; character++) {
     if (*character == '\n') ingot_fail(job->context, "%s: a depfile cannot name a file with a line break", path);
+    if ((unsigned char)*character < ' ' || strchr(";|\\", *character))
+      ingot_fail(job->context, "%s: a depfile cannot name a file with a control character, ';', '|' or '\\'", path);
     ingot_append(rule, "%s%c", *character == '$' ? "$" : strchr(" #:", *character) ? "\\" : "", *character);
   }
+}
+
+/* At the start of a line Make would take some names for an assignment, a pattern or a special target like .IGNORE. */
+static bool can_start_a_line(const char *path) {
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  return !strpbrk(path, "=%") && name[0] != '.';
 }
 
 /* Each dependency has an empty rule too, so that Make carries on when one has been removed. */
@@ -62,6 +71,7 @@ static Output *write_depfile(Job *job, const char *target) {
   }
   ingot_append(&rules, "\n");
   for (int i = 1; i < paths.count; i++) {
+    if (!can_start_a_line(paths.items[i])) continue;
     append_path(job, &rules, paths.items[i]);
     ingot_append(&rules, ":\n");
   }

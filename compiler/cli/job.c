@@ -2,6 +2,7 @@
 #include "cli/job.h"
 
 #include "cli/published.h"
+#include "cli/watchdog.h"
 #include "script/names.h"
 
 #include <string.h>
@@ -31,6 +32,8 @@ void ingot_job_open_script(Job *job) {
                                   .name = options->name,
                                   .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
                                   .seed = (uint32_t)options->seed,
+                                  .timeout = options->script_timeout,
+                                  .watchdog = ingot_watchdog(job->context, options->script, options->script_timeout),
                                   .config = ingot_job_find_published(job)};
   job->script = ingot_script_open(options->script, &script_options, &job->error);
   ingot_job_require(job, job->script);

@@ -1,6 +1,8 @@
 /* The table of options, from which both the parser and the help are made. */
 #include "cli/options.h"
 
+#include "script/script.h"
+
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
@@ -103,6 +105,8 @@ static const Option table[] = {
     {"--seed", "N", VALUE_INTEGER, AT(seed), EVERYWHERE, "the seed of all that is random (default: 0)", 0, UINT32_MAX},
     {"--engine", "auto|jit|native|reference", VALUE_CHOICE, AT(engine), EVERYWHERE,
      "what runs the model (default: auto)", 0, 0},
+    {"--script-timeout", "SECONDS", VALUE_REAL, AT(script_timeout), EVERYWHERE,
+     "how long the script's Lua may run at a time (default: 20)", 0, 0},
     {"--help", "", VALUE_NONE, AT(help), EVERYWHERE, "show this text", 0, 0},
 };
 
@@ -183,6 +187,7 @@ static void check_together(Context *context, const Options *options) {
   if (!options->script) ingot_fail(context, "the model's script is missing");
   if (options->epochs != NOT_GIVEN && options->steps != NOT_GIVEN)
     ingot_fail(context, "give --epochs or --steps, not both");
+  if (options->script_timeout == 0) ingot_fail(context, "--script-timeout takes a number above 0");
   check_training(context, options);
   for (int i = 0; i < options->defines.count; i++) {
     const char *define = options->defines.items[i];
@@ -197,6 +202,7 @@ Options ingot_parse_options(Context *context, CommandBit command, char *const *a
   options.header = options.top = NOT_GIVEN;
   options.tokens = options.top_k = NOT_GIVEN;
   options.temperature = options.top_p = NOT_GIVEN;
+  options.script_timeout = DEFAULT_SCRIPT_TIMEOUT;
   bool ended = false;
   for (int i = 0; i < count && !options.help; i++) {
     const char *word = arguments[i], *value = NULL;

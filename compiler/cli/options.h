@@ -29,7 +29,7 @@ typedef struct {
   int64_t header, top;
   const char *folder, *name, *depfile, *architecture, *weight_type, *engine, *mode, *weights, *save, *log;
   int64_t batch, threads, seed, epochs, steps;
-  double learning_rate, seconds;
+  double learning_rate, seconds, script_timeout;
   TextList validation_inputs, validation_targets;
   const char *checkpoint, *plot;
   int64_t checkpoint_every, validate_every, patience;

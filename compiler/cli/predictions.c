@@ -191,7 +191,7 @@ static void append_top(Text *text, const Sink *sink, const float *scores, int64_
     sink->shown[best] = true;
     if (rank) ingot_append(text, "%c", separator);
     if (sink->classes)
-      ingot_append(text, "%s", sink->classes->items[best]);
+      ingot_append_printable(text, sink->classes->items[best]);
     else
       ingot_append(text, "%" PRId64, best);
     ingot_append(text, "\t%.4f", exp(scores[best] - largest) / total);
@@ -201,7 +201,10 @@ static void append_top(Text *text, const Sink *sink, const float *scores, int64_
 static void print_row(Predictions *predictions, void *const *values, int64_t row) {
   Text *text = &predictions->text;
   const Dataset *dataset = predictions->dataset;
-  if (dataset->row_names) ingot_append(text, "%s\t", dataset->row_names[predictions->rows + row]);
+  if (dataset->row_names) {
+    ingot_append_printable(text, dataset->row_names[predictions->rows + row]);
+    ingot_append(text, "\t");
+  }
   for (int f = 0; f < predictions->count; f++) {
     const Sink *sink = &predictions->sinks[f];
     int64_t width = ingot_shape_size(&sink->field->row);

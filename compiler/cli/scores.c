@@ -130,7 +130,12 @@ void ingot_scores_report(const Scores *scores, ResultList *results) {
 
 static const char *class_name(const Scores *scores, int64_t index) {
   const NameList *names = scores->description->targets.items[scores->classifier.target].class_names;
-  return names->count ? names->items[index] : ingot_format(scores->context, "%" PRId64, index);
+  Text name = {.context = scores->context};
+  if (names->count)
+    ingot_append_printable(&name, names->items[index]);
+  else
+    ingot_append(&name, "%" PRId64, index);
+  return ingot_string(&name);
 }
 
 static int count_characters(const char *text) {

@@ -84,17 +84,27 @@ bool ingot_port_has_role(const Port *port, const char *role) {
   return strcspn(port->name, ".") == strlen(role) && !strncmp(port->name, role, strlen(role));
 }
 
-const char *ingot_api_macro_stem(const Api *api, const char *port) {
+static bool differs_only_by_case(Context *context, const char *name, const char *other) {
+  return strcmp(name, other) != 0 && !strcmp(ingot_upper_case(context, name), ingot_upper_case(context, other));
+}
+
+/* A target that is no port, as in a build for inference, may still have a list of names. */
+static bool has_twin(const Api *api, const char *port) {
   const Program *program = api->unit->program;
+  for (int r = 0; r < program->routine_count; r++)
+    for (int i = 0; i < ingot_port_count(program->routines[r].trace); i++)
+      if (differs_only_by_case(api->context, port, ingot_port_at(program->routines[r].trace, i)->name)) return true;
+  for (int i = 0; i < api->interface->names.count; i++) {
+    const char *dot = strchr(api->interface->names.items[i].key, '.');
+    if (dot && differs_only_by_case(api->context, port, dot + 1)) return true;
+  }
+  return false;
+}
+
+const char *ingot_api_macro_stem(const Api *api, const char *port) {
   const char *upper = ingot_upper_case(api->context, port);
   int role = (int)strcspn(port, ".");
-  for (int r = 0; port[role] && r < program->routine_count; r++) {
-    for (int i = 0; i < ingot_port_count(program->routines[r].trace); i++) {
-      const char *other = ingot_port_at(program->routines[r].trace, i)->name;
-      if (strcmp(other, port) != 0 && !strcmp(ingot_upper_case(api->context, other), upper))
-        return ingot_format(api->context, "%.*s_%s", role, upper, port + role + 1);
-    }
-  }
+  if (port[role] && has_twin(api, port)) return ingot_format(api->context, "%.*s_%s", role, upper, port + role + 1);
   return ingot_sanitize(api->context, upper);
 }
 

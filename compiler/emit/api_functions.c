@@ -67,9 +67,9 @@ static void define_load_lists(Api *api) {
   ingot_blank_line(&api->functions);
   ingot_api_code(api, "static const ingot_adapter $_adapters[] = {");
   for (const ingot_adapter *adapter = load->adapters; adapter < load->adapters + load->adapter_count; adapter++)
-    ingot_line(&api->functions, "{%s, %s, %s, %#.9gf},", ingot_string_literal(context, adapter->weight),
+    ingot_line(&api->functions, "{%s, %s, %s, %s},", ingot_string_literal(context, adapter->weight),
                ingot_string_literal(context, adapter->down), ingot_string_literal(context, adapter->up),
-               adapter->scale);
+               ingot_float_literal(context, adapter->scale));
   ingot_api_code(api, "};");
 }
 

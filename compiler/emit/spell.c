@@ -1,25 +1,12 @@
 /* Spelling things in C. */
 #include "emit/spell.h"
 
+#include "base/reserved.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* The keywords of C and C++, and the lower-case macros that compilers and their usual headers define. */
-static const char RESERVED[] =
-    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char16_t char32_t char8_t "
-    "class"
-    " co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue "
-    "decltype"
-    " default delete do double dynamic_cast else enum errno explicit export extern false far float for friend goto i386"
-    " if imaginary inline int int32_t int8_t interface linux long math_errhandling mutable namespace near new noexcept"
-    " noreturn not not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires "
-    "restrict"
-    " return short signed size_t sizeof small static static_assert static_cast stderr stdin stdout struct switch "
-    "template"
-    " this thread_local throw true try typedef typeid typename typeof typeof_unqual uint16_t union unix unsigned using"
-    " virtual void volatile wchar_t while xor xor_eq ";
 
 static bool is_lower(char c) {
   return c >= 'a' && c <= 'z';
@@ -30,10 +17,18 @@ static bool is_digit(char c) {
 }
 
 const char *ingot_sanitize(Context *context, const char *text) {
-  char *name = ingot_format(context, "%.80s", text);
+  char *name = ingot_format(context, "%s", text);
   for (char *c = name; *c; c++)
     if (!is_lower(*c) && !is_digit(*c) && !(*c >= 'A' && *c <= 'Z')) *c = '_';
   return name;
+}
+
+/* What a program's other headers may define. A key is its author's choice, but these names are Ingot's. */
+static bool is_platform_macro(const char *name) {
+  static const char *const macros[] = {"assert", "far", "interface", "near", "small"};
+  for (int i = 0; i < COUNT_OF(macros); i++)
+    if (!strcmp(macros[i], name)) return true;
+  return false;
 }
 
 static bool is_taken(const Names *names, const char *name) {
@@ -44,9 +39,9 @@ static bool is_taken(const Names *names, const char *name) {
 
 const char *ingot_claim_name(Names *names, const char *wanted) {
   Context *context = names->context;
-  const char *stem = ingot_sanitize(context, wanted);
+  const char *stem = ingot_sanitize(context, ingot_format(context, "%.80s", wanted));
   if (!is_lower(stem[0])) stem = ingot_format(context, is_digit(stem[0]) ? "layer%s" : "the_%s", stem);
-  if (strstr(RESERVED, ingot_format(context, " %s ", stem))) stem = ingot_format(context, "%s_", stem);
+  if (ingot_reserved_as(stem) || is_platform_macro(stem)) stem = ingot_format(context, "%s_", stem);
   const char *name = stem;
   for (int number = 2; is_taken(names, name); number++)
     name = ingot_format(context, is_digit(stem[strlen(stem) - 1]) ? "%s_%d" : "%s%d", stem, number);

@@ -48,17 +48,33 @@ static Paths find_programs(Context *context, const char *name) {
   return found;
 }
 
+/* Cuts the next word out of a line, in place. Quotes and backslashes keep spaces in a word; nothing is expanded. */
+static char *next_word(char **rest) {
+  char *word = *rest + strspn(*rest, " \t"), *from = word, *to = word, quote = 0;
+  if (!*word) return NULL;
+  for (; *from && (quote || !strchr(" \t", *from)); from++) {
+    if (quote ? *from == quote : *from == '"' || *from == '\'')
+      quote = (char)(quote ? 0 : *from);
+    else if (*from == '\\' && from[1] && (!quote || (quote == '"' && strchr("\"\\", from[1]))))
+      *to++ = *++from;
+    else
+      *to++ = *from;
+  }
+  *rest = from + (*from != 0);
+  *to = 0;
+  return word;
+}
+
 /* $CC is a program, whose path may have spaces, or a program and flags. */
 Toolchain ingot_toolchain_find(Context *context) {
   const char *name = getenv("CC");
   Toolchain toolchain = {.context = context, .name = name && *name ? name : "cc"};
   bool is_whole = find_programs(context, toolchain.name).count > 0;
-  const char *separators = is_whole ? "" : " \t";
-  char *rest = NULL;
-  const char *word = strtok_r(ingot_format(context, "%s", toolchain.name), separators, &rest);
+  char *rest = ingot_format(context, "%s", is_whole ? "" : toolchain.name);
+  const char *word = is_whole ? toolchain.name : next_word(&rest);
   Paths programs = word ? find_programs(context, word) : (Paths){0};
   if (!programs.count) ingot_fail(context, "there is no C compiler '%s'; set CC, or use --engine jit", toolchain.name);
-  for (word = programs.items[0]; word; word = strtok_r(NULL, separators, &rest))
+  for (word = programs.items[0]; word; word = next_word(&rest))
     PUSH(context, toolchain.command, word);
   for (int i = 0; i < COUNT_OF(FLAGS); i++)
     PUSH(context, toolchain.command, FLAGS[i]);

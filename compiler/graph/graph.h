@@ -14,6 +14,9 @@ enum {
   MAX_LABELS = 20 /* distinct axes in one contraction */
 };
 
+/* Of the variables in one region, and of the activations of one entry point. Sums of such sizes cannot overflow. */
+#define MAX_REGION_BYTES (INT64_C(1) << 42)
+
 /* Every extent is at least 1. */
 typedef struct {
   int rank;
@@ -81,6 +84,7 @@ struct Node {
   Type type;
   Shape shape;
   int input_count;
+  int depth; /* the operations in the longest chain that ends here */
   Node **inputs;
   Attributes attributes;
   const Loop *loop; /* the loop that it varies in, or NULL. An OP_SCAN's own loop is at `data` */

@@ -6,6 +6,9 @@
 
 enum { NODE_LIMIT = 4000000 };
 
+/* Later passes recurse along chains of operations, and must stay within the stack. */
+enum { DEPTH_LIMIT = 20000 };
+
 /* Iota and the indices of gathers are int32, and so must be able to count a tensor's elements. */
 static const int64_t ELEMENT_LIMIT = INT32_MAX;
 
@@ -109,6 +112,11 @@ Node *ingot_node(Graph *graph, Op op, Type type, Shape shape, Node *const *input
   if (*slot) return *slot;
   if (graph->nodes.count >= NODE_LIMIT)
     ingot_fail(graph->context, "the model has more than %d operations; use a scan for a long loop", NODE_LIMIT);
+  for (int i = 0; i < count; i++)
+    key.depth = (int)ingot_max(key.depth, inputs[i]->depth + 1);
+  if (key.depth > DEPTH_LIMIT && !graph->rewriting)
+    ingot_fail(graph->context, "the model has a chain of more than %d operations: use F.scan for a long recurrence",
+               DEPTH_LIMIT);
 
   Node *node = ingot_duplicate(graph->context, &key, 1, sizeof key);
   node->id = graph->nodes.count;

@@ -58,6 +58,7 @@ static void compile(void *argument) {
 
 bool ingot_instance_open(Instance *instance, const char *path, const ingot_model_options *options, ingot_error *error) {
   ScriptOptions script_options = {.defines = options->defines,
+                                  .timeout = options->script_timeout,
                                   .define_count = options->define_count,
                                   .batch = (int64_t)options->batch,
                                   .seed = options->seed};

@@ -57,6 +57,12 @@ static void place_buffer(Context *context, BufferList *placed, Buffer *buffer) {
   }
 }
 
+static void check_bytes(Context *context, const Buffer *buffer, int64_t bytes) {
+  if (bytes > MAX_REGION_BYTES)
+    ingot_fail(context, "%s:%d: the model's activations are too large: the limit is %lld TiB", buffer->origin->file,
+               buffer->origin->line, (long long)(MAX_REGION_BYTES >> 40));
+}
+
 void ingot_plan_memory(Context *context, Routine *routine) {
   find_lifetimes(context, routine);
   BufferList waiting = {0}, placed = {0};
@@ -64,6 +70,7 @@ void ingot_plan_memory(Context *context, Routine *routine) {
   for (int i = 0; i < routine->buffers.count; i++) {
     Buffer *buffer = routine->buffers.items[i];
     if (buffer->kind != BUFFER_ARENA) continue;
+    check_bytes(context, buffer, buffer->bytes);
     buffer->offset = i; /* settles ties in the sort */
     change[buffer->first] += room_for(buffer);
     change[buffer->last] -= room_for(buffer);
@@ -73,6 +80,7 @@ void ingot_plan_memory(Context *context, Routine *routine) {
   for (int i = 0; i < waiting.count; i++) {
     place_buffer(context, &placed, waiting.items[i]);
     routine->arena_bytes = ingot_max(routine->arena_bytes, waiting.items[i]->offset + room_for(waiting.items[i]));
+    check_bytes(context, waiting.items[i], routine->arena_bytes);
   }
   int64_t live = 0;
   for (int s = 0; s < routine->steps.count; s++) {

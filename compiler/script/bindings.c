@@ -54,8 +54,7 @@ Node *ingot_lua_tensor(lua_State *lua, int index) {
 }
 
 static void push_tensor(lua_State *lua, Node *node) {
-  *(Tensor *)lua_newuserdatauv(lua, sizeof(Tensor), 0) = (Tensor){.node = node};
-  luaL_setmetatable(lua, TENSOR);
+  *(Tensor *)ingot_lua_new_object(lua, sizeof(Tensor), TENSOR) = (Tensor){.node = node};
 }
 
 static int64_t read_integer(lua_State *lua, int index, int64_t least, int64_t most, const char *what) {
@@ -330,8 +329,7 @@ static void build_loop(void *argument) {
 static int core_loop(lua_State *lua) {
   Call call = read_call(lua, "ib");
   run(lua, build_loop, &call);
-  *(Loop **)lua_newuserdatauv(lua, sizeof(Loop *), 0) = call.loop;
-  luaL_setmetatable(lua, LOOP);
+  *(Loop **)ingot_lua_new_object(lua, sizeof(Loop *), LOOP) = call.loop;
   return 1;
 }
 
@@ -347,8 +345,7 @@ static int core_scan(lua_State *lua) {
   Call call = read_call(lua, "LTT?");
   if (call.lists[0].count != call.lists[1].count) ingot_lua_fail(lua, "each carry needs one next value");
   run(lua, build_scan, &call);
-  *(Node **)lua_newuserdatauv(lua, sizeof(Node *), 0) = call.scan;
-  luaL_setmetatable(lua, SCAN);
+  *(Node **)ingot_lua_new_object(lua, sizeof(Node *), SCAN) = call.scan;
   return 1;
 }
 
@@ -401,6 +398,11 @@ static int core_variable(lua_State *lua) {
   run(lua, build_variable, &job);
 
   Variable *variable = job.variable;
+  int64_t *bytes = &ingot_lua_script(lua)->limits.region_bytes[job.region];
+  *bytes += ingot_size(variable->node) * (int64_t)sizeof(float);
+  if (*bytes > MAX_REGION_BYTES)
+    ingot_lua_fail(lua, "the model's %s too large: the limit is %d TiB",
+                   job.region == REGION_PARAMS ? "parameters are" : "state is", (int)(MAX_REGION_BYTES >> 40));
   variable->storage =
       job.call.type != TYPE_FLOAT ? INGOT_I32 : (ingot_storage[]){INGOT_F32, INGOT_BF16, INGOT_F16}[storage];
   lua_getfield(lua, 4, "parameter");
@@ -493,9 +495,6 @@ void ingot_lua_add_builders(lua_State *lua) {
     lua_pushcclosure(lua, core_build, 1);
     lua_setfield(lua, -2, builders[builder].name);
   }
-  luaL_newmetatable(lua, LOOP);
-  luaL_newmetatable(lua, SCAN);
-  lua_pop(lua, 2);
   luaL_newmetatable(lua, TENSOR);
   lua_setfield(lua, -2, "tensor_metatable");
 }

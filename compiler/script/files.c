@@ -11,14 +11,15 @@
 
 enum { FILE_LIMIT_MIB = 64, JSON_DEPTH_LIMIT = 100 };
 
-void ingot_lua_add_dependency(lua_State *lua, const char *path) {
+bool ingot_lua_add_dependency(lua_State *lua, const char *path) {
   Description *description = &ingot_lua_script(lua)->description;
   lua_pushstring(lua, path);
   path = ingot_lua_keep(lua, -1);
   lua_pop(lua, 1);
   for (int i = 0; i < description->dependencies.count; i++)
-    if (description->dependencies.items[i] == path) return;
+    if (description->dependencies.items[i] == path) return false;
   PUSH_FROM_LUA(lua, description->dependencies, path);
+  return true;
 }
 
 static _Noreturn void fail_to_read(lua_State *lua, const char *path, const char *cause) {
@@ -76,6 +77,7 @@ void ingot_lua_load_script(lua_State *lua, const char *path, const char *name) {
 
 static void load_module(lua_State *lua, const char *name) {
   const char *file = lua_pushfstring(lua, "%s.lua", luaL_gsub(lua, name, ".", "/"));
+  if (file[0] == '/') ingot_lua_fail(lua, "cannot require '%s': a module is in the script's folder or below it", name);
   if (strncmp(name, "ingot.", strlen("ingot.")) != 0) {
     ingot_lua_load_script(lua, lua_pushfstring(lua, "%s%s", ingot_lua_script(lua)->folder, file), file);
     return;

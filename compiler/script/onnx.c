@@ -67,9 +67,8 @@ static void push_message(lua_State *lua, const ProtobufCMessage *message, const 
     lua_setfield(lua, -2, field->name);
   }
   if (!is_tensor) return;
-  *(Stored *)lua_newuserdatauv(lua, sizeof(Stored), 0) =
+  *(Stored *)ingot_lua_new_object(lua, sizeof(Stored), STORED) =
       (Stored){.context = &ingot_lua_script(lua)->context, .path = path, .tensor = (const OnnxTensor *)message};
-  luaL_setmetatable(lua, STORED);
   lua_setfield(lua, -2, "stored");
 }
 
@@ -89,9 +88,8 @@ static int core_read_onnx(lua_State *lua) {
   const char *name = luaL_checkstring(lua, 1);
   lua_pushfstring(lua, "%s%s", name[0] == '/' ? "" : script->folder, name);
   Reading reading = {&script->context, ingot_lua_keep(lua, -1), NULL};
-  ingot_lua_try(lua, decode, &reading);
-  ingot_lua_add_dependency(lua, reading.path);
-  luaL_newmetatable(lua, STORED);
+  /* Only the first reading is free, or a loop of them would never run out of time. */
+  (ingot_lua_add_dependency(lua, reading.path) ? ingot_lua_try_unlimited : ingot_lua_try)(lua, decode, &reading);
   push_message(lua, &reading.model->base, reading.path);
   return 1;
 }
@@ -135,9 +133,7 @@ static int core_onnx_contents(lua_State *lua) {
     }
     contents = (Contents){TYPE_INT, elements->count, narrowed};
   }
-  *(Contents *)lua_newuserdatauv(lua, sizeof contents, 0) = contents;
-  luaL_newmetatable(lua, CONTENTS);
-  lua_setmetatable(lua, -2);
+  *(Contents *)ingot_lua_new_object(lua, sizeof contents, CONTENTS) = contents;
   return 1;
 }
 

@@ -10,6 +10,8 @@
 enum { FRAMES_SEARCHED = 100 };
 enum { ENTRY_BODY = 1, ENTRY_NAME, ENTRY_ARITY, ENTRY_IS_METHOD }; /* an entry's upvalues */
 
+static const char explainer = 0; /* its address is a key in the registry */
+
 static bool is_users(const lua_Debug *frame) {
   return frame->source[0] == '@';
 }
@@ -198,6 +200,19 @@ static bool is_boundary(lua_State *lua, lua_Debug *frame) {
   return function == enter || function == core_within;
 }
 
+static int core_set_explainer(lua_State *lua) {
+  lua_settop(lua, 1);
+  lua_rawsetp(lua, LUA_REGISTRYINDEX, &explainer);
+  return 0;
+}
+
+/* The cause as ingot/explain.lua words it, or as it is if that cannot run. */
+static const char *explained(lua_State *lua, const char *cause) {
+  if (lua_rawgetp(lua, LUA_REGISTRYINDEX, &explainer) != LUA_TFUNCTION) return cause;
+  lua_pushstring(lua, cause);
+  return lua_pcall(lua, 1, 1, 0) == LUA_OK && lua_type(lua, -1) == LUA_TSTRING ? lua_tostring(lua, -1) : cause;
+}
+
 int ingot_lua_place_error(lua_State *lua) {
   Script *script = ingot_lua_script(lua);
   if (script->error_is_placed) return 1;
@@ -225,12 +240,17 @@ int ingot_lua_place_error(lua_State *lua) {
       break;
     }
   }
-  push_message(lua, &place, cause);
+  push_message(lua, &place, script->limits.exceeded ? script->limits.exceeded : explained(lua, cause));
+  if (script->limits.exceeded && !script->limits.report.message[0])
+    ingot_report(&script->limits.report, "%s", lua_tostring(lua, -1));
   script->error_is_placed = true;
   return 1;
 }
 
 const luaL_Reg ingot_lua_place_functions[] = {
-    {"entry", core_entry}, {"entry_name", core_entry_name}, {"arity", core_arity}, {"within", core_within},
-    {"place", core_place}, {"direct", core_direct},         {"warn", core_warn},   {NULL, NULL},
+    {"entry", core_entry}, {"entry_name", core_entry_name},
+    {"arity", core_arity}, {"within", core_within},
+    {"place", core_place}, {"direct", core_direct},
+    {"warn", core_warn},   {"set_explainer", core_set_explainer},
+    {NULL, NULL},
 };

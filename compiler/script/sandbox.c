@@ -1,63 +1,12 @@
-/* The Lua state: what a script may use, its limits, and the one way into it. ingot/sandbox.lua does the rest. */
+/* The Lua state: what a script may use, and the one way into it. ingot/sandbox.lua does the rest. */
 #include "script/state.h"
 
 #include <lualib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-enum { MEMORY_LIMIT_MIB = 1024, SECONDS_LIMIT = 20, HOOK_INSTRUCTIONS = 10000 };
 
 static const char kept_strings = 0; /* its address is a key in the registry */
-
-static void *reallocate(void *owner, void *block, size_t old_size, size_t size) {
-  Limits *limits = &((Script *)owner)->limits;
-  if (!block) old_size = 0;
-  if (size == 0) {
-    free(block);
-    limits->bytes -= old_size;
-    return NULL;
-  }
-  bool refused = size > old_size && size - old_size > ((size_t)MEMORY_LIMIT_MIB << 20) - limits->bytes;
-  void *moved = refused ? NULL : realloc(block, size);
-  if (moved)
-    limits->bytes += size - old_size;
-  else
-    limits->memory_refused = refused;
-  return moved;
-}
-
-static double processor_seconds(void) {
-  struct timespec now;
-  if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now)) return 0;
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-/* Instructions give the same verdict on every machine; time catches loops of slow C functions. */
-static void check_limits(lua_State *lua, lua_Debug *frame) {
-  (void)frame;
-  Limits *limits = &ingot_lua_script(lua)->limits;
-  limits->instructions += HOOK_INSTRUCTIONS;
-  if (limits->instructions > limits->instruction_limit || processor_seconds() > limits->deadline)
-    limits->exceeded = "the script has run for too long: is there an endless loop?";
-  if (limits->exceeded) ingot_lua_fail(lua, "%s", limits->exceeded);
-}
-
-bool ingot_lua_create(Script *script) {
-  script->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  script->lua = script->locale ? lua_newstate(reallocate, script) : NULL;
-  if (!script->lua) return false;
-  *(Script **)lua_getextraspace(script->lua) = script;
-  lua_sethook(script->lua, check_limits, LUA_MASKCOUNT, HOOK_INSTRUCTIONS);
-  return true;
-}
-
-static void note_memory_error(Script *script) {
-  if (script->limits.exceeded) return;
-  script->limits.exceeded =
-      script->limits.memory_refused ? "the script needs more than its limit of 1024 MiB of memory" : "out of memory";
-}
 
 /* pcall, except that it puts the place back and lets no passed limit go unreported. */
 static int protected_call(lua_State *lua) {
@@ -65,7 +14,7 @@ static int protected_call(lua_State *lua) {
   Place place = script->place;
   luaL_checkany(lua, 1);
   int status = lua_pcall(lua, lua_gettop(lua) - 1, LUA_MULTRET, 0);
-  if (status == LUA_ERRMEM) note_memory_error(script);
+  if (status == LUA_ERRMEM) ingot_lua_note_memory_error(script);
   script->place = place;
   script->error_is_placed = false;
   if (script->limits.exceeded) ingot_lua_fail(lua, "%s", script->limits.exceeded);
@@ -73,6 +22,33 @@ static int protected_call(lua_State *lua) {
   lua_pushboolean(lua, status == LUA_OK);
   lua_insert(lua, 1);
   return lua_gettop(lua);
+}
+
+/* No hook runs during a finalizer. Every metatable is checked each time that it is set, since a script can add to the
+ * library's. */
+static void attach_metatable(lua_State *lua, int index) {
+  index = lua_absindex(lua, index);
+  lua_pushliteral(lua, "__gc");
+  if (lua_istable(lua, -2) && lua_rawget(lua, -2) != LUA_TNIL)
+    ingot_lua_fail(lua, "a model script cannot have __gc finalizers");
+  lua_pop(lua, 1);
+  lua_setmetatable(lua, index);
+}
+
+static int set_metatable(lua_State *lua) {
+  luaL_checktype(lua, 1, LUA_TTABLE);
+  luaL_argexpected(lua, lua_isnil(lua, 2) || lua_istable(lua, 2), 2, "nil or table");
+  if (luaL_getmetafield(lua, 1, "__metatable") != LUA_TNIL) ingot_lua_fail(lua, "cannot change a protected metatable");
+  lua_settop(lua, 2);
+  attach_metatable(lua, 1);
+  return 1;
+}
+
+void *ingot_lua_new_object(lua_State *lua, size_t size, const char *kind) {
+  void *object = lua_newuserdatauv(lua, size, 0);
+  luaL_newmetatable(lua, kind);
+  attach_metatable(lua, -2);
+  return object;
 }
 
 /* Standard output is for results. */
@@ -87,7 +63,7 @@ void ingot_lua_open_standard(lua_State *lua) {
                                        {LUA_STRLIBNAME, luaopen_string},
                                        {LUA_MATHLIBNAME, luaopen_math},
                                        {LUA_UTF8LIBNAME, luaopen_utf8}};
-  static const char *const removed[] = {"collectgarbage", "dofile", "load", "loadfile", "warn"};
+  static const char *const removed[] = {"collectgarbage", "dofile", "load", "loadfile", "warn", "xpcall"};
   for (int i = 0; i < COUNT_OF(libraries); i++) {
     luaL_requiref(lua, libraries[i].name, libraries[i].func, true);
     lua_pop(lua, 1);
@@ -96,11 +72,24 @@ void ingot_lua_open_standard(lua_State *lua) {
     lua_pushnil(lua);
     lua_setglobal(lua, removed[i]);
   }
+  lua_register(lua, "setmetatable", set_metatable);
   lua_register(lua, "pcall", protected_call);
   lua_register(lua, "print", write_error_stream);
   lua_register(lua, "require", ingot_lua_require);
   lua_newtable(lua);
   lua_rawsetp(lua, LUA_REGISTRYINDEX, &kept_strings);
+}
+
+static void report_failure(const Script *script, int status, ingot_error *error) {
+  const Limits *limits = &script->limits;
+  if (limits->report.message[0])
+    ingot_report(error, "%s", limits->report.message);
+  else if (limits->exceeded)
+    ingot_report(error, "%s: %s", script->description.file, limits->exceeded);
+  else if (status == LUA_ERRRUN && lua_type(script->lua, -1) == LUA_TSTRING)
+    ingot_report(error, "%s", lua_tostring(script->lua, -1));
+  else
+    ingot_report(error, "%s: stack overflow: is there an endless recursion?", script->description.file);
 }
 
 bool ingot_lua_run(Script *script, lua_CFunction body, void *argument, ingot_error *error) {
@@ -110,22 +99,15 @@ bool ingot_lua_run(Script *script, lua_CFunction body, void *argument, ingot_err
   locale_t locale = uselocale(script->locale);
   script->place = (Place){.origin = {.file = file, .path = "", .layer = ""}};
   script->error_is_placed = false;
-  script->limits.instructions = 0;
-  script->limits.deadline = processor_seconds() + SECONDS_LIMIT;
-  script->limits.exceeded = NULL;
+  ingot_lua_start_limits(script);
 
   lua_pushcfunction(lua, ingot_lua_place_error);
   lua_pushcfunction(lua, body);
   lua_pushlightuserdata(lua, argument);
   int status = lua_pcall(lua, 1, 0, 1);
-  if (status == LUA_ERRMEM) {
-    note_memory_error(script);
-    ingot_report(error, "%s: %s", file, script->limits.exceeded);
-  } else if (status == LUA_ERRRUN && lua_type(lua, -1) == LUA_TSTRING) {
-    ingot_report(error, "%s", lua_tostring(lua, -1));
-  } else if (status != LUA_OK) {
-    ingot_report(error, "%s: stack overflow: is there an endless recursion?", file);
-  }
+  ingot_lua_stop_limits(script);
+  if (status == LUA_ERRMEM) ingot_lua_note_memory_error(script);
+  if (status != LUA_OK) report_failure(script, status, error);
   for (char *c = error && status != LUA_OK ? error->message : ""; *c; c++)
     if ((unsigned char)*c < ' ') *c = ' ';
 
@@ -147,6 +129,7 @@ void ingot_lua_fail(lua_State *lua, const char *format, ...) {
 void ingot_lua_try(lua_State *lua, void (*work)(void *argument), void *argument) {
   Context *context = &ingot_lua_script(lua)->context;
   if (!ingot_try(context, work, argument)) ingot_lua_fail(lua, "%s", context->error.message);
+  ingot_lua_check_graph_memory(lua);
 }
 
 typedef struct {

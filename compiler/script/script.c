@@ -1,11 +1,14 @@
 /* Opens a script, and turns the tables that ingot/host.lua makes into descriptions, traces and data. */
+#include "base/reserved.h"
+#include "graph/indices.h"
 #include "graph/rows.h"
 #include "script/state.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_INSTRUCTION_LIMIT = 1000000000 };
+/* Of one entry point. The time to compile one grows with the square of its operations. */
+enum { TRACE_NODE_LIMIT = 200000 };
 
 /* Pushes a function of ingot/host.lua. */
 static void push_host(lua_State *lua, const char *name) {
@@ -132,6 +135,11 @@ static void read_description(lua_State *lua, Description *description) {
   READ_LIST(lua, "layers", description->layers, read_layer(lua));
 }
 
+static int core_reserved_as(lua_State *lua) {
+  lua_pushstring(lua, ingot_reserved_as(luaL_checkstring(lua, 1)));
+  return 1;
+}
+
 static void open_core(lua_State *lua, const ScriptOptions *options) {
   lua_getfield(lua, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
   lua_newtable(lua);
@@ -141,6 +149,8 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   luaL_setfuncs(lua, ingot_lua_time_functions, 0);
   luaL_setfuncs(lua, ingot_lua_onnx_functions, 0);
 
+  lua_pushcfunction(lua, core_reserved_as);
+  lua_setfield(lua, -2, "reserved_as");
   lua_pushinteger(lua, INGOT_TENSOR_MAX_RANK);
   lua_setfield(lua, -2, "max_rank");
   lua_pushinteger(lua, options->seed);
@@ -178,7 +188,7 @@ static void prepare(void *argument) {
   script->folder = ingot_format(&script->context, "%.*s", (int)(file - opening->path), opening->path);
   script->description.file = ingot_format(&script->context, "%s", file);
   script->graph = ingot_graph_new(&script->context);
-  if (!ingot_lua_create(script)) ingot_fail(&script->context, "out of memory");
+  if (!ingot_lua_create(script, opening->options)) ingot_fail(&script->context, "out of memory");
 }
 
 static int run_script(lua_State *lua) {
@@ -214,12 +224,12 @@ static void ask_about_rows(void *argument) {
 static bool find_whether_rows_mix(Script *script, ingot_error *error) {
   RowQuestion question = {script, ingot_script_trace(script, ENTRY_PREDICT, script->description.batch, error)};
   if (!question.predict) return false;
+  ingot_error cause;
   bool single = script->description.batch == 1;
-  const Trace *other = ingot_script_trace(script, ENTRY_PREDICT, single ? 2 : 1, NULL);
+  const Trace *other = ingot_script_trace(script, ENTRY_PREDICT, single ? 2 : 1, &cause);
   script->description.mixes_rows = true;
-  if (!other && (script->limits.exceeded || script->context.is_exhausted))
-    return ingot_report(error, "%s: %s", script->description.file,
-                        script->limits.exceeded ? script->limits.exceeded : "out of memory");
+  if (!other && script->limits.exceeded) return ingot_report(error, "%s", cause.message);
+  if (!other && script->context.is_exhausted) return ingot_report(error, "%s: out of memory", script->description.file);
   if (!other) return true;
   if (single) question.predict = other;
   return ingot_try(&script->context, ask_about_rows, &question) ||
@@ -244,7 +254,8 @@ static bool open_stream(Script *script, ingot_error *error) {
   ingot_error cause;
   if (ingot_lua_run(script, describe_stream, NULL, &cause)) return true;
   const char *hint = "; a stream runs the net on any number of time steps, so take that number from the input's size";
-  return ingot_report(error, "%s%s", cause.message, strstr(cause.message, "cannot stream: ") ? "" : hint);
+  bool is_explained = script->limits.exceeded || strstr(cause.message, "cannot stream: ");
+  return ingot_report(error, "%s%s", cause.message, is_explained ? "" : hint);
 }
 
 Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_error *error) {
@@ -256,8 +267,6 @@ Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_
     ingot_script_close(script);
     return NULL;
   }
-  int64_t limit = opening.options->instruction_limit;
-  script->limits.instruction_limit = limit > 0 ? limit : DEFAULT_INSTRUCTION_LIMIT;
   script->takes_warnings = true;
   bool opened = ingot_lua_run(script, run_script, &opening, error);
   script->takes_warnings = false;
@@ -302,10 +311,8 @@ typedef struct {
 } Tracing;
 
 /* A tensor that a script keeps in a variable of its own can reach a later trace, whose caller cannot supply it. */
-static void check_inputs(void *argument) {
-  const Tracing *tracing = argument;
+static void check_inputs(const Tracing *tracing, NodeList nodes) {
   const Trace *trace = &tracing->trace;
-  NodeList nodes = ingot_trace_nodes(tracing->script->graph, trace);
   for (int i = 0; i < nodes.count; i++) {
     bool known = nodes.items[i]->op != OP_INPUT;
     for (int port = 0; !known && port < trace->inputs.count; port++)
@@ -314,6 +321,32 @@ static void check_inputs(void *argument) {
       ingot_fail(&tracing->script->context, "a tensor from an earlier call of the model is used again: forward runs "
                                             "once for each entry point, so keep state in an nn.buffer");
   }
+}
+
+/* A view may have more elements than a tensor, but not one that is written out. */
+static void check_outputs(Script *script, const Trace *trace) {
+  for (int i = 0; i < trace->outputs.count; i++) {
+    const Port *port = &trace->outputs.items[i];
+    if (ingot_size(port->node) > INT32_MAX)
+      ingot_fail(&script->context, "the %s of shape %s is too large: the limit is %d elements", port->name,
+                 ingot_shape_text(&script->context, &port->node->shape), INT32_MAX);
+  }
+}
+
+static void check_trace(void *argument) {
+  const Tracing *tracing = argument;
+  Script *script = tracing->script;
+  NodeList nodes = ingot_trace_nodes(script->graph, &tracing->trace);
+  if (nodes.count > TRACE_NODE_LIMIT)
+    ingot_fail(&script->context, "%s has %d operations, but the limit is %d: use F.scan for a long recurrence",
+               ingot_entry_name(tracing->trace.kind), nodes.count, TRACE_NODE_LIMIT);
+  check_inputs(tracing, nodes);
+  check_outputs(script, &tracing->trace);
+  BadIndex bad = ingot_find_bad_index(script->graph, &nodes);
+  if (!bad.check) return;
+  script->place = (Place){.origin = *bad.check->origin};
+  ingot_fail(&script->context, "index %lld is out of range: these indices go from 0 to %lld", (long long)bad.index,
+             (long long)bad.check->attributes.number - 1);
 }
 
 static int make_trace(lua_State *lua) {
@@ -326,7 +359,7 @@ static int make_trace(lua_State *lua) {
   READ_LIST(lua, "inputs", trace->inputs, read_port(lua));
   READ_LIST(lua, "outputs", trace->outputs, read_port(lua));
   READ_LIST(lua, "updates", trace->updates, read_update(lua));
-  ingot_lua_try(lua, check_inputs, tracing);
+  ingot_lua_try(lua, check_trace, tracing);
   Trace *kept = ingot_lua_allocate(lua, 1, sizeof *kept);
   *kept = *trace;
   PUSH_FROM_LUA(lua, tracing->script->traces, kept);

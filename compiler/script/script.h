@@ -6,13 +6,24 @@
 
 typedef struct Script Script;
 
+enum { DEFAULT_SCRIPT_TIMEOUT = 20 }; /* seconds */
+
+/* A program's own clock and timer, which can stop a script where Lua's hook cannot: inside a long call into C. */
+typedef struct {
+  double (*seconds)(void);      /* need only advance while it is armed */
+  void (*arm)(double deadline); /* may be called again to move the deadline, even to infinity */
+  void (*disarm)(void);
+} Watchdog;
+
 typedef struct {
   const char *const *defines; /* "NAME=VALUE", for nn.args */
   int define_count;
   const char *name;          /* NULL: the script's own */
   int64_t batch;             /* 0: the script's own */
   uint32_t seed;             /* for math.random */
-  int64_t instruction_limit; /* of Lua, for the script and for each trace; 0: the default, a billion */
+  double timeout;            /* seconds for the script, for each trace and for its data; 0: the default */
+  int64_t instruction_limit; /* for the same, where the verdict must not depend on the machine; 0: none */
+  const Watchdog *watchdog;  /* NULL: the time is this thread's processor time, and only the hook checks it */
   const char *config;        /* NULL, or the absolute path of the JSON file for nn.config */
 } ScriptOptions;
 
@@ -77,6 +88,9 @@ typedef struct {
 
 /* Whether a path names an ONNX file, which can be opened in place of a script. */
 bool ingot_is_onnx(const char *path);
+
+/* The cause that is given when a script runs out of time. */
+const char *ingot_script_timeout_text(Context *context, double seconds, bool is_command);
 
 /* Runs the script and traces it once, so that every variable of REGION_PARAMS exists. NULL on error. */
 Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_error *error);

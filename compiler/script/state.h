@@ -17,11 +17,16 @@ typedef struct {
 } Place;
 
 typedef struct {
-  size_t bytes;
+  size_t bytes;                       /* that Lua holds */
+  size_t graph_base;                  /* the bytes of the context that the running call need not answer for */
+  int64_t region_bytes[REGION_COUNT]; /* of the variables, as float32 */
   int64_t instructions, instruction_limit;
-  double deadline;      /* in seconds of this thread's processor time */
-  bool memory_refused;  /* the cap, rather than the system, refused the last allocation that failed */
-  const char *exceeded; /* the limit that this call has passed; no pcall may swallow that */
+  const Watchdog *watchdog;
+  double timeout, deadline; /* in the watchdog's seconds, or without one in this thread's processor time */
+  const char *too_long;     /* what is said past the deadline */
+  bool memory_refused;      /* the cap, rather than the system, refused the last allocation that failed */
+  const char *exceeded;     /* the limit that the script has passed, or NULL */
+  ingot_error report;       /* that with its place, once it has one; the errors of unwinding do not replace it */
 } Limits;
 
 struct Script {
@@ -43,10 +48,27 @@ static inline Script *ingot_lua_script(lua_State *lua) {
   return *(Script **)lua_getextraspace(lua);
 }
 
-/* sandbox.c */
+/* limits.c */
 
 /* Makes the Lua state, with nothing in it. False if memory runs out. */
-bool ingot_lua_create(Script *script);
+bool ingot_lua_create(Script *script, const ScriptOptions *options);
+
+/* These go around each call into Lua. */
+void ingot_lua_start_limits(Script *script);
+void ingot_lua_stop_limits(Script *script);
+
+void ingot_lua_note_memory_error(Script *script);
+
+/* Fails if the running call has taken too much from the context. */
+void ingot_lua_check_graph_memory(lua_State *lua);
+
+/* As ingot_lua_try, for work whose size is a file's: its time and memory do not count as the script's. */
+void ingot_lua_try_unlimited(lua_State *lua, void (*work)(void *argument), void *argument);
+
+/* sandbox.c */
+
+/* Pushes a userdata, with the metatable that the registry has for its kind. */
+void *ingot_lua_new_object(lua_State *lua, size_t size, const char *kind);
 
 /* Adds the standard functions that scripts may use. */
 void ingot_lua_open_standard(lua_State *lua);
@@ -86,7 +108,9 @@ void ingot_lua_set_origin(lua_State *lua);
 extern const luaL_Reg ingot_lua_file_functions[];
 
 int ingot_lua_require(lua_State *lua);
-void ingot_lua_add_dependency(lua_State *lua, const char *path);
+
+/* Returns whether the file is a new one. */
+bool ingot_lua_add_dependency(lua_State *lua, const char *path);
 
 /* Pushes the chunk of a user's file, which errors show as `name`. */
 void ingot_lua_load_script(lua_State *lua, const char *path, const char *name);

@@ -183,7 +183,7 @@ static void a_script_has_no_way_out_and_must_end(void **state) {
          {"while true do end", "m.lua:2: the script has run for too long: is there an endless loop?"},
          {"while true do pcall(function() while true do end end) end", "m.lua:2: the script has run for too long: "},
          {"pcall(string.rep, 'x', 1 << 30)", "m.lua:2: the script needs more than its limit of 1024 MiB of memory"});
-  EXPECT(NULL, {"local function f() return 1 + f() end f()", "m.lua:2: stack overflow"},
+  EXPECT(NULL, {"local function f() return 1 + f() end f()", "m.lua:2: stack overflow: is there an endless recursion?"},
          {NET("nn.module { forward = function(self, x) return self(x) end }"),
           "m.lua:2: net (module): layers are nested more than 64 deep"});
 }

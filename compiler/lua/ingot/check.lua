@@ -40,7 +40,7 @@ end
 function check.show(value)
   local kind = type(value)
   if kind == "string" then
-    return '"' .. value:sub(1, 40) .. '"'
+    return '"' .. value:sub(1, 40):gsub("%c", " ") .. '"'
   elseif core.is_tensor(value) then
     return "a tensor " .. check.shape_text(core.sizes(value))
   elseif kind == "table" or kind == "function" or kind == "userdata" then

@@ -22,21 +22,17 @@ local core = require "ingot.core"
 
 local metatable = { __name = "declaration of a row" }
 
--- A key becomes a field of a struct, in a header that C++ reads too.
-local KEYWORDS =
-  [[ alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const
-  const_cast consteval constexpr constinit continue decltype default delete do double dynamic_cast else enum explicit
-  export extern false float for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr
-  operator or or_eq private protected public register reinterpret_cast requires restrict return short signed sizeof
-  static static_assert static_cast struct switch template this thread_local throw true try typedef typeid typename
-  typeof union unsigned using virtual void volatile wchar_t while xor xor_eq NULL ]]
+-- NAME.h is on the include path, where it would hide one of these from the runtime or from the caller's own code.
+local HEADERS = [[ alloca arm_bf16 arm_fp16 arm_neon assert complex ctype endian errno fcntl features fenv float
+  inttypes io iso646 limits locale malloc math mm3dnow mm_malloc process pthread sched setjmp signal stdalign stdarg
+  stdatomic stdbool stddef stdint stdio stdlib stdnoreturn string strings tgmath threads time uchar unistd wchar wctype
+  windows ]]
 
--- The same goes for what compilers and the standard headers define as macros.
-local MACROS = " EOF HUGE_VAL INFINITY M_E M_PI NAN errno i386 linux math_errhandling stderr stdin stdout unix "
+-- The C library has a NAME_init or a NAME_load for each of these, and for the types of pthread.h.
+local LIBRARY_PREFIXES = " aio atomic cnd mtx obstack posix_spawn_file_actions posix_spawnattr res sem "
 
--- NAME.h is on the include path, where it would hide one of these from the runtime.
-local HEADERS = [[ alloca endian errno fcntl features float immintrin io math pthread process sched signal stdarg
-  stdatomic stdbool stddef stdint stdio stdlib string strings time unistd windows ]]
+-- How the macros of NAME.h go on after the name, as patterns.
+local OWN_MACROS = { "ALIGNMENT", "BATCH", "MODEL_H", "STREAM_CAPACITY", "%u+_BYTES", ".+_COUNT", ".+_SIZE" }
 
 local fields = {}
 
@@ -46,10 +42,21 @@ local function is_identifier(name)
   return name:find "^%a[%w_]*$" ~= nil and not (name:lower() .. "_"):find "^ingot_"
 end
 
+---@param name string an identifier
+---@return string? problem
+local function clash_of_model_name(name)
+  local lower = name:lower()
+  if HEADERS:find("%s" .. lower .. "%s") or lower:find "intrin$" then
+    return ("its header would hide <%s.h>"):format(lower)
+  elseif LIBRARY_PREFIXES:find("%s" .. name .. "%s") or name:find "^pthread_" then
+    return ("the C library's functions start with %s_"):format(name)
+  end
+end
+
 ---@param name string
 ---@return boolean
 function fields.is_model_name(name)
-  return is_identifier(name) and not HEADERS:find("%s" .. name:lower() .. "%s")
+  return is_identifier(name) and not clash_of_model_name(name)
 end
 
 ---@param name any
@@ -61,21 +68,44 @@ function fields.check_model_name(name, what)
     what,
     check.show(name)
   )
-  check.that(fields.is_model_name(name), "%s cannot be '%s': its header would hide <%s.h>", what, name, name:lower())
+  check.that(fields.is_model_name(name), "%s cannot be '%s': %s", what, name, clash_of_model_name(name))
 end
 
+---A key becomes a member of a struct, in a header that C++ reads too.
 ---@param key any
 ---@param what string
 function fields.check_key(key, what)
   check.that(type(key) == "string", "several %ss go in a table with names, as in { a = ..., b = ... }", what)
   check.that(key:find "^%a[%w_]*$", "the %s %s needs a name that is a C identifier", what, check.show(key))
-  check.that(
-    not KEYWORDS:find("%s" .. key .. "%s"),
-    "the %s '%s' needs a name that is not a keyword of C or C++",
-    what,
-    key
-  )
-  check.that(not MACROS:find("%s" .. key .. "%s"), "the %s '%s' needs a name that is not a macro of C", what, key)
+  check.that(not core.reserved_as(key), "the %s '%s' needs a name that is not %s", what, key, core.reserved_as(key))
+end
+
+---A key that is like a name from a file, whatever that holds.
+---@param name string
+---@return string
+function fields.key_like(name)
+  local key = name:gsub("[^%w_]", "_")
+  key = key:find "^%a" and key or "x" .. key
+  return not core.reserved_as(key) and key or not core.reserved_as(key .. "_") and key .. "_" or "x" .. key
+end
+
+---Fails if a key is spelled like one of the model's own macros.
+---@param model Model
+---@param name string the model's
+function fields.check_keys_against_name(model, name)
+  local keys = { table.unpack(model.metrics or {}) }
+  for _, list in ipairs { model.inputs, model.outputs, model.targets or {} } do
+    for _, field in ipairs(list) do
+      keys[#keys + 1] = field.key
+    end
+  end
+  for _, key in ipairs(keys) do
+    for _, macro in ipairs(OWN_MACROS) do
+      if key:find("^" .. name:upper() .. "_" .. macro .. "$") then
+        check.fail("the key '%s' is spelled like a macro of %s.h: rename it, or the model with --name", key, name)
+      end
+    end
+  end
 end
 
 local OPTIONS = {

@@ -27,6 +27,9 @@ local standardize = require "ingot.standardize"
 
 local forward = {}
 
+-- What logs and the results of eval hold beside the metrics.
+local RESULT_KEYS = " after_step classes confusion epoch loss rows step "
+
 -- Traces of one row count share their inputs, and so whatever nodes they have in common.
 ---@type table<string, Tensor>
 local known_inputs = {}
@@ -175,7 +178,7 @@ local function metric_ports(model, metrics)
   local ports, names = {}, {}
   for name, value in pairs(metrics or {}) do
     fields.check_key(name, "metric")
-    check.that(name ~= "loss" and name ~= "step", "a metric cannot be named '%s'", name)
+    check.that(not RESULT_KEYS:find(" " .. name .. " "), "a metric cannot be named '%s'", name)
     names[#names + 1] = name
     ports[#names] = { name = "metric." .. name, value = scalar(value, ("the metric '%s'"):format(name)) }
   end

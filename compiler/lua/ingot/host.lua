@@ -20,6 +20,8 @@ local SCRIPT_STREAM, TRACE_STREAM, DATA_STREAM = 0, 1, 2
 
 local host = {}
 
+core.set_explainer(require "ingot.explain")
+
 ---@type Model
 local model
 ---@type Trainer?
@@ -286,8 +288,10 @@ function host.open(script, file, batch, name)
   model.streamer = model.stream and core.within("", "", model.place, require("ingot.stream.trace").new, model)
   settle_parameters()
   count_parameters(calls)
+  name = name or model.name or default_name(file)
+  core.within("", "", model.place, fields.check_keys_against_name, model, name)
   return {
-    name = name or model.name or default_name(file),
+    name = name,
     batch = model.batch,
     inputs = model.inputs,
     targets = model.targets or {},

@@ -54,6 +54,15 @@ local asked_for_config = false
 
 local model = {}
 
+---As tonumber, but nil for what that would wrap around or make infinite.
+---@param text string
+---@return number?
+local function to_number(text)
+  local number = tonumber(text)
+  local wraps = #(text:match "^%s*[-+]?0[xX]0*(%x+)%s*$" or "") >= 16
+  return number and not wraps and -math.huge < number and number < math.huge and number or nil
+end
+
 ---@param name string
 ---@param text string
 ---@param default number|string|boolean
@@ -65,9 +74,9 @@ local function parse_argument(name, text, default)
   elseif type(default) == "boolean" then
     value, needed = ({ ["true"] = true, ["false"] = false, ["1"] = true, ["0"] = false })[text], "true or false"
   elseif math.type(default) == "integer" then
-    value, needed = tonumber(text) and math.tointeger(tonumber(text)), "a whole number"
+    value, needed = to_number(text) and math.tointeger(to_number(text)), "a whole number"
   else
-    value, needed = tonumber(text) and tonumber(text) + 0.0, "a number"
+    value, needed = to_number(text) and to_number(text) + 0.0, "a number"
   end
   check.that(value ~= nil, "-D %s=%s: %s must be %s, like its default %s", name, text, name, needed, default)
   return value --[[@as number|string|boolean]]

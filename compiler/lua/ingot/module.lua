@@ -27,7 +27,10 @@ local scope = require "ingot.scope"
 ---@field output Shape
 ---@field parameters? integer
 
-local MAX_DEPTH = 64
+local MAX_DEPTH, MAX_TABLE_DEPTH = 64, 256
+
+-- Files have room for 255 bytes, which must hold what a checkpoint puts around a name too.
+local MAX_NAME_BYTES = 200
 
 ---@type table<Module, About>
 local abouts = setmetatable({}, { __mode = "k" })
@@ -105,9 +108,11 @@ end
 metatable.__index = function(layer, key)
   if key == "training" then
     return scope.training()
+  elseif abouts[layer].inner then
+    return abouts[layer].inner[key]
+  elseif type(key) == "string" then
+    scope.absent = { layer = layer, key = key }
   end
-  local inner = abouts[layer].inner
-  return inner and inner[key]
 end
 
 ---@param layer Module
@@ -151,6 +156,7 @@ local function run(layer, path, ...)
   check.that(scope.depth < MAX_DEPTH, "layers are nested more than %d deep", MAX_DEPTH)
   local _ <close> = scope.set("path", path)
   local _ <close> = scope.set("depth", scope.depth + 1)
+  local _ <close> = scope.set("absent", nil)
   if not scope.calls then
     return layer:forward(...)
   end
@@ -181,18 +187,31 @@ local function join(prefix, key)
   return prefix == "" and key --[[@as string]] or prefix .. "." .. key
 end
 
+---@param name string of a layer or a parameter
+local function check_name(name)
+  check.that(utf8.len(name), "the name of a layer or parameter is not UTF-8")
+  check.that(not name:find "%c", "the name of a layer or parameter has a control character")
+end
+
+---@param name string
+local function check_parameter_name(name)
+  check_name(name)
+  check.that(#name <= MAX_NAME_BYTES, "the name %s... is longer than %d bytes", check.show(name), MAX_NAME_BYTES)
+  check.that(name ~= "" and name ~= "__metadata__", "a weights file cannot hold a parameter named '%s'", name)
+end
+
 ---Gives every layer under `net` its path and every parameter its names, as PyTorch's state_dict would.
 ---@param net Module
 ---@return Parameter[] parameters each once
 ---@return table<Parameter, Module> owners the layer in which each was first found
 function module.assign_names(net)
-  local parameters, owners, open, taken = {}, {}, {}, {}
+  local parameters, owners, open, taken, depth = {}, {}, {}, {}, 0
 
   ---@return boolean found whether there is a layer or parameter in the value
   local function visit(value, name, owner, frozen)
     if parameter.is(value) then
       check.that(not taken[name], "two parameters are named '%s'", name)
-      check.that(not name:find "%c", "the name of a parameter has a control character")
+      check_parameter_name(name)
       taken[name] = true
       table.insert(value.names, name)
       value.frozen = value.frozen or frozen
@@ -209,8 +228,10 @@ function module.assign_names(net)
       return false
     end
     local about, found = abouts[value], false
-    open[value] = true
+    open[value], depth = true, depth + 1
+    check.that(depth <= MAX_TABLE_DEPTH, "layers and their tables are nested more than %d deep", MAX_TABLE_DEPTH)
     if about then
+      check_name(name)
       about.path = about.path or (name == "" and "net" or "net." .. name)
       owner, frozen, found = value, frozen or about.freezes or false, true
       if about.inner then
@@ -231,7 +252,7 @@ function module.assign_names(net)
         end
       end
     end
-    open[value] = nil
+    open[value], depth = nil, depth - 1
     return found
   end
 

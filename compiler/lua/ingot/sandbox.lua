@@ -116,15 +116,12 @@ function globals.print(...)
   write(table.concat(words, "\t") .. "\n")
 end
 
--- No limit can stop a finalizer, or a message handler that runs before the stack unwinds.
 function globals.setmetatable(value, metatable)
   expect_table(value, "setmetatable")
-  if type(metatable) == "table" and rawget(metatable, "__gc") ~= nil then
-    error("a model script cannot have __gc finalizers", 0)
-  end
   return raw_setmetatable(value, metatable)
 end
 
+-- No limit could stop a handler that ran before the stack unwound.
 function globals.xpcall(body, handler, ...)
   local results = table.pack(pcall(body, ...))
   if results[1] then

@@ -13,6 +13,7 @@
 ---@field updates table<Parameter, Tensor> the next value of each buffer that has one
 ---@field initial_values? table<Parameter, Tensor> while initialising, those found so far
 ---@field calls? LayerCall[] filled in, if present, for the model's description
+---@field absent? { layer: Module, key: string } the last name that the running layer looked for in vain
 ---@field asked_mode boolean whether anything has called `scope.training`
 local scope = {}
 
@@ -25,7 +26,7 @@ function scope.reset(options)
   scope.tracing, scope.rows, scope.key = options.tracing, options.rows or 0, options.key
   scope.path, scope.depth, scope.loop, scope.calls, scope.asked_mode = "", 0, nil, nil, false
   scope.draws, scope.casts, scope.updates, scope.initial_values = {}, {}, {}, nil
-  scope.stream = nil
+  scope.stream, scope.absent = nil, nil
 end
 
 ---True in a training step; false when predicting or evaluating.

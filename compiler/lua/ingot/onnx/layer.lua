@@ -28,8 +28,7 @@ end
 ---@param name string
 ---@return string
 function layer.key(name)
-  local key = name:gsub("[^%w_]", "_"):gsub("^%f[^\0]%A", "x%0")
-  return pcall(fields.check_key, key, "input") and key or key .. "_"
+  return fields.key_like(name)
 end
 
 ---@param link Link

@@ -176,6 +176,12 @@ core.tensor_metatable = nil
 ---The metatable of booleans.
 ---@type table
 core.boolean_metatable = nil
+---Sets the function that rewords the cause of an error.
+---@type fun(explain: fun(cause: string): string)
+core.set_explainer = nil
+---Why generated code cannot use an identifier, as in "a macro of C"; nil if it can.
+---@type fun(name: string): string?
+core.reserved_as = nil
 ---Sets the function that turns what is not a tensor into one, or fails.
 ---@type fun(convert: fun(value: any): Tensor)
 core.set_converter = nil

@@ -1,0 +1,10 @@
+if(NOT TARGET ingot)
+  return()
+endif()
+foreach(name limits sandbox messages names surroundings)
+  ingot_add_test(guards_${name} ${name}.c model.c ../cli/harness.c)
+  add_dependencies(test_guards_${name} ingot)
+  target_compile_definitions(test_guards_${name} PRIVATE $<$<NOT:$<BOOL:${INGOT_JIT}>>:WITHOUT_JIT>
+                                                         $<$<BOOL:${INGOT_SANITIZE}>:SANITIZED>)
+endforeach()
+target_sources(test_guards_names PRIVATE ../onnx/builder.c)
