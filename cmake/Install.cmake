@@ -8,6 +8,11 @@ set(doc_folder "${CMAKE_INSTALL_DATADIR}/doc/ingot")
 # Under share/, where a cross build looks too.
 set(package_folder "${CMAKE_INSTALL_DATADIR}/cmake/Ingot")
 
+# Every installation writes this file, and so does CPack. If `sudo cmake --install` made it, only root could go on.
+if(NOT EXISTS "${PROJECT_BINARY_DIR}/install_manifest.txt")
+  file(TOUCH "${PROJECT_BINARY_DIR}/install_manifest.txt")
+endif()
+
 install(TARGETS ingot ingot_compiler ingot_runtime)
 install(FILES include/ingot.h runtime/ingot_runtime.h DESTINATION "${header_folder}")
 install(DIRECTORY runtime/ DESTINATION "${runtime_folder}" FILES_MATCHING PATTERN "*.[ch]")
@@ -33,7 +38,7 @@ configure_package_config_file(cmake/package/IngotConfig.cmake.in package/IngotCo
   INSTALL_DESTINATION "${package_folder}"
   PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_LIBDIR header_folder runtime_folder
   NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-write_basic_package_version_file(package/IngotConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(package/IngotConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES "${PROJECT_BINARY_DIR}/package/IngotConfig.cmake" "${PROJECT_BINARY_DIR}/package/IngotConfigVersion.cmake"
   cmake/package/IngotAddModel.cmake DESTINATION "${package_folder}")
 
@@ -46,7 +51,8 @@ install(FILES "${PROJECT_BINARY_DIR}/package/ingot.pc" DESTINATION "${CMAKE_INST
 
 set(CPACK_GENERATOR TGZ)
 find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
-if(DPKG_SHLIBDEPS)
+find_program(FILE_COMMAND file)
+if(DPKG_SHLIBDEPS AND FILE_COMMAND)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
 set(CPACK_PACKAGE_NAME ingot)
@@ -60,5 +66,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_PROJECT_CONFIG_FILE "${PROJECT_SOURCE_DIR}/cmake/package/CPackProject.cmake")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev, libsndfile1")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin, cmake, liblua5.4-dev, libjansson-dev, libxxhash-dev, libprotobuf-c-dev, libprotobuf-c-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin, cmake, liblua5.4-dev, libjansson-dev, libxxhash-dev, libprotobuf-c-dev")
 include(CPack)
