@@ -1,9 +1,10 @@
 -- ResNet-18, under timm's and torchvision's names. It takes pixels from 0 to 255.
 --   ingot run models/resnet18.lua --weights resnet18.a1_in1k --input cat.jpg
--- With -D classes=N it gets a fresh last layer, and with -D frozen=true only that layer trains.
+-- With -D num_classes=N a last layer of another size in the weights gives way to a fresh one, and with -D frozen=true
+-- only that layer trains.
 local nn = require "ingot.nn"
 local F = require "ingot.functional"
-local args = nn.args { side = 224, width = 64, classes = 0, frozen = false }
+local args = nn.args { side = 224, width = 64, num_classes = 0, frozen = false }
 local config = nn.config { num_classes = 1000 }
 local data = config.pretrained_cfg or {}
 
@@ -45,7 +46,7 @@ local net = nn.module {
   layer2 = stage(2 * args.width, 2),
   layer3 = stage(4 * args.width, 2),
   layer4 = stage(8 * args.width, 2),
-  fc = nn.linear(args.classes > 0 and args.classes or config.num_classes),
+  fc = nn.linear(args.num_classes > 0 and args.num_classes or config.num_classes),
   forward = function(self, x)
     x = (x / 255 - per_channel(data.mean or { 0.485, 0.456, 0.406 })) / per_channel(data.std or { 0.229, 0.224, 0.225 })
     x = self.maxpool(self.bn1(self.conv1(x)):relu())
@@ -58,6 +59,6 @@ return nn.model {
   input = nn.float({ 3, args.side, args.side }, { resize = math.floor(args.side / (data.crop_pct or 0.95)) }),
   net = net,
   loss = nn.cross_entropy(),
-  optimizer = nn.adamw { lr = 1e-4 },
-  load = { ignore = args.classes > 0 and { "fc.*" } or {} },
+  optimizer = nn.adamw { lr = args.frozen and 3e-3 or 1e-4 },
+  load = { optional = args.num_classes > 0 and { "fc.*" } or {} },
 }

@@ -37,10 +37,29 @@ bool ingot_text_matches(const char *pattern, const char *name) {
   return !*pattern;
 }
 
-static bool is_ignored(const Loader *loader, const char *name) {
-  for (int i = 0; i < loader->options.ignore_count; i++)
-    if (ingot_text_matches(loader->options.ignore[i], name)) return true;
+static bool matches_any(const char *const *patterns, int count, const char *name) {
+  for (int i = 0; i < count; i++)
+    if (ingot_text_matches(patterns[i], name)) return true;
   return false;
+}
+
+static bool is_ignored(const Loader *loader, const char *name) {
+  return matches_any(loader->options.ignore, loader->options.ignore_count, name);
+}
+
+static bool is_optional(const Loader *loader, const ingot_tensor *tensor) {
+  return matches_any(loader->options.optional, loader->options.optional_count, tensor->name);
+}
+
+static bool has_shape(const ingot_entry *entry, const ingot_tensor *tensor) {
+  bool same = entry->rank == (size_t)tensor->rank;
+  for (int axis = 0; axis < tensor->rank; axis++)
+    same = same && entry->shape[axis] == tensor->shape[axis];
+  return same;
+}
+
+static bool is_passed_over(const Loader *loader, const ingot_entry *entry, const ingot_tensor *tensor) {
+  return !has_shape(entry, tensor) && is_optional(loader, tensor);
 }
 
 static bool was_seen(const Loader *loader, size_t index) {
@@ -128,13 +147,10 @@ static const char *shape_text(char *bytes, size_t capacity, const uint64_t *shap
 static ingot_status check_fit(const Loader *loader, const ingot_entry *entry, const ingot_tensor *tensor) {
   const char *file = loader->source->name;
   uint64_t shape[INGOT_ENTRY_RANK] = {0};
-  bool same = entry->rank == (size_t)tensor->rank;
-  for (int axis = 0; axis < tensor->rank; axis++) {
+  for (int axis = 0; axis < tensor->rank; axis++)
     shape[axis] = tensor->shape[axis];
-    same = same && entry->shape[axis] == shape[axis];
-  }
   char has[96], needs[96];
-  if (!same)
+  if (!has_shape(entry, tensor))
     return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, file, "'%s' is %s but the model needs %s", entry->name,
                         shape_text(has, sizeof has, entry->shape, entry->rank),
                         shape_text(needs, sizeof needs, shape, (size_t)tensor->rank));
@@ -157,6 +173,7 @@ static ingot_status check_entry(void *argument, const ingot_entry *entry) {
     return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, file, "'%s' is in the file but not in the model",
                         entry->name);
   }
+  if (is_passed_over(loader, entry, place.tensor)) return INGOT_OK;
   if (was_seen(loader, place.index))
     return ingot_refuse(loader->error, INGOT_ERROR_FORMAT, file, "'%s' is in the file twice", entry->name);
   loader->seen[place.index / 8] |= (unsigned char)(1 << place.index % 8);
@@ -224,7 +241,7 @@ static ingot_status check_missing(const Loader *loader) {
       ingot_text text = ingot_text_in(name, sizeof name);
       ingot_text_append(&text, section->prefix);
       ingot_text_append(&text, section->table.tensors[i].name);
-      if (!is_ignored(loader, name))
+      if (!is_ignored(loader, name) && !is_optional(loader, &section->table.tensors[i]))
         return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, loader->name,
                             "the model needs '%s', which is not in the file", name);
     }
@@ -237,7 +254,7 @@ static ingot_status check_missing(const Loader *loader) {
 static ingot_status load_entry(void *argument, const ingot_entry *entry) {
   const Loader *loader = argument;
   ingot_place place = place_of(loader, entry);
-  if (!place.tensor) return INGOT_OK;
+  if (!place.tensor || is_passed_over(loader, entry, place.tensor)) return INGOT_OK;
   ingot_status status = check_fit(loader, entry, place.tensor);
   if (!status && place.tensor->storage == INGOT_I8)
     status = transfer(loader, entry, place.tensor, place.section->memory, true);

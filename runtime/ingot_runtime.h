@@ -168,6 +168,8 @@ typedef struct {
   int partial;               /* nonzero: tensors may be missing or extra, though not misshapen */
   const char *const *ignore; /* names that are neither needed nor loaded; `*` stands for any text */
   int ignore_count;
+  const char *const *optional; /* such names of tensors that are loaded only if the file has them in their shape */
+  int optional_count;
   const ingot_metadata *metadata; /* what a file that has one of these keys must have for it */
   int metadata_count;
   const char *optional_prefix;   /* NULL, or a start of the model's names that the file may leave out */

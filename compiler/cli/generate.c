@@ -57,8 +57,8 @@ static void read_prompt(Generation *generation) {
   int32_t vocabulary = generation->sampler.vocabulary;
   generation->tokenizer = ingot_job_tokenizer(job);
   if (!generation->tokenizer && vocabulary > 256)
-    ingot_fail(job->context, "%s: the model has %" PRId32 " tokens, so they are not bytes; give --tokenizer", file,
-               vocabulary);
+    ingot_fail(job->context, "%s: the model has %" PRId32 " tokens, so they are not bytes; give --tokenizer%s", file,
+               vocabulary, job->description->has_config ? ", or the published model's folder as --config" : "");
   const Tokens *prompt = generation->prompt =
       ingot_job_tokenize(job, "--prompt", (Bytes){job->options.prompt, strlen(job->options.prompt)});
   if (!prompt->count) ingot_fail(job->context, "--prompt: it comes to no tokens");

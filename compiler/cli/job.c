@@ -128,6 +128,25 @@ static bool has_statistics(const char *path, ingot_table table) {
   return true;
 }
 
+/* A tensor that stays as it was drawn is meant for training and ruins any other result, so the user is told. A load
+ * that does not fit changes nothing, so the strict one goes first. */
+static void load_and_report(Job *job, const ingot_section *weights, const ingot_load_options *load) {
+  const char *path = job->options.weights;
+  ingot_load_options strict = *load;
+  strict.optional_count = 0;
+  ingot_status status = ingot_load_file(path, weights, 1, &strict, &job->error);
+  if (status == INGOT_ERROR_MISMATCH && load->optional_count) {
+    ingot_error misfit = job->error;
+    status = ingot_load_file(path, weights, 1, load, &job->error);
+    if (!status) fprintf(stderr, "%s; as load.optional allows, it starts untrained\n", misfit.message);
+  }
+  ingot_job_require(job, status == INGOT_OK);
+  const char *ignored = ingot_job_find_tensor(job, job->description->load.ignore, job->description->load.ignore_count);
+  if (ignored)
+    fprintf(stderr, "%s: warning: '%s' is in load.ignore, so it starts untrained; for a new head, use load.optional\n",
+            job->description->file, ignored);
+}
+
 /* Training may start from weights that lack statistics, such as PyTorch's, because it fits them. */
 static void load_weights(Job *job, const ingot_section *weights, bool trains) {
   ingot_load_options load = job->description->load;
@@ -139,7 +158,7 @@ static void load_weights(Job *job, const ingot_section *weights, bool trains) {
   if (!job->is_fitted) PUSH(job->context, ignore, INGOT_STATISTICS_PREFIX "*");
   load.ignore = ignore.items;
   load.ignore_count = ignore.count;
-  ingot_job_require(job, ingot_load_file(job->options.weights, weights, 1, &load, &job->error) == INGOT_OK);
+  load_and_report(job, weights, &load);
 }
 
 void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls) {

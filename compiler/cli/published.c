@@ -111,11 +111,16 @@ TokenList ingot_job_end_tokens(Job *job) {
   return ends;
 }
 
-bool ingot_job_loads_in_part(Job *job) {
+const char *ingot_job_find_tensor(Job *job, const char *const *patterns, int count) {
   const Graph *graph = ingot_script_graph(job->script);
-  const ingot_load_options *load = &job->description->load;
   for (int id = 0; id < graph->variables.count; id++)
-    for (int i = 0; graph->variables.items[id]->region == REGION_PARAMS && i < load->ignore_count; i++)
-      if (ingot_text_matches(load->ignore[i], graph->variables.items[id]->name)) return true;
-  return false;
+    for (int i = 0; graph->variables.items[id]->region == REGION_PARAMS && i < count; i++)
+      if (ingot_text_matches(patterns[i], graph->variables.items[id]->name)) return graph->variables.items[id]->name;
+  return NULL;
+}
+
+bool ingot_job_loads_in_part(Job *job) {
+  const ingot_load_options *load = &job->description->load;
+  return ingot_job_find_tensor(job, load->ignore, load->ignore_count) ||
+         ingot_job_find_tensor(job, load->optional, load->optional_count);
 }

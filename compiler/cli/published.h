@@ -19,7 +19,10 @@ typedef LIST(int32_t) TokenList;
 /* The tokens that end a generated text. */
 TokenList ingot_job_end_tokens(Job *job);
 
-/* Whether the script ignores some of the model's own tensors in a file, so that they need initial values. */
+/* The name of the first of the model's weights that matches one of the patterns, or NULL. */
+const char *ingot_job_find_tensor(Job *job, const char *const *patterns, int count);
+
+/* Whether a file may leave some of the model's own tensors unloaded, so that they need initial values. */
 bool ingot_job_loads_in_part(Job *job);
 
 #endif

@@ -52,17 +52,21 @@ static void mark_unused(Api *api, const Routine *routine, Region region, const c
     ingot_api_code(api, "(void)%s;", name);
 }
 
-/* Defines `$_ignored` and `$_adapters`, where the script has any. */
+static void define_patterns(Api *api, const char *name, const char *const *patterns, int count) {
+  if (!count) return;
+  ingot_blank_line(&api->functions);
+  ingot_api_code(api, "static const char *const $_%s[] = {", name);
+  for (int i = 0; i < count; i++)
+    ingot_line(&api->functions, "%s,", ingot_string_literal(api->context, patterns[i]));
+  ingot_api_code(api, "};");
+}
+
+/* Defines `$_ignored`, `$_optional` and `$_adapters`, where the script has any. */
 static void define_load_lists(Api *api) {
   Context *context = api->context;
   const ingot_load_options *load = &api->interface->load;
-  if (load->ignore_count) {
-    ingot_blank_line(&api->functions);
-    ingot_api_code(api, "static const char *const $_ignored[] = {");
-    for (int i = 0; i < load->ignore_count; i++)
-      ingot_line(&api->functions, "%s,", ingot_string_literal(context, load->ignore[i]));
-    ingot_api_code(api, "};");
-  }
+  define_patterns(api, "ignored", load->ignore, load->ignore_count);
+  define_patterns(api, "optional", load->optional, load->optional_count);
   if (!load->adapter_count) return;
   ingot_blank_line(&api->functions);
   ingot_api_code(api, "static const ingot_adapter $_adapters[] = {");
@@ -78,9 +82,11 @@ static void define_load_lists(Api *api) {
 static const char *declare_load_options(Api *api, bool checkpoint) {
   const ingot_load_options *load = checkpoint ? &(ingot_load_options){0} : &api->interface->load;
   int binding = ingot_api_binding_names(api);
-  if (!binding && !load->ignore_count && !load->optional_prefix && !load->adapter_count) return "NULL";
+  if (!binding && !load->ignore_count && !load->optional_count && !load->optional_prefix && !load->adapter_count)
+    return "NULL";
   ingot_api_code(api, "const ingot_load_options options = {");
   if (load->ignore_count) ingot_api_code(api, ".ignore = $_ignored, .ignore_count = %d,", load->ignore_count);
+  if (load->optional_count) ingot_api_code(api, ".optional = $_optional, .optional_count = %d,", load->optional_count);
   if (binding) ingot_api_code(api, ".metadata = $_metadata, .metadata_count = %d,", binding);
   if (load->optional_prefix)
     ingot_line(&api->functions, ".optional_prefix = %s,", ingot_string_literal(api->context, load->optional_prefix));
@@ -201,9 +207,9 @@ void ingot_api_prediction(Api *api) {
 
 /* A function that runs the loss on a batch. `first` holds its parameters up to the input. */
 static void define_with_loss(Api *api, const Routine *routine, const char *first) {
-  ingot_api_begin(api, "ingot_status %s, %s, %s, float *loss)", first,
-                  ingot_api_parameter(api, routine->trace, "input"),
-                  ingot_api_parameter(api, routine->trace, "target"));
+  const char *target = ingot_api_parameter(api, routine->trace, "target"); /* "" for a loss that takes none */
+  ingot_api_begin(api, "ingot_status %s, %s%s%s, float *loss)", first,
+                  ingot_api_parameter(api, routine->trace, "input"), *target ? ", " : "", target);
   mark_unused(api, routine, REGION_PARAMS, "params");
   ingot_api_run(api, routine, "trainer", true);
   ingot_api_code(api, "if (loss && !status) *loss = trainer->last.loss;");

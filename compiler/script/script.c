@@ -104,12 +104,15 @@ static ingot_adapter read_adapter(lua_State *lua) {
 }
 
 static ingot_load_options read_load_options(lua_State *lua) {
-  LIST(const char *) ignore = {0};
+  LIST(const char *) ignore = {0}, optional = {0};
   LIST(ingot_adapter) adapters = {0};
   READ_LIST(lua, "ignore", ignore, ingot_lua_keep(lua, -1));
+  READ_LIST(lua, "optional", optional, ingot_lua_keep(lua, -1));
   READ_LIST(lua, "adapters", adapters, read_adapter(lua));
   return (ingot_load_options){.ignore = ignore.items,
                               .ignore_count = ignore.count,
+                              .optional = optional.items,
+                              .optional_count = optional.count,
                               .optional_prefix = string_field(lua, "optional_prefix"),
                               .adapters = adapters.items,
                               .adapter_count = adapters.count};

@@ -64,9 +64,45 @@ static void resnet_gives_the_logits_of_timm_and_takes_a_new_head(void **state) {
   succeed("ingot run" RESNET "--input resnet18/pixels.npy --output y.npy");
   assert_npy("y.npy", "[1, 5]", logits);
   WRITE_INTS("label.npy", "(1,)", 2);
-  succeed("ingot train" RESNET "-D classes=3 -D frozen=true --input resnet18/pixels.npy --target label.npy --log log");
+  Outcome trained = shell("ingot train" RESNET "-D num_classes=3 -D frozen=true --input resnet18/pixels.npy "
+                          "--target label.npy --log log --save tuned");
+  assert_int_equal(trained.status, 0);
+  assert_contains(trained.errors,
+                  "'fc.bias' is [5] but the model needs [3]; as load.optional allows, it starts untrained");
   assert_true(json_field(read_text("log"), 0, "loss") > 0);
-  assert_string_not_equal(succeed("ingot run" RESNET "-D classes=3 --input resnet18/pixels.npy --top 0"), "0,0,0\n");
+  const char *run = "ingot run" RESNET "-D num_classes=3 --input resnet18/pixels.npy --top 0";
+  assert_string_not_equal(succeed("%s", run), "0,0,0\n");
+  assert_string_equal(succeed("%s --weights tuned --seed 1", run), succeed("%s --weights tuned --seed 2", run));
+}
+
+/* The scale is 2 in the file; the head starts at 1, and one step takes it to 5. */
+static void a_trained_head_is_loaded_again(void **state) {
+  (void)state;
+  write_text("net.lua", "local nn = require 'ingot.nn'\n"
+                        "local args = nn.args { size = 1, scale = 1.0, key = 'optional' }\n"
+                        "return nn.model { input = nn.float { 1 }, load = { [args.key] = { 'he*' } },\n"
+                        "  loss = function(y) return -y:sum() end, optimizer = nn.sgd { lr = 2 }, net = nn.module {\n"
+                        "    scale = nn.buffer({}, args.scale), head = nn.parameter({ args.size }, 1.0),\n"
+                        "    forward = function(self, x) return x * self.scale * self.head end } }\n");
+  write_text("x.csv", "1\n");
+  succeed("ingot build net.lua -D size=2 -D scale=2 --save old --engine reference && "
+          "ingot train net.lua --weights old --input x.csv --save new --engine reference");
+  Outcome loaded = shell("ingot run net.lua --weights new --input x.csv --engine reference");
+  assert_string_equal(loaded.output, "10\n");
+  assert_string_equal(loaded.errors, "");
+  Outcome ignored = shell("ingot run net.lua --weights new --input x.csv --engine reference -D key=ignore");
+  assert_string_equal(ignored.output, "2\n");
+  assert_contains(ignored.errors, "'head' is in load.ignore, so it starts untrained");
+
+  write_text("main.c",
+             "#include \"net.h\"\n#include <stdio.h>\nstatic net_params params;\nstatic net_workspace work;\n"
+             "int main(int count, char **paths) {\n  float x = 1, y;\n  net_init(&params, 0);\n"
+             "  if (net_load(&params, paths[count - 1], NULL) || net_predict(&params, &work, &x, &y, 1)) return 1;\n"
+             "  printf(\"%g \", y);\n}\n");
+  assert_string_equal(succeed("ingot build net.lua --arch portable -o c && cc main.c c/*.c -I c -lm -lpthread && "
+                              "./a.out old && ./a.out new"),
+                      "2 10 ");
+  assert_contains(read_text("c/net.h"), "net_trainer *trainer, const float *input, float *loss);");
 }
 
 static void batch_norm_joins_its_convolution_at_inference(void **state) {
@@ -275,6 +311,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(greedy_tokens_and_losses_are_those_of_transformers),
       FOLDER_TEST(resnet_gives_the_logits_of_timm_and_takes_a_new_head),
+      FOLDER_TEST(a_trained_head_is_loaded_again),
       FOLDER_TEST(batch_norm_joins_its_convolution_at_inference),
       FOLDER_TEST(generation_stops_at_the_end_token),
       FOLDER_TEST(characters_are_written_whole_and_broken_ones_replaced),

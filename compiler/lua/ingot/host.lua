@@ -299,6 +299,7 @@ function host.open(script, file, batch, name)
     metrics = model.metrics or {},
     layers = calls,
     ignore = model.load.ignore,
+    optional = model.load.optional,
     optional_prefix = model.load.optional_prefix,
     adapters = adapters(),
     has_config = models.has_config(),

@@ -24,7 +24,7 @@ local nn = library.nn
 ---@field jacobian? boolean whether generated code gets NAME_jacobian
 ---@field data? fun(): table, table?
 ---@field stream? StreamOptions
----@field load? { ignore?: string[], optional_prefix?: string }
+---@field load? { ignore?: string[], optional?: string[], optional_prefix?: string }
 
 ---@class Model
 ---@field place Place
@@ -44,7 +44,7 @@ local nn = library.nn
 ---@field data? function
 ---@field stream? StreamOptions
 ---@field streamer? Streamer
----@field load { ignore: string[], optional_prefix?: string }
+---@field load { ignore: string[], optional: string[], optional_prefix?: string }
 ---@field parameters Parameter[] and buffers
 ---@field owners table<Parameter, Module>
 
@@ -173,11 +173,13 @@ function nn.int(...)
 end
 
 ---@param given any
----@return { ignore: string[], optional_prefix?: string }
+---@return { ignore: string[], optional: string[], optional_prefix?: string }
 local function load_options(given)
-  local options = check.options(given, { ignore = {}, optional_prefix = check.NONE })
-  for _, pattern in ipairs(check.list(options.ignore, "load.ignore")) do
-    check.that(type(pattern) == "string", "load.ignore must hold names, not %s", check.show(pattern))
+  local options = check.options(given, { ignore = {}, optional = {}, optional_prefix = check.NONE })
+  for _, key in ipairs { "ignore", "optional" } do
+    for _, pattern in ipairs(check.list(options[key], "load." .. key)) do
+      check.that(type(pattern) == "string", "load.%s must hold names, not %s", key, check.show(pattern))
+    end
   end
   local prefix = options.optional_prefix
   check.that(prefix == nil or type(prefix) == "string", "load.optional_prefix must be a string")
