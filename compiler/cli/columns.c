@@ -198,6 +198,17 @@ static Array read_columns(Job *job, Table *table, ColumnList columns, const Fiel
   return array;
 }
 
+/* Rows of different files would no longer be each other's if some were left out. */
+static void require_columns(const Matching *matching) {
+  Table *table = matching->ports[0].table;
+  for (int port = 0; port < matching->count; port++) {
+    if (!table || matching->ports[port].table != table)
+      ingot_job_misuse(matching->job, "--drop-missing needs the inputs and the targets in one table");
+    for (int i = 0; i < matching->columns[port].count; i++)
+      PUSH(table->context, table->required, matching->columns[port].items[i]);
+  }
+}
+
 void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset) {
   int count = dataset->count;
   const Description *description = job->description;
@@ -219,6 +230,7 @@ void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset) {
     if (!matching.columns[port].count) take_the_rest(&matching, port);
     check_count(&matching, port);
   }
+  if (job->options.drop_missing) require_columns(&matching);
   for (int port = 0; port < count; port++) {
     const Field *field = ingot_port_field(description, port);
     Table *table = ports[port].table;
@@ -227,6 +239,9 @@ void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset) {
     dataset->arrays[port] = read_columns(job, table, matching.columns[port], field, dataset->trains);
   }
   const Table *first = ports[0].table;
+  if (first && first->dropped)
+    fprintf(stderr, "%s: left out %" PRId64 " of %" PRId64 " rows for a missing value\n", first->text.name,
+            first->dropped, first->dropped + dataset->arrays[0].rows);
   if (first && first->header && !description->header->count)
     *description->header = (NameList){first->names, first->width, first->width};
 }

@@ -16,6 +16,7 @@ typedef struct {
   bool trains;                     /* so a model with no names for its classes may take them from the files */
   const char *const *row_names;    /* the file of each row, where the input is a folder; else NULL */
   bool is_one_image;
+  bool is_sequence;      /* the rows are consecutive windows of a sound or a text */
   Sound sound;           /* of the first WAV file; its rate is 0 if there is none */
   int64_t window_frames; /* and how much of it a row holds */
 } Dataset;

@@ -29,7 +29,8 @@ typedef struct {
   int threads;
   struct Tokenizer *tokenizer; /* once ingot_job_tokenizer has opened one */
   bool is_fitted;              /* the model has the means and deviations of its standardised fields */
-  ingot_error error;           /* room for a library call's error, on its way to ingot_job_require */
+  bool reads_validation; /* the options' inputs and targets are for now those of --validation-input and its like */
+  ingot_error error;     /* room for a library call's error, on its way to ingot_job_require */
   LIST(Cleanup) cleanups;
 } Job;
 

@@ -54,6 +54,8 @@ static void run_command(Invocation *invocation) {
   Job *job = &invocation->job;
   for (const Command *command = commands; command < commands + COUNT_OF(commands); command++)
     if (!strcmp(invocation->arguments[0], command->name)) invocation->command = command;
+  if (!strcmp(invocation->arguments[0], "predict"))
+    ingot_job_misuse(job, "unknown command 'predict' (did you mean run?)");
   if (!invocation->command) ingot_job_misuse(job, "unknown command '%s'", invocation->arguments[0]);
   job->failure_status = EXIT_USAGE;
   job->options =

@@ -38,7 +38,7 @@ static const Option table[] = {
     {"--weight-type", "bf16|f16|int8", VALUE_CHOICE, AT(weight_type), EVERYWHERE & ~(unsigned)COMMAND_TRAIN,
      "hold the weights in fewer bits; for inference only", 0, 0},
     {"--input", "[KEY=]FILE", VALUE_LIST, AT(inputs), READS_DATA,
-     "a table, array, image, folder of images, WAV or text (default: the script's data)", 0, 0},
+     "a table, array, image, WAV, text, or folder of images or WAVs (default: the script's data)", 0, 0},
     {"--target", "[KEY=]FILE|COLUMN", VALUE_LIST, AT(targets), COMMAND_TRAIN | COMMAND_EVAL,
      "a target for each row: a file, or columns or an array of the input", 0, 0},
     {"--columns", "[KEY=]A,B,...", VALUE_LIST, AT(columns), READS_DATA,
@@ -51,6 +51,8 @@ static const Option table[] = {
      0},
     {"--encoding", "NAME", VALUE_TEXT, AT(encoding), READS_DATA,
      "a table's encoding (default: UTF-8, UTF-16 or Windows-1252)", 0, 0},
+    {"--drop-missing", "", VALUE_NONE, AT(drop_missing), COMMAND_TRAIN | COMMAND_EVAL,
+     "leave out a table's rows that lack a value", 0, 0},
     {"--weights", "FILE", VALUE_TEXT, AT(weights), EVERYWHERE,
      "the safetensors file to load, or a published model's folder", 0, 0},
     {"--config", "FILE", VALUE_TEXT, AT(config), EVERYWHERE,
@@ -68,13 +70,15 @@ static const Option table[] = {
     {"--ignore-eos", "", VALUE_NONE, AT(ignore_eos), COMMAND_GENERATE, "go on past the token that ends a text", 0, 0},
     {"--output", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN,
      "the .npy, .csv, .tsv or .wav file to write (default: print the rows)", 0, 0},
+    {"-o", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN, "the same", 0, 0},
     {"--top", "N", VALUE_INTEGER, AT(top), COMMAND_RUN, "print the N likeliest classes; 0 prints the scores", 0,
      INT32_MAX},
     {"--save", "FILE", VALUE_TEXT, AT(save), COMMAND_TRAIN | COMMAND_BUILD,
      "the safetensors file to write the weights to", 0, 0},
     {"--epochs", "N", VALUE_INTEGER, AT(epochs), COMMAND_TRAIN, "passes over the data (default: 1)", 0, INT32_MAX},
-    {"--steps", "N", VALUE_INTEGER, AT(steps), COMMAND_TRAIN | COMMAND_BENCH,
-     "batches to train on, instead of --epochs; or time steps in a call of a stream (default: 64)", 0, INT32_MAX},
+    {"--steps", "N", VALUE_INTEGER, AT(steps), COMMAND_TRAIN, "batches to train on, instead of --epochs", 0, INT32_MAX},
+    {"--steps", "N", VALUE_INTEGER, AT(steps), COMMAND_BENCH, "time steps in a call of a stream (default: 64)", 0,
+     INT32_MAX},
     {"--lr", "X", VALUE_REAL, AT(learning_rate), COMMAND_TRAIN, "the base learning rate (default: the script's)", 0, 0},
     {"--no-shuffle", "", VALUE_NONE, AT(no_shuffle), COMMAND_TRAIN, "take the rows in file order", 0, 0},
     {"--log", "FILE", VALUE_TEXT, AT(log), COMMAND_TRAIN, "write a line of JSON for each step", 0, 0},
@@ -120,14 +124,51 @@ void ingot_print_options(CommandBit command) {
   }
 }
 
+/* How many characters two names share at their start and at their end, dashes at the start aside. */
+static size_t likeness(const char *a, const char *b) {
+  a += strspn(a, "-");
+  b += strspn(b, "-");
+  size_t a_length = strlen(a), b_length = strlen(b), most = a_length < b_length ? a_length : b_length;
+  size_t start = 0, end = 0;
+  while (start < most && a[start] == b[start])
+    start++;
+  while (start + end < most && a[a_length - 1 - end] == b[b_length - 1 - end])
+    end++;
+  return start + end;
+}
+
+/* Names the option that is spelled most alike, or else the first whose help has the words, as --lr's has those of
+ * --learning-rate. */
+static const char *suggestion(Context *context, CommandBit command, const char *name) {
+  enum { FEWEST_CHARACTERS = 4 };
+  char *words = ingot_format(context, " %s", name + strspn(name, "-"));
+  for (char *dash = words; (dash = strchr(dash, '-'));)
+    *dash = ' ';
+  const char *best = NULL;
+  size_t most = FEWEST_CHARACTERS - 1;
+  for (const Option *option = table; option < table + COUNT_OF(table); option++) {
+    if (!(option->commands & command)) continue;
+    size_t shared = likeness(name, option->name);
+    if (shared > most || (!best && strlen(words) > FEWEST_CHARACTERS && strstr(option->help, words)))
+      best = option->name;
+    if (shared > most) most = shared;
+  }
+  return best ? ingot_format(context, " (did you mean %s?)", best) : "";
+}
+
 /* Sets `value` where the word holds it too, as in --batch=8 and -Dhidden=8. */
-static const Option *find_option(Context *context, const char *word, const char **value) {
-  bool is_long = word[1] == '-';
+static const Option *find_option(Context *context, CommandBit command, const char *word, const char **value) {
+  bool is_long = word[1] == '-', is_known = false;
   size_t length = is_long ? strcspn(word, "=") : 2;
+  const char *name = ingot_format(context, "%.*s", (int)length, word);
   *value = word[length] ? word + length + is_long : NULL;
-  for (const Option *option = table; option < table + COUNT_OF(table); option++)
-    if (strlen(option->name) == length && !strncmp(word, option->name, length)) return option;
-  ingot_fail(context, "unknown option '%s'", word);
+  for (const Option *option = table; option < table + COUNT_OF(table); option++) {
+    if (strcmp(name, option->name) != 0) continue;
+    if (option->commands & command) return option;
+    is_known = true;
+  }
+  if (is_known) ingot_fail(context, "this command does not take %s", name);
+  ingot_fail(context, "unknown option '%s'%s", word, suggestion(context, command, name));
 }
 
 static bool is_choice(const char *choices, const char *word) {
@@ -213,8 +254,7 @@ Options ingot_parse_options(Context *context, CommandBit command, char *const *a
     }
     ended = !strcmp(word, "--");
     if (ended) continue;
-    const Option *option = find_option(context, strcmp(word, "-h") ? word : "--help", &value);
-    if (!(option->commands & command)) ingot_fail(context, "this command does not take %s", option->name);
+    const Option *option = find_option(context, command, strcmp(word, "-h") ? word : "--help", &value);
     void *field = (char *)&options + option->offset;
     if (option->kind == VALUE_NONE) {
       if (value) ingot_fail(context, "%s takes no value", option->name);

@@ -37,7 +37,7 @@ typedef struct {
   const char *config, *tokenizer, *prompt;
   int64_t tokens, top_k;
   double temperature, top_p;
-  bool resume, ignore_eos;
+  bool resume, ignore_eos, drop_missing;
   bool embed, profile, inference, no_shuffle, silence, json, help;
 } Options;
 

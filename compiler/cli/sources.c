@@ -4,6 +4,7 @@
 
 #include "cli/columns.h"
 #include "cli/ports.h"
+#include "cli/recordings.h"
 #include "cli/tokens.h"
 #include "data/archive.h"
 #include "data/formats.h"
@@ -20,6 +21,7 @@ typedef enum {
   FORMAT_IMAGE,
   FORMAT_FOLDER,
   FORMAT_SOUND,
+  FORMAT_RECORDINGS,
   FORMAT_TEXT,
   FORMAT_TABLE
 } Format;
@@ -42,7 +44,7 @@ typedef struct {
   Job *job;
   Dataset *dataset;
   Choice *choices; /* by port */
-  const char *sound_path;
+  Recordings recordings;
 } Reading;
 
 static void close_array(void *array) {
@@ -83,8 +85,10 @@ static Source *open_source(Reading *reading, const char *path, int port) {
   source->path = path;
   struct stat status;
   if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
-    source->format = FORMAT_FOLDER;
     source->folder = ingot_image_folder(job->context, path);
+    source->format = source->folder.paths.count ? FORMAT_FOLDER : FORMAT_RECORDINGS;
+    if (source->format == FORMAT_RECORDINGS && !ingot_find_recordings(job->context, path).count)
+      ingot_fail(job->context, "%s: the folder has no .png, .jpg or .jpeg files, and no .wav files at its top", path);
     return source;
   }
   ingot_job_defer(job, close_array, &source->file);
@@ -109,9 +113,14 @@ static Choice choose_file(Reading *reading, const char *value, int port) {
   return choice;
 }
 
+static const char *option_for(const Job *job, bool is_input) {
+  if (job->reads_validation) return is_input ? "--validation-input" : "--validation-target";
+  return is_input ? "--input" : "--target";
+}
+
 static _Noreturn void ask_for_file(Job *job, int port) {
   const char *key = ingot_port_field(job->description, port)->key;
-  ingot_job_misuse(job, "the model needs %s %s%sFILE", port < job->description->inputs.count ? "--input" : "--target",
+  ingot_job_misuse(job, "the model needs %s %s%sFILE", option_for(job, port < job->description->inputs.count),
                    key ? key : "", key ? "=" : "");
 }
 
@@ -126,7 +135,7 @@ static void choose_inputs(Reading *reading) {
       reading->choices[i].source = source;
     if (source->format == FORMAT_TABLE || source->format == FORMAT_ARCHIVE) return;
   }
-  const char **paths = ingot_match_files(job, "--input", values, fields);
+  const char **paths = ingot_match_files(job, option_for(job, true), values, fields);
   for (int i = 0; i < fields->count; i++)
     if (!paths[i]) ask_for_file(job, i);
   for (int i = 0; i < fields->count; i++)
@@ -211,31 +220,6 @@ static Array read_image(Job *job, const Source *source, const Field *field) {
   return (Array){.name = source->path, .rows = 1, .row = field->row, .bytes = pixels};
 }
 
-/* With targets, a last window that the sound does not fill is left out, so that no loss sees its padding. */
-static Array read_sound(Reading *reading, const Source *source, const Field *field) {
-  Context *context = reading->job->context;
-  Sound sound, *first = &reading->dataset->sound;
-  Array windows = ingot_sound_read(context, &source->file, &field->row, &sound);
-  if (!first->rate) {
-    *first = sound;
-    reading->sound_path = source->path;
-  }
-  if (sound.rate != first->rate)
-    ingot_fail(context, "%s: its sample rate is %d Hz but that of %s is %d Hz; resample one of them", source->path,
-               sound.rate, reading->sound_path, first->rate);
-  if (sound.frames != first->frames)
-    ingot_fail(context, "%s: it has %" PRId64 " samples but %s has %" PRId64 "; trim them to one length", source->path,
-               sound.frames, reading->sound_path, first->frames);
-  int64_t frames = ingot_shape_size(&field->row) / sound.channels;
-  if (!reading->dataset->window_frames) reading->dataset->window_frames = frames;
-  if (reading->dataset->count == reading->job->description->inputs.count) return windows;
-  windows.rows = sound.frames / frames;
-  if (!windows.rows)
-    ingot_fail(context, "%s: it has %" PRId64 " samples but one row of the model needs %" PRId64, source->path,
-               sound.frames, frames);
-  return windows;
-}
-
 static void read_text(Reading *reading, int port) {
   Job *job = reading->job;
   Dataset *dataset = reading->dataset;
@@ -260,7 +244,12 @@ static void read_port(Reading *reading, int port) {
   case FORMAT_ARRAY: *array = ingot_array_windows(&source->file, 0, source->file.rows, &source->file.row); break;
   case FORMAT_ARCHIVE: read_member(reading, port); break;
   case FORMAT_IMAGE: *array = read_image(job, source, field); break;
-  case FORMAT_SOUND: *array = read_sound(reading, source, field); break;
+  case FORMAT_SOUND:
+    *array = ingot_read_recording(job, reading->dataset, &reading->recordings, &source->file, field);
+    break;
+  case FORMAT_RECORDINGS:
+    *array = ingot_read_recordings(job, reading->dataset, &reading->recordings, source->path, field);
+    break;
   case FORMAT_TABLE: break;
   case FORMAT_TEXT:
     if (is_input) read_text(reading, port);
@@ -271,14 +260,17 @@ static void read_port(Reading *reading, int port) {
                  : read_folder_labels(job, source, field, reading->dataset->trains);
     if (!port) reading->dataset->row_names = source->folder.paths.items;
   }
-  if (!port) reading->dataset->is_one_image = source->format == FORMAT_IMAGE;
+  if (port) return;
+  reading->dataset->is_one_image = source->format == FORMAT_IMAGE;
+  reading->dataset->is_sequence =
+      source->format == FORMAT_SOUND || source->format == FORMAT_RECORDINGS || source->format == FORMAT_TEXT;
 }
 
 void ingot_read_sources(Job *job, Dataset *dataset) {
   const Description *description = job->description;
-  Reading reading = {job, dataset, NEW(job->context, Choice, dataset->count), NULL};
+  Reading reading = {job, dataset, NEW(job->context, Choice, dataset->count), {0}};
   int inputs = description->inputs.count;
-  const char **targets = ingot_match_files(job, "--target", &job->options.targets, &description->targets);
+  const char **targets = ingot_match_files(job, option_for(job, false), &job->options.targets, &description->targets);
   choose_inputs(&reading);
   for (int port = inputs; port < dataset->count; port++)
     reading.choices[port] = choose_target(&reading, targets[port - inputs], port);

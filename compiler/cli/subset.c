@@ -50,14 +50,23 @@ static bool names_a_file(const char *value) {
 /* Targets that are columns are the same columns in the validation file. */
 static Dataset open_validation_files(Job *job) {
   const Options given = job->options;
-  ingot_match_files(job, "--validation-input", &given.validation_inputs, &job->description->inputs);
   for (int i = 0; i < given.targets.count && !given.validation_targets.count; i++)
     if (names_a_file(given.targets.items[i])) ingot_job_misuse(job, "--validation-target FILE is missing");
   job->options.inputs = given.validation_inputs;
   if (given.validation_targets.count) job->options.targets = given.validation_targets;
+  job->reads_validation = true;
   Dataset dataset = ingot_dataset_open(job, ENTRY_EVALUATE, 0);
+  job->reads_validation = false;
   job->options = given;
   return dataset;
+}
+
+/* Gives each row of the batch a stretch of the sequence, so that it goes on in every batch where it left off. */
+static void order_for_carry(Job *job, Dataset *dataset) {
+  const int64_t *windows = ingot_duplicate(job->context, dataset->order, (size_t)dataset->rows, sizeof *windows);
+  for (int64_t row = 0; row < dataset->batch_rows; row++)
+    for (int64_t position = row; position < dataset->rows; position += dataset->batch_rows)
+      dataset->order[position] = *windows++;
 }
 
 void ingot_open_subsets(Training *training) {
@@ -65,6 +74,7 @@ void ingot_open_subsets(Training *training) {
   Dataset whole = ingot_dataset_open(job, ENTRY_TRAIN, 0);
   training->data = subset_of(job, &whole, NULL, whole.rows);
   if (job->options.validation_split > 0) split(training, &whole);
+  if (job->description->stream.carry && whole.is_sequence) order_for_carry(job, &training->data.dataset);
   if (!job->options.validation_inputs.count) return;
   Dataset validation = open_validation_files(job);
   training->validation = subset_of(job, &validation, NULL, validation.rows);

@@ -4,7 +4,8 @@
 
 #include "cli/training.h"
 
-/* Opens `training->data` and `training->validation`, in file order and with no traces yet. */
+/* Opens `training->data` and `training->validation`, with no traces yet. They are in file order, except that the
+ * windows of a sequence are dealt out for a model that carries state. */
 void ingot_open_subsets(Training *training);
 
 /* Sets an order that depends on the seed and the epoch alone. */

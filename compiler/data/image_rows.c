@@ -83,8 +83,7 @@ static int compare_names(const void *a, const void *b) {
   return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Sorted, without the hidden ones. */
-static NameList list_folder(Context *context, const char *path) {
+NameList ingot_list_folder(Context *context, const char *path) {
   Listing listing = {context, opendir(path), {0}};
   if (!listing.folder) ingot_fail(context, "%s: cannot open: %s", path, strerror(errno));
   bool sound = ingot_try(context, read_entries, &listing);
@@ -101,7 +100,7 @@ static bool is_named_as_image(const char *name) {
 
 static void add_images(Context *context, ImageFolder *images, const char *folder, int depth) {
   if (depth > FOLDER_DEPTH) ingot_fail(context, "%s: the folders are more than %d deep", folder, FOLDER_DEPTH);
-  NameList names = list_folder(context, folder);
+  NameList names = ingot_list_folder(context, folder);
   for (int i = 0; i < names.count; i++) {
     const char *path =
         ingot_format(context, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", names.items[i]);
@@ -120,6 +119,5 @@ static void add_images(Context *context, ImageFolder *images, const char *folder
 ImageFolder ingot_image_folder(Context *context, const char *path) {
   ImageFolder images = {0};
   add_images(context, &images, path, 0);
-  if (!images.paths.count) ingot_fail(context, "%s: the folder has no .png, .jpg or .jpeg files", path);
   return images;
 }

@@ -16,17 +16,19 @@ typedef struct {
   NameList expected; /* names that the header is likely to have */
 } TableOptions;
 
+typedef LIST(int) ColumnList;
+
 typedef struct {
   Context *context;
   Array text;
   char delimiter, decimal;    /* the latter is 0 until a cell has shown it */
   int64_t header, first_line; /* the line of the names or HEADER_NONE, and where the rows start */
   int width;
-  const char **names; /* of the columns: "" where there is none */
-  bool *spare;        /* a column that is not data: unnamed in a header, or empty where there is none */
+  const char **names;  /* of the columns: "" where there is none */
+  bool *spare;         /* a column that is not data: unnamed in a header, or empty where there is none */
+  ColumnList required; /* the caller's to set: a row with a missing value in one of these is left out */
+  int64_t dropped;     /* how many the last read left out */
 } Table;
-
-typedef LIST(int) ColumnList;
 
 /* Finds the file's layout from its first rows. The file must outlive the table. */
 Table *ingot_table_open(Context *context, const Array *file, const TableOptions *options);

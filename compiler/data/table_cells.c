@@ -10,6 +10,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define FILL_IN "; fill it in, or remove the row, as --drop-missing does in train and eval"
+
 typedef struct Pass Pass;
 
 struct Pass {
@@ -18,7 +20,7 @@ struct Pass {
   bool (*take)(Pass *pass, const char *cell); /* returns whether to go on */
   const Record *record;
   int column;
-  int64_t rows, cells;
+  int64_t rows, cells, dropped;
   const Field *field;
   NameList classes;
   const char *const **sorted; /* the classes' places, in order of name */
@@ -49,6 +51,21 @@ static bool calls_itself_a_total(const Record *record) {
   return false;
 }
 
+static bool marks_a_gap(const char *cell) {
+  static const char *const marks[] = {"n/a", "#n/a", "na", "nan", "null", "?", "-", "inf"};
+  for (int i = 0; i < COUNT_OF(marks); i++)
+    if (ingot_same_name(cell, marks[i])) return true;
+  return *cell == '#' && strchr("!?", cell[strlen(cell) - 1]); /* a spreadsheet's error, such as #DIV/0! */
+}
+
+static bool is_dropped(const Table *table, const Record *record) {
+  for (int i = 0; i < table->required.count; i++) {
+    const char *cell = record->cells[table->required.items[i]];
+    if (!*cell || (!ingot_is_number(cell) && marks_a_gap(cell))) return true;
+  }
+  return false;
+}
+
 static bool visit_row(void *argument, const Record *record) {
   Pass *pass = argument;
   const Table *table = pass->table;
@@ -59,12 +76,15 @@ static bool visit_row(void *argument, const Record *record) {
                "%s:%" PRId64 ": the row has %d cell%s but the table has %d; mend it, or set --delimiter or --header",
                table->text.name, record->line, count, count == 1 ? "" : "s", table->width);
   }
+  if (is_dropped(table, record)) {
+    pass->dropped++;
+    return true;
+  }
   pass->record = record;
   pass->total_line = calls_itself_a_total(record) ? record->line : 0;
   for (int i = 0; i < pass->columns.count; i++, pass->cells++) {
     pass->column = pass->columns.items[i];
-    if (!*record->cells[pass->column])
-      fail_at_cell(pass, "the cell is empty; fill it in, remove the row, or leave the column out with --columns");
+    if (!*record->cells[pass->column]) fail_at_cell(pass, "the cell is empty" FILL_IN);
     if (!pass->take(pass, record->cells[pass->column])) return false;
   }
   pass->rows++;
@@ -75,13 +95,6 @@ static void run_pass(Pass *pass) {
   const Table *table = pass->table;
   int64_t line = ingot_scan_records(table->context, &table->text, table->delimiter, visit_row, pass);
   if (line) ingot_fail(table->context, "%s:%" PRId64 ": a quote is never closed", table->text.name, line);
-}
-
-static bool marks_a_gap(const char *cell) {
-  static const char *const marks[] = {"n/a", "#n/a", "na", "nan", "null", "?", "-", "inf"};
-  for (int i = 0; i < COUNT_OF(marks); i++)
-    if (ingot_same_name(cell, marks[i])) return true;
-  return false;
 }
 
 /* Numbers. */
@@ -117,8 +130,8 @@ static _Noreturn void fail_as_no_number(const Pass *pass, const char *cell) {
   else if (!pass->rows && !table->header)
     advice = "; if this is not a row of data, give the header's line with --header";
   else if (marks_a_gap(cell) || *cell == '#')
-    advice = "; fill it in, or remove the row";
-  else if (pass->field->classes)
+    advice = FILL_IN;
+  else if (pass->field->type == TYPE_INT)
     advice = "; if it is a class, list the names in the script, as in nn.int({}, { classes = { ... } })";
   else if (!pass->rows)
     advice = "; choose the columns with --columns and --target";
@@ -234,6 +247,7 @@ Array ingot_table_read(Table *table, ColumnList columns, const Field *field, Nam
     pass.sorted[i] = &classes.items[i];
   qsort(pass.sorted, (size_t)classes.count, sizeof *pass.sorted, compare_places);
   run_pass(&pass);
+  table->dropped = pass.dropped;
   Array array = {.name = table->text.name,
                  .element = field->type == TYPE_FLOAT ? ELEMENT_F32 : ELEMENT_I32,
                  .rows = pass.rows,

@@ -87,6 +87,7 @@ static Field read_field(lua_State *lua) {
   field.standardize = boolean_field(lua, "standardize");
   bool has_axis = boolean_field(lua, "feature_axis");
   field.feature_axis = (int)(has_axis ? integer_field(lua, "feature_axis") : ingot_max(field.row.rank - 1, 0));
+  field.time_axis = (int)integer_field(lua, "time_axis");
   field.resize = integer_field(lua, "resize");
   return field;
 }

@@ -39,6 +39,7 @@ typedef struct {
   NameList *columns, *class_names;
   bool standardize;
   int feature_axis; /* of the row: each index on it has a mean and a deviation of its own */
+  int time_axis;    /* for one step of a stream: the axis of the whole row that it lacks */
   int64_t resize;   /* what the shorter side of an image is scaled to before it is cropped; 0: images must fit */
 } Field;
 

@@ -199,8 +199,51 @@ static void the_tutorial_works(void **state) {
   assert_close(strtod(strstr(output, "price = ") + 8, NULL), predicted);
 }
 
+static void rows_with_missing_values_are_dropped_on_request(void **state) {
+  (void)state;
+  write_regression("columns = { 'area', 'age' }");
+  succeed(FIT " && mv w whole");
+  write_text("t.csv",
+             "area,price,age,note\n,5,7,\n1,100,7,\n1,300,7,n/a\n9,#DIV/0!,7,\n5,300,7,\n2,9,NaN,\n5,100,7,\n");
+  refuse(1, "t.csv:2: column 'area': the cell is empty; fill it in, or remove the row, as --drop-missing does", FIT);
+  assert_contains(shell(FIT " --drop-missing").errors, "t.csv: left out 3 of 7 rows for a missing value");
+  const char *eval = "ingot eval" NET "--input t.csv --target price --drop-missing --json --weights";
+  assert_string_equal(succeed("%s w", eval), succeed("%s whole", eval));
+  assert_close(json_field(succeed("%s w", eval), 0, "rows"), 4);
+  refuse(2, "--drop-missing needs the inputs and the targets in one table",
+         "ingot train" NET "--input t.csv --target ./t.csv:price --drop-missing");
+}
+
+static void one_table_validates_keyed_inputs(void **state) {
+  (void)state;
+  write_text("net.lua",
+             "local nn = require 'ingot.nn'\nlocal args = nn.args { named = true }\n"
+             "return nn.model { input = { size = nn.float({ 1 }, { columns = { 'size' } }),\n"
+             "    kind = nn.int({ 1 }, { columns = { 'kind' }, classes = args.named and 2 or nil }) },\n"
+             "  target = nn.float({ 1 }, { columns = { 'y' } }), loss = nn.mse(), optimizer = nn.sgd { lr = 0 },\n"
+             "  net = nn.module { gain = nn.parameter({}, 1.0),\n"
+             "    forward = function(self, x) return x.size * self.gain + x.kind end } }\n");
+  write_text("t.csv", "size,kind,y\n1,a,1\n2,b,3\n");
+  write_text("v.csv", "y,kind,size\n9,b,5\n");
+  assert_contains(succeed("ingot train" NET "--input t.csv --validation-input v.csv"), "validation loss 9\n");
+  refuse(2, "needs --validation-input size=FILE", "ingot train" NET "--input t.csv --validation-input kind=v.csv");
+  refuse(1, "\"a\" is not a number; if it is a class, list the names",
+         "ingot train" NET "--input t.csv -D named=false");
+}
+
+static void running_without_weights_is_warned_of(void **state) {
+  (void)state;
+  write_regression("columns = { 'area', 'age' }");
+  assert_contains(shell("ingot run" NET "--input t.csv").errors, "without --weights the model is untrained");
+  succeed(FIT);
+  assert_string_equal(shell("ingot run" NET "--input t.csv --weights w").errors, "");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      FOLDER_TEST(rows_with_missing_values_are_dropped_on_request),
+      FOLDER_TEST(one_table_validates_keyed_inputs),
+      FOLDER_TEST(running_without_weights_is_warned_of),
       FOLDER_TEST(every_entry_point_takes_and_gives_physical_units),
       FOLDER_TEST(statistics_are_metadata_and_not_tensors),
       FOLDER_TEST(statistics_are_fitted_once),

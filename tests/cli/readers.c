@@ -161,6 +161,64 @@ static void sound_is_cut_into_windows_and_put_together_again(void **state) {
   refuse(1, "stereo.wav: it has 2 channels but the model needs [4]", "ingot run" NET "--input stereo.wav");
 }
 
+/* Samples of 1/8, 2/8 and so on. */
+static const int16_t eighths[] = {4096, 8192, 12288, 16384, 20480, 24576, 28672};
+
+static void folders_of_recordings_are_paired_by_name(void **state) {
+  (void)state;
+  write_model("nn.float { 2, 1 }", "nn.mse()");
+  succeed("mkdir dry wet");
+  write_wav("dry/a.wav", 8000, 1, eighths, 3);
+  write_wav("wet/a.wav", 8000, 1, eighths + 1, 3);
+  write_wav("dry/b.WAV", 8000, 1, eighths, 4);
+  refuse(1, "wet: it has 1 recording but dry has 2", "ingot train" NET "--input dry --target wet");
+  write_wav("wet/c.wav", 8000, 1, eighths + 2, 4);
+  refuse(1, "wet/c.wav: its place in the folder pairs it with dry/b.WAV", "ingot train" NET "--input dry --target wet");
+  succeed("mv wet/c.wav wet/b.WAV && ingot train" NET "--input dry --target wet/ --steps 0 --save w");
+  const char *scores = succeed("ingot eval" NET "--input dry --target wet --weights w --json");
+  assert_close(json_field(scores, 0, "rows"), 3);
+  assert_close(json_field(scores, 0, "loss"), (1 + 4 + 4) / 64.0 / 3);
+  refuse(1, "one file at a time; name one, such as dry/a.wav", "ingot run" NET "--input dry");
+  write_wav("wet/b.WAV", 8000, 1, eighths, 5);
+  refuse(1, "wet/b.WAV: it has 5 samples but dry/b.WAV has 4", "ingot train" NET "--input dry --target wet");
+}
+
+static void a_streaming_model_runs_through_a_sound_without_seams(void **state) {
+  (void)state;
+  write_wav("stereo.wav", 8000, 2, eighths, 6);
+  write_text("net.lua", "local nn = require 'ingot.nn'\n"
+                        "return nn.model { input = nn.float { 2, 2 }, stream = { axis = 1 },\n"
+                        "  net = function(x) return x:cumsum(1):transpose(1, 2) * 8 end }\n");
+  assert_string_equal(succeed("ingot run" NET "--input stereo.wav"), "1,4,2,6\n9,9,12,12\n");
+  write_wav("mono.wav", 8000, 1, eighths, 5);
+  write_text("net.lua", "local nn = require 'ingot.nn'\n"
+                        "return nn.model { input = nn.float { 1, 2 }, stream = { axis = 2 },\n"
+                        "  net = function(x) return x:cumsum(2) * 8 end }\n");
+  succeed("ingot run" NET "--input mono.wav -o out.wav");
+  write_model("nn.float { 5 }", "nil");
+  assert_string_equal(succeed("ingot run" NET "--input out.wav"), "1,3,6,10,15\n");
+}
+
+/* The loss is the mean of the rows' running totals. Windows 1 to 4 go to the first row, and 5 to 7 to the second. */
+static void carried_state_follows_a_sound_and_a_text(void **state) {
+  (void)state;
+  write_text("net.lua",
+             "local nn = require 'ingot.nn'\nlocal args = nn.args { type = 'float' }\n"
+             "return nn.model { batch = 2, input = nn[args.type] { 2 }, stream = { axis = 1, carry = true },\n"
+             "  net = nn.module { gain = nn.parameter({}, args.type == 'int' and 1.0 or 32768.0),\n"
+             "    forward = function(self, x) return (x * self.gain):cumsum(1) end },\n"
+             "  loss = function(y) return y:select(1, -1):mean() end, optimizer = nn.sgd { lr = 0 } }");
+  write_wav("sound.wav", 8000, 1, (int16_t[]){1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7}, 14);
+  write_text("text.txt", "\1\1\2\2\3\3\4\4\5\5\6\6\7\7");
+  static const char *const inputs[] = {"sound.wav", "text.txt -D type=int"};
+  static const double losses[] = {1 + 5, 3 + 11, 6 + 18, 2 * 10};
+  for (int i = 0; i < COUNT_OF(inputs); i++) {
+    succeed("rm -f log; ingot train" NET "--epochs 2 --log log --input %s", inputs[i]);
+    for (int step = 0; step < 8; step++)
+      assert_close(json_field(read_text("log"), step, "loss"), losses[step % 4]);
+  }
+}
+
 static void a_text_gives_windows_of_bytes_and_the_next_ones(void **state) {
   (void)state;
   write_text("net.lua", "local nn = require 'ingot.nn'\n"
@@ -183,6 +241,9 @@ int main(void) {
       FOLDER_TEST(resizing_scales_the_shorter_side_and_keeps_the_middle),
       FOLDER_TEST(folders_name_the_classes_of_their_images),
       FOLDER_TEST(sound_is_cut_into_windows_and_put_together_again),
+      FOLDER_TEST(folders_of_recordings_are_paired_by_name),
+      FOLDER_TEST(a_streaming_model_runs_through_a_sound_without_seams),
+      FOLDER_TEST(carried_state_follows_a_sound_and_a_text),
       FOLDER_TEST(a_text_gives_windows_of_bytes_and_the_next_ones),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -107,7 +107,8 @@ static void luas_traps_are_named_with_the_right_spelling(void **state) {
 static void bad_arguments_are_refused_where_they_are_written(void **state) {
   (void)state;
   EXPECT(
-      NULL,
+      NULL, {"\nreturn nn.MSELoss()", "m.lua:3: nn has no 'MSELoss' (did you mean 'mse'?)"},
+      {"\nreturn nn.l1_loss()", "m.lua:3: nn has no 'l1_loss' (did you mean 'l1'?)"},
       {"\nreturn nn.linear(3, { bais = false })", "m.lua:3: nn.linear: unknown option 'bais' (did you mean 'bias'?)"},
       {"nn.linaer(3)", "m.lua:2: nn has no 'linaer' (did you mean 'linear'?)"},
       {"nn.linear(392.5)", "m.lua:2: nn.linear: out_features must be a whole number, not 392.5"},

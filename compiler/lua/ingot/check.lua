@@ -81,10 +81,11 @@ end
 ---@return string text " (did you mean 'bias'?)", or ""
 function check.suggestion(word, known, always)
   word = tostring(word):sub(1, 64):lower()
+  local stem = word:match "^(..-)_?loss$" or word -- PyTorch's losses have a suffix that Ingot's lack
   local best, least = nil, always and math.huge or math.max((#word + 1) // 4, 1) + 1
   for key in pairs(known) do
     if type(key) == "string" then
-      local edits = distance(word, key:lower())
+      local edits = math.min(distance(word, key:lower()), distance(stem, key:lower()))
       if edits < least then
         best, least = key, edits
       end

@@ -8,6 +8,7 @@ local core = require "ingot.core"
 ---@field class_names? string[]
 ---@field standardize? boolean
 ---@field feature_axis? integer of the row, from 0
+---@field time_axis? integer for one step of a stream, the axis of the whole row that it lacks
 ---@field resize? integer
 
 ---@class FloatOptions

@@ -41,6 +41,7 @@ local function one_step(list, axes)
     local shape = { table.unpack(field.shape) }
     table.remove(shape, axes[index])
     steps[index] = { key = field.key, dtype = field.dtype, shape = shape, classes = field.classes }
+    steps[index].time_axis = axes[index] - 1
   end
   return steps
 end
