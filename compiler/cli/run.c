@@ -71,6 +71,7 @@ void ingot_command_run(Job *job) {
   else
     predict_batches(job, &dataset, predictions);
   ingot_predictions_commit(predictions);
+  if (fflush(stdout) || ferror(stdout)) return; /* main reports it, as the only line */
   if (job->description->has_optimizer && !ingot_job_has_weights(job))
     fprintf(stderr, "%s: warning: without --weights the model is untrained\n", job->description->file);
 }

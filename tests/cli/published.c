@@ -99,7 +99,7 @@ static void a_trained_head_is_loaded_again(void **state) {
              "int main(int count, char **paths) {\n  float x = 1, y;\n  net_init(&params, 0);\n"
              "  if (net_load(&params, paths[count - 1], NULL) || net_predict(&params, &work, &x, &y, 1)) return 1;\n"
              "  printf(\"%g \", y);\n}\n");
-  assert_string_equal(succeed("ingot build net.lua --arch portable -o c && cc main.c c/*.c -I c -lm -lpthread && "
+  assert_string_equal(succeed("ingot build net.lua --arch portable -o c >built && cc main.c c/*.c -I c -lm -lpthread && "
                               "./a.out old && ./a.out new"),
                       "2 10 ");
   assert_contains(read_text("c/net.h"), "net_trainer *trainer, const float *input, float *loss);");
