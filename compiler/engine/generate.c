@@ -84,8 +84,7 @@ static void generate(void *argument) {
   const Description *description = ingot_script_description(generator->script);
   const char *wanted = generator->options->architecture ? generator->options->architecture : "native";
   const Architecture *architecture = ingot_find_architecture(wanted);
-  if (!architecture)
-    ingot_fail(context, "there is no architecture '%s': use native, avx2, avx512, neon or portable", wanted);
+  if (!architecture) ingot_fail(context, "there is no architecture '%s'", wanted);
   add_traces(generator);
   ingot_narrow_weights(ingot_script_graph(generator->script), generator->options->weight_type);
 

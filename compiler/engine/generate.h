@@ -5,7 +5,7 @@
 #include "script/script.h"
 
 typedef struct {
-  const char *architecture;  /* "native", "avx2", "avx512", "neon" or "portable" */
+  const char *architecture;  /* "native", or a name in lower/architecture.c */
   bool inference;            /* leave out all training code */
   ingot_storage weight_type; /* other than INGOT_F32 it implies `inference`, and changes the script's graph for good */
   const ingot_section *embedded; /* the weights to build in, in any layout; or NULL */

@@ -1,6 +1,7 @@
 """The benchmark's sections on SmolLM2-135M, GPT-2 and ResNet-18, with their published weights."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -18,7 +19,7 @@ from report import Row
 PROMPT, TOKENS = "Gravity is", 32
 ROUNDS = 3  # at most: a turn here takes seconds
 THREADS = [1, 2] if len(CORES) > 1 else [1]
-LLAMA_CPP = CACHE / "llama" / "bin"
+LLAMA_CPP = Path(os.environ.get("LLAMA_CPP") or CACHE / "llama" / "bin")
 
 type Timers = dict[str, Callable[[], float]]
 
