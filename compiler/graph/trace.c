@@ -33,6 +33,11 @@ Phase ingot_root_phase(const Trace *trace, int root) {
   return strncmp(trace->outputs.items[root].name, "input", strlen("input")) ? PHASE_FORWARD : PHASE_INPUT_GRADIENT;
 }
 
+Phase ingot_input_phase(const Trace *trace, int input) {
+  bool is_gradient = !strncmp(trace->inputs.items[input].name, "output_gradient", strlen("output_gradient"));
+  return is_gradient ? PHASE_BACKWARD : PHASE_FORWARD;
+}
+
 NodeList ingot_trace_nodes(Graph *graph, const Trace *trace) {
   NodeList roots = {0};
   for (int i = 0; i < trace->outputs.count; i++)

@@ -62,6 +62,9 @@ static inline const Port *ingot_port_at(const Trace *trace, int index) {
 /* The phase that gives a root: an output, or after those an update. */
 Phase ingot_root_phase(const Trace *trace, int root);
 
+/* The first phase that may read an input. */
+Phase ingot_input_phase(const Trace *trace, int input);
+
 const char *ingot_entry_name(EntryKind kind); /* the enumerator in lower case: "trainer_init" */
 
 /* The nodes that the outputs and updates depend on, in order of id. */

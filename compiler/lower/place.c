@@ -23,11 +23,19 @@ static bool is_assembled(const Value *value) {
   return op == OP_PAD || op == OP_CONCAT || op == OP_FOLD || op == OP_SCATTER || op == OP_STACK || op == OP_FINAL;
 }
 
+/* A loop writes its results whenever it runs, and an input is copied in the forward phase. The port of a later phase
+ * may be NULL then. */
+static bool may_come_too_early(const Lowering *lowering, const Value *value, const Buffer *buffer) {
+  return (value->op == OP_STACK || value->op == OP_FINAL || value->op == OP_BARRIER) && buffer->kind == BUFFER_OUTPUT &&
+         ingot_root_phase(lowering->trace, buffer->port) != PHASE_FORWARD;
+}
+
 static bool can_move(const Lowering *lowering, const Value *value, const Home *home) {
   if (value->uses != 1 || value->placed || value->loop != home->loop || value->storage != home->buffer->storage)
     return false;
   if (ingot_ops[value->op].kind == KIND_LEAF || ingot_is_view(value) || value->op == OP_CARRY) return false;
   if (is_assembled(value) && (home->overwrites || home->after)) return false;
+  if (may_come_too_early(lowering, value, home->buffer)) return false;
   if (value->tiled && (lowering->architecture->hosted || home->layout.panel_width)) return false;
   int innermost = ingot_innermost_axis(&value->shape, &value->layout);
   return innermost == ingot_innermost_axis(&value->shape, &home->layout);

@@ -108,6 +108,12 @@ void ingot_sort_values(Lowering *lowering) {
   lowering->values = list;
 }
 
+/* Such a copy is taken while the caller's array is there, even if only a gradient rule reads it. */
+static bool copies_forward_input(const Lowering *lowering, const Value *value) {
+  const Value *source = value->op == OP_BARRIER ? value->inputs.items[0] : NULL;
+  return source && source->op == OP_INPUT && ingot_input_phase(lowering->trace, source->buffer->port) == PHASE_FORWARD;
+}
+
 void ingot_assign_phases(Lowering *lowering) {
   const ValueList *values = &lowering->values;
   for (int n = 0; n < values->count; n++)
@@ -116,7 +122,7 @@ void ingot_assign_phases(Lowering *lowering) {
     lowering->results.items[i]->phase = ingot_root_phase(lowering->trace, i);
   for (int n = values->count - 1; n >= 0; n--) {
     Value *value = values->items[n];
-    if (value->phase == PHASE_COUNT) value->phase = PHASE_FORWARD;
+    if (value->phase == PHASE_COUNT || copies_forward_input(lowering, value)) value->phase = PHASE_FORWARD;
     for (int i = 0; i < value->inputs.count + value->after.count; i++) {
       Value *earlier = i < value->inputs.count ? value->inputs.items[i] : value->after.items[i - value->inputs.count];
       if (earlier->phase > value->phase) earlier->phase = value->phase;

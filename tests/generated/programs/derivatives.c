@@ -1,6 +1,7 @@
 /* Checks the derivatives that its argument names. */
 #include "check.h"
 #include "keyed.h"
+#include "phases.h"
 #include "smooth.h"
 
 #include <math.h>
@@ -106,6 +107,28 @@ static void keyed(void) {
   check_close(by_state, (const float[]){1, 2, 3, 4, 10, 20, 30, 40, 22, 44, 66, 88}, 12);
 }
 
+/* With the identity for weights, the output is the first state plus the items. */
+static void phases(void) {
+  static phases_params weights;
+  static phases_trainer learner;
+  static phases_gradients sums;
+  const float identity[] = {1, 0, 0, 1}, first[] = {1, 2}, items[] = {10, 20, 30, 40}, ones[] = {1, 1};
+  phases_set_params(&weights, identity);
+  phases_trainer_init(&learner, 0);
+  float output[2], by_first[2], by_items[4], by_strength[2];
+  const phases_input_gradient wanted = {.first = by_first, .items = by_items, .strength = by_strength};
+  for (int asks = 0; asks < 2; asks++) {
+    float strength[] = {2, -3};
+    CHECK(phases_forward(&weights, &learner, &(phases_input){.first = first, .items = items, .strength = strength},
+                         output) == INGOT_OK);
+    memset(strength, 0, sizeof strength);
+    phases_backward(&weights, &learner, &sums, ones, asks ? &wanted : NULL);
+  }
+  check_close(output, (const float[]){41, 62}, 2);
+  check_close(by_first, (const float[]){2, -3}, 2);
+  check_close(by_items, (const float[]){2, -3, 2, -3}, 4);
+}
+
 int main(int count, char **arguments) {
   CHECK(count == 2);
   start();
@@ -115,6 +138,8 @@ int main(int count, char **arguments) {
     input_gradient();
   else if (!strcmp(arguments[1], "jacobian"))
     jacobian();
+  else if (!strcmp(arguments[1], "phases"))
+    phases();
   else
     keyed();
 }
