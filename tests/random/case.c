@@ -17,7 +17,7 @@ Node *add_input(Maker *maker, Type type, Shape shape, const void *elements) {
   Node *node = ingot_input(maker->graph, name, type, shape);
   PUSH(context, maker->test->trace.inputs, (Port){name, node});
   PUSH(context, maker->test->inputs, elements);
-  return node;
+  return maker->style.copies ? ingot_barrier(maker->graph, node, node) : node;
 }
 
 void add_output(Maker *maker, Node *node) {
@@ -109,12 +109,47 @@ static Node *scaled(Maker *maker, Node *x, double factor) {
   return ingot_binary(maker->graph, OP_MUL, x, ingot_constant(maker->graph, TYPE_FLOAT, (Shape){0}, factor));
 }
 
+static void accumulate(Maker *maker, const Variable *variable, Node *gradient) {
+  Variable *sum = random_variable(maker, REGION_GRADIENTS, variable->node->shape, INGOT_F32);
+  sum->like = variable;
+  add_update(maker, sum, ingot_binary(maker->graph, OP_ADD, sum->node, gradient));
+}
+
+/* Adds rows to a cache in place, and reads it back: at times by indices that come from its new contents, so that the
+ * guard has to wait for a value that may not be stored yet. */
+static void update_cache(Maker *maker, Node *rows) {
+  Graph *graph = maker->graph;
+  Shape shape = rows->shape;
+  shape.extent[0] += roll(&maker->dice, 4);
+  Variable *cache = random_variable(maker, REGION_STREAM, shape, INGOT_F32);
+  Node *places = random_ints(maker, rows->shape, shape.extent[0]);
+  Node *next = ingot_scatter(graph, cache->node, places, rows, 0);
+  add_update(maker, cache, next);
+  if (one_in(&maker->dice, 2)) {
+    Node *is_negative = ingot_binary(graph, OP_LESS, next, ingot_constant(graph, TYPE_FLOAT, (Shape){0}, 0));
+    places = ingot_cast(graph, is_negative, TYPE_INT);
+    shape.extent[0] = 2;
+    next = random_weights(maker, shape);
+  }
+  add_output(maker, ingot_gather(graph, next, places, 0));
+}
+
+/* Two variables that each take a step from the old values of both, as a position and a velocity do. */
+static void update_pair(Maker *maker, const Variable *variable, Node *gradient) {
+  Graph *graph = maker->graph;
+  Variable *other = random_variable(maker, REGION_TRAINER, variable->node->shape, INGOT_F32);
+  other->like = variable;
+  Node *moved = ingot_binary(graph, OP_SUB, other->node, gradient);
+  add_update(maker, variable, ingot_binary(graph, OP_ADD, variable->node, moved));
+  add_update(maker, other, ingot_binary(graph, OP_MUL, variable->node, other->node));
+}
+
 static void update_variable(Maker *maker, const Variable *variable, Node *gradient) {
   static const ingot_storage storages[] = {INGOT_F32, INGOT_F32, INGOT_F32, INGOT_BF16, INGOT_F16};
   Graph *graph = maker->graph;
   Node *value = variable->node;
   Shape shape = value->shape;
-  switch (roll(&maker->dice, 10)) {
+  switch (roll(&maker->dice, 12)) {
   case 0: add_output(maker, gradient); break;
   case 1: { /* a swap */
     Variable *other = random_variable(maker, REGION_TRAINER, shape, INGOT_F32);
@@ -126,12 +161,7 @@ static void update_variable(Maker *maker, const Variable *variable, Node *gradie
     if (shape.rank > 0) value = ingot_slice(graph, value, 0, shape.extent[0] - 1, shape.extent[0], -1);
     add_update(maker, variable, ingot_binary(graph, OP_ADD, value, gradient));
     break;
-  case 3: { /* accumulation */
-    Variable *sum = random_variable(maker, REGION_GRADIENTS, shape, INGOT_F32);
-    sum->like = variable;
-    add_update(maker, sum, ingot_binary(graph, OP_ADD, sum->node, gradient));
-    break;
-  }
+  case 3: accumulate(maker, variable, gradient); break;
   case 4:
   case 5: { /* momentum */
     Variable *moment = random_variable(maker, REGION_TRAINER, shape, ROLL_FROM(&maker->dice, storages));
@@ -141,6 +171,10 @@ static void update_variable(Maker *maker, const Variable *variable, Node *gradie
     add_update(maker, variable, ingot_binary(graph, OP_SUB, value, scaled(maker, gradient, 0.5)));
     break;
   }
+  case 6: update_pair(maker, variable, gradient); break;
+  case 7:
+    if (shape.rank > 0) update_cache(maker, gradient);
+    break;
   default:
     add_update(maker, variable, ingot_binary(graph, OP_SUB, value, scaled(maker, gradient, 0.5)));
     if (one_in(&maker->dice, 6)) add_output(maker, value);
@@ -184,4 +218,27 @@ void random_cases(Graph *graph, int seed, Style style, Case *forward, Case *trai
   }
   if (one_in(&maker.dice, 6)) count_steps(&maker);
   *training = *maker.test;
+}
+
+Case random_backward_case(Graph *graph, int seed) {
+  Maker maker = maker_new(graph, seed, (Style){.copies = true});
+  Trace *trace = &maker.test->trace;
+  trace->kind = ENTRY_BACKWARD;
+  grow(&maker);
+  Node *result = maker.pool.items[maker.pool.count - 1];
+  add_output(&maker, result);
+  maker.style.copies = false;
+  Node **gradients = leaf_gradients(&maker, weighted_sum(&maker, &result, 1));
+  trace->inputs.items[trace->inputs.count - 1].name = "output_gradient";
+  for (int i = 0; i < maker.leaves.count; i++) {
+    Node *leaf = maker.leaves.items[i];
+    if (leaf->op != OP_VARIABLE) {
+      PUSH(graph->context, trace->outputs, (Port){ingot_format(graph->context, "input_gradient.x%d", i), gradients[i]});
+    } else if (one_in(&maker.dice, 4)) { /* a buffer, which the forward pass changes and the backward pass reads */
+      add_update(&maker, leaf->attributes.data, scaled(&maker, leaf, 0.9));
+    } else {
+      accumulate(&maker, leaf->attributes.data, gradients[i]);
+    }
+  }
+  return *maker.test;
 }

@@ -3,6 +3,7 @@
  * are. So cancellation, near-ties and chaos widen the tolerance of just the elements that they touch. */
 #include "compare.h"
 
+#include "fence.h"
 #include "graph/interpret_ops.h"
 #include "ingot_half.h"
 
@@ -118,14 +119,32 @@ static void copy_variable(Executable *executable, const Variable *variable, char
   }
 }
 
+static size_t input_bytes(const Case *test, int index) {
+  return (size_t)ingot_size(test->trace.inputs.items[index].node) * sizeof(float);
+}
+
+/* A vector that is loaded past the end of an input changes no result, so it is made to crash. */
+static ingot_status call_with_fences(const Case *test, Executable *executable, Results results, ingot_pool *pool,
+                                     ingot_error *error) {
+  int count = test->inputs.count;
+  void **inputs = zeros(count, sizeof *inputs);
+  for (int i = 0; i < count; i++)
+    inputs[i] = memcpy(fenced_new(input_bytes(test, i)), test->inputs.items[i], input_bytes(test, i));
+  ingot_status status =
+      ingot_executable_call(executable, &test->trace, (const void *const *)inputs, results.tensors, pool, error);
+  for (int i = 0; i < count; i++)
+    fenced_free(inputs[i], input_bytes(test, i));
+  free((void *)inputs);
+  return status;
+}
+
 Results run_executable(const Case *test, Executable *executable, ingot_pool *pool) {
   Results results = results_new(test);
   int outputs = test->trace.outputs.count;
   for (int i = outputs; i < results.count; i++)
     copy_variable(executable, variable_at(test, i), results.tensors[i], true);
   ingot_error error = {""};
-  ingot_status status =
-      ingot_executable_call(executable, &test->trace, test->inputs.items, results.tensors, pool, &error);
+  ingot_status status = call_with_fences(test, executable, results, pool, &error);
   if (status != INGOT_OK) ingot_fail(test->graph->context, "%s: %s", ingot_status_text(status), error.message);
   for (int i = outputs; i < results.count; i++)
     copy_variable(executable, variable_at(test, i), results.tensors[i], false);

@@ -203,23 +203,26 @@ static Node *apply_ints(Maker *maker, Node *x) {
   return binary(maker, OP_ADD, x, keep(maker, ingot_cast(graph, n, TYPE_FLOAT)));
 }
 
-static void doubling_rule(const GradientRule *rule, Node *gradient, Node *result, Node *const *tensors, int count,
-                          Node **gradients) {
-  (void)result, (void)tensors, (void)count;
+/* Its second tensor has no part in the value, so only the backward pass needs it. */
+static void scaling_rule(const GradientRule *rule, Node *gradient, Node *result, Node *const *tensors, int count,
+                         Node **gradients) {
+  (void)result, (void)count;
   Graph *graph = *(Graph *const *)(rule + 1);
-  gradients[0] = ingot_binary(graph, OP_ADD, gradient, gradient);
+  gradients[0] = ingot_binary(graph, OP_MUL, gradient, tensors[1]);
+  gradients[1] = tensors[1];
 }
 
 static Node *apply_identity(Maker *maker, Node *x) {
   int choice = maker->style.smooth ? 0 : roll(&maker->dice, 3);
   if (choice == 0) return ingot_barrier(maker->graph, x, shaped(maker, x->shape));
   if (choice == 1) return binary(maker, OP_MUL, x, ingot_detach(maker->graph, x));
-  struct Doubling {
+  struct Scaling {
     GradientRule rule;
     Graph *graph;
-  } *doubling = NEW(maker->graph->context, struct Doubling, 1);
-  *doubling = (struct Doubling){{doubling_rule}, maker->graph};
-  return keep(maker, ingot_custom(maker->graph, unary(maker, OP_SIN, x), &x, 1, &doubling->rule));
+  } *scaling = NEW(maker->graph->context, struct Scaling, 1);
+  *scaling = (struct Scaling){{scaling_rule}, maker->graph};
+  Node *tensors[] = {x, shaped(maker, x->shape)};
+  return keep(maker, ingot_custom(maker->graph, unary(maker, OP_SIN, x), tensors, 2, &scaling->rule));
 }
 
 /* Sums. */
@@ -333,6 +336,23 @@ static Node *apply_concat(Maker *maker, Node *x) {
   return keep(maker, ingot_concat(maker->graph, pieces, count, axis));
 }
 
+/* Several slices of one tensor, as in a gated unit or a rotary embedding. They may touch, overlap, interleave or leave
+ * gaps, and the last may be along another axis. */
+static Node *apply_pieces(Maker *maker, Node *x) {
+  int axis = any_axis(maker, x);
+  int64_t extent = x->shape.extent[axis], stride = one_in(&maker->dice, 2) ? 1 : 2 + roll(&maker->dice, 2);
+  int64_t count = 1 + roll(&maker->dice, ingot_max(1, extent / 3)), span = (count - 1) * stride + 1;
+  Node *y = NULL;
+  for (int pieces = 2 + roll(&maker->dice, 2); pieces > 0; pieces--) {
+    Node *piece = keep(maker, ingot_slice(maker->graph, x, axis, roll(&maker->dice, extent - span + 1), count, stride));
+    y = y ? binary(maker, OP_MUL, unary(maker, OP_SIN, y), piece) : piece;
+  }
+  if (one_in(&maker->dice, 2)) return y;
+  int other = any_axis(maker, x);
+  Node *line = keep(maker, ingot_slice(maker->graph, x, other, roll(&maker->dice, x->shape.extent[other]), 1, 1));
+  return binary(maker, OP_ADD, y, keep(maker, ingot_reduce(maker->graph, OP_MAX, line, 1U << axis)));
+}
+
 /* A window along an axis, which is first padded with `filler` to fit it, and often a little further. */
 static Node *windows(Maker *maker, Node *x, int axis, double filler) {
   int64_t size = 1 + roll(&maker->dice, 3), stride = 1 + roll(&maker->dice, 2) * (1 + roll(&maker->dice, 4) / 3);
@@ -429,10 +449,12 @@ static Node *apply_scan(Maker *maker, Node *x) {
   Loop *loop = ingot_loop(graph, length, one_in(&maker->dice, 3));
   Node *item = ingot_item(graph, loop, x), *carries[3], *next[3];
   int count = 1 + roll(&maker->dice, 3);
+  /* In a delay line, a carry depends on the leaves only by way of the one before it, a step later. */
+  bool delays = one_in(&maker->dice, 3);
   for (int i = 0; i < count; i++) {
-    Shape shape = i == 2 ? thinned(maker, item->shape) : item->shape;
-    carries[i] = ingot_carry(
-        graph, loop, one_in(&maker->dice, 3) ? ingot_constant(graph, TYPE_FLOAT, shape, 0) : shaped(maker, shape));
+    Shape shape = i == 2 && !delays ? thinned(maker, item->shape) : item->shape;
+    bool zeros = delays || one_in(&maker->dice, 3);
+    carries[i] = ingot_carry(graph, loop, zeros ? ingot_constant(graph, TYPE_FLOAT, shape, 0) : shaped(maker, shape));
   }
 
   NodeList outside = maker->pool;
@@ -447,7 +469,10 @@ static Node *apply_scan(Maker *maker, Node *x) {
   for (int steps = roll(&maker->dice, 4); steps > 0; steps--)
     last = step(maker);
   for (int i = 0; i < count; i++) {
-    next[i] = next_carry(maker, carries[i], i ? next[i - 1] : last);
+    if (delays && i)
+      next[i] = one_in(&maker->dice, 2) ? carries[i - 1] : binary(maker, OP_SUB, carries[i - 1], carries[i]);
+    else
+      next[i] = next_carry(maker, carries[i], i ? next[i - 1] : last);
     PUSH(graph->context, maker->pool, next[i]);
   }
   Node *scan = ingot_scan(graph, loop, carries, next, count);
@@ -465,11 +490,12 @@ static Node *apply_scan(Maker *maker, Node *x) {
 /* Growth. */
 
 static Node *step(Maker *maker) {
-  static Recipe *const recipes[] = {
-      apply_unary,    apply_unary,    apply_unary,    apply_binary,    apply_binary,  apply_binary,  apply_binary,
-      apply_select,   apply_ints,     apply_identity, apply_reduce,    apply_reduce,  apply_softmax, apply_contract,
-      apply_contract, apply_contract, apply_reshape,  apply_permute,   apply_permute, apply_slice,   apply_pad,
-      apply_concat,   apply_window,   apply_fold,     apply_broadcast, apply_image,   apply_index,   apply_scan};
+  static Recipe *const recipes[] = {apply_unary,    apply_unary,   apply_unary,   apply_binary,   apply_binary,
+                                    apply_binary,   apply_binary,  apply_select,  apply_ints,     apply_identity,
+                                    apply_reduce,   apply_reduce,  apply_softmax, apply_contract, apply_contract,
+                                    apply_contract, apply_reshape, apply_permute, apply_permute,  apply_slice,
+                                    apply_pad,      apply_concat,  apply_window,  apply_fold,     apply_broadcast,
+                                    apply_image,    apply_index,   apply_scan,    apply_scan,     apply_pieces};
   int back = one_in(&maker->dice, 6) ? roll(&maker->dice, maker->pool.count) : 0;
   Node *x = maker->pool.items[maker->pool.count - 1 - back];
   if (x->shape.rank == 0 || x->shape.rank > POOL_RANK) x = apply_reshape(maker, x);

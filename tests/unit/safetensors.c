@@ -245,11 +245,14 @@ static void no_cut_or_damaged_file_is_half_loaded(void **state) {
   save_example("file");
   const Image whole = read_image("file");
   const Params zeros = {0};
+  uint64_t length;
+  memcpy(&length, whole.bytes, 8);
   for (size_t at = 0; at < whole.size; at++) {
     Params params = zeros;
     Image image = whole;
     image.size = at;
     assert_int_equal(load_image(image, &params, NULL), INGOT_ERROR_FORMAT);
+    assert_says(at < 10 ? "it has only" : at < 8 + length ? "truncated: the header" : "truncated: '");
     for (const char *byte = "\"\\{}[],:09\377"; *byte; byte++) {
       image = whole;
       image.bytes[at] = *byte;
