@@ -1,4 +1,5 @@
 /* `ingot run`: predictions, a batch at a time, or for sound through the model's stream. */
+#include "cli/output.h"
 #include "cli/predictions.h"
 #include "engine/stream.h"
 
@@ -71,7 +72,7 @@ void ingot_command_run(Job *job) {
   else
     predict_batches(job, &dataset, predictions);
   ingot_predictions_commit(predictions);
-  if (fflush(stdout) || ferror(stdout)) return; /* main reports it, as the only line */
+  ingot_flush_printed(job); /* so that a failure is the only line */
   if (job->description->has_optimizer && !ingot_job_has_weights(job))
     fprintf(stderr, "%s: warning: without --weights the model is untrained\n", job->description->file);
 }

@@ -104,6 +104,8 @@ static void use_runtime(void) {
   ingot_load_options options = {.partial = 1,
                                 .ignore = (const char *[]){"body.*"},
                                 .ignore_count = 1,
+                                .optional = (const char *[]){"spare.*"},
+                                .optional_count = 1,
                                 .optional_prefix = "model.",
                                 .adapters = &adapter,
                                 .adapter_count = 1,

@@ -6,7 +6,7 @@ return nn.model {
   batch = 2,
   input = nn.int { 8 },
   stream = { axis = 1, capacity = 32, carry = true },
-  load = { ignore = { "unused.*" }, optional_prefix = "model." },
+  load = { ignore = { "unused.*" }, optional = { "2.*" }, optional_prefix = "model." },
   net = nn.sequential { nn.embedding(128, config.width), nn.lstm(3), nn.linear(128) },
   loss = nn.cross_entropy(),
   optimizer = nn.sgd { lr = 0.5, momentum = 0.9 },

@@ -28,9 +28,10 @@ ingot build layers.lua --weights layers.safetensors --save again/layers.safetens
 
 ingot run houses.lua --input houses.csv --weights houses.safetensors --threads 2 --engine auto --top 0 \
   --header 1 --delimiter , --decimal point --encoding UTF-8 --columns size=area,rooms --output price=price.csv \
-  --output kind=kind.npy >&2
+  -o kind=kind.npy >&2
 head -n 4 price.csv
-ingot eval houses.lua --input houses.csv --target price=price --weights houses.safetensors --json >scores.json
+ingot eval houses.lua --input houses.csv --target price=price --weights houses.safetensors --drop-missing --json \
+  >scores.json
 field loss <scores.json
 field price_error <scores.json
 ingot build houses.lua -o c --arch portable --weights houses.safetensors --save again/houses.safetensors \
