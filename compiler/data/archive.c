@@ -1,6 +1,7 @@
 /* .npz through minizip, and safetensors through the runtime's reader of headers. */
 #include "data/archive.h"
 
+#include "data/formats.h"
 #include "ingot_internal.h"
 
 #include <minizip/unzip.h>
@@ -77,22 +78,39 @@ static _Noreturn void fail_damaged(const Walk *walk) {
   ingot_fail(walk->context, "%s: the .npz file is damaged or truncated", walk->file->name);
 }
 
-static void inflate_member(Walk *walk, uint64_t size) {
-  if (size > UNPACKED_LIMIT)
-    ingot_fail(walk->context, "%s: it comes to more than %zu GiB; save it as .npy", member_name(walk),
-               UNPACKED_LIMIT >> 30);
-  unsigned char *bytes = walk->array->allocation = malloc(size + 1);
+/* Extends the member's allocation from `done` bytes to `size`. */
+static void inflate_up_to(Walk *walk, uint64_t done, uint64_t size) {
+  unsigned char *bytes = realloc(walk->array->allocation, size + 1);
   if (!bytes)
     ingot_fail(walk->context, "%s: out of memory: cannot allocate %zu bytes", member_name(walk), (size_t)size);
-  for (uint64_t done = 0; done < size;) {
+  walk->array->allocation = bytes;
+  while (done < size) {
     int got = unzReadCurrentFile(walk->zip, bytes + done, (unsigned)ingot_min((int64_t)(size - done), 1 << 30));
     if (got <= 0) fail_damaged(walk);
     done += (uint64_t)got;
   }
+}
+
+/* The size that the zip file gives is believed only if the file could hold it, and the array's own header agrees. */
+static void inflate_member(Walk *walk, uint64_t size) {
+  enum { BEST_DEFLATE_RATIO = 1032 };
+  if (size > UNPACKED_LIMIT)
+    ingot_fail(walk->context, "%s: it comes to more than %zu GiB; save it as .npy", member_name(walk),
+               UNPACKED_LIMIT >> 30);
+  if (size / BEST_DEFLATE_RATIO > (uint64_t)walk->file->rows) fail_damaged(walk);
+  uint64_t start = size < ARRAY_HEADER_LIMIT ? size : ARRAY_HEADER_LIMIT;
+  inflate_up_to(walk, 0, start);
+  ingot_error error;
+  if (!ingot_check_array_file(member_name(walk), walk->array->allocation, size, &(ArrayHeader){0}, &error))
+    ingot_fail(walk->context, "%s", error.message);
+  inflate_up_to(walk, start, size);
   if (unzCloseCurrentFile(walk->zip) != UNZ_OK) fail_damaged(walk);
 }
 
 static void read_member(Walk *walk, const unz_file_info64 *info) {
+  if (info->uncompressed_size == UINT32_MAX) /* the mark of a 64-bit size, which minizip 1.1 leaves unread */
+    ingot_fail(walk->context, "%s: it comes to 4 GiB or more, which this minizip cannot read; save it as .npy",
+               member_name(walk));
   if (unzOpenCurrentFile(walk->zip) != UNZ_OK) fail_damaged(walk);
   uint64_t start = unzGetCurrentFileZStreamPos64(walk->zip), size = info->uncompressed_size;
   if (info->compression_method)

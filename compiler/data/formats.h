@@ -25,6 +25,10 @@ bool ingot_is_idx(const unsigned char *bytes, size_t size);
 bool ingot_read_idx_header(const char *name, const unsigned char *bytes, size_t size, ArrayHeader *header,
                            ingot_error *error);
 
+/* Whether a file of `size` bytes is the whole array that its header declares. It reads only that header. */
+bool ingot_check_array_file(const char *name, const unsigned char *bytes, size_t size, ArrayHeader *header,
+                            ingot_error *error);
+
 /* Fills in what precedes this machine's row-major floats in a .npy file, and returns its size. */
 size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], int64_t rows, const Shape *row);
 

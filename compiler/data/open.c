@@ -14,6 +14,9 @@
 #include <linux/mman.h>
 #endif
 
+/* Past the free bytes, a gzipped file that declares no size may unpack to this many times its own. */
+enum { FREE_UNPACKED_BYTES = 1 << 28, UNPACKED_RATIO_LIMIT = 200 };
+
 static bool read_header(const char *name, const unsigned char *bytes, size_t size, ArrayHeader *header,
                         ingot_error *error) {
   if (ingot_is_npy(bytes, size)) return ingot_read_npy_header(name, bytes, size, header, error);
@@ -32,6 +35,17 @@ static bool measure(const char *name, const ArrayHeader *header, size_t *size, i
   }
   *size = header->size + bytes;
   return true;
+}
+
+bool ingot_check_array_file(const char *name, const unsigned char *bytes, size_t size, ArrayHeader *header,
+                            ingot_error *error) {
+  size_t needed = 0;
+  if (!read_header(name, bytes, size, header, error) || !measure(name, header, &needed, error)) return false;
+  if (size < needed)
+    return ingot_report(error, "%s: the file is truncated: it has %zu bytes but its header declares %zu", name, size,
+                        needed);
+  return size == needed ||
+         ingot_report(error, "%s: it goes on past the %zu bytes that its header declares", name, needed);
 }
 
 static size_t column_major_index(const ArrayHeader *header, size_t index) {
@@ -63,13 +77,7 @@ static bool normalize(Array *array, const ArrayHeader *header, ingot_error *erro
 bool ingot_array_parse(Array *array, const char *name, const void *bytes, size_t size, ingot_error *error) {
   *array = (Array){.name = name};
   ArrayHeader header = {0};
-  size_t needed = 0;
-  if (!read_header(name, bytes, size, &header, error) || !measure(name, &header, &needed, error)) return false;
-  if (size < needed)
-    return ingot_report(error, "%s: the file is truncated: it has %zu bytes but its header declares %zu", name, size,
-                        needed);
-  if (size > needed)
-    return ingot_report(error, "%s: it goes on past the %zu bytes that its header declares", name, needed);
+  if (!ingot_check_array_file(name, bytes, size, &header, error)) return false;
   array->element = header.element;
   array->rows = header.extent[0];
   array->row.rank = header.rank - 1;
@@ -105,17 +113,36 @@ static bool read_up_to(gzFile stream, const char *path, Buffer *buffer, size_t l
   return true;
 }
 
+static bool refuse_size(const char *path, ingot_error *error) {
+  return ingot_report(error, "%s: it comes to more than %zu GiB; give it as a plain file", path, UNPACKED_LIMIT >> 30);
+}
+
 /* An array is read no further than its header says. Asking for one byte more makes zlib reach the checksum, and shows
  * any surplus. */
-static bool read_rest(gzFile stream, const char *path, Buffer *buffer, ingot_error *error) {
+static bool read_array(gzFile stream, const char *path, Buffer *buffer, ingot_error *error) {
   ArrayHeader header = {0};
-  size_t size = UNPACKED_LIMIT;
-  if ((ingot_is_npy(buffer->bytes, buffer->size) || ingot_is_idx(buffer->bytes, buffer->size)) &&
-      !(read_header(path, buffer->bytes, buffer->size, &header, error) && measure(path, &header, &size, error)))
+  size_t size = 0;
+  if (!read_header(path, buffer->bytes, buffer->size, &header, error) || !measure(path, &header, &size, error))
     return false;
-  if (!read_up_to(stream, path, buffer, (size < UNPACKED_LIMIT ? size : UNPACKED_LIMIT) + 1, error)) return false;
-  return buffer->size <= UNPACKED_LIMIT ||
-         ingot_report(error, "%s: it comes to more than %zu GiB; give it as a plain file", path, UNPACKED_LIMIT >> 30);
+  return size > UNPACKED_LIMIT ? refuse_size(path, error) : read_up_to(stream, path, buffer, size + 1, error);
+}
+
+/* Anything else shows its size only by ending, so how well it was packed is watched on the way. A pipe hides that. */
+static bool read_unmeasured(gzFile stream, const char *path, Buffer *buffer, ingot_error *error) {
+  for (size_t limit = FREE_UNPACKED_BYTES; limit <= UNPACKED_LIMIT; limit += FREE_UNPACKED_BYTES) {
+    if (!read_up_to(stream, path, buffer, limit + 1, error)) return false;
+    if (buffer->size <= limit) return true;
+    int64_t packed = gzoffset(stream);
+    if (packed > 0 && (int64_t)limit / packed >= UNPACKED_RATIO_LIMIT)
+      return ingot_report(error, "%s: it unpacks to more than %d MiB and %d times its size; give it as a plain file",
+                          path, FREE_UNPACKED_BYTES >> 20, UNPACKED_RATIO_LIMIT);
+  }
+  return refuse_size(path, error);
+}
+
+static bool read_rest(gzFile stream, const char *path, Buffer *buffer, ingot_error *error) {
+  bool is_array = ingot_is_npy(buffer->bytes, buffer->size) || ingot_is_idx(buffer->bytes, buffer->size);
+  return (is_array ? read_array : read_unmeasured)(stream, path, buffer, error);
 }
 
 /* Gathering shuffled rows from small pages is spent mostly on misses of the TLB. */

@@ -148,7 +148,7 @@ int64_t ingot_scan_records(Context *context, const Array *text, char delimiter, 
   csv_init(&scan.parser, CSV_REPALL_NL);
   csv_set_delim(&scan.parser, (unsigned char)delimiter);
   csv_set_space_func(&scan.parser, delimiter == ' ' ? is_nothing : is_space);
-  csv_set_blk_size(&scan.parser, 1 << 20);
+  csv_set_blk_size(&scan.parser, (size_t)ingot_min(text->rows + 2, 1 << 20));
   bool sound = ingot_try(context, scan_lines, &scan);
   csv_free(&scan.parser);
   if (sound) return scan.open_quote;

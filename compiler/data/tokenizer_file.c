@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { ID_LIMIT = 1 << 24, SPLITTER_LIMIT = 64 };
+enum { ID_LIMIT = 1 << 24, SPLITTER_LIMIT = 64, TEMPLATE_LIMIT = 4096 };
 
 /* What the ByteLevel pre-tokenizer means by a word. */
 static const char WORD_PATTERN[] = "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
@@ -41,9 +41,11 @@ static bool is_set(const json_t *object, const char *key) {
   return json_is_true(value) || json_number_value(value) != 0 || json_string_length(value);
 }
 
+/* The tokenizer's size covers every id that it can give. */
 static int32_t read_id(Tokenizer *tokenizer, const json_t *id) {
   require(tokenizer, json_is_integer(id) && json_integer_value(id) >= 0 && json_integer_value(id) < ID_LIMIT,
           "each id must be a whole number from 0 to 16777215");
+  tokenizer->size = (int32_t)ingot_max(tokenizer->size, json_integer_value(id) + 1);
   return (int32_t)json_integer_value(id);
 }
 
@@ -62,7 +64,7 @@ static const char *with_unicode_spaces(Context *context, const char *pattern) {
 }
 
 static void add_splitter(Tokenizer *tokenizer, Splitter splitter, const char *pattern, bool literal) {
-  require(tokenizer, tokenizer->splitters.count < SPLITTER_LIMIT, "it has too many pre-tokenizers");
+  require(tokenizer, tokenizer->splitters.count < SPLITTER_LIMIT, "it has more than 64 pre-tokenizers");
   PUSH(&tokenizer->context, tokenizer->splitters, splitter);
   if (!pattern) return;
   const char *source = literal ? pattern : with_unicode_spaces(&tokenizer->context, pattern);
@@ -131,6 +133,8 @@ static void read_template(Tokenizer *tokenizer, const json_t *processor) {
     require(tokenizer, name ? json_is_array(ids) : list == &tokenizer->before,
             "a template needs one sequence, and ids for its special tokens");
     if (!name) list = &tokenizer->after;
+    require(tokenizer, (size_t)list->count + json_array_size(ids) <= TEMPLATE_LIMIT,
+            "its template puts more than 4096 tokens before or after a text");
     for (size_t j = 0; j < json_array_size(ids); j++)
       PUSH(&tokenizer->context, *list, read_id(tokenizer, json_array_get(ids, j)));
   }
@@ -173,7 +177,6 @@ static void read_added_tokens(Tokenizer *tokenizer, const json_t *list) {
     PUSH(&tokenizer->context, tokenizer->added,
          (AddedToken){{content, strlen(content)}, id, is_set(token, "normalized")});
     tokenizer->starts_added[(unsigned char)*content] = true;
-    tokenizer->size = (int32_t)ingot_max(tokenizer->size, id + 1);
   }
 }
 
@@ -210,7 +213,7 @@ static void read_vocabulary(Tokenizer *tokenizer, const json_t *model) {
   }
   const char *spelling;
   json_object_foreach(vocabulary, spelling, id) {
-    tokenizer->size = (int32_t)ingot_max(tokenizer->size, read_id(tokenizer, id) + 1);
+    read_id(tokenizer, id);
   }
   tokenizer->texts = NEW(&tokenizer->context, Bytes, tokenizer->size);
   json_object_foreach(vocabulary, spelling, id) {
@@ -240,7 +243,7 @@ static Bytes bytes_of(const json_t *string) {
 /* A merge is "left right" or ["left", "right"]. */
 static void read_merges(Tokenizer *tokenizer, const json_t *model) {
   const json_t *vocabulary = json_object_get(model, "vocab"), *merges = json_object_get(model, "merges");
-  require(tokenizer, json_array_size(merges) < ID_LIMIT, "it has too many merges");
+  require(tokenizer, json_array_size(merges) < ID_LIMIT, "it has more than 16777215 merges");
   while (tokenizer->merge_mask < 2 * json_array_size(merges))
     tokenizer->merge_mask = 2 * tokenizer->merge_mask + 1;
   tokenizer->merges = NEW(&tokenizer->context, Merge, tokenizer->merge_mask + 1);

@@ -70,7 +70,7 @@ int64_t ingot_task_block(const Kernel *kernel, const Nest *outside, int axis, in
   for (int i = 0; i < outside->count; i++)
     tasks *= block_count(kernel, outside->levels[i]);
   if (ingot_worth_threads(kernel)) {
-    int64_t wanted = ingot_min(ENOUGH_TASKS, (int64_t)kernel->cycles / TASK_CYCLES);
+    int64_t wanted = kernel->cycles < ENOUGH_TASKS * TASK_CYCLES ? (int64_t)kernel->cycles / TASK_CYCLES : ENOUGH_TASKS;
     blocks = ingot_max(blocks, wanted / tasks);
   }
   return ingot_round_up(ingot_ceil_div(extent, blocks), unit);

@@ -5,13 +5,6 @@ static Node *move(Graph *graph, Op op, Node *x, Shape shape, Attributes attribut
   return ingot_node(graph, op, x->type, shape, &x, 1, &attributes);
 }
 
-/* Keeps products and sums of a few such amounts within 64 bits. */
-static void check_amount(Graph *graph, const char *what, int64_t amount, int64_t least) {
-  if (amount < least || amount > INT32_MAX)
-    ingot_fail(graph->context, "%s must be between %lld and %d, not %lld", what, (long long)least, INT32_MAX,
-               (long long)amount);
-}
-
 Node *ingot_reshape(Graph *graph, Node *x, Shape shape) {
   if (ingot_shape_equal(&x->shape, &shape)) return x;
   if (ingot_shape_size(&shape) != ingot_size(x))
@@ -64,9 +57,9 @@ Node *ingot_broadcast(Graph *graph, Node *x, Shape shape) {
 
 Node *ingot_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t count, int64_t step) {
   ingot_check_axis(graph, x, axis);
-  check_amount(graph, "a slice's length", count, 1);
-  check_amount(graph, "a slice's start", start, 0);
-  check_amount(graph, "a slice's step", step, -INT32_MAX);
+  ingot_check_amount(graph, "a slice's length", count, 1);
+  ingot_check_amount(graph, "a slice's start", start, 0);
+  ingot_check_amount(graph, "a slice's step", step, -INT32_MAX);
   if (!step) ingot_fail(graph->context, "a slice's step cannot be 0");
   int64_t last = start + (count - 1) * step, extent = x->shape.extent[axis];
   if (start >= extent || last < 0 || last >= extent)
@@ -80,9 +73,9 @@ Node *ingot_slice(Graph *graph, Node *x, int axis, int64_t start, int64_t count,
 }
 
 static int64_t count_windows(Graph *graph, int64_t extent, int64_t size, int64_t step, int64_t dilation) {
-  check_amount(graph, "a window's size", size, 1);
-  check_amount(graph, "a stride", step, 1);
-  check_amount(graph, "a dilation", dilation, 1);
+  ingot_check_amount(graph, "a window's size", size, 1);
+  ingot_check_amount(graph, "a stride", step, 1);
+  ingot_check_amount(graph, "a dilation", dilation, 1);
   int64_t span = (size - 1) * dilation + 1;
   if (span > extent)
     ingot_fail(graph->context, "a window that spans %lld does not fit in an axis of %lld", (long long)span,
@@ -101,7 +94,7 @@ Node *ingot_fold(Graph *graph, Node *x, int axis, int64_t extent, int64_t step, 
   ingot_check_type(graph, OP_FOLD, x);
   ingot_check_axis(graph, x, axis);
   int last = x->shape.rank - 1;
-  check_amount(graph, "a fold's extent", extent, 1);
+  ingot_check_amount(graph, "a fold's extent", extent, 1);
   if (axis == last || count_windows(graph, extent, x->shape.extent[last], step, dilation) < x->shape.extent[axis])
     ingot_fail(graph->context, "cannot fold %s into %lld along axis %d", ingot_shape_of(graph, x), (long long)extent,
                axis);
@@ -112,9 +105,9 @@ Node *ingot_fold(Graph *graph, Node *x, int axis, int64_t extent, int64_t step, 
 
 Node *ingot_pad(Graph *graph, Node *x, int axis, int64_t before, int64_t after, int64_t step, double value) {
   ingot_check_axis(graph, x, axis);
-  check_amount(graph, "padding", before, -INT32_MAX);
-  check_amount(graph, "padding", after, -INT32_MAX);
-  check_amount(graph, "a stride", step, 1);
+  ingot_check_amount(graph, "padding", before, -INT32_MAX);
+  ingot_check_amount(graph, "padding", after, -INT32_MAX);
+  ingot_check_amount(graph, "a stride", step, 1);
   Shape shape = x->shape;
   shape.extent[axis] = before + (x->shape.extent[axis] - 1) * step + 1 + after;
   Node *filler = ingot_constant(graph, x->type, shape, value);

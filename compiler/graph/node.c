@@ -140,6 +140,12 @@ void ingot_check_axis(Graph *graph, const Node *x, int axis) {
     ingot_fail(graph->context, "axis %d is out of range for %s", axis, ingot_shape_of(graph, x));
 }
 
+void ingot_check_amount(Graph *graph, const char *what, int64_t amount, int64_t least) {
+  if (amount < least || amount > INT32_MAX)
+    ingot_fail(graph->context, "%s must be between %lld and %d, not %lld", what, (long long)least, INT32_MAX,
+               (long long)amount);
+}
+
 Node *ingot_input(Graph *graph, const char *name, Type type, Shape shape) {
   Attributes attributes = {.data = ingot_format(graph->context, "%s", name), .serial = ++graph->serial};
   return ingot_node(graph, OP_INPUT, type, shape, NULL, 0, &attributes);
@@ -199,6 +205,7 @@ Node *ingot_custom(Graph *graph, Node *value, Node *const *tensors, int count, c
 Node *ingot_checked(Graph *graph, Node *indices, int64_t limit) {
   if (indices->type != TYPE_INT)
     ingot_fail(graph->context, "indices must be int, not %s", ingot_type_name(indices->type));
+  ingot_check_amount(graph, "the limit of an index", limit, 1);
   if (indices->op == OP_CHECKED && indices->attributes.number <= (double)limit) return indices;
   return ingot_node(graph, OP_CHECKED, TYPE_INT, indices->shape, &indices, 1, &(Attributes){.number = (double)limit});
 }

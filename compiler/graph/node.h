@@ -43,6 +43,9 @@ Node *ingot_move_axis(Graph *graph, Node *x, int from, int to);
 void ingot_check_type(Graph *graph, Op op, const Node *x);
 void ingot_check_axis(Graph *graph, const Node *x, int axis);
 
+/* Fails unless an amount lies between `least` and INT32_MAX, which keeps products and sums of a few within 64 bits. */
+void ingot_check_amount(Graph *graph, const char *what, int64_t amount, int64_t least);
+
 static inline const char *ingot_shape_of(Graph *graph, const Node *node) {
   return ingot_shape_text(graph->context, &node->shape);
 }

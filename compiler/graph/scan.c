@@ -3,6 +3,7 @@
 
 Loop *ingot_loop(Graph *graph, int64_t length, bool reverse) {
   if (length < 1) ingot_fail(graph->context, "a scan needs at least one step");
+  ingot_check_amount(graph, "a scan's length", length, 1);
   return ingot_duplicate(graph->context, &(Loop){.length = length, .reverse = reverse, .open = true}, 1, sizeof(Loop));
 }
 

@@ -109,7 +109,7 @@ static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
   if (!across_lanes) outer *= share;
   for (int i = 0; i < kernel->instruction_count; i++) {
     const Instruction *instruction = &kernel->instructions[i];
-    if (!suits_vectors(instruction, axis, lanes)) return INFINITY;
+    if (extent > 1 && !suits_vectors(instruction, axis, lanes)) return INFINITY;
     bool reduces = instruction->kind == INSTRUCTION_REDUCE;
     if (reduces && across_lanes) cycles += outer * ACROSS_LANES_CYCLES;
     if ((instruction->inner || reduces) && kernel->form == FORM_TILE) continue;

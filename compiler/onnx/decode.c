@@ -12,7 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STACK_LIMIT = 128 << 10 };
+/* Past the free bytes, the decoded messages may take this many times the size of the file. */
+enum { STACK_LIMIT = 128 << 10, FREE_DECODED_BYTES = 1 << 28, DECODED_RATIO_LIMIT = 64 };
 #define ELEMENT_LIMIT ((int64_t)1 << 40)
 
 typedef struct {
@@ -20,16 +21,22 @@ typedef struct {
   const ProtobufCMessageDescriptor *descriptor;
   const uint8_t *bytes;
   size_t size;
+  uint64_t allocated;
   uintptr_t stack;
   ProtobufCMessage *message;
 } Decoding;
 
-/* protobuf-c recurses without limit, but allocates at each level, so this is where nesting can be bounded. */
+/* protobuf-c recurses without limit, and copies a message's lists each time that the file repeats the message. It
+ * allocates for both, so this is where they can be bounded. */
 static void *allocate(void *argument, size_t size) {
-  const Decoding *decoding = argument;
+  Decoding *decoding = argument;
   uintptr_t stack = (uintptr_t)__builtin_frame_address(0);
   if ((stack < decoding->stack ? decoding->stack - stack : stack - decoding->stack) > STACK_LIMIT)
     ingot_fail(decoding->context, "malformed: its messages are nested too deeply");
+  decoding->allocated += size;
+  if (decoding->allocated > FREE_DECODED_BYTES + (uint64_t)DECODED_RATIO_LIMIT * decoding->size)
+    ingot_fail(decoding->context, "malformed: it decodes to more than %d MiB and %d times its size",
+               FREE_DECODED_BYTES >> 20, DECODED_RATIO_LIMIT);
   return ingot_allocate(decoding->context, size, 1);
 }
 

@@ -6,3 +6,5 @@ ingot_add_test(onnx_commands commands.c builder.c ../cli/harness.c)
 add_dependencies(test_onnx_commands ingot)
 target_compile_definitions(test_onnx_commands PRIVATE $<$<NOT:$<BOOL:${INGOT_JIT}>>:WITHOUT_JIT>)
 target_link_libraries(test_onnx_commands PRIVATE ingot_data)
+
+ingot_add_test(onnx_limits limits.c builder.c ../cli/harness.c)

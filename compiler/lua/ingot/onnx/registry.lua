@@ -28,6 +28,8 @@ local check = require "ingot.check"
 
 local registry = {}
 
+local MAX_LISTED = 1048576
+
 ---@type table<string, Operator>
 registry.operators = {}
 
@@ -65,6 +67,14 @@ end
 ---@param ... any
 function registry.supports(condition, format, ...)
   check.that(condition, format .. " is not supported", ...)
+end
+
+---Bounds the work that is done at import for each element of an axis.
+---@param extent integer
+---@return integer extent
+function registry.listed(extent)
+  registry.supports(extent <= MAX_LISTED, "an axis of more than %d elements", MAX_LISTED)
+  return extent
 end
 
 ---What a table has for the value of an attribute.

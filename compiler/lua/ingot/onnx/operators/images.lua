@@ -123,7 +123,7 @@ define("AveragePool", "tensor", sliding { ceil_mode = 0, count_include_pad = 0 }
   for index, slide in ipairs((read_slides(node, x, node.kernel_shape))) do
     local margin = node.count_include_pad ~= 0 and 1 or 0
     local first, last = -margin * slide.before, x:size(index + 1) - 1 + margin * slide.after
-    local shares = values.generate("float", { y:size(index + 1) }, function(window)
+    local shares = values.generate("float", { registry.listed(y:size(index + 1)) }, function(window)
       local start = window * slide.stride - slide.before
       local lowest = math.max(-((start - first) // slide.dilation), 0)
       return 1 / math.max(math.min((last - start) // slide.dilation, slide.size - 1) - lowest + 1, 1)
@@ -180,7 +180,7 @@ local function resize_axis(node, x, axis, count, scale)
     return x
   end
   local repeats = not is_linear and count % extent == 0
-  for index = 1, count do
+  for index = 1, registry.listed(count) do
     local source = values.convert(math.max(0, math.min(locate(index - 1, scale, extent, count), extent - 1)), "float")
     below[index] = round(source)
     above[index], weights[index] = math.min(below[index] + 1, extent - 1), source - below[index]

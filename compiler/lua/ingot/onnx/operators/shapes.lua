@@ -8,6 +8,8 @@ local values = require "ingot.onnx.values"
 local F, define, supports = library.F, registry.define, registry.supports
 local INTEGER, INTEGERS = registry.INTEGER, registry.INTEGERS
 
+local MAX_PIECES = 65536
+
 -- graph.lua takes a Constant that holds a tensor, and an Identity, as another name for a value.
 define("Identity", "value", {}, function(_, x)
   return x
@@ -141,6 +143,7 @@ end)
 ---@return Value[]
 local function split(x, axis, count, sizes)
   local extent, start, pieces = x:size(axis), 0, {}
+  supports(count <= MAX_PIECES, "a split into more than %d pieces", MAX_PIECES)
   for position = 1, count do
     local size = type(sizes) == "table" and sizes[position] or math.min(sizes --[[@as integer]], extent - start)
     check.that(size >= 0 and size <= extent - start, "the sizes do not add up to %d", extent)
