@@ -61,7 +61,10 @@ Node *ingot_stack(Graph *graph, Node *scan, Node *value) {
   Shape shape = ingot_shape_insert(graph, value->shape, 0, loop->length);
   if (!value->loop) return ingot_broadcast(graph, value, shape);
   if (value->op == OP_ITEM) return value->inputs[0];
-  if (value->op == OP_RESHAPE) return ingot_reshape(graph, ingot_stack(graph, scan, value->inputs[0]), shape);
+  Node *source = value;
+  while (source->op == OP_RESHAPE)
+    source = source->inputs[0];
+  if (source != value) return ingot_reshape(graph, ingot_stack(graph, scan, source), shape);
   return ingot_node(graph, OP_STACK, value->type, shape, (Node *[]){scan, value}, 2, NULL);
 }
 

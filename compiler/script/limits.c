@@ -7,7 +7,7 @@
 #include <time.h>
 
 enum { MEMORY_LIMIT_MIB = 1024, GRAPH_LIMIT_MIB = 2048 };
-enum { HOOK_INSTRUCTIONS = 10000, SLOW_BLOCK_BYTES = 1 << 20 };
+enum { HOOK_INSTRUCTIONS = 10000, SLOW_BLOCK_BYTES = 1 << 16 };
 
 static const char TOO_LONG[] = "the script has run for too long: is there an endless loop?";
 

@@ -29,9 +29,9 @@ static void the_library_stops_loops_with_no_timer_and_no_handler(void **state) {
   (void)state;
   for (int i = 0; i < COUNT_OF(loops); i++) {
     ingot_error error;
-    write_statements(loops[i]);
+    write_text("m.lua", loops[i]);
     assert_null(ingot_model_open("m.lua", &(ingot_model_options){.script_timeout = 0.1}, &error));
-    assert_contains(error.message, "m.lua:2: ");
+    assert_contains(error.message, "m.lua:1: ");
     assert_contains(error.message, TOO_LONG " If it needs more than 0.1 s, raise the option script_timeout");
   }
   struct sigaction action;
@@ -49,15 +49,15 @@ static void the_command_stops_calls_into_c_that_no_hook_sees(void **state) {
       "table.concat(setmetatable({}, { __index = table.concat }), '', 1, 1 << 60)",
   };
   for (int i = 0; i < COUNT_OF(calls); i++) {
-    write_statements(calls[i]);
+    write_text("m.lua", calls[i]);
     refuse(1, "m.lua: " TOO_LONG " If it needs more than 0.1 s, raise --script-timeout", BRIEFLY);
   }
 }
 
 static void a_loop_is_stopped_wherever_the_script_runs(void **state) {
   (void)state;
-  write_statements(LOOPS);
-  refuse(1, "m.lua:2: " TOO_LONG, "timeout 60 ingot check m.lua --script-timeout 1");
+  write_text("m.lua", LOOPS);
+  refuse(1, "m.lua:1: " TOO_LONG, "timeout 60 ingot check m.lua --script-timeout 2");
   write_forward("while x:size(0) == 1 do end return x");
   refuse(1, TOO_LONG, BRIEFLY);
   write_script("return nn.model { input = nn.float { 1 }, net = nn.linear(1), loss = nn.mse(), optimizer = nn.sgd {},\n"
@@ -132,7 +132,6 @@ static void a_deep_chain_compiles_or_is_refused(void **state) {
   (void)state;
   write_forward("for _ = 1, 100000 do x = x:sin() end return x");
   refuse(1, "m.lua:2: net (sin): the model has a chain of more than 20000 operations", "ingot check m.lua");
-  /* The labels of the gather are checked first, so the scheduler meets the whole chain at once. */
   write_forward("local y = x for _ = 1, 19990 do y = y:sin() end return x:gather(1, y:int())");
   succeed("ingot check m.lua");
   write_forward(

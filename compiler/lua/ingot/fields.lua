@@ -30,7 +30,8 @@ local HEADERS = [[ alloca arm_bf16 arm_fp16 arm_neon assert complex ctype endian
   windows ]]
 
 -- The C library has a NAME_init or a NAME_load for each of these, and for the types of pthread.h.
-local LIBRARY_PREFIXES = " aio atomic cnd mtx obstack posix_spawn_file_actions posix_spawnattr res sem "
+local LIBRARY_PREFIXES = [[ aio atomic cnd fanotify inet6_opt inet6_option inet6_rth inotify mtx obstack
+  posix_spawn_file_actions posix_spawnattr res sem ]]
 
 -- How the macros of NAME.h go on after the name, as patterns.
 local OWN_MACROS = { "ALIGNMENT", "BATCH", "MODEL_H", "STREAM_CAPACITY", "%u+_BYTES", ".+_COUNT", ".+_SIZE" }
