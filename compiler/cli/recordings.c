@@ -83,9 +83,9 @@ static Array join(Context *context, const char *name, const Array *parts, int co
   return whole;
 }
 
-Array ingot_read_recordings(Job *job, Dataset *dataset, Recordings *first, const char *folder, const Field *field) {
+Array ingot_read_recordings(Job *job, Dataset *dataset, Recordings *first, const char *folder, NameList paths,
+                            const Field *field) {
   Context *context = job->context;
-  NameList paths = ingot_find_recordings(context, folder);
   if (!has_targets(job, dataset))
     ingot_fail(context, "%s: without targets, sound is read one file at a time; name one, such as %s", folder,
                paths.items[0]);

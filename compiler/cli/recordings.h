@@ -21,7 +21,8 @@ NameList ingot_find_recordings(Context *context, const char *folder);
 /* The windows of one file. */
 Array ingot_read_recording(Job *job, Dataset *dataset, Recordings *first, const Array *file, const Field *field);
 
-/* The windows of the files in a folder, one file after another. */
-Array ingot_read_recordings(Job *job, Dataset *dataset, Recordings *first, const char *folder, const Field *field);
+/* The windows of a folder's files, of which there is at least one, one file after another. */
+Array ingot_read_recordings(Job *job, Dataset *dataset, Recordings *first, const char *folder, NameList paths,
+                            const Field *field);
 
 #endif

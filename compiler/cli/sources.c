@@ -32,6 +32,7 @@ typedef struct {
   Array file; /* its bytes; for FORMAT_ARRAY, the array */
   NameList members;
   ImageFolder folder;
+  NameList takes; /* the files of FORMAT_RECORDINGS */
   Table *table;
 } Source;
 
@@ -87,7 +88,9 @@ static Source *open_source(Reading *reading, const char *path, int port) {
   if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
     source->folder = ingot_image_folder(job->context, path);
     source->format = source->folder.paths.count ? FORMAT_FOLDER : FORMAT_RECORDINGS;
-    if (source->format == FORMAT_RECORDINGS && !ingot_find_recordings(job->context, path).count)
+    if (source->format == FORMAT_FOLDER) return source;
+    source->takes = ingot_find_recordings(job->context, path);
+    if (!source->takes.count)
       ingot_fail(job->context, "%s: the folder has no .png, .jpg or .jpeg files, and no .wav files at its top", path);
     return source;
   }
@@ -248,7 +251,7 @@ static void read_port(Reading *reading, int port) {
     *array = ingot_read_recording(job, reading->dataset, &reading->recordings, &source->file, field);
     break;
   case FORMAT_RECORDINGS:
-    *array = ingot_read_recordings(job, reading->dataset, &reading->recordings, source->path, field);
+    *array = ingot_read_recordings(job, reading->dataset, &reading->recordings, source->path, source->takes, field);
     break;
   case FORMAT_TABLE: break;
   case FORMAT_TEXT:
