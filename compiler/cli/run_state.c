@@ -3,6 +3,7 @@
 
 #include "base/headroom.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
@@ -102,13 +103,16 @@ void ingot_read_run_state(Training *training, const char *text) {
   const char *name = "", *engine = NULL;
   if (!ingot_has_headroom_for_json(strlen(text))) ingot_exhaust(job->context, job->options.checkpoint);
   json_t *state = json_loads(text, JSON_REJECT_DUPLICATES, NULL), *history = NULL;
+  errno = 0;
   bool sound = !json_unpack(state, "{s:s, s:I, s:I, s:I, s:I, s:b, s:o}", "engine", &name, "batch", &before.batch,
                             "seed", &before.seed, "rows", &before.rows, "validation_rows", &before.validation_rows,
                             "shuffle", &before.shuffle, "history", &history) &&
                unpack_history(history, &training->history);
+  bool exhausted = !sound && errno == ENOMEM;
   for (Engine known = ENGINE_JIT; known <= ENGINE_REFERENCE; known++)
     if (!strcmp(name, ingot_engine_name(known))) engine = ingot_engine_name(known);
   json_decref(state);
+  if (exhausted) ingot_exhaust(job->context, job->options.checkpoint);
   if (!sound || !engine)
     ingot_fail(job->context, "%s: the metadata's '" RUN_STATE_KEY "' is malformed", job->options.checkpoint);
   check_settings(training, &before);

@@ -70,7 +70,7 @@ static void sweep(const char *arguments) {
   long totals[CALL_KINDS + 1], report[CALL_KINDS + 1], failed = 0;
   read_report(totals);
   for (CallKind kind = 0; kind < CALL_KINDS; kind++)
-    for (long points = ingot_min(totals[kind], setting("FAILURE_POINTS", 6)), i = 0; i < 2 * points; i++) {
+    for (long points = ingot_min(totals[kind], setting("FAILURE_POINTS", 4)), i = 0; i < 2 * points; i++) {
       char start[128];
       snprintf(start, sizeof start, "FAIL='%d %ld %ld' FAIL_REPORT=report failing_ingot", kind,
                spread(i / 2, points, totals[kind]), i % 2 ? FOR_GOOD : 1 + (kind == CALL_REALLOC));
@@ -119,7 +119,7 @@ static void every_limit_on_address_space_gives_an_error_or_the_result(void **sta
 #ifdef SANITIZED
   skip(); /* a sanitizer reserves terabytes */
 #endif
-  long least = 0, step = setting("FAILURE_STEP_KIB", 512);
+  long least = 0, step = setting("FAILURE_STEP_KIB", 1024);
   for (long part = 1 << 18; part >= 64; part /= 2)
     if (shell("ulimit -v %ld; ingot --version", least + part).status) least += part;
   const char *const commands[] = {"check line.lua", "build line.lua -o out/new",

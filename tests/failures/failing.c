@@ -31,10 +31,12 @@ void *UNDERLYING(calloc)(size_t count, size_t size);
 void *UNDERLYING(realloc)(void *block, size_t size);
 void UNDERLYING(free)(void *block);
 
-static atomic_long calls[CALL_KINDS], held;
-static long first_failure, failures_left;
-static CallKind failing_kind;
-static atomic_bool spared;
+static atomic_long held;
+
+/* Only the thread that asked has failures, since a sanitizer allocates as each other one starts. */
+static _Thread_local long calls[CALL_KINDS], first_failure, failures_left;
+static _Thread_local CallKind failing_kind;
+static _Thread_local bool spared;
 
 void fail_calls(CallKind kind, long first, long count) {
   for (int i = 0; i < CALL_KINDS; i++)

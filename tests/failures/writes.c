@@ -100,6 +100,32 @@ static void a_file_that_outgrows_the_limit_leaves_the_earlier_one(void **state) 
   }
 }
 
+/* A library takes the place of fsync, the last step before a file gets its name. */
+#define WITH_SYNC "ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=$PWD/sync.so "
+
+static void replace_sync(const char *body) {
+  succeed("printf '#include <errno.h>\\n#include <signal.h>\\nint fsync(int file) { %s }' | "
+          "cc -shared -fPIC -x c - -o sync.so",
+          body);
+}
+
+static void a_disk_that_fails_at_the_last_moment_leaves_the_earlier_file(void **state) {
+  (void)state;
+  write_large_subjects();
+  replace_sync("errno = EIO; return -1;");
+  succeed("echo old >o.npy");
+  refuse(1, "o.npy: cannot write: Input/output error", WITH_SYNC RUN " --output o.npy");
+  refuse(1, "out/line.h: cannot write: Input/output error", WITH_SYNC "ingot build line.lua -o out");
+  assert_fails("o.npy: cannot write: Input/output error", WITH_SYNC TRAIN " --save o.npy");
+}
+
+static void a_signal_waits_for_a_save_to_end(void **state) {
+  (void)state;
+  replace_sync("return raise(SIGTERM);");
+  assert_int_equal(shell(WITH_SYNC TRAIN " --save w; exit $?").status, 143);
+  assert_string_equal(succeed(TRAIN " --save expected >/dev/null && cmp expected w && find . -name '*.tmp'"), "");
+}
+
 static void an_unwritable_path_is_refused_before_training(void **state) {
   (void)state;
   succeed("mkdir locked && echo old >kept && chmod a-w locked kept");
@@ -154,6 +180,8 @@ int main(void) {
       PRIVATE_TEST(every_command_reports_a_standard_output_that_fails),
       PRIVATE_TEST(a_device_or_pipe_that_fails_is_named),
       PRIVATE_TEST(a_file_that_outgrows_the_limit_leaves_the_earlier_one),
+      PRIVATE_TEST(a_disk_that_fails_at_the_last_moment_leaves_the_earlier_file),
+      PRIVATE_TEST(a_signal_waits_for_a_save_to_end),
       PRIVATE_TEST(an_unwritable_path_is_refused_before_training),
       PRIVATE_TEST(weights_that_cannot_be_saved_are_rescued),
       PRIVATE_TEST(a_run_outlives_its_log_its_plot_and_its_terminal),
