@@ -4,6 +4,7 @@
 #include "data/formats.h"
 #include "ingot_internal.h"
 
+#include <errno.h>
 #include <minizip/unzip.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,7 +75,9 @@ static int zip_succeed(voidpf walk, voidpf stream) {
   return 0;
 }
 
+/* minizip tells a failed allocation from a bad file only by what malloc leaves in errno. */
 static _Noreturn void fail_damaged(const Walk *walk) {
+  if (errno == ENOMEM) ingot_exhaust(walk->context, walk->file->name);
   ingot_fail(walk->context, "%s: the .npz file is damaged or truncated", walk->file->name);
 }
 
@@ -126,6 +129,7 @@ static void read_member(Walk *walk, const unz_file_info64 *info) {
 static void walk_zip(void *argument) {
   Walk *walk = argument;
   zlib_filefunc64_def functions = {zip_open, zip_read, NULL, zip_tell, zip_seek, zip_succeed, zip_succeed, walk};
+  errno = 0;
   walk->zip = unzOpen2_64("", &functions);
   if (!walk->zip) fail_damaged(walk);
   for (int code = unzGoToFirstFile(walk->zip); code != UNZ_END_OF_LIST_OF_FILE; code = unzGoToNextFile(walk->zip)) {

@@ -67,7 +67,7 @@ static sf_count_t file_read(void *bytes, sf_count_t count, void *argument) {
 }
 
 static void bind_function(const Reader *reader, void *library, const char *name, void *function) {
-  void *address = library ? dlsym(library, name) : NULL;
+  void *address = dlsym(library, name);
   if (!address)
     ingot_fail(reader->context, "%s: reading WAV needs " LIBRARY " (Debian's libsndfile1)", reader->file->name);
   memcpy(function, &address, sizeof address);
@@ -75,6 +75,9 @@ static void bind_function(const Reader *reader, void *library, const char *name,
 
 static void open_sound(Reader *reader) {
   void *library = dlopen(LIBRARY, RTLD_LAZY);
+  if (!library)
+    ingot_fail(reader->context, "%s: reading WAV needs " LIBRARY " (Debian's libsndfile1): %s", reader->file->name,
+               dlerror());
   bind_function(reader, library, "sf_open_virtual", &reader->open);
   bind_function(reader, library, "sf_readf_float", &reader->read);
   bind_function(reader, library, "sf_strerror", &reader->explain);
