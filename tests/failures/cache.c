@@ -72,7 +72,8 @@ static void a_damaged_entry_is_replaced(void **state) {
                                  "rm $entry && mkdir $entry && touch $entry/file"};
   for (int i = 0; i < COUNT_OF(damages); i++) {
     succeed("entry=$(echo " FOLDER "/*.so); %s", damages[i]);
-    if (compiles("") != 1 || compiles("") != 0) fail_msg("after `%s`", damages[i]);
+    int at_first = compiles("");
+    if (at_first != 1 || compiles("") != 0) fail_msg("after `%s`", damages[i]);
   }
 }
 
@@ -203,7 +204,7 @@ static void runs_at_once_survive_each_other_and_eviction(void **state) {
   (void)state;
   succeed(RUN " && " RUN " -D gain=2 && rm " FOLDER "/*");
   succeed("(while test ! -e finished; do rm -f " FOLDER "/*.so; sleep 0.01; done) &\n"
-          "(for gain in 1 2 1 2 1 2; do (for again in 1 2 3 4; do " RUN " -D gain=$gain >>out$gain 2>&1; done) & done\n"
+          "(for gain in 1 2 1 2 1 2; do (for again in 1 2 3 4; do " RUN " -D gain=$gain >>out$gain; done) & done\n"
           "wait); touch finished; wait");
   assert_string_equal(succeed("sort -n out1 out2 | uniq -c | tr -s ' \\n' ' '"), " 12 3 12 5 12 6 12 7 12 10 12 14 ");
   assert_string_equal(succeed("find \"$TOP\" -name '.ingot-compile-*'"), "");
