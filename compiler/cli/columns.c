@@ -2,6 +2,7 @@
  * that no other field takes. */
 #include "cli/columns.h"
 
+#include "cli/inherited.h"
 #include "cli/ports.h"
 #include "script/names.h"
 
@@ -171,6 +172,12 @@ static void check_count(const Matching *matching, int port) {
              port < job->description->inputs.count ? "--columns" : "--target");
 }
 
+static bool are_other_columns(const Table *table, ColumnList columns, const Field *field) {
+  for (int i = 0; has_names(table) && i < field->columns->count; i++)
+    if (ingot_table_find(table, field->columns->items[i]) != columns.items[i]) return true;
+  return false;
+}
+
 /* Names are kept only if each finds its column again. */
 static void keep_names(Job *job, const Table *table, ColumnList columns, const Field *field) {
   if (field->columns->count || !table->header) return;
@@ -235,6 +242,8 @@ void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset) {
     const Field *field = ingot_port_field(description, port);
     Table *table = ports[port].table;
     if (!table) continue;
+    if (dataset->trains && are_other_columns(table, matching.columns[port], field))
+      ingot_disinherit(job, port, names_of(job->context, table, matching.columns[port]));
     keep_names(job, table, matching.columns[port], field);
     dataset->arrays[port] = read_columns(job, table, matching.columns[port], field, dataset->trains);
   }
@@ -242,6 +251,6 @@ void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset) {
   if (first && first->dropped)
     fprintf(stderr, "%s: left out %" PRId64 " of %" PRId64 " rows for a missing value\n", first->text.name,
             first->dropped, first->dropped + dataset->arrays[0].rows);
-  if (first && first->header && !description->header->count)
+  if (first && first->header && (dataset->trains || !description->header->count))
     *description->header = (NameList){first->names, first->width, first->width};
 }

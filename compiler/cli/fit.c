@@ -1,6 +1,7 @@
 /* Two passes in double precision, for the population's deviation, as scikit-learn's StandardScaler has it. */
 #include "cli/fit.h"
 
+#include "cli/inherited.h"
 #include "cli/ports.h"
 #include "script/names.h"
 
@@ -56,7 +57,7 @@ static void fit_field(Job *job, const Dataset *dataset, int port) {
 }
 
 void ingot_fit_statistics(Job *job, const Dataset *dataset) {
-  for (int port = 0; !job->is_fitted && port < dataset->count; port++)
-    if (ingot_port_field(job->description, port)->standardize) fit_field(job, dataset, port);
-  job->is_fitted = true;
+  for (int port = 0; port < dataset->count; port++)
+    if (ingot_port_field(job->description, port)->standardize && !ingot_inherits_statistics(job, port))
+      fit_field(job, dataset, port);
 }

@@ -27,8 +27,8 @@ typedef struct {
   Executable *executable;
   ingot_pool *pool;
   int threads;
-  struct Tokenizer *tokenizer; /* once ingot_job_tokenizer has opened one */
-  bool is_fitted;              /* the model has the means and deviations of its standardised fields */
+  struct Tokenizer *tokenizer;      /* once ingot_job_tokenizer has opened one */
+  struct Inheritance *inheritances; /* one for each input and target */
   bool reads_validation; /* the options' inputs and targets are for now those of --validation-input and its like */
   ingot_error error;     /* room for a library call's error, on its way to ingot_job_require */
   LIST(Cleanup) cleanups;

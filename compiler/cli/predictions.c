@@ -223,14 +223,13 @@ static void print_row(Predictions *predictions, void *const *values, int64_t row
 static void find_names(Predictions *predictions, int index) {
   const Description *description = predictions->job->description;
   Sink *sink = &predictions->sinks[index];
-  const char *key = sink->field->key;
   int64_t width = ingot_shape_size(&sink->field->row), top = predictions->job->options.top;
   Pairing classifier = ingot_find_classifier(description);
   bool classifies = classifier.output == index && description->targets.items[classifier.target].classes == width;
   for (int i = 0; i < description->targets.count; i++) {
     const Field *target = &description->targets.items[i];
-    bool same_key = key && target->key ? !strcmp(key, target->key) : key == target->key;
-    if (classifies ? i != classifier.target : !same_key || target->columns->count != width) continue;
+    bool is_its_target = ingot_stands_for(description, sink->field, target);
+    if (classifies ? i != classifier.target : !is_its_target || target->columns->count != width) continue;
     if (target->columns->count) sink->columns = target->columns;
     if (classifies && target->class_names->count) sink->classes = target->class_names;
   }

@@ -25,26 +25,32 @@ struct Scores {
   Spread *spreads;
 };
 
-static bool scores_labels(const Field *output, const Field *target) {
+static bool scores_labels(const Description *description, const Field *output, const Field *target) {
+  (void)description;
   const Shape *row = &output->row;
   return target->classes && output->type == TYPE_FLOAT && row->rank && row->extent[row->rank - 1] == target->classes &&
          ingot_shape_size(row) == ingot_shape_size(&target->row) * target->classes;
 }
 
-static bool estimates(const Field *output, const Field *target) {
-  bool same_key = output->key && target->key ? !strcmp(output->key, target->key) : output->key == target->key;
-  return same_key && output->type == TYPE_FLOAT && target->type == TYPE_FLOAT &&
+bool ingot_stands_for(const Description *description, const Field *output, const Field *target) {
+  if (description->outputs.count == 1 && description->targets.count == 1) return true;
+  return output->key && target->key && !strcmp(output->key, target->key);
+}
+
+static bool estimates(const Description *description, const Field *output, const Field *target) {
+  return ingot_stands_for(description, output, target) && output->type == TYPE_FLOAT && target->type == TYPE_FLOAT &&
          ingot_shape_size(&output->row) == ingot_shape_size(&target->row);
 }
 
 /* Of several pairs that fit, only one that shares a key is taken. */
-static Pairing find_pair(const Description *description, bool (*fits)(const Field *output, const Field *target)) {
+static Pairing find_pair(const Description *description,
+                         bool (*fits)(const Description *description, const Field *output, const Field *target)) {
   Pairing found = {-1, -1};
   int pairs = 0;
   for (int t = 0; t < description->targets.count; t++)
     for (int o = 0; o < description->outputs.count; o++) {
       const Field *target = &description->targets.items[t], *output = &description->outputs.items[o];
-      if (!fits(output, target)) continue;
+      if (!fits(description, output, target)) continue;
       found = (Pairing){t, o};
       if (target->key && output->key && !strcmp(target->key, output->key)) return found;
       pairs++;

@@ -42,16 +42,21 @@ static void split(Training *training, Dataset *whole) {
   training->validation = subset_of(job, whole, members + kept, held);
 }
 
-static bool names_a_file(const char *value) {
-  const char *after_key = strchr(value, '=');
-  return !access(value, F_OK) || (after_key && !access(after_key + 1, F_OK));
+/* FILE or FILE:PART. */
+static bool names_a_file(Job *job, const char *value) {
+  const char *colon = strrchr(value, ':');
+  return !access(value, F_OK) ||
+         (colon && !access(ingot_format(job->context, "%.*s", (int)(colon - value), value), F_OK));
 }
 
 /* Targets that are columns are the same columns in the validation file. */
 static Dataset open_validation_files(Job *job) {
   const Options given = job->options;
-  for (int i = 0; i < given.targets.count && !given.validation_targets.count; i++)
-    if (names_a_file(given.targets.items[i])) ingot_job_misuse(job, "--validation-target FILE is missing");
+  for (int i = 0; i < given.targets.count && !given.validation_targets.count; i++) {
+    const char *value = given.targets.items[i], *after_key = strchr(value, '=');
+    if (names_a_file(job, value) || (after_key && names_a_file(job, after_key + 1)))
+      ingot_job_misuse(job, "--validation-target FILE is missing");
+  }
   job->options.inputs = given.validation_inputs;
   if (given.validation_targets.count) job->options.targets = given.validation_targets;
   job->reads_validation = true;
@@ -59,6 +64,14 @@ static Dataset open_validation_files(Job *job) {
   job->reads_validation = false;
   job->options = given;
   return dataset;
+}
+
+/* One archive may hold both sets of rows, and then the array that a target usually takes is the training rows'. */
+static void require_own_targets(Job *job, const Dataset *training, const Dataset *validation) {
+  if (job->options.validation_targets.count || !strcmp(training->arrays[0].name, validation->arrays[0].name)) return;
+  for (int port = job->description->inputs.count; port < training->count; port++)
+    if (!strcmp(training->arrays[port].name, validation->arrays[port].name))
+      ingot_job_misuse(job, "--validation-target FILE is missing");
 }
 
 /* Gives each row of the batch a stretch of the sequence, so that it goes on in every batch where it left off. */
@@ -77,6 +90,7 @@ void ingot_open_subsets(Training *training) {
   if (job->description->stream.carry && whole.is_sequence) order_for_carry(job, &training->data.dataset);
   if (!job->options.validation_inputs.count) return;
   Dataset validation = open_validation_files(job);
+  require_own_targets(job, &whole, &validation);
   training->validation = subset_of(job, &validation, NULL, validation.rows);
 }
 

@@ -8,7 +8,6 @@
 #include "cli/shares.h"
 #include "cli/subset.h"
 #include "cli/validation.h"
-#include "script/names.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -61,7 +60,10 @@ static void trace_steps(Run *run, TraceList *traces) {
   int64_t last_rows = dataset->rows % dataset->batch_rows;
   dataset->traces[0] = ingot_job_trace(job, ENTRY_TRAIN, dataset->batch_rows);
   if (last_rows) dataset->traces[1] = ingot_script_trace(job->script, ENTRY_TRAIN, last_rows, &job->error);
-  if (last_rows && training->steps >= dataset->batch_count) ingot_job_require(job, dataset->traces[1]);
+  if (last_rows && training->steps >= dataset->batch_count && !dataset->traces[1])
+    ingot_fail(job->context,
+               "%s (on the last batch, which has %" PRId64 " of the %" PRId64 " rows; choose another --batch)",
+               job->error.message, last_rows, dataset->rows);
   if (training->ranks->count > 1) run->shares = ingot_shares_new(training, dataset->traces[1] ? last_rows : 0, traces);
   for (int i = 0; i < 2 && !run->shares; i++)
     PUSH(job->context, *traces, dataset->traces[i]);
@@ -175,6 +177,16 @@ static void print_summary(const Run *run, double seconds) {
   putchar('\n');
 }
 
+static void warn_of_unused_steps(const Training *training) {
+  const Description *description = training->job->description;
+  int64_t unused = training->history.step % description->accumulate;
+  if (unused && !training->history.best_step)
+    fprintf(stderr,
+            "%s: warning: with accumulate = %" PRId64 ", no update has used the last %" PRId64 " of the %" PRId64
+            " steps\n",
+            description->file, (int64_t)description->accumulate, unused, training->history.step);
+}
+
 static void stop_for_interrupt(Run *run) {
   Training *training = &run->training;
   if (training->ranks->leads) {
@@ -203,6 +215,7 @@ static void finish(Run *run, double seconds) {
   ingot_log_keep(run->log);
   if (job->options.plot) ingot_write_plot(job, job->options.plot, &training->history);
   ingot_log_close(run->log);
+  if (job->options.save) warn_of_unused_steps(training);
   print_summary(run, seconds);
 }
 
@@ -215,7 +228,6 @@ void ingot_command_train(Job *job) {
   ingot_job_require_training(job);
   job->options.no_shuffle |= job->description->stream.carry; /* a row is a segment, and its place matters */
   if (training->ranks->leads) check_outputs(job);
-  if (job->options.resume) ingot_names_load(job->context, job->description, job->options.checkpoint);
   ingot_open_subsets(training);
   training->steps = count_steps(job, &training->data.dataset);
   if (job->options.resume) ingot_resume_history(training);

@@ -236,9 +236,12 @@ ingot_status ingot_model_reload(ingot_model *model, ingot_error *error) {
     ingot_report(error, "%s", cause.message);
     return INGOT_ERROR_FORMAT;
   }
-  if (!ingot_instance_fits(&next, &model->instance, error)) {
+  ingot_status status = ingot_instance_fits(&next, &model->instance, error)
+                            ? ingot_instance_inherit_names(&next, &model->instance, error)
+                            : INGOT_ERROR_MISMATCH;
+  if (status) {
     ingot_instance_close(&next);
-    return INGOT_ERROR_MISMATCH;
+    return status;
   }
   ingot_instance_inherit(&next, &model->instance);
   if (!read_same_files(next.description, model->instance.description)) model->stamp = stamp_instance(&next);

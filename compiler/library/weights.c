@@ -4,9 +4,12 @@
 
 #include "script/names.h"
 
+#include <string.h>
+
 typedef struct {
   Context context;
   const Description *description;
+  const Description *predecessor; /* in a reload */
   const char *path;
   MetadataList metadata; /* the model's names before a load */
   NamedLists lists;
@@ -18,6 +21,13 @@ static void list_names(void *argument) {
   naming->metadata = ingot_names_metadata(&naming->context, naming->description);
 }
 
+static NameList copy_names(Context *context, NameList names) {
+  NameList copy = {0};
+  for (int i = 0; i < names.count; i++)
+    PUSH(context, copy, ingot_format(context, "%s", names.items[i]));
+  return copy;
+}
+
 /* Every name ends up in the naming's context, so that the one of the load before can go. */
 static void adopt_names(void *argument) {
   Naming *naming = argument;
@@ -27,13 +37,19 @@ static void adopt_names(void *argument) {
   naming->former = NEW(context, NameList, naming->lists.count);
   for (int i = 0; i < naming->lists.count; i++)
     naming->former[i] = *naming->lists.items[i].names;
-  for (int i = 0; i < naming->lists.count; i++) {
-    NameList copy = {0};
-    for (int j = 0; j < naming->former[i].count; j++)
-      PUSH(context, copy, ingot_format(context, "%s", naming->former[i].items[j]));
-    *naming->lists.items[i].names = copy;
-  }
+  for (int i = 0; i < naming->lists.count; i++)
+    *naming->lists.items[i].names = copy_names(context, naming->former[i]);
   ingot_names_load(context, naming->description, naming->path);
+}
+
+static void inherit_names(void *argument) {
+  Naming *naming = argument;
+  NamedLists lists = ingot_name_lists(&naming->context, naming->description);
+  NamedLists known = ingot_known_names(&naming->context, naming->predecessor);
+  for (NamedList *list = lists.items; list < lists.items + lists.count; list++)
+    for (int i = 0; i < known.count && !list->names->count; i++)
+      if (!strcmp(list->key, known.items[i].key) && list->count == known.items[i].count)
+        *list->names = copy_names(&naming->context, *known.items[i].names);
 }
 
 /* Runs a step, whose failure is `status` unless memory ran out. */
@@ -76,5 +92,13 @@ ingot_status ingot_instance_save(const Instance *instance, const char *path, ing
     status = ingot_save_merged_file(path, &weights, options->adapters, options->adapter_count, naming.metadata.items,
                                     naming.metadata.count, error);
   ingot_context_free(&naming.context);
+  return status;
+}
+
+ingot_status ingot_instance_inherit_names(Instance *after, const Instance *before, ingot_error *error) {
+  Naming naming = {
+      .description = after->description, .predecessor = before->description, .path = after->description->file};
+  ingot_status status = attempt(&naming, inherit_names, INGOT_ERROR_MEMORY, error);
+  after->names = naming.context;
   return status;
 }

@@ -22,12 +22,15 @@ NamedLists ingot_name_lists(Context *context, const Description *description) {
   for (int i = 0; i < description->inputs.count + description->targets.count; i++) {
     const Field *field = field_at(description, i);
     const char *name = ingot_field_name(context, description, i);
+    bool is_target = i >= description->inputs.count;
     PUSH(context, lists,
-         (NamedList){ingot_format(context, "columns.%s", name), field->columns, ingot_shape_size(&field->row)});
+         (NamedList){ingot_format(context, "columns.%s", name), field->columns, ingot_shape_size(&field->row),
+                     is_target});
     if (field->classes)
-      PUSH(context, lists, (NamedList){ingot_format(context, "classes.%s", name), field->class_names, field->classes});
+      PUSH(context, lists,
+           (NamedList){ingot_format(context, "classes.%s", name), field->class_names, field->classes, is_target});
   }
-  PUSH(context, lists, (NamedList){"header", description->header, 0});
+  PUSH(context, lists, (NamedList){"header", description->header, 0, false});
   return lists;
 }
 
@@ -62,15 +65,11 @@ static NameList from_json(Context *context, const char *path, const NamedList *l
   bool sound = names.count && (size_t)names.count == json_array_size(array);
   json_decref(array);
   if (!sound) ingot_fail(context, "%s: the metadata's '%s' is not a list of names", path, list->key);
-  if (list->count && names.count != list->count)
-    ingot_fail(context, "%s: the metadata's '%s' has %d names but the model needs %lld", path, list->key, names.count,
-               (long long)list->count);
   names.capacity = names.count;
   return names;
 }
 
-/* NULL if there is none. */
-static const char *read_value(Context *context, const char *path, const char *key) {
+const char *ingot_metadata_value(Context *context, const char *path, const char *key) {
   if (ingot_read_metadata_file(path, key, NULL, 0, NULL) != INGOT_ERROR_ARGUMENT) return NULL;
   for (size_t capacity = 4096; capacity <= (size_t)1 << 28; capacity *= 16) {
     char *value = NEW(context, char, capacity);
@@ -84,9 +83,14 @@ void ingot_names_load(Context *context, const Description *description, const ch
   NamedLists lists = ingot_name_lists(context, description);
   for (int i = 0; i < lists.count; i++) {
     const NamedList *list = &lists.items[i];
-    const char *text = read_value(context, path, list->key);
+    const char *text = ingot_metadata_value(context, path, list->key);
     if (!text) continue;
     NameList names = from_json(context, path, list, text);
+    bool fits = !list->count || names.count == list->count;
+    if (!fits && list->is_target && description->load.optional_count) continue;
+    if (!fits)
+      ingot_fail(context, "%s: the metadata's '%s' has %d names but the model needs %lld", path, list->key, names.count,
+                 (long long)list->count);
     for (int j = 0; list->count && j < list->names->count; j++)
       if (strcmp(names.items[j], list->names->items[j]) != 0)
         ingot_fail(context, "%s: its '%s' has '%s' where the model has '%s'", path, list->key, names.items[j],

@@ -10,6 +10,7 @@ typedef struct {
   const char *key;
   NameList *names;
   int64_t count; /* that the model needs; 0 for the header, which does not bind a model */
+  bool is_target;
 } NamedList;
 
 typedef LIST(NamedList) NamedLists;
@@ -19,8 +20,12 @@ typedef LIST(ingot_metadata) MetadataList;
 const char *ingot_field_name(Context *context, const Description *description, int index);
 
 /* Takes the names that the description lacks from a file; those that both have must agree. A file that cannot be read
- * is left for the loading of its weights to report. */
+ * is left for the loading of its weights to report. With load.optional, a target's list of another length is passed
+ * over, like the head that it describes. */
 void ingot_names_load(Context *context, const Description *description, const char *path);
+
+/* One value of a file's metadata. NULL if there is none, or if the file cannot be read. */
+const char *ingot_metadata_value(Context *context, const char *path, const char *key);
 
 /* Every list that the description has a place for. */
 NamedLists ingot_name_lists(Context *context, const Description *description);

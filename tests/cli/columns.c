@@ -239,6 +239,101 @@ static void running_without_weights_is_warned_of(void **state) {
   assert_string_equal(shell("ingot run" NET "--input t.csv --weights w").errors, "");
 }
 
+static void the_only_output_takes_the_units_of_the_only_target_whatever_their_keys(void **state) {
+  (void)state;
+  write_text("t.csv", "area,price\n1,100\n5,300\n");
+  write_text("net.lua",
+             "local nn = require 'ingot.nn'\nlocal args = nn.args { output = '', target = '' }\n"
+             "local function keyed(key, value) return key == '' and value or { [key] = value } end\n"
+             "local function bare(key, value) return key == '' and value or value[key] end\n"
+             "return nn.model { batch = 2, input = nn.float({ 1 }, { standardize = true }),\n"
+             "  target = keyed(args.target, nn.float({ 1 }, { standardize = true })), optimizer = nn.sgd(),\n"
+             "  net = function(x) return keyed(args.output, x) end,\n"
+             "  loss = function(y, t) return (bare(args.output, y) - bare(args.target, t)):square():mean() end }");
+  const char *const keys[] = {"-D target=cost", "-D output=guess", "-D target=cost -D output=guess"};
+  for (int i = 0; i < COUNT_OF(keys); i++) {
+    succeed(FIT " %s && ingot run" NET "%s --weights w --input t.csv -o y.csv", keys[i], keys[i]);
+    assert_string_equal(read_text("y.csv"), "price\n100\n300\n");
+    assert_close(json_field(succeed("ingot eval" NET "%s --weights w --input t.csv --json", keys[i]), 0, "r2"), 1);
+  }
+}
+
+static void training_on_another_column_replaces_its_name_and_units(void **state) {
+  (void)state;
+  write_regression("");
+  succeed(FIT);
+  write_text("u.csv", "rent,area,age,price\n4,3,7,0\n8,7,7,0\n");
+  const char *again = "ingot train" NET "--weights w --input u.csv --target rent --steps 0 --save v --checkpoint c";
+  assert_contains(shell("%s", again).errors, "w: its target was 'price'; it is now 'rent'");
+  for (int resumes = 0; resumes < 2; resumes++) {
+    if (resumes) succeed("%s --resume", again);
+    succeed("ingot run" NET "--weights v --input u.csv -o y.csv");
+    assert_string_equal(read_text("y.csv"), "rent\n6\n10\n");
+    assert_close(json_field(succeed("ingot eval" NET "--weights v --input u.csv --json"), 0, "rmse"), 2);
+  }
+  write_text("bare.csv", "0,7,7,0\n");
+  assert_string_equal(succeed("ingot run" NET "--weights v --input bare.csv"), "10\n");
+}
+
+static void fitting_one_field_keeps_the_statistics_of_another(void **state) {
+  (void)state;
+  write_regression("");
+  succeed("sed '/target/s/args.fit/false/' net.lua >first.lua");
+  succeed("ingot train first.lua --engine reference --input t.csv --target price --steps 0 --save w");
+  write_text("u.csv", "area,price,age\n3,4,7\n7,8,7\n");
+  succeed("ingot train" NET "--weights w --input u.csv --steps 0 --save v");
+  assert_string_equal(succeed("ingot run" NET "--weights v --input u.csv"), "6\n10\n");
+}
+
+static void a_new_head_leaves_the_old_classes_and_units_behind(void **state) {
+  (void)state;
+  write_text("net.lua",
+             "local nn = require 'ingot.nn'\nlocal args = nn.args { size = 2, values = false }\n"
+             "return nn.model { input = nn.float({ 1 }, { columns = { 'x' } }), net = nn.linear(args.size),\n"
+             "  target = args.values and nn.float({ args.size }, { standardize = true }) or nil,\n"
+             "  loss = args.values and nn.mse() or nn.cross_entropy(), optimizer = nn.sgd(),\n"
+             "  load = { optional = { 'weight', 'bias' } } }");
+  write_text("t.csv", "x,kind,a,b\n0,cat,1,2\n1,dog,3,4\n");
+  write_text("u.csv", "x,kind,p,q,r\n0,ash,1,2,3\n1,elm,1,2,3\n2,oak,1,2,3\n");
+  succeed("ingot train" NET "--input t.csv --target kind --save w");
+  succeed("ingot train" NET "-D size=3 --weights w --input u.csv --save v");
+  assert_contains(succeed("ingot eval" NET "-D size=3 --weights v --input u.csv --json"),
+                  "[\"ash\", \"elm\", \"oak\"]");
+  succeed("ingot train" NET "-D values=1 --input t.csv --target a,b --save w");
+  succeed("ingot train" NET "-D values=1 -D size=3 --weights w --input u.csv --target p,q,r --save v");
+  assert_contains(succeed("grep -ao 'target.mean[^]]*' v"), "[1.00000000e0, 2.00000000e0, 3.00000000e0");
+}
+
+static void the_library_keeps_names_through_a_reload(void **state) {
+  (void)state;
+  write_classifier("");
+  succeed("ingot train" NET "--input t.csv --target kind --steps 0 --save w");
+  ingot_model *model = ingot_model_open("net.lua", &(ingot_model_options){.engine = INGOT_ENGINE_REFERENCE}, NULL);
+  assert_int_equal(ingot_model_load(model, "w", NULL), INGOT_OK);
+  for (int i = 0; i < 2; i++)
+    assert_int_equal(ingot_model_reload(model, NULL), INGOT_OK);
+  assert_int_equal(ingot_model_save(model, "v", NULL), INGOT_OK);
+  ingot_model_close(model);
+  succeed("cmp w v");
+}
+
+static void validation_never_takes_the_targets_of_the_training_rows(void **state) {
+  (void)state;
+  write_regression("");
+  succeed("cp t.csv v.csv");
+  refuse(2, "--validation-target FILE is missing",
+         "ingot train" NET "--input t.csv --target t.csv:price --validation-input v.csv");
+  write_text(
+      "arrays.lua",
+      "local nn = require 'ingot.nn'\nreturn nn.model { input = nn.float { 2 }, net = nn.module {\n"
+      "  x = nn.parameter({ 3, 2 }, 1.0), y = nn.parameter({ 3, 1 }, 2.0), held_x = nn.parameter({ 3, 2 }, 3.0),\n"
+      "  held_y = nn.parameter({ 3, 1 }, 4.0), forward = function(_, x) return x end } }");
+  succeed("ingot build arrays.lua --save all");
+  refuse(2, "--validation-target FILE is missing", "ingot train" NET "--input all --validation-input all:held_x");
+  succeed("ingot train" NET "--input all --validation-input all:held_x --validation-target held_y --log log");
+  assert_close(json_field(read_text("log"), 1, "validation_loss"), 4);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(rows_with_missing_values_are_dropped_on_request),
@@ -255,6 +350,12 @@ int main(void) {
       FOLDER_TEST(generated_code_carries_names_and_units),
       FOLDER_TEST(the_library_keeps_names_and_units_through_a_load_and_a_save),
       FOLDER_TEST(the_tutorial_works),
+      FOLDER_TEST(the_only_output_takes_the_units_of_the_only_target_whatever_their_keys),
+      FOLDER_TEST(training_on_another_column_replaces_its_name_and_units),
+      FOLDER_TEST(fitting_one_field_keeps_the_statistics_of_another),
+      FOLDER_TEST(a_new_head_leaves_the_old_classes_and_units_behind),
+      FOLDER_TEST(the_library_keeps_names_through_a_reload),
+      FOLDER_TEST(validation_never_takes_the_targets_of_the_training_rows),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -81,6 +81,7 @@ end
 local function output_ports(model, result, rows, any_length)
   local is_keyed = check.is_plain(result) and next(result) ~= nil
   check.that(result ~= nil, "returned nothing: is a return missing?")
+  local is_only = not is_keyed or next(result, (next(result))) == nil
   local list, ports = {}, {}
   for key, value in pairs(is_keyed and result or { result }) do
     if is_keyed then
@@ -94,7 +95,7 @@ local function output_ports(model, result, rows, any_length)
       check.fail("an output must have the batch of %d as its first axis, but is %s", rows, check.shape_text(shape))
     end
     value = value:dtype() == "bool" and value:float() or value
-    value = standardize.output(model, is_keyed and tostring(key) or nil, value)
+    value = standardize.output(model, is_keyed and tostring(key) or nil, value, is_only)
     local field = { key = is_keyed and key or nil, dtype = value:dtype(), shape = { table.unpack(shape, 2) } }
     list[#list + 1], ports[#ports + 1] = field, { name = fields.port_name(field, "output"), value = value }
   end

@@ -46,14 +46,15 @@ function standardize.values(list, what, values)
   return standard
 end
 
----An output in the physical units of the target that has its key.
+---An output in the physical units of the target that has its key or, for the only output, of the only target.
 ---@param model Model
 ---@param key string?
 ---@param value Tensor
+---@param is_only boolean
 ---@return Tensor
-function standardize.output(model, key, value)
+function standardize.output(model, key, value, is_only)
   for _, target in ipairs(model.targets or {}) do
-    if target.standardize and target.key == key then
+    if target.standardize and (target.key == key or is_only and #model.targets == 1) then
       local mean, std = statistics(target, "target")
       local axis = target.feature_axis - #target.shape
       if mean:numel() > 1 and (value:dim() <= -axis or value:size(axis) ~= mean:numel()) then
