@@ -38,7 +38,8 @@ configure_package_config_file(cmake/package/IngotConfig.cmake.in package/IngotCo
   INSTALL_DESTINATION "${package_folder}"
   PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_LIBDIR header_folder runtime_folder
   NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-write_basic_package_version_file(package/IngotConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
+# A project that asks for one release builds with every later one.
+write_basic_package_version_file(package/IngotConfigVersion.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES "${PROJECT_BINARY_DIR}/package/IngotConfig.cmake" "${PROJECT_BINARY_DIR}/package/IngotConfigVersion.cmake"
   cmake/package/IngotAddModel.cmake DESTINATION "${package_folder}")
 

@@ -6,7 +6,7 @@
 
 enum { LINE_WIDTH = 120 };
 
-static void reserve(Text *text, size_t more) {
+void ingot_reserve(Text *text, size_t more) {
   if (text->size + more < text->capacity) return;
   size_t capacity = 2 * (text->size + more) + 64;
   char *larger = ingot_allocate(text->context, capacity, 1);
@@ -22,7 +22,7 @@ void ingot_append(Text *text, const char *format, ...) {
   va_end(arguments);
   if (length < 0) ingot_fail(text->context, "out of memory: cannot format a text");
   size_t size = (size_t)length;
-  reserve(text, size);
+  ingot_reserve(text, size);
   va_start(arguments, format);
   vsnprintf(text->bytes + text->size, size + 1, format, arguments);
   va_end(arguments);

@@ -12,6 +12,9 @@ typedef struct {
   int indent;
 } Text;
 
+/* Makes room for `more` bytes after those written, and for a zero byte. */
+void ingot_reserve(Text *text, size_t more);
+
 void ingot_append(Text *text, const char *format, ...) INGOT_PRINTF(2, 3);
 
 /* Appends a name with a space for each control character, so that it stays in its line and its column. */

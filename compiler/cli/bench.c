@@ -1,4 +1,5 @@
 /* `ingot bench`: the median time of one call on a batch, or on some steps of a stream, of random data. */
+#include "base/clock.h"
 #include "cli/dataset.h"
 #include "cli/ports.h"
 #include "cli/profile.h"

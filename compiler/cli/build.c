@@ -1,6 +1,8 @@
 /* `ingot build`: writes the generated C. A file that would not change is left alone, so that nothing is rebuilt. */
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/weights.h"
 #include "engine/generate.h"
 #include "script/names.h"
 
@@ -52,8 +54,7 @@ static void append_path(Job *job, Text *rule, const char *path) {
 
 /* At the start of a line Make would take some names for an assignment, a pattern or a special target like .IGNORE. */
 static bool can_start_a_line(const char *path) {
-  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-  return !strpbrk(path, "=%") && name[0] != '.';
+  return !strpbrk(path, "=%") && *ingot_file_name(path) != '.';
 }
 
 /* Each dependency has an empty rule too, so that Make carries on when one has been removed. */

@@ -1,5 +1,6 @@
 /* `ingot check`: what a model is made of and what it costs. */
 #include "cli/output.h"
+#include "cli/weights.h"
 #include "engine/generate.h"
 
 #include <inttypes.h>

@@ -1,8 +1,10 @@
 /* Saves weights and checkpoints, decides when, and loads a checkpoint again. */
 #include "cli/checkpoint.h"
 
+#include "base/clock.h"
 #include "cli/output.h"
 #include "cli/run_state.h"
+#include "cli/weights.h"
 #include "engine/scratch.h"
 #include "ingot_internal.h"
 #include "script/names.h"

@@ -1,6 +1,7 @@
 /* `ingot eval`: the loss, the script's metrics and the scores of the predictions, over all rows. */
 #include "cli/dataset.h"
 #include "cli/scores.h"
+#include "cli/weights.h"
 
 #include <string.h>
 
@@ -40,9 +41,9 @@ void ingot_command_eval(Job *job) {
   Scores *scores = ingot_scores_new(job);
   ResultList results = evaluate(job, &dataset, scores);
   if (job->options.json) {
-    Characters line = {0};
+    Text line = {.context = job->context};
     ingot_append_record(job, &line, results.items, results.count);
-    printf("%.*s%s}\n", line.count - (int)strlen("}\n"), line.items, ingot_confusion_json(scores));
+    printf("%.*s%s}\n", (int)(line.size - strlen("}\n")), line.bytes, ingot_confusion_json(scores));
     return;
   }
   for (const Result *result = results.items; result < results.items + results.count; result++)

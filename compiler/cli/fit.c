@@ -3,6 +3,7 @@
 
 #include "cli/inherited.h"
 #include "cli/ports.h"
+#include "cli/weights.h"
 #include "script/names.h"
 
 #include <float.h>

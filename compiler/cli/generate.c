@@ -1,7 +1,9 @@
 /* `ingot generate`: feeds a prompt to a streaming language model, and then its own choices. */
+#include "base/clock.h"
 #include "cli/output.h"
-#include "cli/published.h"
 #include "cli/sample.h"
+#include "cli/tokens.h"
+#include "cli/weights.h"
 #include "engine/stream.h"
 
 #include <inttypes.h>

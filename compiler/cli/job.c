@@ -5,10 +5,10 @@
 #include "cli/ports.h"
 #include "cli/published.h"
 #include "cli/watchdog.h"
+#include "cli/weights.h"
 #include "script/names.h"
 
 #include <string.h>
-#include <time.h>
 
 void ingot_job_misuse(Job *job, const char *format, ...) {
   va_list arguments;
@@ -85,6 +85,7 @@ static void start_threads(Job *job) {
     ingot_fail(job->context, "ingot: cannot start %d threads; ask for fewer with --threads", job->threads);
 }
 
+<<<<<<< Updated upstream
 ingot_storage ingot_job_weight_type(const Job *job) {
   const char *name = job->options.weight_type;
   return !name ? INGOT_F32 : !strcmp(name, "bf16") ? INGOT_BF16 : !strcmp(name, "f16") ? INGOT_F16 : INGOT_I8;
@@ -158,6 +159,8 @@ static void load_weights(Job *job, const ingot_section *weights, bool trains) {
   load_and_report(job, weights, &load);
 }
 
+=======
+>>>>>>> Stashed changes
 void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls) {
   const Options *options = &job->options;
   LIST(const Trace *) all = {0};
@@ -185,7 +188,7 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)
     ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);
-  if (options->weights) load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
+  if (options->weights) ingot_job_load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
 }
 
 void **ingot_job_outputs(Job *job, const Trace *trace) {
@@ -205,21 +208,10 @@ void ingot_job_call(Job *job, const Trace *trace, const void *const *inputs, voi
     ingot_fail(job->context, "%s: %s", job->description->file, job->error.message);
 }
 
-ingot_section ingot_job_weights(Job *job) {
-  return (ingot_section){ingot_executable_table(job->executable, REGION_PARAMS),
-                         ingot_executable_memory(job->executable, REGION_PARAMS), ""};
-}
-
 void ingot_job_close(Job *job) {
   for (int i = job->cleanups.count - 1; i >= 0; i--)
     job->cleanups.items[i].release(job->cleanups.items[i].resource);
   ingot_pool_free(job->pool);
   if (job->executable) ingot_executable_free(job->executable);
   if (job->script) ingot_script_close(job->script);
-}
-
-double ingot_seconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }

@@ -62,25 +62,12 @@ double ingot_job_flops(Job *job, const Trace *trace);
  * or initialises from --seed, and starts the trainer if the main trace trains. */
 void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls);
 
-/* What --weight-type asks for, and the weights in float32 whatever it asks: call that before ingot_job_start. */
-ingot_storage ingot_job_weight_type(const Job *job);
-ingot_section ingot_job_full_weights(Job *job);
-
 /* Aligned memory for this many floats or ints, and for each of a trace's output ports. */
 void *ingot_job_values(Job *job, int64_t count);
 void **ingot_job_outputs(Job *job, const Trace *trace);
 
 void ingot_job_call(Job *job, const Trace *trace, const void *const *inputs, void *const *outputs);
 
-/* The model's weights, for the runtime's load and save. */
-ingot_section ingot_job_weights(Job *job);
-
-/* Whether all the weights come from a file: from --weights, or from ONNX files. */
-bool ingot_job_has_weights(Job *job);
-
 void ingot_job_close(Job *job);
-
-/* A monotonic clock. */
-double ingot_seconds(void);
 
 #endif

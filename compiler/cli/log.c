@@ -12,7 +12,7 @@
 struct Log {
   const Training *training;
   Output *output;
-  Characters pending;
+  Text pending;
   ResultList line;
   double due;
 };
@@ -68,7 +68,7 @@ Log *ingot_log_open(const Training *training) {
     if (!former->file && errno != ENOENT) fail_reading(job);
   }
   Log *log = NEW(job->context, Log, 1);
-  *log = (Log){.training = training, .output = ingot_output_open_live(job, path)};
+  *log = (Log){.training = training, .output = ingot_output_open_live(job, path), .pending.context = job->context};
   if (former->file) copy_former(log, former);
   close_former(former);
   if (job->options.save || job->options.checkpoint) ingot_output_postpone_failure(log->output);
@@ -76,8 +76,8 @@ Log *ingot_log_open(const Training *training) {
 }
 
 static void flush(Log *log) {
-  ingot_output_write(log->training->job, log->output, log->pending.items, (size_t)log->pending.count);
-  log->pending.count = 0;
+  ingot_output_write(log->training->job, log->output, log->pending.bytes, log->pending.size);
+  log->pending.size = 0;
 }
 
 static void add(Log *log, const char *name, double number, bool whole) {

@@ -1,6 +1,7 @@
 /* Output files, on the runtime's drafts, and their removal after a failure or a signal. */
 #include "cli/output.h"
 
+#include "base/path.h"
 #include "ingot_internal.h"
 
 #include <errno.h>
@@ -113,18 +114,14 @@ static bool same_inode(const char *a, const char *b) {
   return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static const char *base_name(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? slash + 1 : path;
-}
-
 static const char *folder_of(Job *job, const char *path) {
-  return ingot_format(job->context, "%.*s.", (int)(base_name(path) - path), path);
+  return ingot_format(job->context, "%s.", ingot_folder_of(job->context, path));
 }
 
 bool ingot_same_file(Job *job, const char *a, const char *b) {
   if (ingot_is_stream(a)) return false;
-  return same_inode(a, b) || (!strcmp(base_name(a), base_name(b)) && same_inode(folder_of(job, a), folder_of(job, b)));
+  return same_inode(a, b) ||
+         (!strcmp(ingot_file_name(a), ingot_file_name(b)) && same_inode(folder_of(job, a), folder_of(job, b)));
 }
 
 /* Whether FILE or FILE:PART is this file. */

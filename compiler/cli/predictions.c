@@ -1,6 +1,7 @@
 /* Writes predictions a batch at a time. */
 #include "cli/predictions.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/scores.h"
@@ -43,10 +44,9 @@ struct Predictions {
 static WriteFormat format_of(Job *job, const char *path) {
   static const char *const extensions[] = {
       [WRITE_NPY] = ".npy", [WRITE_CSV] = ".csv", [WRITE_TSV] = ".tsv", [WRITE_WAV] = ".wav"};
-  const char *extension = strrchr(path, '.');
-  if (!extension || strchr(extension, '/')) return WRITE_NPY;
+  if (!*ingot_extension(path)) return WRITE_NPY;
   for (int i = 0; i < COUNT_OF(extensions); i++)
-    if (!strcasecmp(extension, extensions[i])) return (WriteFormat)i;
+    if (ingot_has_extension(path, extensions[i])) return (WriteFormat)i;
   ingot_job_misuse(job, "--output writes .npy, .csv, .tsv and .wav files, not '%s'", path);
 }
 

@@ -1,6 +1,8 @@
 /* Reports how far training has come. */
 #include "cli/progress.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <sys/ioctl.h>

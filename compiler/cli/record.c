@@ -15,35 +15,34 @@ static json_t *to_json(const Result *result) {
                                                   : json_real(result->number);
 }
 
-/* Makes room for a record, so that nothing unwinds while jansson holds memory. An escape has up to six bytes. */
-static void reserve(Job *job, Characters *line, const Result *results, int count) {
+/* An escape has up to six bytes. */
+static size_t longest_record(const Result *results, int count) {
   size_t most = sizeof "{}\n";
   for (int i = 0; i < count; i++)
     most += 6 * (strlen(results[i].name) + (results[i].text ? strlen(results[i].text) : 0)) + 32;
-  while ((size_t)(line->capacity - line->count) < most)
-    line->items = ingot_grow(job->context, line->items, line->capacity, &line->capacity, 1);
+  return most;
 }
 
-void ingot_append_record(Job *job, Characters *line, const Result *results, int count) {
-  reserve(job, line, results, count);
+void ingot_append_record(Job *job, Text *line, const Result *results, int count) {
+  size_t room = longest_record(results, count);
+  ingot_reserve(line, room); /* now, so that nothing unwinds while jansson holds memory */
   errno = 0;
   json_t *object = json_object();
   bool sound = object;
   for (int i = 0; sound && i < count; i++)
     sound =
         json_object_get(object, results[i].name) || !json_object_set_new(object, results[i].name, to_json(&results[i]));
-  size_t room = (size_t)(line->capacity - line->count);
-  size_t size = sound ? json_dumpb(object, line->items + line->count, room, JSON_REAL_PRECISION(9)) : 0;
+  size_t size = sound ? json_dumpb(object, line->bytes + line->size, room, JSON_REAL_PRECISION(9)) : 0;
   bool exhausted = errno == ENOMEM;
   json_decref(object);
   if (!size && exhausted) ingot_exhaust(job->context, job->description->file);
   if (!size) ingot_fail(job->context, "%s: cannot write JSON: a metric's name is not UTF-8", job->description->file);
-  line->count += (int)size;
-  PUSH(job->context, *line, '\n');
+  line->size += size;
+  ingot_append(line, "\n");
 }
 
 void ingot_print_record(Job *job, const Result *results, int count) {
-  Characters line = {0};
+  Text line = {.context = job->context};
   ingot_append_record(job, &line, results, count);
-  ingot_print(job, line.items, (size_t)line.count);
+  ingot_print(job, line.bytes, line.size);
 }

@@ -2,6 +2,7 @@
 #ifndef INGOT_CLI_RECORD_H
 #define INGOT_CLI_RECORD_H
 
+#include "base/text.h"
 #include "cli/job.h"
 
 /* A value is its text, unless that is NULL. */
@@ -14,11 +15,9 @@ typedef struct {
 
 typedef LIST(Result) ResultList;
 
-typedef LIST(char) Characters;
-
 /* Appends an object and a newline. Reals have nine significant digits, and are null unless finite. Of results that
  * share a name, the first is kept. */
-void ingot_append_record(Job *job, Characters *line, const Result *results, int count);
+void ingot_append_record(Job *job, Text *line, const Result *results, int count);
 
 /* The same, to standard output. */
 void ingot_print_record(Job *job, const Result *results, int count);

@@ -1,6 +1,7 @@
 /* Cuts sound into windows, and checks that the fields' files belong together. */
 #include "cli/recordings.h"
 
+#include "base/path.h"
 #include "data/image.h"
 
 #include <inttypes.h>
@@ -11,8 +12,7 @@ NameList ingot_find_recordings(Context *context, const char *folder) {
   NameList names = ingot_list_folder(context, folder), paths = {0};
   const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
   for (int i = 0; i < names.count; i++) {
-    const char *dot = strrchr(names.items[i], '.');
-    if (dot && !strcasecmp(dot, ".wav"))
+    if (ingot_has_extension(names.items[i], ".wav"))
       PUSH(context, paths, ingot_format(context, "%s%s%s", folder, separator, names.items[i]));
   }
   return paths;
@@ -62,11 +62,6 @@ Array ingot_read_recording(Job *job, Dataset *dataset, Recordings *first, const 
   return read_take(job, dataset, first, 0, file, field);
 }
 
-static const char *file_name(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? slash + 1 : path;
-}
-
 static void close_array(void *array) {
   ingot_array_close(array);
 }
@@ -93,7 +88,8 @@ Array ingot_read_recordings(Job *job, Dataset *dataset, Recordings *first, const
   Array *parts = NEW(context, Array, paths.count), *file = NEW(context, Array, 1);
   ingot_job_defer(job, close_array, file);
   for (int i = 0; i < paths.count; i++) {
-    if (i < first->takes.count && strcmp(file_name(paths.items[i]), file_name(first->takes.items[i].path)) != 0)
+    if (i < first->takes.count &&
+        strcmp(ingot_file_name(paths.items[i]), ingot_file_name(first->takes.items[i].path)) != 0)
       ingot_fail(context, "%s: its place in the folder pairs it with %s; give the files of a pair one name",
                  paths.items[i], first->takes.items[i].path);
     ingot_job_require(job, ingot_bytes_open(file, paths.items[i], &job->error));

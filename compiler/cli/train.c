@@ -1,4 +1,5 @@
 /* `ingot train`. The number of steps taken alone fixes the place in the data, and with the seed its order. */
+#include "base/clock.h"
 #include "cli/checkpoint.h"
 #include "cli/fit.h"
 #include "cli/interrupt.h"

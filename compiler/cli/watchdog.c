@@ -2,6 +2,8 @@
  * needs stopping from outside. The clock is the wall's, less any time for which the process was suspended. */
 #include "cli/watchdog.h"
 
+#include "base/clock.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <poll.h>
@@ -22,9 +24,7 @@ static bool is_ticking;
 static const char *farewell;
 
 static long long milliseconds_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return 1000LL * now.tv_sec + now.tv_nsec / 1000000;
+  return (long long)(1000 * ingot_seconds());
 }
 
 static void tick(int number) {
@@ -61,9 +61,8 @@ static void disarm(void) {
 
 const Watchdog *ingot_watchdog(Context *context, const char *path, double timeout) {
   static const Watchdog watchdog = {seconds, arm, disarm};
-  const char *slash = strrchr(path, '/');
   Text line = {.context = context};
-  ingot_append_printable(&line, slash ? slash + 1 : path);
+  ingot_append_printable(&line, ingot_file_name(path));
   ingot_append(&line, ": %s\n", ingot_script_timeout_text(context, timeout, true));
   farewell = ingot_string(&line);
   disarm();

@@ -1,4 +1,5 @@
 /* Fitting images to a field, and finding them in folders. */
+#include "base/path.h"
 #include "data/image.h"
 
 #include <dirent.h>
@@ -94,8 +95,7 @@ NameList ingot_list_folder(Context *context, const char *path) {
 }
 
 static bool is_named_as_image(const char *name) {
-  const char *dot = strrchr(name, '.');
-  return dot && (!strcasecmp(dot, ".png") || !strcasecmp(dot, ".jpg") || !strcasecmp(dot, ".jpeg"));
+  return ingot_has_extension(name, ".png") || ingot_has_extension(name, ".jpg") || ingot_has_extension(name, ".jpeg");
 }
 
 static void add_images(Context *context, ImageFolder *images, const char *folder, int depth) {

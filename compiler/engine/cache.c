@@ -2,6 +2,7 @@
  * Entries come by rename and go by unlink, so no run sees half of one, and one that is loaded outlives its name. */
 #include "engine/cache.h"
 
+#include "base/path.h"
 #include "engine/scratch.h"
 
 #include <dirent.h>
@@ -80,7 +81,7 @@ const char *ingot_cache_folder(Context *context) {
 
 /* Of an entry's name, which ends `path`, and of the first `size` bytes of its file. */
 static bool checksum(const char *path, int file, off_t size, XXH64_hash_t *sum) {
-  const char *name = strrchr(path, '/');
+  const char *name = ingot_file_name(path);
   *sum = XXH3_64bits(name, strlen(name));
   char bytes[4 * BLOCK_BYTES];
   for (off_t done = 0; done < size; done += (off_t)sizeof bytes) {
@@ -167,5 +168,5 @@ void ingot_cache_add(const char *folder, const char *file, const char *path) {
     ingot_remove_folder(path);
     rename(file, path);
   }
-  trim(folder, strrchr(path, '/') + 1);
+  trim(folder, ingot_file_name(path));
 }

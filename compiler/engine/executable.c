@@ -1,6 +1,7 @@
 /* The descriptor that all engines share. */
 #include "engine/executable.h"
 
+#include "base/clock.h"
 #include "engine/backend.h"
 #include "engine/room.h"
 #include "engine/toolchain.h"
@@ -10,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
 /* Below this the JIT has finished before the C compiler would have. */
 static const double SMALL_JOB_FLOPS = 1e11;
@@ -73,16 +73,10 @@ static Program *lower_for_host(const Executable *executable) {
   return ingot_lower(executable->graph, executable->traces, executable->trace_count, &architecture);
 }
 
-static double seconds_now(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 static void mark_kernel(void *context, int step) {
   Executable *executable = context;
   if (!executable->profile.running) return;
-  double now = seconds_now();
+  double now = ingot_seconds();
   executable->profile.kernels[step].seconds += now - executable->profile.marked;
   executable->profile.marked = now;
 }
@@ -216,7 +210,7 @@ ingot_status ingot_executable_call(Executable *executable, const Trace *trace, c
   Interpretation call = {executable, trace, inputs, outputs, INGOT_OK};
   if (executable->engine != ENGINE_REFERENCE) {
     executable->profile.running = executable->profiled && index == 0;
-    if (executable->profile.running) executable->profile.marked = seconds_now();
+    if (executable->profile.running) executable->profile.marked = ingot_seconds();
     ingot_float_mode mode = ingot_enter();
     call.status = (ingot_status)executable->loaded.entries[index](
         executable->regions, executable->mappings[REGION_COUNT].bytes, inputs, outputs, pool);

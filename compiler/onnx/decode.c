@@ -1,6 +1,8 @@
 /* Decodes an ONNX file, and finds a tensor's elements in whichever of three places it keeps them. */
 #include "onnx/decode.h"
 
+#include "base/path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -89,12 +91,6 @@ static int64_t external_number(Context *context, const OnnxTensor *tensor, const
   return strtoll(text, NULL, 10);
 }
 
-/* Empty, or ending in a slash. */
-static const char *folder_of(Context *context, const char *path) {
-  const char *slash = strrchr(path, '/');
-  return ingot_format(context, "%.*s", slash ? (int)(slash + 1 - path) : 0, path);
-}
-
 static const char *resolve(Context *context, const char *path) {
   char *resolved = NEW(context, char, PATH_MAX);
   if (!realpath(path, resolved)) ingot_fail(context, "cannot read %s: %s", path, strerror(errno));
@@ -109,13 +105,13 @@ static bool is_within(const char *path, const char *folder) {
 
 /* A link may also lead to where the model's own link does, which is how download caches are laid out. */
 static const char *external_path(Context *context, const OnnxTensor *tensor, const char *model) {
-  const char *location = external_entry(tensor, "location"), *folder = folder_of(context, model);
+  const char *location = external_entry(tensor, "location"), *folder = ingot_folder_of(context, model);
   if (!location || !*location) ingot_fail(context, "its external data has no location");
   const char *path = ingot_format(context, "%s%s", folder, location);
   if (location[0] != '/' && !strstr(ingot_format(context, "/%s/", location), "/../")) {
     const char *target = resolve(context, path);
     if (is_within(target, resolve(context, *folder ? folder : ".")) ||
-        is_within(target, folder_of(context, resolve(context, model))))
+        is_within(target, ingot_folder_of(context, resolve(context, model))))
       return path;
   }
   ingot_fail(context, "its external data, %s, is outside the model's folder", location);

@@ -1,4 +1,5 @@
 /* Hands an ONNX file to ingot/onnx/ as tables named after onnx.proto's fields. Tensors' elements stay in C. */
+#include "base/path.h"
 #include "onnx/decode.h"
 #include "script/state.h"
 
@@ -145,8 +146,7 @@ const luaL_Reg ingot_lua_onnx_functions[] = {
 };
 
 bool ingot_is_onnx(const char *path) {
-  const char *extension = strrchr(path, '.');
-  return extension && !strcasecmp(extension, ".onnx");
+  return ingot_has_extension(path, ".onnx");
 }
 
 int ingot_lua_onnx_script(lua_State *lua) {

@@ -115,6 +115,14 @@ bool ingot_lua_add_dependency(lua_State *lua, const char *path);
 /* Pushes the chunk of a user's file, which errors show as `name`. */
 void ingot_lua_load_script(lua_State *lua, const char *path, const char *name);
 
+/* description.c */
+
+/* From the table on top of the stack. */
+void ingot_lua_read_description(lua_State *lua, Description *description);
+
+/* Traces the net as a stream, if the script asks for one, and adds that to the description. */
+int ingot_lua_describe_stream(lua_State *lua);
+
 /* time.c */
 
 extern const luaL_Reg ingot_lua_time_functions[];
@@ -138,6 +146,8 @@ typedef struct {
 
 /* Adds the graph's builders to the table on top of the stack. */
 void ingot_lua_add_builders(lua_State *lua);
+
+/* arguments.c */
 
 /* The node of the tensor at `index`, or NULL if that is not a tensor. */
 Node *ingot_lua_test_tensor(lua_State *lua, int index);

@@ -99,9 +99,10 @@ static void a_trained_head_is_loaded_again(void **state) {
              "int main(int count, char **paths) {\n  float x = 1, y;\n  net_init(&params, 0);\n"
              "  if (net_load(&params, paths[count - 1], NULL) || net_predict(&params, &work, &x, &y, 1)) return 1;\n"
              "  printf(\"%g \", y);\n}\n");
-  assert_string_equal(succeed("ingot build net.lua --arch portable -o c >built && cc main.c c/*.c -I c -lm -lpthread && "
-                              "./a.out old && ./a.out new"),
-                      "2 10 ");
+  assert_string_equal(
+      succeed("ingot build net.lua --arch portable -o c >built && cc main.c c/*.c -I c -lm -lpthread && "
+              "./a.out old && ./a.out new"),
+      "2 10 ");
   assert_contains(read_text("c/net.h"), "net_trainer *trainer, const float *input, float *loss);");
 }
 
@@ -191,9 +192,9 @@ static void what_does_not_fit_is_refused_with_the_numbers(void **state) {
   refuse(2, "--prompt TEXT is missing", "ingot generate" LLAMA);
   write_text("huge.lua", "local nn = require 'ingot.nn'\n"
                          "local layers = {}\n"
-                         "for i = 1, 2048 do layers[i] = nn.linear(32768, { bias = false }) end\n"
+                         "for i = 1, 512 do layers[i] = nn.linear(32768, { bias = false }) end\n"
                          "return nn.model { input = nn.float { 32768 }, net = nn.sequential(layers) }\n");
-  refuse(1, "(8796093022208 for its parameters, ", "ingot bench huge.lua --mode predict --engine reference");
+  refuse(1, "(2199023255552 for its parameters, ", "ingot bench huge.lua --mode predict --engine reference");
 }
 
 static void bad_shards_are_refused_by_name(void **state) {

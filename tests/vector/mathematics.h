@@ -57,7 +57,8 @@ static double stays_within_its_bound_near(const Function *function, float x, uin
   return stays_within_its_bound(function, bits - reach, bits + reach, 1);
 }
 
-static float apply(ingot_vec (*vector)(ingot_vec), float x) {
+/* Were it inlined, gcc -O1 would try to inline `vector` too, and fail. */
+static INGOT_NOINLINE float apply(ingot_vec (*vector)(ingot_vec), float x) {
   float results[INGOT_LANES];
   ingot_store(results, vector(ingot_splat(x)));
   return results[0];

@@ -53,6 +53,7 @@ _Static_assert(sizeof trainer == HOUSES_TRAINER_BYTES && sizeof gradients == HOU
 _Static_assert(HOUSES_ALIGNMENT % _Alignof(houses_params) == 0 && INGOT_VERSION_NUMBER >= 10000, "constants");
 _Static_assert(INGOT_ERROR_INDEX == 1 && INGOT_ERROR_ARGUMENT == 2 && INGOT_ERROR_FILE == 3, "statuses");
 _Static_assert(INGOT_ERROR_FORMAT == 4 && INGOT_ERROR_MISMATCH == 5 && INGOT_ERROR_READ == 6, "statuses");
+_Static_assert(INGOT_ERROR_MEMORY == 7, "statuses");
 
 static void predict(const char *name) {
   float scores[2 * HOUSES_OUTPUT_KIND_SIZE], price[2 * HOUSES_OUTPUT_PRICE_SIZE];

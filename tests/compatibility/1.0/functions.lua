@@ -24,7 +24,8 @@ local function calls(x)
   for name in ("sqrt rsqrt reciprocal log log1p log2 log10"):gmatch "%S+" do
     keep(positive[name](positive))
   end
-  for name in ("add sub mul div floor_divide remainder fmod minimum maximum lt le gt ge eq ne matmul mm"):gmatch "%S+" do
+  local binary = "add sub mul div floor_divide remainder fmod minimum maximum lt le gt ge eq ne matmul mm"
+  for name in binary:gmatch "%S+" do
     keep(x[name](x, positive))
   end
   for name in ("sum mean var std amax amin argmax argmin logsumexp"):gmatch "%S+" do

@@ -31,9 +31,10 @@ int main(void) {
                                  .batch = 2,
                                  .seed = 1,
                                  .engine = INGOT_ENGINE_AUTO,
-                                 .inference = 0};
+                                 .inference = 0,
+                                 .script_timeout = 60};
   ingot_model *model = ingot_model_open("houses.lua", &options, &error);
-  int failed = !model || use(model, &error);
+  int failed = !*ingot_version() || !model || use(model, &error);
   if (failed) fprintf(stderr, "%s\n", error.message);
   ingot_model_close(model);
   return failed;

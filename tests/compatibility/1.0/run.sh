@@ -17,7 +17,7 @@ letters() {
 }
 
 ingot --version >&2
-ingot check houses.lua --arch neon --inference --name other --batch 2 -D dropout=0 >&2
+ingot check houses.lua --arch neon --inference --name other --batch 2 -D dropout=0 --script-timeout 60 >&2
 ingot run functions.lua --input square.csv --engine reference | tr , '\n' | paste -d ' ' - - - - - - - -
 ingot run layers.lua --input square.csv --engine reference --weights layers.safetensors | tr , '\n' |
   paste -d ' ' - - - - - - - -

@@ -1,0 +1,19 @@
+/* The parts of a path. */
+#ifndef INGOT_BASE_PATH_H
+#define INGOT_BASE_PATH_H
+
+#include "base/context.h"
+
+/* What follows the last slash. */
+const char *ingot_file_name(const char *path);
+
+/* What comes before the file's name: "" or a text that ends in a slash. */
+const char *ingot_folder_of(Context *context, const char *path);
+
+/* The file's name from its last dot on, or "". */
+const char *ingot_extension(const char *path);
+
+/* In any letter case. `extension` starts with its dot. */
+bool ingot_has_extension(const char *path, const char *extension);
+
+#endif

@@ -1,0 +1,104 @@
+/* The weights that --weights and --weight-type ask for. */
+#include "cli/weights.h"
+
+#include "ingot_internal.h"
+
+#include <string.h>
+
+ingot_section ingot_job_weights(Job *job) {
+  return (ingot_section){ingot_executable_table(job->executable, REGION_PARAMS),
+                         ingot_executable_memory(job->executable, REGION_PARAMS), ""};
+}
+
+/* The name of the first of the model's weights that matches one of the patterns, or NULL. */
+static const char *find_matching(Job *job, const char *const *patterns, int count) {
+  const Graph *graph = ingot_script_graph(job->script);
+  for (int id = 0; id < graph->variables.count; id++)
+    for (int i = 0; graph->variables.items[id]->region == REGION_PARAMS && i < count; i++)
+      if (ingot_text_matches(patterns[i], graph->variables.items[id]->name)) return graph->variables.items[id]->name;
+  return NULL;
+}
+
+bool ingot_job_loads_in_part(Job *job) {
+  const ingot_load_options *load = &job->description->load;
+  return find_matching(job, load->ignore, load->ignore_count) ||
+         find_matching(job, load->optional, load->optional_count);
+}
+
+ingot_storage ingot_job_weight_type(const Job *job) {
+  const char *name = job->options.weight_type;
+  return !name ? INGOT_F32 : !strcmp(name, "bf16") ? INGOT_BF16 : !strcmp(name, "f16") ? INGOT_F16 : INGOT_I8;
+}
+
+static void free_executable(void *executable) {
+  ingot_executable_free(executable);
+}
+
+bool ingot_job_has_weights(Job *job) {
+  const Graph *graph = ingot_script_graph(job->script);
+  int imported = 0, fresh = 0;
+  for (int id = 0; id < graph->variables.count; id++) {
+    const Variable *variable = graph->variables.items[id];
+    imported += variable->contents != NULL;
+    fresh += variable->region == REGION_PARAMS && !variable->contents;
+  }
+  return job->options.weights || (!fresh && (imported || ingot_is_onnx(job->description->file)));
+}
+
+ingot_section ingot_job_full_weights(Job *job) {
+  Options options = job->options;
+  job->options.weight_type = NULL;
+  job->options.profile = false;
+  job->options.threads = 1;
+  job->options.engine = options.weights && !ingot_job_loads_in_part(job)
+                            ? "reference"
+                            : "auto"; /* to load a file, nothing need be compiled */
+  const Trace *trace = ingot_job_trace(job, ENTRY_PREDICT, job->description->batch);
+  ingot_job_start(job, &trace, 1, 0);
+  ingot_section weights = ingot_job_weights(job);
+  ingot_job_defer(job, free_executable, job->executable);
+  job->executable = NULL;
+  job->options = options;
+  return weights;
+}
+
+static bool has_statistics(const char *path, ingot_table table) {
+  for (size_t i = 0; i < table.count; i++)
+    if (table.tensors[i].flags & INGOT_TENSOR_METADATA &&
+        ingot_read_metadata_file(path, table.tensors[i].name, NULL, 0, NULL) == INGOT_ERROR_MISMATCH)
+      return false;
+  return true;
+}
+
+/* A tensor that stays as it was drawn is meant for training and ruins any other result, so the user is told. A load
+ * that does not fit changes nothing, so the strict one goes first. */
+static void load_and_report(Job *job, const ingot_section *weights, const ingot_load_options *load) {
+  const char *path = job->options.weights;
+  ingot_load_options strict = *load;
+  strict.optional_count = 0;
+  ingot_status status = ingot_load_file(path, weights, 1, &strict, &job->error);
+  if (status == INGOT_ERROR_MISMATCH && load->optional_count) {
+    ingot_error misfit = job->error;
+    status = ingot_load_file(path, weights, 1, load, &job->error);
+    if (!status) fprintf(stderr, "%s; as load.optional allows, it starts untrained\n", misfit.message);
+  }
+  ingot_job_require(job, status == INGOT_OK);
+  const char *ignored = find_matching(job, job->description->load.ignore, job->description->load.ignore_count);
+  if (ignored)
+    fprintf(stderr, "%s: warning: '%s' is in load.ignore, so it starts untrained; for a new head, use load.optional\n",
+            job->description->file, ignored);
+}
+
+/* Training may start from weights that lack statistics, such as PyTorch's, because it fits them. */
+void ingot_job_load_weights(Job *job, const ingot_section *weights, bool trains) {
+  ingot_load_options load = job->description->load;
+  load.seed = (uint32_t)job->options.seed;
+  job->is_fitted = !trains || has_statistics(job->options.weights, weights->table);
+  TextList ignore = {0};
+  for (int i = 0; i < load.ignore_count; i++)
+    PUSH(job->context, ignore, load.ignore[i]);
+  if (!job->is_fitted) PUSH(job->context, ignore, INGOT_STATISTICS_PREFIX "*");
+  load.ignore = ignore.items;
+  load.ignore_count = ignore.count;
+  load_and_report(job, weights, &load);
+}

@@ -1,0 +1,46 @@
+/* Lua's values as the arguments of the graph's builders. */
+#ifndef INGOT_SCRIPT_ARGUMENTS_H
+#define INGOT_SCRIPT_ARGUMENTS_H
+
+#include "script/state.h"
+
+enum { NODE_LIMIT = 2000000 };
+
+/* The kinds of userdata. */
+#define TENSOR "tensor"
+#define LOOP "loop"
+#define SCAN "scan"
+
+typedef struct {
+  Node *node;
+  bool bypassed; /* a builder has simplified a use of it away, so a gradient with respect to it would be partial */
+} Tensor;
+
+/* A builder's arguments, each kind in order of appearance, and its result. */
+typedef struct {
+  Graph *graph;
+  Node *tensors[3];
+  NodeList lists[2];
+  int64_t integers[4];
+  const char *strings[3];
+  int axis, order[MAX_RANK], order_count;
+  unsigned axes;
+  double number;
+  bool flag;
+  Op op;
+  Type type;
+  Shape shape;
+  const void *pointer; /* elements, or a GradientRule */
+  Loop *loop;
+  Node *scan, *result;
+} Call;
+
+/* Each letter of a signature is the kind of one argument. */
+Call ingot_lua_read_call(lua_State *lua, const char *signature);
+
+void ingot_lua_push_tensor(lua_State *lua, Node *node);
+
+/* core.set_converter: keeps the function that makes a tensor of an argument that is not one. */
+int ingot_lua_set_converter(lua_State *lua);
+
+#endif

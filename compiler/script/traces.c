@@ -1,0 +1,92 @@
+/* Traces an entry point, checks the result and keeps it. */
+#include "graph/indices.h"
+#include "script/host.h"
+
+/* Of one entry point. The time to compile one grows with the square of its operations. */
+enum { TRACE_NODE_LIMIT = 200000 };
+
+static Port read_port(lua_State *lua) {
+  return (Port){string_field(lua, "name"), tensor_field(lua, "value")};
+}
+
+static Update read_update(lua_State *lua) {
+  const Node *variable = tensor_field(lua, "variable");
+  Node *value = tensor_field(lua, "value");
+  if (variable->op != OP_VARIABLE || value->type != variable->type || value->loop ||
+      !ingot_shape_equal(&value->shape, &variable->shape))
+    ingot_lua_fail(lua, "an update does not fit its variable");
+  return (Update){variable->attributes.data, value};
+}
+
+typedef struct {
+  Script *script;
+  Trace trace;
+  const Trace *result;
+} Tracing;
+
+/* A tensor that a script keeps in a variable of its own can reach a later trace, whose caller cannot supply it. */
+static void check_inputs(const Tracing *tracing, NodeList nodes) {
+  const Trace *trace = &tracing->trace;
+  for (int i = 0; i < nodes.count; i++) {
+    bool known = nodes.items[i]->op != OP_INPUT;
+    for (int port = 0; !known && port < trace->inputs.count; port++)
+      known = trace->inputs.items[port].node == nodes.items[i];
+    if (!known)
+      ingot_fail(&tracing->script->context, "a tensor from an earlier call of the model is used again: forward runs "
+                                            "once for each entry point, so keep state in an nn.buffer");
+  }
+}
+
+/* A view may have more elements than a tensor, but not one that is written out. */
+static void check_outputs(Script *script, const Trace *trace) {
+  for (int i = 0; i < trace->outputs.count; i++) {
+    const Port *port = &trace->outputs.items[i];
+    if (ingot_size(port->node) > INT32_MAX)
+      ingot_fail(&script->context, "the %s of shape %s is too large: the limit is %d elements", port->name,
+                 ingot_shape_text(&script->context, &port->node->shape), INT32_MAX);
+  }
+}
+
+static void check_trace(void *argument) {
+  const Tracing *tracing = argument;
+  Script *script = tracing->script;
+  NodeList nodes = ingot_trace_nodes(script->graph, &tracing->trace);
+  if (nodes.count > TRACE_NODE_LIMIT)
+    ingot_fail(&script->context, "%s has %d operations, but the limit is %d: use F.scan for a long recurrence",
+               ingot_entry_name(tracing->trace.kind), nodes.count, TRACE_NODE_LIMIT);
+  check_inputs(tracing, nodes);
+  check_outputs(script, &tracing->trace);
+  BadIndex bad = ingot_find_bad_index(script->graph, &nodes);
+  if (!bad.check) return;
+  script->place = (Place){.origin = *bad.check->origin};
+  ingot_fail(&script->context, "index %lld is out of range: these indices go from 0 to %lld", (long long)bad.index,
+             (long long)bad.check->attributes.number - 1);
+}
+
+static int make_trace(lua_State *lua) {
+  Tracing *tracing = lua_touserdata(lua, 1);
+  Trace *trace = &tracing->trace;
+  push_host(lua, "trace");
+  lua_pushstring(lua, ingot_entry_name(trace->kind));
+  lua_pushinteger(lua, trace->rows);
+  lua_call(lua, 2, 1);
+  READ_LIST(lua, "inputs", trace->inputs, read_port(lua));
+  READ_LIST(lua, "outputs", trace->outputs, read_port(lua));
+  READ_LIST(lua, "updates", trace->updates, read_update(lua));
+  ingot_lua_try(lua, check_trace, tracing);
+  Trace *kept = ingot_lua_allocate(lua, 1, sizeof *kept);
+  *kept = *trace;
+  PUSH_FROM_LUA(lua, tracing->script->traces, kept);
+  tracing->result = kept;
+  return 0;
+}
+
+const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, ingot_error *error) {
+  if (kind != ENTRY_PREDICT && kind != ENTRY_EVALUATE && kind != ENTRY_TRAIN && kind != ENTRY_GRADIENT &&
+      kind != ENTRY_BACKWARD && kind != ENTRY_STREAM && kind != ENTRY_STREAM_LAST)
+    rows = 0;
+  for (int i = 0; i < script->traces.count; i++)
+    if (script->traces.items[i]->kind == kind && script->traces.items[i]->rows == rows) return script->traces.items[i];
+  Tracing tracing = {script, {.kind = kind, .rows = rows}, NULL};
+  return ingot_lua_run(script, make_trace, &tracing, error) ? tracing.result : NULL;
+}
