@@ -10,6 +10,7 @@ local values = require "ingot.onnx.values"
 ---@field name string
 ---@field tensor? table the TensorProto of an initializer or a Constant
 ---@field is_initializer? boolean
+---@field second_name? string the first that an Identity gives it
 ---@field type? table the TypeProto of an input
 ---@field needed? boolean
 ---@field uses table<string, boolean> the kinds of input that read it, and "import" if it must be known then
@@ -188,7 +189,8 @@ function expand_nodes(within, nodes, steps)
     local step = new_step(within, node)
     local callee = not registry.operators[step.type] and within.shared.functions[step.type]
     if step.type == "Identity" and step.inputs[1] then
-      define(within, node.output[1], step.inputs[1] --[[@as Link]])
+      local link = define(within, node.output[1], step.inputs[1] --[[@as Link]])
+      link.second_name = link.second_name or node.output[1]
     elseif step.type == "Constant" and step.given.value and step.given.value.t then
       define_tensor(within, node.output[1], step.given.value.t)
     elseif callee then

@@ -174,6 +174,21 @@ local function run_graph(graph, stored, ...)
   return table.unpack(results)
 end
 
+---PyTorch's older exporter stores equal tensors once, tied or not, and names the others with an Identity.
+---@param graph Graph
+---@param stored table<Link, Known|Parameter>
+local function warn_of_merged_tensors(graph, stored)
+  for _, link in ipairs(graph.tensors) do
+    local tensor = stored[link] --[[@as Parameter]]
+    local is_learned = parameter.is(tensor) and not tensor.frozen and (not tensor.is_buffer or link.uses.weight)
+    if is_learned and link.second_name then
+      local names = check.show(link.name) .. " and " .. check.show(link.second_name)
+      core.warn(names .. " are one tensor; to train them apart, export with keep_initializers_as_inputs=True")
+      return
+    end
+  end
+end
+
 ---@param graph Graph
 ---@param frozen string[]
 ---@return Module
@@ -191,6 +206,7 @@ function layer.new(graph, frozen)
     end
     members[name] = parameter.is(stored[link]) and stored[link] or nil
   end
+  warn_of_merged_tensors(graph, stored)
   return module.new("onnx", members)
 end
 
