@@ -74,9 +74,13 @@ TokenList ingot_job_end_tokens(Job *job) {
   return ends;
 }
 
+static bool expects_tokenizer(const Description *description) {
+  return description->has_config || (description->targets.count == 1 && description->targets.items[0].classes > 256);
+}
+
 /* One id a row, of any integer type. */
 static Array token_ids(Job *job, const Array *text) {
-  if (!ingot_job_tokenizer(job) && job->description->has_config && job->options.weights)
+  if (!ingot_job_tokenizer(job) && expects_tokenizer(job->description) && job->options.weights)
     fprintf(stderr, "%s: warning: there is no tokenizer, so each byte is a token; see --tokenizer\n", text->name);
   if (!ingot_job_tokenizer(job)) return *text;
   const Tokens *tokens = ingot_job_tokenize(job, text->name, (Bytes){(const char *)text->bytes, (size_t)text->rows});
