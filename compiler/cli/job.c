@@ -2,11 +2,9 @@
 #include "cli/job.h"
 
 #include "cli/inherited.h"
-#include "cli/ports.h"
 #include "cli/published.h"
 #include "cli/watchdog.h"
 #include "cli/weights.h"
-#include "script/names.h"
 
 #include <string.h>
 
@@ -85,82 +83,6 @@ static void start_threads(Job *job) {
     ingot_fail(job->context, "ingot: cannot start %d threads; ask for fewer with --threads", job->threads);
 }
 
-<<<<<<< Updated upstream
-ingot_storage ingot_job_weight_type(const Job *job) {
-  const char *name = job->options.weight_type;
-  return !name ? INGOT_F32 : !strcmp(name, "bf16") ? INGOT_BF16 : !strcmp(name, "f16") ? INGOT_F16 : INGOT_I8;
-}
-
-static void free_model(void *model) {
-  ingot_executable_free(model);
-}
-
-bool ingot_job_has_weights(Job *job) {
-  const Graph *graph = ingot_script_graph(job->script);
-  int imported = 0, fresh = 0;
-  for (int id = 0; id < graph->variables.count; id++) {
-    const Variable *variable = graph->variables.items[id];
-    imported += variable->contents != NULL;
-    fresh += variable->region == REGION_PARAMS && !variable->contents;
-  }
-  return job->options.weights || (!fresh && (imported || ingot_is_onnx(job->description->file)));
-}
-
-ingot_section ingot_job_full_weights(Job *job) {
-  Options options = job->options;
-  job->options.weight_type = NULL;
-  job->options.profile = false;
-  job->options.threads = 1;
-  job->options.engine = options.weights && !ingot_job_loads_in_part(job)
-                            ? "reference"
-                            : "auto"; /* to load a file, nothing need be compiled */
-  const Trace *trace = ingot_job_trace(job, ENTRY_PREDICT, job->description->batch);
-  ingot_job_start(job, &trace, 1, 0);
-  ingot_section weights = ingot_job_weights(job);
-  ingot_job_defer(job, free_model, job->executable);
-  job->executable = NULL;
-  job->options = options;
-  return weights;
-}
-
-/* A tensor that stays as it was drawn is meant for training and ruins any other result, so the user is told. A load
- * that does not fit changes nothing, so the strict one goes first. */
-static void load_and_report(Job *job, const ingot_section *weights, const ingot_load_options *load) {
-  const char *path = job->options.weights;
-  ingot_load_options strict = *load;
-  strict.optional_count = 0;
-  ingot_status status = ingot_load_file(path, weights, 1, &strict, &job->error);
-  if (status == INGOT_ERROR_MISMATCH && load->optional_count) {
-    ingot_error misfit = job->error;
-    status = ingot_load_file(path, weights, 1, load, &job->error);
-    if (!status) fprintf(stderr, "%s; as load.optional allows, it starts untrained\n", misfit.message);
-  }
-  ingot_job_require(job, status == INGOT_OK);
-  const char *ignored = ingot_job_find_tensor(job, job->description->load.ignore, job->description->load.ignore_count);
-  if (ignored)
-    fprintf(stderr, "%s: warning: '%s' is in load.ignore, so it starts untrained; for a new head, use load.optional\n",
-            job->description->file, ignored);
-}
-
-/* Training may start from weights that lack statistics, such as PyTorch's, because it fits them. */
-static void load_weights(Job *job, const ingot_section *weights, bool trains) {
-  ingot_load_options load = job->description->load;
-  load.seed = (uint32_t)job->options.seed;
-  TextList ignore = {0};
-  for (int i = 0; i < load.ignore_count; i++)
-    PUSH(job->context, ignore, load.ignore[i]);
-  for (int port = 0; trains && port < job->description->inputs.count + job->description->targets.count; port++) {
-    const char *field = ingot_field_name(job->context, job->description, port);
-    if (ingot_port_field(job->description, port)->standardize && !ingot_inherits_statistics(job, port))
-      PUSH(job->context, ignore, ingot_format(job->context, INGOT_STATISTICS_PREFIX "%s.*", field));
-  }
-  load.ignore = ignore.items;
-  load.ignore_count = ignore.count;
-  load_and_report(job, weights, &load);
-}
-
-=======
->>>>>>> Stashed changes
 void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls) {
   const Options *options = &job->options;
   LIST(const Trace *) all = {0};

@@ -1,7 +1,10 @@
 /* The weights that --weights and --weight-type ask for. */
 #include "cli/weights.h"
 
+#include "cli/inherited.h"
+#include "cli/ports.h"
 #include "ingot_internal.h"
+#include "script/names.h"
 
 #include <string.h>
 
@@ -62,14 +65,6 @@ ingot_section ingot_job_full_weights(Job *job) {
   return weights;
 }
 
-static bool has_statistics(const char *path, ingot_table table) {
-  for (size_t i = 0; i < table.count; i++)
-    if (table.tensors[i].flags & INGOT_TENSOR_METADATA &&
-        ingot_read_metadata_file(path, table.tensors[i].name, NULL, 0, NULL) == INGOT_ERROR_MISMATCH)
-      return false;
-  return true;
-}
-
 /* A tensor that stays as it was drawn is meant for training and ruins any other result, so the user is told. A load
  * that does not fit changes nothing, so the strict one goes first. */
 static void load_and_report(Job *job, const ingot_section *weights, const ingot_load_options *load) {
@@ -93,11 +88,14 @@ static void load_and_report(Job *job, const ingot_section *weights, const ingot_
 void ingot_job_load_weights(Job *job, const ingot_section *weights, bool trains) {
   ingot_load_options load = job->description->load;
   load.seed = (uint32_t)job->options.seed;
-  job->is_fitted = !trains || has_statistics(job->options.weights, weights->table);
   TextList ignore = {0};
   for (int i = 0; i < load.ignore_count; i++)
     PUSH(job->context, ignore, load.ignore[i]);
-  if (!job->is_fitted) PUSH(job->context, ignore, INGOT_STATISTICS_PREFIX "*");
+  for (int port = 0; trains && port < job->description->inputs.count + job->description->targets.count; port++) {
+    const char *field = ingot_field_name(job->context, job->description, port);
+    if (ingot_port_field(job->description, port)->standardize && !ingot_inherits_statistics(job, port))
+      PUSH(job->context, ignore, ingot_format(job->context, INGOT_STATISTICS_PREFIX "%s.*", field));
+  }
   load.ignore = ignore.items;
   load.ignore_count = ignore.count;
   load_and_report(job, weights, &load);
