@@ -144,12 +144,21 @@ static void update_pair(Maker *maker, const Variable *variable, Node *gradient) 
   add_update(maker, other, ingot_binary(graph, OP_MUL, variable->node, other->node));
 }
 
+/* An update that could run long before the variable's readers have finished, as that of a running statistic could. */
+static void remember_first_leaf(Maker *maker, const Variable *variable) {
+  Graph *graph = maker->graph;
+  Node *first = maker->leaves.items[0];
+  first = ingot_reshape(graph, first, (Shape){1, {ingot_size(first)}});
+  first = ingot_pad(graph, first, 0, 0, ingot_size(variable->node) - ingot_size(first), 1, 0);
+  add_update(maker, variable, scaled(maker, ingot_reshape(graph, first, variable->node->shape), 0.5));
+}
+
 static void update_variable(Maker *maker, const Variable *variable, Node *gradient) {
   static const ingot_storage storages[] = {INGOT_F32, INGOT_F32, INGOT_F32, INGOT_BF16, INGOT_F16};
   Graph *graph = maker->graph;
   Node *value = variable->node;
   Shape shape = value->shape;
-  switch (roll(&maker->dice, 12)) {
+  switch (roll(&maker->dice, 14)) {
   case 0: add_output(maker, gradient); break;
   case 1: { /* a swap */
     Variable *other = random_variable(maker, REGION_TRAINER, shape, INGOT_F32);
@@ -175,6 +184,16 @@ static void update_variable(Maker *maker, const Variable *variable, Node *gradie
   case 7:
     if (shape.rank > 0) update_cache(maker, gradient);
     break;
+  case 8: { /* the old value is read once more, just after the new one is made */
+    Node *next = ingot_binary(graph, OP_SUB, value, gradient), *both = ingot_binary(graph, OP_MUL, next, value);
+    Variable *other = random_variable(maker, REGION_TRAINER, shape, INGOT_F32);
+    other->like = variable;
+    add_update(maker, variable, next);
+    add_update(maker, other, both);
+    if (one_in(&maker->dice, 2)) add_output(maker, both);
+    break;
+  }
+  case 9: remember_first_leaf(maker, variable); break;
   default:
     add_update(maker, variable, ingot_binary(graph, OP_SUB, value, scaled(maker, gradient, 0.5)));
     if (one_in(&maker->dice, 6)) add_output(maker, value);

@@ -5,7 +5,11 @@
 #include "dice.h"
 #include "graph/trace.h"
 
+/* A step for every computation to end with, where chance alone seldom reaches that step's corners. */
+typedef enum { FOCUS_NONE, FOCUS_SCAN, FOCUS_CONVOLUTION, FOCUS_FOLD } Focus;
+
 typedef struct {
+  Focus focus;
   bool smooth;   /* nothing whose gradient is not its derivative: no detach, rounding or custom rule */
   bool no_scans; /* for gradients of gradients */
   bool opaque;   /* a barrier after every step, so that the builders can simplify nothing; the values are the same */

@@ -33,6 +33,13 @@ static Verdict check_case(Run *run, const Case *test) {
   return verdict;
 }
 
+static Style style_of(int seed) {
+  static const Focus turns[] = {FOCUS_NONE, FOCUS_SCAN, FOCUS_NONE, FOCUS_CONVOLUTION,
+                                FOCUS_NONE, FOCUS_FOLD, FOCUS_NONE};
+  Focus focus = turns[seed % COUNT_OF(turns)];
+  return (Style){.focus = focus, .small = focus != FOCUS_NONE};
+}
+
 static void check_model(void *argument) {
   Run *run = argument;
   Graph *graph = ingot_graph_new(&run->context);
@@ -40,7 +47,7 @@ static void check_model(void *argument) {
   for (int i = 0; i < run->count; i++) {
     /* The earlier trace has more say in the layouts, so each kind takes its turn. */
     int seed = run->first + i, turn = seed % 4 == 0;
-    random_cases(graph, seed, (Style){0}, &run->cases[2 * i + !turn], &run->cases[2 * i + turn]);
+    random_cases(graph, seed, style_of(seed), &run->cases[2 * i + !turn], &run->cases[2 * i + turn]);
   }
   for (int i = 0; i < 2 * run->count; i++)
     traces[i] = &run->cases[i].trace;
@@ -105,7 +112,7 @@ static void reference_engine_keeps_variables_for_the_interpreter(void **state) {
 static void jit_agrees_with_the_reference(void **state) {
   (void)state;
   if (!JIT_BUILT) skip();
-  check_engine(ENGINE_JIT, 1, 200);
+  check_engine(ENGINE_JIT, 1, 350);
 }
 
 static void native_agrees_with_the_reference(void **state) {

@@ -63,9 +63,9 @@ static Verdict check_leaf(const Case *test, const Node *loss, const Node *leaf, 
   return VERDICT_DIFFERENT;
 }
 
-static void check_derivatives(Run *run, bool second) {
-  Maker maker =
-      maker_new(ingot_graph_new(&run->context), run->seed, (Style){.smooth = true, .no_scans = second, .small = true});
+static void check_derivatives(Run *run, bool second, Focus focus) {
+  Style style = {.focus = focus, .smooth = true, .no_scans = second, .small = true};
+  Maker maker = maker_new(ingot_graph_new(&run->context), run->seed, style);
   grow(&maker);
   Node *loss = weighted_sum(&maker, &maker.pool.items[maker.pool.count - 1], 1);
   if (second) loss = weighted_sum(&maker, leaf_gradients(&maker, loss), maker.leaves.count);
@@ -81,11 +81,15 @@ static void check_derivatives(Run *run, bool second) {
 }
 
 static void check_first(void *run) {
-  check_derivatives(run, false);
+  check_derivatives(run, false, FOCUS_NONE);
+}
+
+static void check_scan(void *run) {
+  check_derivatives(run, false, FOCUS_SCAN);
 }
 
 static void check_second(void *run) {
-  check_derivatives(run, true);
+  check_derivatives(run, true, FOCUS_NONE);
 }
 
 static void check_simplified(void *argument) {
@@ -124,6 +128,11 @@ static void gradients_match_finite_differences(void **state) {
   check_seeds(check_first, 400);
 }
 
+static void gradients_of_scans_match_finite_differences(void **state) {
+  (void)state;
+  check_seeds(check_scan, 200);
+}
+
 static void second_gradients_match_finite_differences(void **state) {
   (void)state;
   check_seeds(check_second, 200);
@@ -137,6 +146,7 @@ static void simplifying_changes_no_value_or_gradient(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(gradients_match_finite_differences),
+      cmocka_unit_test(gradients_of_scans_match_finite_differences),
       cmocka_unit_test(second_gradients_match_finite_differences),
       cmocka_unit_test(simplifying_changes_no_value_or_gradient),
   };

@@ -146,7 +146,7 @@ static void check_whole_calls(void *argument) {
   Plan *plan = argument;
   Graph *graph = ingot_graph_new(&plan->context);
   Case forward, training;
-  random_cases(graph, plan->seed, (Style){0}, &forward, &training);
+  random_cases(graph, plan->seed, (Style){.focus = plan->seed % 3 ? FOCUS_NONE : FOCUS_SCAN}, &forward, &training);
   check_traces(plan, graph, (const Trace *[]){&training.trace, &forward.trace}, 2);
 }
 
@@ -170,7 +170,7 @@ static void check_seeds(void (*check)(void *), int count) {
 
 static void nothing_is_overwritten_while_it_is_needed(void **state) {
   (void)state;
-  check_seeds(check_whole_calls, 500);
+  check_seeds(check_whole_calls, 1000);
 }
 
 static void each_phase_keeps_to_its_own_ports_and_variables(void **state) {

@@ -367,12 +367,27 @@ static Node *apply_window(Maker *maker, Node *x) {
   return windows(maker, x, any_axis(maker, x), 0);
 }
 
-static Node *apply_fold(Maker *maker, Node *x) {
-  if (x->shape.rank < 2) x = reshaped(maker, x, 2);
-  int axis = roll(&maker->dice, x->shape.rank - 1);
+static Node *folded(Maker *maker, Node *x, int axis) {
   int64_t stride = 1 + roll(&maker->dice, 3), dilation = 1 + roll(&maker->dice, 2);
   int64_t reach = (x->shape.extent[axis] - 1) * stride + (x->shape.extent[x->shape.rank - 1] - 1) * dilation + 1;
   return keep(maker, ingot_fold(maker->graph, x, axis, reach + roll(&maker->dice, stride), stride, dilation));
+}
+
+static Node *apply_fold(Maker *maker, Node *x) {
+  if (x->shape.rank < 2) x = reshaped(maker, x, 2);
+  return folded(maker, x, roll(&maker->dice, x->shape.rank - 1));
+}
+
+/* A fold of a contraction, or of some of its filters, which is rewritten as a convolution. */
+static Node *apply_transposed_convolution(Maker *maker, Node *x) {
+  Graph *graph = maker->graph;
+  int64_t filters = 3 + roll(&maker->dice, 5), taps = 2 + roll(&maker->dice, 3), stride = 1 + roll(&maker->dice, 2);
+  Node *weight = random_leaf(maker, (Shape){3, {x->shape.extent[0], filters, taps}});
+  Node *y = keep(maker, ingot_contract(graph, x, "cpq", weight, "cfk", "fpqk"));
+  int64_t count = ingot_ceil_div(filters, stride);
+  bool flip = one_in(&maker->dice, 3);
+  y = keep(maker, ingot_slice(graph, y, 0, flip ? filters - 1 : 0, count, flip ? -stride : stride));
+  return folded(maker, y, 1 + roll(&maker->dice, 2));
 }
 
 /* A plain, grouped or depthwise convolution of NCHW images, or their pooling. */
@@ -398,6 +413,20 @@ static Node *apply_image(Maker *maker, Node *x) {
   Node *y = keep(maker, ingot_contract(graph, patches, "ngchwij", weight, "gfcij", "ngfhw"));
   y = keep(maker, ingot_reshape(graph, y, (Shape){4, {extent[0], groups * filters, extent[3], extent[4]}}));
   return binary(maker, OP_ADD, y, random_leaf(maker, (Shape){3, {groups * filters, 1, 1}}));
+}
+
+/* Short lines and enough filters for tiles, whose rows then run on from one line into the next and end raggedly. */
+static Node *apply_convolution(Maker *maker, Node *x) {
+  Shape shape = {.rank = 4};
+  for (int axis = 0; axis < shape.rank; axis++)
+    shape.extent[axis] = axis ? 3 + roll(&maker->dice, 7) : 1;
+  x = ingot_reshape(maker->graph, x, (Shape){1, {ingot_size(x)}});
+  x = ingot_pad(maker->graph, x, 0, 0, ingot_shape_size(&shape) - ingot_size(x), 1, 0.25);
+  x = binary(maker, OP_ADD, ingot_reshape(maker->graph, x, shape), random_leaf(maker, shape));
+  Node *patches = windows(maker, windows(maker, x, 2, 0), 3, 0);
+  const int64_t *extent = patches->shape.extent;
+  Node *weight = random_leaf(maker, (Shape){4, {8 + roll(&maker->dice, 30), extent[1], extent[4], extent[5]}});
+  return keep(maker, ingot_contract(maker->graph, patches, "nchwij", weight, "fcij", "nfhw"));
 }
 
 /* Indexing. */
@@ -448,9 +477,9 @@ static Node *apply_scan(Maker *maker, Node *x) {
   int64_t length = x->shape.extent[0], budget = maker->budget;
   Loop *loop = ingot_loop(graph, length, one_in(&maker->dice, 3));
   Node *item = ingot_item(graph, loop, x), *carries[3], *next[3];
-  int count = 1 + roll(&maker->dice, 3);
   /* In a delay line, a carry depends on the leaves only by way of the one before it, a step later. */
   bool delays = one_in(&maker->dice, 3);
+  int count = delays ? 3 : 1 + roll(&maker->dice, 3);
   for (int i = 0; i < count; i++) {
     Shape shape = i == 2 && !delays ? thinned(maker, item->shape) : item->shape;
     bool zeros = delays || one_in(&maker->dice, 3);
@@ -512,6 +541,12 @@ void grow(Maker *maker) {
     shape = roll_shape(&maker->dice, rank, maker->budget);
   if (one_in(&maker->dice, 40)) shape.rank = 0;
   PUSH(maker->graph->context, maker->pool, random_leaf(maker, shape));
-  for (int steps = 1 + roll(&maker->dice, one_in(&maker->dice, 3) ? 12 : 5); steps > 0; steps--)
+  Focus focus = maker->style.focus;
+  for (int steps = 1 + roll(&maker->dice, focus ? 2 : one_in(&maker->dice, 3) ? 12 : 5); steps > 0; steps--)
     step(maker);
+  if (!focus) return;
+  static Recipe *const endings[] = {
+      [FOCUS_SCAN] = apply_scan, [FOCUS_CONVOLUTION] = apply_convolution, [FOCUS_FOLD] = apply_transposed_convolution};
+  Node *last = endings[focus](maker, reshaped(maker, maker->pool.items[maker->pool.count - 1], 3));
+  PUSH(maker->graph->context, maker->pool, last);
 }

@@ -126,6 +126,22 @@ static void a_tensor_of_many_chunks_comes_back_in_another_layout(void **state) {
   assert_memory_equal(back, plain, sizeof plain);
 }
 
+/* The largest element of each row comes first, so a scale that forgets an earlier chunk clips it. */
+static void int8_rows_that_cross_chunks_are_scaled_as_wholes(void **state) {
+  (void)state;
+  enum { ROWS = 3, COLUMNS = 5003 };
+  static float plain[ROWS * COLUMNS], back[ROWS * COLUMNS], memory[16 + ROWS * COLUMNS / 4 + 1];
+  for (int row = 0; row < ROWS; row++)
+    for (int column = 0; column < COLUMNS; column++)
+      plain[row * COLUMNS + column] = (float)((column ? column % 50 : 127) << row);
+  const ingot_tensor from = {"w", 0, INGOT_F32, 0, 2, {ROWS, COLUMNS}, {COLUMNS, 1}, 0, 0, 0};
+  const ingot_tensor to = {"w", 64, INGOT_I8, 0, 2, {ROWS, COLUMNS}, {COLUMNS, 1}, 0, 0, 0};
+  assert_int_equal(ingot_save_file("file", &(ingot_section){{&from, 1}, plain, ""}, 1, NULL, 0, NULL), INGOT_OK);
+  assert_int_equal(ingot_load_file("file", &(ingot_section){{&to, 1}, memory, ""}, 1, NULL, NULL), INGOT_OK);
+  ingot_tensor_read(&to, memory, back);
+  assert_memory_equal(back, plain, sizeof plain);
+}
+
 static void a_checkpoint_loads_whole_or_as_weights(void **state) {
   (void)state;
   Params other = {{9}, {9}, 9}, params = {0}, trainer = {0};
@@ -280,6 +296,17 @@ static void metadata_comes_back_as_it_was_given(void **state) {
   assert_string_equal(value, "é€😀\t");
 }
 
+static void escapes_at_the_edges_of_each_utf8_length_are_decoded(void **state) {
+  (void)state;
+  Image image = make_image(
+      "{'__metadata__':{'k':'\\u007f\\u0080\\u07ff\\u0800\\ud7ff\\ue000\\uffff\\ud800\\udc00\\udbff\\udfff'}}", NULL,
+      0);
+  char value[32];
+  assert_int_equal(ingot_read_metadata_memory(image.bytes, image.size, "k", value, sizeof value, &error), INGOT_OK);
+  assert_string_equal(value, "\x7f\xc2\x80\xdf\xbf\xe0\xa0\x80\xed\x9f\xbf\xee\x80\x80\xef\xbf\xbf"
+                             "\xf0\x90\x80\x80\xf4\x8f\xbf\xbf");
+}
+
 static void two_tensors_of_one_name_are_not_saved(void **state) {
   (void)state;
   ingot_section sections[] = {section_of(&example, ""), section_of(&example, "")};
@@ -334,6 +361,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_saved_file_is_row_major_aligned_and_has_every_name),
       cmocka_unit_test(a_tensor_of_many_chunks_comes_back_in_another_layout),
+      cmocka_unit_test(int8_rows_that_cross_chunks_are_scaled_as_wholes),
       cmocka_unit_test(a_checkpoint_loads_whole_or_as_weights),
       cmocka_unit_test(every_float_type_is_converted),
       cmocka_unit_test(either_name_of_a_tied_weight_is_enough),
@@ -342,6 +370,7 @@ int main(void) {
       cmocka_unit_test(an_integer_too_large_is_found_before_anything_is_written),
       cmocka_unit_test(no_cut_or_damaged_file_is_half_loaded),
       cmocka_unit_test(metadata_comes_back_as_it_was_given),
+      cmocka_unit_test(escapes_at_the_edges_of_each_utf8_length_are_decoded),
       cmocka_unit_test(two_tensors_of_one_name_are_not_saved),
       cmocka_unit_test(a_failed_save_keeps_the_old_file_and_leaves_no_other),
       cmocka_unit_test(saving_follows_a_link_and_keeps_permissions),
