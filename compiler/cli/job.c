@@ -110,7 +110,8 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)
     ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);
-  if (options->weights) ingot_job_load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
+  if (options->weights && !fresh.memory)
+    ingot_job_load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
 }
 
 void **ingot_job_outputs(Job *job, const Trace *trace) {
