@@ -13,7 +13,9 @@ static void the_runtime_builds_and_runs_with_nothing_but_the_c_library(void **st
                        "  return ingot_load_file(\"x\", &to, 1, 0, 0) || loaded != 3;\n"
                        "}\n");
   succeed("cp \"$SOURCE\"/runtime/*.[ch] . && cc -std=c11 -pedantic -Wall -Wextra -Werror *.c -lpthread && ./a.out");
-  assert_string_equal(shell("grep -nE '#include [\"<](lua|jansson|libtcc|[a-z]+/)' ingot_* | grep -v -e '<sys/' -e '<simde/'").output, "");
+  assert_string_equal(
+      shell("grep -nE '#include [\"<](lua|jansson|libtcc|[a-z]+/)' ingot_* | grep -v -e '<sys/' -e '<simde/'").output,
+      "");
 }
 
 static void a_freestanding_runtime_needs_only_memcpy_and_memset(void **state) {

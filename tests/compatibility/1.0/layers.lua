@@ -140,19 +140,13 @@ return nn.model {
       through(self.on_images, x:reshape(1, 2, 2, 4))
       through(on_labels, rows, F.arange(0, 4))
       through(on_values, rows:sigmoid(), rows:flip(0):sigmoid())
-      through(
-        { self.attention },
-        x,
-        x:narrow(2, 0, 2),
-        x:narrow(2, 2, 2),
-        {
-          attn_mask = rows * 0.1,
-          key_padding_mask = F.tensor { { 0, 0, 0, 1 } }:bool(),
-          is_causal = true,
-          need_weights = true,
-          average_attn_weights = false,
-        }
-      )
+      through({ self.attention }, x, x:narrow(2, 0, 2), x:narrow(2, 2, 2), {
+        attn_mask = rows * 0.1,
+        key_padding_mask = F.tensor { { 0, 0, 0, 1 } }:bool(),
+        is_causal = true,
+        need_weights = true,
+        average_attn_weights = false,
+      })
       table.move(self.starts, 1, #self.starts, #list + 1, list)
       return require "digest"(list)
     end,
