@@ -35,13 +35,15 @@ static void unload(void *library) {
   dlclose(library);
 }
 
-/* The loader holds its last message until it is asked for the next. */
+/* The loader's message may not say that memory ran out, and is held until the next is asked for. */
 static bool load(Build *build, const char *path, ingot_error *error) {
+  errno = 0;
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!library) {
-    const char *cause = dlerror();
+    const char *cause = errno == ENOMEM ? NULL : dlerror();
     ingot_report(error, "%s", cause ? cause : "out of memory");
-    dlerror();
+    while (dlerror()) {
+    }
     return false;
   }
   EntryFunction *const *entries = dlsym(library, MODULE_ENTRIES);
