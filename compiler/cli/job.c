@@ -110,7 +110,7 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   uint32_t seed = (uint32_t)options->seed;
   for (int i = first_initialiser; i < all.count; i++)
     ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);
-  if (options->weights && !fresh.memory)
+  if (options->weights && !fresh.memory && !options->resume) /* a checkpoint has every weight */
     ingot_job_load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
 }
 

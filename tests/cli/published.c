@@ -90,6 +90,10 @@ static void a_trained_head_is_loaded_again(void **state) {
   Outcome loaded = shell("ingot run net.lua --weights new --input x.csv --engine reference");
   assert_string_equal(loaded.output, "10\n");
   assert_string_equal(loaded.errors, "");
+  const char *tune = "ingot train net.lua --weights old --input x.csv --checkpoint k --engine reference";
+  assert_contains(shell("%s", tune).errors, "starts untrained");
+  assert_string_equal(succeed("%s --resume --steps 2 2>errors >/dev/null && ! grep untrained errors", tune), "");
+  assert_string_equal(succeed("ingot run net.lua --weights k --input x.csv --engine reference"), "18\n");
   Outcome ignored = shell("ingot run net.lua --weights new --input x.csv --engine reference -D key=ignore");
   assert_string_equal(ignored.output, "2\n");
   assert_contains(ignored.errors, "'head' is in load.ignore, so it starts untrained");
