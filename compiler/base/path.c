@@ -13,6 +13,10 @@ const char *ingot_folder_of(Context *context, const char *path) {
   return ingot_format(context, "%.*s", (int)(ingot_file_name(path) - path), path);
 }
 
+const char *ingot_path_in(Context *context, const char *folder, const char *name) {
+  return ingot_format(context, "%s%s%s", folder, *ingot_file_name(folder) ? "/" : "", name);
+}
+
 const char *ingot_extension(const char *path) {
   const char *dot = strrchr(ingot_file_name(path), '.');
   return dot ? dot : "";

@@ -10,6 +10,9 @@ const char *ingot_file_name(const char *path);
 /* What comes before the file's name: "" or a text that ends in a slash. */
 const char *ingot_folder_of(Context *context, const char *path);
 
+/* Joins them with a slash, unless the folder is "" or ends in one. */
+const char *ingot_path_in(Context *context, const char *folder, const char *name);
+
 /* The file's name from its last dot on, or "". */
 const char *ingot_extension(const char *path);
 

@@ -45,7 +45,6 @@ static bool is_current(Job *job, const char *path, const SourceFile *source) {
  * follows a semicolon. */
 static void append_path(Job *job, Text *rule, const char *path) {
   for (const char *character = path; *character; character++) {
-    if (*character == '\n') ingot_fail(job->context, "%s: a depfile cannot name a file with a line break", path);
     if ((unsigned char)*character < ' ' || strchr(";|\\", *character))
       ingot_fail(job->context, "%s: a depfile cannot name a file with a control character, ';', '|' or '\\'", path);
     ingot_append(rule, "%s%c", *character == '$' ? "$" : strchr(" #:", *character) ? "\\" : "", *character);

@@ -2,9 +2,10 @@
  * as `timeout` send theirs twice. */
 #include "cli/interrupt.h"
 
+#include "base/clock.h"
+
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 
 enum { SECONDS_OF_GRACE = 2 };
 
@@ -16,12 +17,11 @@ static void end_by(int number) {
 }
 
 static void note(int number) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  sig_atomic_t now = (sig_atomic_t)ingot_seconds();
   if (!arrived) {
-    arrival_time = (sig_atomic_t)now.tv_sec;
+    arrival_time = now;
     arrived = number;
-  } else if (now.tv_sec - arrival_time > SECONDS_OF_GRACE) {
+  } else if (now - arrival_time > SECONDS_OF_GRACE) {
     end_by(number);
   }
 }

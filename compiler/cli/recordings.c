@@ -6,15 +6,12 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 NameList ingot_find_recordings(Context *context, const char *folder) {
   NameList names = ingot_list_folder(context, folder), paths = {0};
-  const char *separator = folder[strlen(folder) - 1] == '/' ? "" : "/";
-  for (int i = 0; i < names.count; i++) {
+  for (int i = 0; i < names.count; i++)
     if (ingot_has_extension(names.items[i], ".wav"))
-      PUSH(context, paths, ingot_format(context, "%s%s%s", folder, separator, names.items[i]));
-  }
+      PUSH(context, paths, ingot_path_in(context, folder, names.items[i]));
   return paths;
 }
 

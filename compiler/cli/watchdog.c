@@ -12,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
-#include <time.h>
 #include <unistd.h>
 
 /* In milliseconds. A longer gap between two ticks is a suspension. The grace lets the script's own check, which knows

@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 enum { FOLDER_DEPTH = 16 };
@@ -102,8 +101,7 @@ static void add_images(Context *context, ImageFolder *images, const char *folder
   if (depth > FOLDER_DEPTH) ingot_fail(context, "%s: the folders are more than %d deep", folder, FOLDER_DEPTH);
   NameList names = ingot_list_folder(context, folder);
   for (int i = 0; i < names.count; i++) {
-    const char *path =
-        ingot_format(context, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", names.items[i]);
+    const char *path = ingot_path_in(context, folder, names.items[i]);
     struct stat status;
     int before = images->paths.count;
     if (!stat(path, &status) && S_ISDIR(status.st_mode)) {

@@ -32,8 +32,7 @@ typedef struct {
   double seconds; /* in all calls so far */
 } KernelTime;
 
-/* As ingot_executable_new, but the model reads the clock after each kernel of the first trace. Not for the interpreter.
- */
+/* As ingot_executable_new, but it reads the clock after each kernel of the first trace. Not for the interpreter. */
 Executable *ingot_executable_new_profiled(Graph *graph, const Trace *const *traces, int count, Engine engine,
                                           ingot_error *error);
 

@@ -149,8 +149,7 @@ _Noreturn static void fail_with_log(const Toolchain *toolchain, const char *log,
              cause);
 }
 
-/* These return an errno. A compiler waits for children of its own, which it cannot if it inherits an ignored SIGCHLD.
- */
+/* These return an errno. A compiler that inherited an ignored SIGCHLD could not wait for its own children. */
 static int spawn_with_actions(pid_t *child, char *const *arguments, const posix_spawn_file_actions_t *actions) {
   posix_spawnattr_t attributes;
   int failure = posix_spawnattr_init(&attributes);

@@ -4,7 +4,6 @@
 #include "script/state.h"
 
 #include <string.h>
-#include <strings.h>
 
 static const char STORED[] = "ONNX tensor";
 

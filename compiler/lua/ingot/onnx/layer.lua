@@ -24,13 +24,6 @@ local function concerning(subject, body, ...)
   return result
 end
 
----The key in C, and in keyed tables, for one of ONNX's names.
----@param name string
----@return string
-function layer.key(name)
-  return fields.key_like(name)
-end
-
 ---@param link Link
 ---@param frozen string[]
 ---@return Known|Parameter
@@ -159,7 +152,7 @@ local function run_graph(graph, stored, ...)
   local given, found = check.is_plain((...)) and ... or { ... }, {}
   check.that(#given <= #graph.inputs, "takes %d inputs but got %d", #graph.inputs, #given)
   for position, link in ipairs(graph.inputs) do
-    found[link] = checked_input(link, given[position] or given[link.name] or given[layer.key(link.name)])
+    found[link] = checked_input(link, given[position] or given[link.name] or given[fields.key_like(link.name)])
   end
   for _, link in ipairs(graph.tensors) do
     local value = stored[link]

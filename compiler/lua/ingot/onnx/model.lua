@@ -5,6 +5,7 @@ local library = require "ingot.library"
 require "ingot.sandbox" -- as loading a script does: it makes `pairs` go in order
 library.load()
 
+local fields = require "ingot.fields"
 local layer = require "ingot.onnx.layer"
 local read_graph = require "ingot.onnx.graph"
 
@@ -19,7 +20,7 @@ local WAY_OUT = "call it from a script, with nn.onnx"
 local function keys_of(names)
   local keys, taken = {}, {}
   for position, name in ipairs(names) do
-    local key = layer.key(name)
+    local key = fields.key_like(name)
     while taken[key] do
       key = key .. "_"
     end
