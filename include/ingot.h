@@ -35,7 +35,6 @@ typedef struct {
   ingot_engine engine;
   int inference;         /* nonzero: compile no train step */
   double script_timeout; /* the processor seconds that the script's Lua may take at a time; 0: 20 */
-  uint64_t reserved[8];  /* zeros: room for later options, so that the struct keeps its size */
 } ingot_model_options;
 
 /* Runs the script, compiles it and draws fresh weights. NULL on error. */

@@ -89,7 +89,7 @@ void *ingot_allocate(Context *context, size_t count, size_t size) {
   if (context->is_exhausted) ingot_fail(context, "out of memory");
   if (size && count > SIZE_MAX / 4 / size)
     ingot_fail(context, "out of memory: cannot allocate %zu items of %zu bytes", count, size);
-  size_t bytes = (size_t)ingot_round_up((int64_t)(count * size), INGOT_CHUNK_BYTES ? _Alignof(max_align_t) : 1);
+  size_t bytes = (size_t)ingot_round_up((int64_t)(count * size), INGOT_CHUNK_BYTES > 0 ? _Alignof(max_align_t) : 1);
   Chunk *chunk = context->chunks;
   if (!chunk || chunk->capacity - chunk->used < bytes) chunk = add_chunk(context, bytes);
   chunk->used += bytes;

@@ -23,7 +23,10 @@ static ResultList evaluate(Job *job, Dataset *dataset, Scores *scores) {
   ResultList results = {0};
   PUSH(job->context, results, (Result){"rows", (double)dataset->rows, true, NULL});
   PUSH(job->context, results, (Result){"loss", loss_sum / weight_sum, false, NULL});
-  ingot_scores_report(scores, &results);
+  ResultList own = {0};
+  ingot_scores_report(scores, &own);
+  for (int i = 0; i < own.count; i++)
+    if (!ingot_has_metric(description, own.items[i].name)) PUSH(job->context, results, own.items[i]);
   for (int i = 0; i < metrics; i++)
     PUSH(job->context, results,
          (Result){description->metrics.items[i], metric_sums[i] / (double)dataset->rows, false, NULL});

@@ -27,11 +27,13 @@ void ingot_job_defer(Job *job, void (*release)(void *resource), void *resource) 
 
 void ingot_job_open_script(Job *job) {
   const Options *options = &job->options;
+  bool predicts = options->command & (COMMAND_RUN | COMMAND_EVAL | COMMAND_GENERATE);
   ScriptOptions script_options = {.defines = options->defines.items,
                                   .define_count = options->defines.count,
                                   .name = options->name,
                                   .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
                                   .seed = (uint32_t)options->seed,
+                                  .inference = predicts || options->inference || options->weight_type,
                                   .timeout = options->script_timeout,
                                   .watchdog = ingot_watchdog(job->context, options->script, options->script_timeout),
                                   .config = ingot_job_find_published(job)};

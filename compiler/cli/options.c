@@ -237,7 +237,8 @@ static void check_together(Context *context, const Options *options) {
 }
 
 Options ingot_parse_options(Context *context, CommandBit command, char *const *arguments, int count) {
-  Options options = {.architecture = "native", .engine = "auto", .seconds = 1, .learning_rate = NOT_GIVEN};
+  Options options = {
+      .command = command, .architecture = "native", .engine = "auto", .seconds = 1, .learning_rate = NOT_GIVEN};
   options.batch = options.threads = options.epochs = options.steps = NOT_GIVEN;
   options.checkpoint_every = options.validate_every = options.patience = NOT_GIVEN;
   options.header = options.top = NOT_GIVEN;

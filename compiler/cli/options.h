@@ -23,6 +23,7 @@ enum { NOT_GIVEN = -1 };
 
 /* A text that was not given is NULL; a number is NOT_GIVEN, or its default where it has a fixed one. */
 typedef struct {
+  CommandBit command;
   const char *script;
   TextList defines, inputs, targets, outputs, columns;
   const char *encoding, *delimiter, *decimal; /* of tables */

@@ -2,10 +2,12 @@
 #include "cli/output.h"
 
 #include "base/path.h"
+#include "data/image.h"
 #include "ingot_internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -124,12 +126,23 @@ bool ingot_same_file(Job *job, const char *a, const char *b) {
          (!strcmp(ingot_file_name(a), ingot_file_name(b)) && same_inode(folder_of(job, a), folder_of(job, b)));
 }
 
-/* Whether FILE or FILE:PART is this file. */
+/* Whether the path names an image or a recording that exists somewhere under the folder. */
+static bool is_row_of(const char *folder, const char *path) {
+  char above[PATH_MAX];
+  if (!(ingot_is_named_as_image(path) || ingot_has_extension(path, ".wav")) || !realpath(path, above)) return false;
+  for (char *slash; (slash = strrchr(above, '/'));) {
+    *slash = 0;
+    if (same_inode(above, folder)) return true;
+  }
+  return false;
+}
+
+/* Whether FILE, FILE:PART or FOLDER reads this file. */
 static bool names_file(const char *value, const char *path) {
   char file[INGOT_PATH_BYTES];
   const char *colon = strrchr(value, ':');
   snprintf(file, sizeof file, "%.*s", colon ? (int)(colon - value) : 0, value);
-  return same_inode(path, value) || same_inode(path, file);
+  return same_inode(path, value) || same_inode(path, file) || is_row_of(value, path);
 }
 
 static bool is_among(const char *path, const char *const *values, int count) {

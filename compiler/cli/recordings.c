@@ -26,6 +26,10 @@ static Array read_take(Job *job, Dataset *dataset, Recordings *first, int index,
   Sound sound;
   Array windows = ingot_sound_read(context, file, &field->row, &sound);
   int64_t frames = ingot_shape_size(&field->row) / sound.channels;
+  bool is_square = frames > 1 && frames == sound.channels;
+  if (is_square && field == job->description->inputs.items && job->description->stream.axis == field->row.rank)
+    ingot_fail(context, "%s: a window of %s is read with time first, but the stream has it last; make it longer",
+               file->name, ingot_shape_text(context, &field->row));
   if (!first->takes.count) {
     dataset->sound = sound;
     dataset->window_frames = frames;

@@ -119,6 +119,12 @@ void ingot_scores_add(Scores *scores, void *const *targets, void *const *outputs
 }
 
 /* R² is the mean over features, and for a constant one is 1 or 0, as in scikit-learn. */
+bool ingot_has_metric(const Description *description, const char *name) {
+  for (int i = 0; i < description->metrics.count; i++)
+    if (!strcmp(description->metrics.items[i], name)) return true;
+  return false;
+}
+
 void ingot_scores_report(const Scores *scores, ResultList *results) {
   if (scores->labelled)
     PUSH(scores->context, *results,

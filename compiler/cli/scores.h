@@ -32,4 +32,7 @@ const char *ingot_confusion_json(const Scores *scores);
 /* Whether an output has the units and the columns of a target: they share a key, or each is the only one. */
 bool ingot_stands_for(const Description *description, const Field *output, const Field *target);
 
+/* A metric of the script's takes the place of a score of the same name. */
+bool ingot_has_metric(const Description *description, const char *name);
+
 #endif

@@ -36,6 +36,7 @@ Validator *ingot_validator_new(Training *training, TraceList *traces) {
   validator->outputs = ingot_job_outputs(job, validator->full);
   validator->sums = NEW(job->context, double, SUM_METRICS + job->description->metrics.count);
   validator->classifier = ingot_find_classifier(job->description);
+  if (ingot_has_metric(job->description, "accuracy")) validator->classifier.target = -1;
   PUSH(job->context, validator->results, (Result){.name = "validation_loss"});
   if (validator->classifier.target >= 0)
     PUSH(job->context, validator->results, (Result){.name = "validation_accuracy"});

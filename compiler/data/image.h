@@ -24,6 +24,8 @@ bool ingot_image_resize(Image *image, int side, int width, int height);
 /* Decodes a file into one row of a field: [height, width], [channels, height, width], or either one flattened. */
 bool ingot_image_read(const Array *file, const Field *field, unsigned char *row, ingot_error *error);
 
+bool ingot_is_named_as_image(const char *name);
+
 /* The names in a folder, sorted, without the hidden ones. */
 NameList ingot_list_folder(Context *context, const char *path);
 

@@ -93,7 +93,7 @@ NameList ingot_list_folder(Context *context, const char *path) {
   return listing.names;
 }
 
-static bool is_named_as_image(const char *name) {
+bool ingot_is_named_as_image(const char *name) {
   return ingot_has_extension(name, ".png") || ingot_has_extension(name, ".jpg") || ingot_has_extension(name, ".jpeg");
 }
 
@@ -107,7 +107,7 @@ static void add_images(Context *context, ImageFolder *images, const char *folder
     if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
       add_images(context, images, path, depth + 1);
       if (!depth && images->paths.count > before) PUSH(context, images->classes, names.items[i]);
-    } else if (is_named_as_image(path)) {
+    } else if (ingot_is_named_as_image(path)) {
       PUSH(context, images->paths, path);
       PUSH(context, images->labels, depth ? images->classes.count : -1);
     }

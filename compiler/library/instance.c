@@ -61,7 +61,8 @@ bool ingot_instance_open(Instance *instance, const char *path, const ingot_model
                                   .timeout = options->script_timeout,
                                   .define_count = options->define_count,
                                   .batch = (int64_t)options->batch,
-                                  .seed = options->seed};
+                                  .seed = options->seed,
+                                  .inference = options->inference};
   *instance = (Instance){.script = ingot_script_open(path, &script_options, error)};
   if (!instance->script) return false;
   instance->context = ingot_script_graph(instance->script)->context;

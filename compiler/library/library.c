@@ -79,8 +79,6 @@ static void open_model(void *argument) {
 
 /* NULL if there is nothing wrong with them. */
 static const char *fault_in(const ingot_model_options *options) {
-  for (int i = 0; i < COUNT_OF(options->reserved); i++)
-    if (options->reserved[i]) return "the options are of a newer release than " INGOT_VERSION ", or were not zeroed";
   if (options->batch > INT32_MAX) return "the batch is more than 2147483647 rows";
   if (!(options->script_timeout >= 0)) return "script_timeout must be 0 or more";
   if (options->define_count < 0) return "define_count is negative";

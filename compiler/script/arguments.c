@@ -81,7 +81,7 @@ void ingot_lua_elements(lua_State *lua, int index, Type type, int64_t count, voi
 /* The list's memory is left on the stack, with room after the nodes for as many again. */
 static NodeList read_tensors(lua_State *lua, int index) {
   luaL_checktype(lua, index, LUA_TTABLE);
-  if (lua_rawlen(lua, index) > NODE_LIMIT) ingot_lua_fail(lua, "too many tensors in one list");
+  if (lua_rawlen(lua, index) > SCRIPT_NODE_LIMIT) ingot_lua_fail(lua, "too many tensors in one list");
   NodeList list = {.count = (int)lua_rawlen(lua, index)};
   list.items = lua_newuserdatauv(lua, 2 * (size_t)list.count * sizeof(Node *), 0);
   for (int i = 0; i < list.count; i++) {

@@ -4,7 +4,7 @@
 
 #include "script/state.h"
 
-enum { NODE_LIMIT = 2000000 };
+enum { SCRIPT_NODE_LIMIT = 2000000 }; /* half of the graph's own, which leaves room for the rewrites */
 
 /* The kinds of userdata. */
 #define TENSOR "tensor"

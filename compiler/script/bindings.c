@@ -67,8 +67,8 @@ static void build_tensor(void *argument) {
 }
 
 static void run(lua_State *lua, void (*work)(void *argument), void *argument) {
-  if (ingot_lua_script(lua)->graph->nodes.count > NODE_LIMIT)
-    ingot_lua_fail(lua, "the model has more than %d operations: use F.scan for a long recurrence", NODE_LIMIT);
+  if (ingot_lua_script(lua)->graph->nodes.count > SCRIPT_NODE_LIMIT)
+    ingot_lua_fail(lua, "the model has more than %d operations: use F.scan for a long recurrence", SCRIPT_NODE_LIMIT);
   ingot_lua_set_origin(lua);
   ingot_lua_try(lua, work, argument);
 }

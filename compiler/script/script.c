@@ -78,6 +78,7 @@ static int run_script(lua_State *lua) {
   lua_pushstring(lua, opening->options->name);
   lua_call(lua, 4, 1);
   ingot_lua_read_description(lua, description);
+  if (opening->options->inference) description->load.optional_count = 0;
   return 0;
 }
 

@@ -25,6 +25,7 @@ typedef struct {
   int64_t instruction_limit; /* for the same, where the verdict must not depend on the machine; 0: none */
   const Watchdog *watchdog;  /* NULL: the time is this thread's processor time, and only the hook checks it */
   const char *config;        /* NULL, or the absolute path of the JSON file for nn.config */
+  bool inference;            /* the model will not be trained, so load.optional leaves nothing out */
 } ScriptOptions;
 
 typedef LIST(const char *) NameList;

@@ -296,8 +296,8 @@ static void a_new_head_leaves_the_old_classes_and_units_behind(void **state) {
   write_text("t.csv", "x,kind,a,b\n0,cat,1,2\n1,dog,3,4\n");
   write_text("u.csv", "x,kind,p,q,r\n0,ash,1,2,3\n1,elm,1,2,3\n2,oak,1,2,3\n");
   succeed("ingot train" NET "--input t.csv --target kind --save w");
-  assert_int_equal(count_lines(shell("ingot run" NET "-D size=3 --weights w --weight-type int8 --input u.csv").errors),
-                   1);
+  refuse(1, "'classes.target' has 2 names but the model needs 3",
+         "ingot run" NET "-D size=3 --weights w --weight-type int8 --input u.csv");
   succeed("ingot train" NET "-D size=3 --weights w --input u.csv --save v");
   assert_contains(succeed("ingot eval" NET "-D size=3 --weights v --input u.csv --json"),
                   "[\"ash\", \"elm\", \"oak\"]");

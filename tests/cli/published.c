@@ -71,7 +71,7 @@ static void resnet_gives_the_logits_of_timm_and_takes_a_new_head(void **state) {
                   "'fc.bias' is [5] but the model needs [3]; as load.optional allows, it starts untrained");
   assert_true(json_field(read_text("log"), 0, "loss") > 0);
   const char *run = "ingot run" RESNET "-D num_classes=3 --input resnet18/pixels.npy --top 0";
-  assert_string_not_equal(succeed("%s", run), "0,0,0\n");
+  refuse(1, "'fc.bias' is [5] but the model needs [3]", "%s", run);
   assert_string_equal(succeed("%s --weights tuned --seed 1", run), succeed("%s --weights tuned --seed 2", run));
 }
 
@@ -108,6 +108,10 @@ static void a_trained_head_is_loaded_again(void **state) {
               "./a.out old && ./a.out new"),
       "2 10 ");
   assert_contains(read_text("c/net.h"), "net_trainer *trainer, const float *input, float *loss);");
+  assert_string_equal(succeed("ingot build net.lua --arch portable --inference -o c >built && "
+                              "cc main.c c/*.c -I c -lm -lpthread && ! ./a.out old && ./a.out new"),
+                      "10 ");
+  refuse(1, "old: 'head' is [2] but the model needs [1]", "ingot build net.lua --inference --weights old --embed");
 }
 
 static void batch_norm_joins_its_convolution_at_inference(void **state) {

@@ -178,6 +178,9 @@ static void folders_of_recordings_are_paired_by_name(void **state) {
   const char *scores = succeed("ingot eval" NET "--input dry --target wet --weights w --json");
   assert_close(json_field(scores, 0, "rows"), 3);
   assert_close(json_field(scores, 0, "loss"), (1 + 4 + 4) / 64.0 / 3);
+  refuse(1, "wet/a.wav: cannot write: the command also reads",
+         "ingot train" NET "--input dry --target wet --save wet/a.wav");
+  succeed("for run in 1 2; do ingot train" NET "--input dry --target wet --steps 0 --save dry/weights || exit; done");
   refuse(1, "one file at a time; name one, such as dry/a.wav", "ingot run" NET "--input dry");
   write_wav("wet/b.WAV", 8000, 1, eighths, 5);
   refuse(1, "wet/b.WAV: it has 5 samples but dry/b.WAV has 4", "ingot train" NET "--input dry --target wet");
@@ -190,6 +193,9 @@ static void a_streaming_model_runs_through_a_sound_without_seams(void **state) {
                         "return nn.model { input = nn.float { 2, 2 }, stream = { axis = 1 },\n"
                         "  net = function(x) return x:cumsum(1):transpose(1, 2) * 8 end }\n");
   assert_string_equal(succeed("ingot run" NET "--input stereo.wav"), "1,4,2,6\n9,9,12,12\n");
+  write_text("net.lua", "local nn = require 'ingot.nn'\n"
+                        "return nn.model { input = nn.float { 2, 2 }, stream = { axis = 2 }, net = nn.relu() }\n");
+  refuse(1, "stereo.wav: a window of [2, 2] is read with time first", "ingot run" NET "--input stereo.wav");
   write_wav("mono.wav", 8000, 1, eighths, 5);
   write_text("net.lua", "local nn = require 'ingot.nn'\n"
                         "return nn.model { input = nn.float { 1, 2 }, stream = { axis = 2 },\n"

@@ -140,8 +140,23 @@ static void progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere(void **sta
   assert_contains(succeed("script -qec '" TRAIN " --steps 2' /dev/null </dev/null"), "####] epoch 1/1  loss ");
 }
 
+static void a_metric_of_the_script_replaces_a_score_of_its_name(void **state) {
+  (void)state;
+  write_text("own.lua", "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+                        "return nn.model { input = nn.float { 1 }, target = nn.int({}, { classes = 2 }),\n"
+                        "  net = nn.linear(2), optimizer = nn.sgd(), loss = function(y, labels)\n"
+                        "    return F.cross_entropy(y, labels), { accuracy = F.full({}, 7.0) } end }\n");
+  write_text("own.csv", "x,y\n1,0\n2,1\n");
+  const char *data = "own.lua --engine reference --input own.csv --target y";
+  succeed("ingot train %s --validation-input own.csv --log own.log --save own", data);
+  assert_close(json_field(read_text("own.log"), 2, "validation_accuracy"), 7);
+  assert_close(json_field(succeed("ingot eval %s --weights own --json", data), 0, "accuracy"), 7);
+  assert_string_equal(succeed("ingot eval %s --weights own | grep accuracy", data), "accuracy  7\n");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      FOLDER_TEST(a_metric_of_the_script_replaces_a_score_of_its_name),
       FOLDER_TEST(validation_follows_each_epoch_and_the_last_step),
       FOLDER_TEST(early_stopping_saves_the_best_weights_across_a_resume),
       FOLDER_TEST(a_split_holds_out_rows_by_the_seed_or_from_the_end),

@@ -18,7 +18,6 @@ static void unsound_options_are_refused(void **state) {
   assert_null(ingot_model_open(NULL, NULL, &error));
   assert_string_equal(error.message, "ingot_model_open: the path is NULL");
   assert_refused((ingot_model_options){.script_timeout = -1}, "script_timeout must be 0 or more");
-  assert_refused((ingot_model_options){.reserved[7] = 1}, "of a newer release than " INGOT_VERSION);
   assert_refused((ingot_model_options){.batch = SIZE_MAX}, "the batch is more than");
   assert_refused((ingot_model_options){.define_count = -1}, "define_count is negative");
   assert_refused((ingot_model_options){.define_count = 1}, "fewer defines than define_count");
@@ -44,7 +43,6 @@ static void the_numbers_of_the_first_release_stay(void **state) {
                          INGOT_INPUT,       INGOT_TARGET,      INGOT_OUTPUT,        INGOT_F32,
                          INGOT_I32,         INGOT_ERROR_MEMORY};
   assert_memory_equal(numbers, ((int[]){0, 1, 2, 3, 0, 1, 2, 0, 1, 7}), sizeof numbers);
-  if (sizeof(void *) == 8) assert_int_equal(sizeof(ingot_model_options), 112);
   assert_int_equal(sizeof(ingot_error), 512);
   assert_string_equal(ingot_version(), INGOT_VERSION);
 }
