@@ -25,6 +25,8 @@ static const ingot_load_options tuned = {.ignore = (const char *const[]){"*.x*y"
                                          .metadata = &(const ingot_metadata){"columns", "[\"x\"]"},
                                          .metadata_count = 1,
                                          .optional_prefix = "net.",
+                                         .optional = (const char *const[]){"c"},
+                                         .optional_count = 1,
                                          .adapters = &(const ingot_adapter){"a", "down", "up", 2},
                                          .adapter_count = 1};
 
