@@ -173,7 +173,7 @@ static void check_count(const Matching *matching, int port) {
 }
 
 static bool are_other_columns(const Table *table, ColumnList columns, const Field *field) {
-  for (int i = 0; has_names(table) && i < field->columns->count; i++)
+  for (int i = 0; has_names(table) && i < field->columns->count && i < columns.count; i++)
     if (ingot_table_find(table, field->columns->items[i]) != columns.items[i]) return true;
   return false;
 }
