@@ -43,6 +43,9 @@ find_path(SIMDE_INCLUDE_DIR simde/x86/avx512.h)
 if(NOT has_avx512 AND SIMDE_INCLUDE_DIR)
   add_vector_test(simde INGOT_AVX512 INGOT_SIMDE)
   target_compile_options(test_vector_simde PRIVATE -fwrapv) # SIMDe does the wrapping instructions in signed C
+  if(INGOT_SANITIZE) # gcc takes minutes over SIMDe once it is both inlined and instrumented
+    target_compile_options(test_vector_simde PRIVATE -O0 -DSIMDE_NO_INLINE)
+  endif()
   target_include_directories(test_vector_simde SYSTEM PRIVATE "${SIMDE_INCLUDE_DIR}")
 elseif(NOT has_avx512)
   skip_vector_test(simde "AVX-512 on this CPU needs SIMDe (libsimde-dev)")
