@@ -178,11 +178,8 @@ static int convert_json(lua_State *lua) {
   return 1;
 }
 
-static int core_read_json(lua_State *lua) {
-  const char *name = luaL_checkstring(lua, 1);
-  const char *path = lua_pushfstring(lua, "%s%s", name[0] == '/' ? "" : ingot_lua_script(lua)->folder, name);
-  size_t size;
-  const char *text = push_file(lua, path, &size);
+/* Returns the value that a JSON text holds. `name` starts the messages. */
+static int parse_json(lua_State *lua, const char *text, size_t size, const char *name) {
   if (!ingot_has_headroom_for_json(size)) ingot_lua_fail(lua, "%s: out of memory", name);
   json_error_t error;
   json_t *root = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
@@ -194,4 +191,19 @@ static int core_read_json(lua_State *lua) {
   return status == LUA_OK ? 1 : lua_error(lua);
 }
 
-const luaL_Reg ingot_lua_file_functions[] = {{"library", core_library}, {"read_json", core_read_json}, {NULL, NULL}};
+static int core_parse_json(lua_State *lua) {
+  size_t size;
+  const char *text = luaL_checklstring(lua, 1, &size);
+  return parse_json(lua, text, size, luaL_checkstring(lua, 2));
+}
+
+static int core_read_json(lua_State *lua) {
+  const char *name = luaL_checkstring(lua, 1);
+  const char *path = lua_pushfstring(lua, "%s%s", name[0] == '/' ? "" : ingot_lua_script(lua)->folder, name);
+  size_t size;
+  const char *text = push_file(lua, path, &size);
+  return parse_json(lua, text, size, name);
+}
+
+const luaL_Reg ingot_lua_file_functions[] = {
+    {"library", core_library}, {"parse_json", core_parse_json}, {"read_json", core_read_json}, {NULL, NULL}};

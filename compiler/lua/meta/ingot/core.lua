@@ -190,6 +190,9 @@ core.set_converter = nil
 core.library = nil
 ---@type fun(path: string): any
 core.read_json = nil
+---The same for a text, which messages call `name`.
+---@type fun(text: string, name: string): any
+core.parse_json = nil
 ---A ModelProto as tables. A TensorProto has `stored` in place of its elements, for the next two functions.
 ---@type fun(path: string): table
 core.read_onnx = nil
