@@ -1,4 +1,5 @@
-/* libtcc and jansson's parser do not survive a failed allocation, so they are called only when there is ample room. */
+/* libtcc, jansson's parser and Oniguruma's compiler do not survive a failed allocation, so they are called only when
+ * there is ample room. */
 #ifndef INGOT_BASE_HEADROOM_H
 #define INGOT_BASE_HEADROOM_H
 

@@ -42,24 +42,6 @@ static void encode_word(Encoding *encoding, Bytes word) {
     add_token(encoding, tokenizer->symbols.items[i].id);
 }
 
-/* Finds the first match that is not empty, from `*begin`. */
-static bool find_match(Encoding *encoding, const pcre2_code *pattern, Bytes piece, size_t *begin, size_t *end) {
-  Tokenizer *tokenizer = encoding->tokenizer;
-  if (!pattern) return false;
-  int result = pcre2_match(pattern, (PCRE2_SPTR)piece.bytes, piece.size, *begin, PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY,
-                           tokenizer->match, NULL);
-  if (result == PCRE2_ERROR_NOMATCH) return false;
-  if (result < 0) {
-    PCRE2_UCHAR cause[128];
-    pcre2_get_error_message(result, cause, sizeof cause);
-    ingot_fail(&tokenizer->context, "%s: a pattern of %s failed on it: %s", encoding->name, tokenizer->path, cause);
-  }
-  const PCRE2_SIZE *ends = pcre2_get_ovector_pointer(tokenizer->match);
-  *begin = ends[0];
-  *end = ends[1];
-  return true;
-}
-
 static Bytes with_space(Encoding *encoding, Bytes piece) {
   encoding->spaced = resize(encoding, encoding->spaced, piece.size + 1);
   encoding->spaced[0] = ' ';
@@ -76,9 +58,14 @@ static void encode_piece(Encoding *encoding, Bytes piece, int step) {
   const Splitter *splitter = &encoding->tokenizer->splitters.items[step];
   if (splitter->adds_space && piece.bytes[0] != ' ') piece = with_space(encoding, piece);
   size_t done = 0;
-  for (size_t begin = 0, end; find_match(encoding, splitter->pattern, piece, &begin, &end); begin = done = end) {
-    if (!splitter->drops_gaps) encode_piece(encoding, part_of(piece, done, begin), step + 1);
-    if (!splitter->drops_matches) encode_piece(encoding, part_of(piece, begin, end), step + 1);
+  for (size_t from = 0; splitter->pattern && from < piece.size;) {
+    Span match;
+    if (!ingot_find_match(encoding->tokenizer, encoding->name, splitter->pattern, piece, from, &match)) break;
+    if (!splitter->drops_gaps) encode_piece(encoding, part_of(piece, done, match.begin), step + 1);
+    if (!splitter->drops_matches) encode_piece(encoding, part_of(piece, match.begin, match.end), step + 1);
+    /* An empty match cuts too. One that cuts where the last match ended would be found for ever. */
+    from = match.end > done ? match.end : from + ingot_character_size(part_of(piece, from, piece.size));
+    done = match.end;
   }
   if (!splitter->drops_gaps) encode_piece(encoding, part_of(piece, done, piece.size), step + 1);
 }
@@ -137,6 +124,7 @@ static void encode(void *argument) {
       ingot_fail(&tokenizer->context, "%s:%zu: byte %zu is not UTF-8, which the tokenizer needs", encoding->name, line,
                  at);
   }
+  ingot_allow_backtracking(tokenizer, text.size);
   for (int i = 0; i < tokenizer->before.count; i++)
     add_token(encoding, tokenizer->before.items[i]);
   if (text.size) encode_around_added(encoding, text, false);

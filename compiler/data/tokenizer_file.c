@@ -1,6 +1,5 @@
 /* Reads tokenizer.json. Whatever would change the ids and is not implemented is refused by name. */
 #include "base/headroom.h"
-#include "base/text.h"
 #include "data/tokenizer_state.h"
 
 #include <errno.h>
@@ -49,36 +48,12 @@ static int32_t read_id(Tokenizer *tokenizer, const json_t *id) {
   return (int32_t)json_integer_value(id);
 }
 
-/* PCRE2 still counts U+180E as a space, which Unicode and the tokenizers library do not. */
-static const char *with_unicode_spaces(Context *context, const char *pattern) {
-  Text text = {.context = context};
-  for (; *pattern; pattern++) {
-    if (*pattern != '\\' || !pattern[1])
-      ingot_append(&text, "%c", *pattern);
-    else if (*++pattern == 's' || *pattern == 'S')
-      ingot_append(&text, "\\%c{White_Space}", *pattern == 's' ? 'p' : 'P');
-    else
-      ingot_append(&text, "\\%c", *pattern);
-  }
-  return ingot_string(&text);
-}
-
 static void add_splitter(Tokenizer *tokenizer, Splitter splitter, const char *pattern, bool literal) {
   require(tokenizer, tokenizer->splitters.count < SPLITTER_LIMIT, "it has more than 64 pre-tokenizers");
   PUSH(&tokenizer->context, tokenizer->splitters, splitter);
   if (!pattern) return;
-  const char *source = literal ? pattern : with_unicode_spaces(&tokenizer->context, pattern);
-  uint32_t options = PCRE2_UTF | (literal ? PCRE2_LITERAL : PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C);
-  int failure;
-  PCRE2_SIZE offset;
-  pcre2_code *code = pcre2_compile((PCRE2_SPTR)source, PCRE2_ZERO_TERMINATED, options, &failure, &offset, NULL);
-  if (!code) {
-    PCRE2_UCHAR cause[128];
-    pcre2_get_error_message(failure, cause, sizeof cause);
-    ingot_fail(&tokenizer->context, "%s: cannot use the pattern '%s': %s", tokenizer->path, pattern, cause);
-  }
-  tokenizer->splitters.items[tokenizer->splitters.count - 1].pattern = code;
-  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* where this fails, matching is only slower */
+  tokenizer->splitters.items[tokenizer->splitters.count - 1].pattern =
+      ingot_compile_pattern(tokenizer, pattern, literal);
 }
 
 static void read_split(Tokenizer *tokenizer, const json_t *split) {
@@ -294,8 +269,6 @@ static void read_tokenizer(void *argument) {
   read_added_tokens(tokenizer, json_object_get(document, "added_tokens"));
   read_vocabulary(tokenizer, model);
   read_merges(tokenizer, model);
-  tokenizer->match = pcre2_match_data_create(1, NULL);
-  if (!tokenizer->match) ingot_fail(&tokenizer->context, "%s: out of memory", tokenizer->path);
   if (tokenizer->whole_words) return;
   json_decref(tokenizer->document);
   tokenizer->document = NULL;
@@ -316,9 +289,7 @@ Tokenizer *ingot_tokenizer_open(const char *path, ingot_error *error) {
 
 void ingot_tokenizer_close(Tokenizer *tokenizer) {
   if (!tokenizer) return;
-  for (int i = 0; i < tokenizer->splitters.count; i++)
-    pcre2_code_free(tokenizer->splitters.items[i].pattern);
-  pcre2_match_data_free(tokenizer->match);
+  ingot_free_patterns(tokenizer);
   json_decref(tokenizer->document);
   ingot_context_free(&tokenizer->context);
   free(tokenizer);

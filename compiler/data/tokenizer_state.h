@@ -5,14 +5,13 @@
 #include "data/tokenizer.h"
 
 #include <jansson.h>
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <pcre2.h>
+#include <oniguruma.h>
 
 enum { NO_TOKEN = -1 };
 
 /* One step of the pre-tokenizer, which cuts each piece of text at the ends of a pattern's matches. */
 typedef struct {
-  pcre2_code *pattern; /* NULL: it cuts nothing */
+  OnigRegex pattern; /* NULL: it cuts nothing */
   bool drops_matches, drops_gaps;
   bool adds_space; /* to the start of a piece that has none */
 } Splitter;
@@ -39,6 +38,10 @@ typedef struct {
   int32_t rank, position;
 } Candidate;
 
+typedef struct {
+  size_t begin, end;
+} Span;
+
 typedef LIST(int32_t) IdList;
 
 struct Tokenizer {
@@ -54,13 +57,25 @@ struct Tokenizer {
   LIST(AddedToken) added;
   bool starts_added[256];
   LIST(Splitter) splitters;
-  pcre2_match_data *match;
+  OnigRegion *match;
+  OnigMatchParam *limits;
+  int64_t retries_left; /* for the text that is being encoded */
   IdList before, after; /* every text */
   /* Room for one word: */
   LIST(Symbol) symbols;
   LIST(Candidate) heap;
   LIST(char) spelling;
 };
+
+/* The pattern belongs in a splitter, where `ingot_free_patterns` finds it. */
+OnigRegex ingot_compile_pattern(Tokenizer *tokenizer, const char *source, bool literal);
+void ingot_free_patterns(Tokenizer *tokenizer);
+
+/* Starts the allowance that all searches in a text share, which grows with its size. */
+void ingot_allow_backtracking(Tokenizer *tokenizer, size_t text_bytes);
+
+/* Finds the first match, empty or not, from the character at `from`. Errors call the text `name`. */
+bool ingot_find_match(Tokenizer *tokenizer, const char *name, OnigRegex pattern, Bytes text, size_t from, Span *match);
 
 /* The slot that holds the merge of two tokens, or the empty one where it belongs. */
 Merge *ingot_find_merge(const Tokenizer *tokenizer, int32_t left, int32_t right);

@@ -1,9 +1,11 @@
-/* Stands in for malloc, so that it reaches the C library and Lua too, and wraps other calls at link time. libtcc and
- * jansson's parser are spared: base/headroom.h guards them, and the tests under `ulimit -v` try that. */
+/* Stands in for malloc, so that it reaches the C library and Lua too, and wraps other calls at link time. libtcc,
+ * jansson's parser and Oniguruma's compiler are spared: base/headroom.h guards them, and the tests under `ulimit -v`
+ * try that. */
 #include "failing.h"
 
 #include <errno.h>
 #include <jansson.h>
+#include <oniguruma.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -130,6 +132,22 @@ WRAP(json_t *, json_loadf, (FILE * file, size_t flags, json_error_t *error)) {
 WRAP(json_t *, json_load_file, (const char *path, size_t flags, json_error_t *error)) {
   spared = true;
   return stop_sparing(__real_json_load_file(path, flags, error));
+}
+
+WRAP(int, onig_new,
+     (OnigRegex * pattern, const OnigUChar *start, const OnigUChar *end, OnigOptionType options, OnigEncoding encoding,
+      OnigSyntaxType *syntax, OnigErrorInfo *place)) {
+  spared = true;
+  int status = __real_onig_new(pattern, start, end, options, encoding, syntax, place);
+  spared = false;
+  return status;
+}
+
+WRAP(int, onig_region_resize, (OnigRegion * region, int count)) {
+  spared = true;
+  int status = __real_onig_region_resize(region, count);
+  spared = false;
+  return status;
 }
 
 #ifdef INGOT_JIT

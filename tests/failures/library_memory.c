@@ -1,5 +1,6 @@
 /* Fails the n-th allocation of a session with the library, for a spread of n. The session must end with the right
  * numbers or with an error about memory, and hold nothing afterwards. FAILURE_POINTS sets how many n of each kind. */
+#include "data/tokenizer.h"
 #include "failing.h"
 #include "subject.h"
 
@@ -114,6 +115,36 @@ static void a_model_goes_on_after_calls_that_ran_out_of_memory(void **state) {
   ingot_model_close(model);
 }
 
+/* Returns how many tokens a text has, or 0 on error. */
+static size_t count_tokens(ingot_error *error) {
+  char text[1000];
+  memset(text, '~', sizeof text);
+  Tokenizer *tokenizer = ingot_tokenizer_open(SOURCE_DIR "/tests/oracle/published/llama/tokenizer.json", error);
+  Tokens tokens = {0};
+  bool done = tokenizer && ingot_tokenize(tokenizer, "text", (Bytes){text, sizeof text}, &tokens, error);
+  free(tokens.ids);
+  ingot_tokenizer_close(tokenizer);
+  return done ? tokens.count : 0;
+}
+
+static void a_tokenizer_survives_failed_allocations(void **state) {
+  (void)state;
+  assert_int_equal(count_tokens(NULL), 1000);
+  for (CallKind kind = 0; kind <= CALL_MMAP; kind++) {
+    fail_calls(kind, 0, 0);
+    count_tokens(NULL);
+    for (long total = calls_made(kind), i = 0; i < 2 * total; i++) {
+      ingot_error error;
+      long blocks = blocks_held();
+      fail_calls(kind, 1 + i / 2, i % 2 ? FOR_GOOD : 1);
+      size_t count = count_tokens(&error);
+      fail_nothing();
+      if (count ? count != 1000 : !strstr(error.message, "memory")) fail_msg("%zu tokens: %s", count, error.message);
+      if (blocks_held() != blocks) fail_msg("failing call %ld of kind %d leaks", 1 + i / 2, kind);
+    }
+  }
+}
+
 static void a_pool_that_cannot_start_every_thread_stops_the_others(void **state) {
   (void)state;
   enum { THREADS = 5 };
@@ -139,6 +170,7 @@ int main(void) {
       PRIVATE_TEST(the_native_engine_survives_failed_allocations),
       PRIVATE_TEST(running_the_c_compiler_survives_failed_allocations),
       PRIVATE_TEST(a_model_goes_on_after_calls_that_ran_out_of_memory),
+      cmocka_unit_test(a_tokenizer_survives_failed_allocations),
       cmocka_unit_test(a_pool_that_cannot_start_every_thread_stops_the_others),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -24,6 +24,29 @@ TEXTS = [
     "1234567 ½Ⅷ x2 \u180e\u180e\u00a0 日本語 👍🏽",
     "aaaaaaa at at atatat",
 ]
+PATTERN_TEXT = "It's 1234567 big\r\n\n  WORDs, (中文。测试) नमस्ते x²+$\u180e ſß\tend.  \n"
+PATTERNS = [
+    r"(?i:'s|'t|'re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    r"[\p{Lu}\p{Lo}\p{M}]*[\p{Ll}\p{Lo}\p{M}]+|[\p{Lu}\p{Lo}\p{M}]+",
+    r" ?[^(\s|[.,!?…。，、।۔،])]+",
+    r"[\p{L}&&[^\p{Han}]]+",
+    r"\p{N}{1,3}+",
+    r"\p{Han}+",
+    r"[\u4e00-\u9fff]+",
+    r"\w+",
+    r"\h+",
+    r"[[:punct:]]+",
+    r"[[:^punct:]]+",
+    r"\s+$",
+    r"(?m:g.+W)",
+    r"(?i)ss",
+    r"(?=(\d{3})+(?!\d))",
+    r"\b",
+    r"\d*",
+    r"|big",
+    r"^",
+    r"",
+]
 PROMPT, VOCABULARY, WINDOW = "the cat sat on the mat, and then", 320, 4
 
 
@@ -63,6 +86,15 @@ def tokenizer_cases(base: Any) -> list[dict[str, Any]]:
         parts = {key: json.loads(tokenizer.to_str())[key] for key in ("pre_tokenizer", "post_processor")}
         cases.append({"parts": parts, "ids": [tokenizer.encode(text).ids for text in TEXTS]})
     return cases
+
+
+def pattern_cases() -> list[dict[str, Any]]:
+    """The pieces that each pattern cuts the text into."""
+    splits = {pattern: pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in PATTERNS}
+    return [
+        {"pattern": pattern, "pieces": [piece for piece, _ in split.pre_tokenize_str(PATTERN_TEXT)]}
+        for pattern, split in splits.items()
+    ]
 
 
 def scramble(model: Any) -> None:
@@ -151,6 +183,7 @@ def main() -> None:
     expected: dict[str, Any] = {"prompt": PROMPT, "texts": TEXTS, "tokenizers": tokenizer_cases(tokenizer)}
     expected |= {"llama": llama(tokenizer), "gpt2": gpt2(tokenizer), "resnet18": resnet18()}
     (FOLDER / "expected.json").write_text(json.dumps(expected) + "\n")
+    (FOLDER / "patterns.json").write_text(json.dumps({"text": PATTERN_TEXT, "cases": pattern_cases()}) + "\n")
     (FOLDER / "story.txt").write_text(STORY)
 
 
