@@ -1,10 +1,9 @@
 /* What a script can read: the embedded library, Lua files beside it, and JSON. Each file read is a dependency. */
 #include "base/embedded.h"
-#include "base/headroom.h"
+#include "base/json.h"
 #include "script/state.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -149,7 +148,8 @@ static int core_library(lua_State *lua) {
 static void push_json(lua_State *lua, json_t *value, int depth) {
   if (depth > JSON_DEPTH_LIMIT) ingot_lua_fail(lua, "the JSON is nested more than %d deep", JSON_DEPTH_LIMIT);
   luaL_checkstack(lua, 3, NULL);
-  switch (json_typeof(value)) {
+  double number;
+  switch (ingot_json_is_real(value, &number) ? JSON_REAL : json_typeof(value)) {
   case JSON_OBJECT:
     lua_newtable(lua);
     for (void *pair = json_object_iter(value); pair; pair = json_object_iter_next(value, pair)) {
@@ -166,7 +166,7 @@ static void push_json(lua_State *lua, json_t *value, int depth) {
     break;
   case JSON_STRING: lua_pushlstring(lua, json_string_value(value), json_string_length(value)); break;
   case JSON_INTEGER: lua_pushinteger(lua, json_integer_value(value)); break;
-  case JSON_REAL: lua_pushnumber(lua, json_real_value(value)); break;
+  case JSON_REAL: lua_pushnumber(lua, number); break;
   case JSON_TRUE:
   case JSON_FALSE: lua_pushboolean(lua, json_is_true(value)); break;
   case JSON_NULL: lua_pushnil(lua); break;
@@ -180,10 +180,9 @@ static int convert_json(lua_State *lua) {
 
 /* Returns the value that a JSON text holds. `name` starts the messages. */
 static int parse_json(lua_State *lua, const char *text, size_t size, const char *name) {
-  if (!ingot_has_headroom_for_json(size)) ingot_lua_fail(lua, "%s: out of memory", name);
-  json_error_t error;
-  json_t *root = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
-  if (!root) ingot_lua_fail(lua, "%s:%d: %s", name, error.line, error.text);
+  ingot_error error;
+  json_t *root = ingot_parse_json(name, text, size, &error);
+  if (!root) ingot_lua_fail(lua, "%s", error.message);
   lua_pushcfunction(lua, convert_json);
   lua_pushlightuserdata(lua, root);
   int status = lua_pcall(lua, 1, 1, 0);
