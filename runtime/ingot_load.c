@@ -1,10 +1,13 @@
-/* Loads safetensors, in three passes over each header: is it well formed, is it this model's, and then the data. */
+/* Loads safetensors, in three passes over each header: is it well formed, is it this model's, and then the data.
+ * Tied tensors take a pass of their own before the last. */
 #include "ingot_half.h"
 #include "ingot_internal.h"
 
 #include <string.h>
 
 enum { TENSOR_LIMIT = 8 * INGOT_CHUNK < 4096 ? 4096 : 8 * INGOT_CHUNK };
+
+#define EVERY_TWIN SIZE_MAX
 
 typedef struct {
   const char *name;           /* of the whole, which may be several files */
@@ -14,6 +17,8 @@ typedef struct {
   ingot_load_options options;
   ingot_error *error;
   bool skips_trainer, skips_best;
+  size_t only_twin;                     /* the one tensor that is being compared with its twin, or EVERY_TWIN */
+  uint64_t balance;                     /* the digests of those that are compared, less those of their twins */
   unsigned char seen[TENSOR_LIMIT / 8]; /* a bit for each of the sections' tensors */
 } Loader;
 
@@ -113,20 +118,25 @@ static bool decode(ingot_dtype dtype, const unsigned char *bytes, size_t count, 
   return fits;
 }
 
+static ingot_status read_chunk(const Loader *loader, const ingot_entry *entry, size_t first, size_t count,
+                               float *values) {
+  const ingot_source *source = loader->source;
+  unsigned char bytes[8 * INGOT_CHUNK];
+  if (!source->read(source, entry->begin + (uint64_t)first * entry->element_bytes, bytes, count * entry->element_bytes))
+    return ingot_refuse(loader->error, INGOT_ERROR_FILE, source->name, "cannot read '%s'", entry->name);
+  if (decode(entry->dtype, bytes, count, values)) return INGOT_OK;
+  return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, source->name,
+                      "'%s' holds an integer that does not fit in 32 bits", entry->name);
+}
+
 /* Reads a tensor's data into the struct at `memory`, or only checks it if that is NULL, or only finds its scales. */
 static ingot_status transfer(const Loader *loader, const ingot_entry *entry, const ingot_tensor *tensor, void *memory,
                              bool measures) {
-  const ingot_source *source = loader->source;
-  unsigned char bytes[8 * INGOT_CHUNK];
   float values[INGOT_CHUNK];
-  size_t total = ingot_tensor_size(tensor), width = entry->element_bytes;
-  for (size_t first = 0; first < total; first += INGOT_CHUNK) {
+  for (size_t first = 0, total = ingot_tensor_size(tensor); first < total; first += INGOT_CHUNK) {
     size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
-    if (!source->read(source, entry->begin + (uint64_t)first * width, bytes, count * width))
-      return ingot_refuse(loader->error, INGOT_ERROR_FILE, source->name, "cannot read '%s'", entry->name);
-    if (!decode(entry->dtype, bytes, count, values))
-      return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, source->name,
-                          "'%s' holds an integer that does not fit in 32 bits", entry->name);
+    ingot_status status = read_chunk(loader, entry, first, count, values);
+    if (status) return status;
     if (measures) ingot_tensor_measure_part(tensor, memory, first, count, values);
     if (memory && !measures) ingot_tensor_write_part(tensor, memory, first, count, values);
   }
@@ -291,6 +301,91 @@ static ingot_status walk_one(Loader *loader, const ingot_source *source, Step *s
   return status;
 }
 
+/* A tensor's twin is the first of its names that the file has, which may be the tensor itself. */
+static ingot_place twin_of(const Loader *loader, ingot_place place) {
+  const ingot_tensor *tensor = place.section->table.tensors;
+  size_t index = place.index - (size_t)(place.tensor - tensor);
+  while (tensor != place.tensor && (tensor->offset != place.tensor->offset || !was_seen(loader, index)))
+    tensor++, index++;
+  return (ingot_place){place.section, tensor, index};
+}
+
+static bool is_compared(const Loader *loader, size_t index) {
+  return was_seen(loader, index) && (loader->only_twin == EVERY_TWIN || loader->only_twin == index);
+}
+
+/* How often a tensor's digest counts: once if it is compared with its twin, and minus once for each tensor that is
+ * compared with it. */
+static uint64_t share_in_balance(const Loader *loader, ingot_place place) {
+  if (twin_of(loader, place).index != place.index) return is_compared(loader, place.index);
+  const ingot_tensor *end = place.section->table.tensors + place.section->table.count;
+  uint64_t share = 0;
+  for (size_t i = 1; place.tensor + i < end; i++)
+    share -= place.tensor[i].offset == place.tensor->offset && is_compared(loader, place.index + i);
+  return share;
+}
+
+static ingot_status weigh_entry(void *argument, const ingot_entry *entry) {
+  Loader *loader = argument;
+  ingot_place place = place_of(loader, entry);
+  uint64_t share = place.tensor && was_seen(loader, place.index) ? share_in_balance(loader, place) : 0;
+  if (!share) return INGOT_OK;
+  uint64_t digest = twin_of(loader, place).index + 1;
+  float values[INGOT_CHUNK];
+  ingot_status status = check_fit(loader, entry, place.tensor);
+  for (size_t first = 0, total = ingot_tensor_size(place.tensor); !status && first < total; first += INGOT_CHUNK) {
+    size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
+    status = read_chunk(loader, entry, first, count, values);
+    for (size_t i = 0; !status && i < count; i++) {
+      uint32_t bits;
+      memcpy(&bits, &values[i], 4);
+      if (place.tensor->storage != INGOT_I32 && !(bits << 1)) bits = 0; /* either zero */
+      digest = (digest + bits) * UINT64_C(0x9E3779B97F4A7C15);
+      digest ^= digest >> 29;
+    }
+  }
+  loader->balance += share * digest;
+  return status;
+}
+
+static ingot_status weigh_source(Loader *loader) {
+  ingot_header_pass pass = {.visit = weigh_entry, .argument = loader};
+  return ingot_read_header(loader->source, &pass, loader->error);
+}
+
+static ingot_status weigh(Loader *loader, const ingot_source *source, Walk *walk, size_t only_twin) {
+  loader->only_twin = only_twin;
+  loader->balance = 0;
+  return walk(loader, source, weigh_source);
+}
+
+static bool has_aliases(const Loader *loader) {
+  size_t index = 0;
+  for (const ingot_section *section = loader->sections; section < loader->sections + loader->count; section++)
+    for (size_t i = 0; i < section->table.count; i++, index++)
+      if (section->table.tensors[i].flags & INGOT_TENSOR_ALIAS && was_seen(loader, index)) return true;
+  return false;
+}
+
+/* Twins may lie in different shards, and there is no room to keep one, so their digests are compared: all at once, and
+ * one by one only to name a pair that differs. */
+static ingot_status check_twins(Loader *loader, const ingot_source *source, Walk *walk) {
+  ingot_status status = has_aliases(loader) ? weigh(loader, source, walk, EVERY_TWIN) : INGOT_OK;
+  if (status || !loader->balance) return status;
+  size_t index = 0;
+  for (const ingot_section *section = loader->sections; section < loader->sections + loader->count; section++)
+    for (size_t i = 0; i < section->table.count; i++, index++) {
+      ingot_place place = {section, &section->table.tensors[i], index}, twin = twin_of(loader, place);
+      if (!was_seen(loader, index) || twin.index == index) continue;
+      status = weigh(loader, source, walk, index);
+      if (status) return status;
+      if (loader->balance)
+        return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, loader->name,
+                            "'%s' and '%s' differ, but the model ties them", twin.tensor->name, place.tensor->name);
+    }
+  return ingot_refuse(loader->error, INGOT_ERROR_FILE, loader->name, "it changed while it was being read");
+}
+
 static ingot_status load(const ingot_source *source, Walk *walk, const ingot_section *sections, int count,
                          const ingot_load_options *options, ingot_error *error) {
   Loader loader = {.name = source->name, .sections = sections, .count = count, .error = error};
@@ -306,6 +401,7 @@ static ingot_status load(const ingot_source *source, Walk *walk, const ingot_sec
       ingot_check_adapters(source->name, sections, count, options->adapters, options->adapter_count, error);
   if (!status) status = walk(&loader, source, check_source);
   if (!status && !options->partial) status = check_missing(&loader);
+  if (!status) status = check_twins(&loader, source, walk);
   if (status) return status;
 
   if (walk(&loader, source, load_source)) return INGOT_ERROR_READ;

@@ -190,6 +190,20 @@ static void either_name_of_a_tied_weight_is_enough(void **state) {
   }
 }
 
+static void both_names_of_a_tied_weight_must_agree(void **state) {
+  (void)state;
+  const char *header = "{" WHOLE "," MATRIX("tied", "36,60") "}";
+  float data[] = {7, 8, 0, 0, 2, 3, 4, 5, 6, -0.0F, 2, 3, 4, 5, 6};
+  Params params = {0};
+  assert_int_equal(load_image(make_image(header, data, sizeof data), &params, NULL), INGOT_OK);
+  assert_true(params.weight[5] == 6);
+  data[13] = 6, data[14] = 5;
+  params = example;
+  assert_int_equal(load_image(make_image(header, data, sizeof data), &params, NULL), INGOT_ERROR_MISMATCH);
+  assert_string_equal(error.message, "weights in memory: 'tied' and 'weight' differ, but the model ties them");
+  assert_memory_equal(&params, &example, sizeof params);
+}
+
 static void ignored_names_are_neither_needed_nor_loaded(void **state) {
   (void)state;
   const char *patterns[] = {"*.inv_*q", "bias", "cou*"};
@@ -364,6 +378,7 @@ int main(void) {
       cmocka_unit_test(int8_rows_that_cross_chunks_are_scaled_as_wholes),
       cmocka_unit_test(a_checkpoint_loads_whole_or_as_weights),
       cmocka_unit_test(every_float_type_is_converted),
+      cmocka_unit_test(both_names_of_a_tied_weight_must_agree),
       cmocka_unit_test(either_name_of_a_tied_weight_is_enough),
       cmocka_unit_test(ignored_names_are_neither_needed_nor_loaded),
       cmocka_unit_test(a_bad_file_is_refused_by_cause_and_changes_nothing),
