@@ -4,7 +4,7 @@
 local nn = require "ingot.nn"
 local F = require "ingot.functional"
 local args = nn.args { tokens = 128, context = 8192, lora = 0, frozen = 0, checkpoint = false }
-local config = nn.config {
+local published = nn.config {
   vocab_size = 49152,
   hidden_size = 576,
   intermediate_size = 1536,
@@ -17,17 +17,53 @@ local config = nn.config {
   tie_word_embeddings = true,
 }
 
-local rope = config.rope_scaling or config.rope_parameters or {}
-assert((config.model_type or "llama") == "llama", ("the weights are for %s, not llama"):format(config.model_type))
-assert((rope.rope_type or rope.type or "default") == "default" and not config.rope_interleaved, "RoPE must be plain")
-assert((config.hidden_act or "silu") == "silu", "hidden_act must be silu")
+-- What transformers makes of each key.
+local config = nn.config_keys(published, {
+  library = "transformers",
+  defaults = {
+    vocab_size = 32000,
+    hidden_size = 4096,
+    intermediate_size = 11008,
+    num_hidden_layers = 32,
+    num_attention_heads = 32,
+    max_position_embeddings = 2048,
+    rms_norm_eps = 1e-6,
+    rope_theta = 10000,
+    rope_parameters = {},
+    rope_scaling = {},
+    tie_word_embeddings = false,
+    attention_bias = false,
+    attention_dropout = 0,
+    mlp_bias = false,
+    sliding_window = math.huge,
+  },
+  optional = { "head_dim", "num_key_value_heads", "pad_token_id" },
+  only = {
+    model_type = { "llama" },
+    hidden_act = { "silu", "swish" },
+    partial_rotary_factor = { 1 },
+    rope_interleaved = {},
+  },
+  unused = "is_llama_config pretraining_tp",
+})
+local rope = nn.config_keys(next(config.rope_scaling) and config.rope_scaling or config.rope_parameters, {
+  defaults = { rope_theta = config.rope_theta },
+  only = { rope_type = { "default" }, type = { "default" }, partial_rotary_factor = { 1 } },
+  unused = "*factor original_max_position_embeddings",
+  strict = true,
+})
+
+local capacity = math.min(args.context, config.max_position_embeddings)
+if config.sliding_window < capacity then
+  error(("this script has no sliding_window, so it needs -D context=%s or less"):format(config.sliding_window))
+end
 
 local width, heads = config.hidden_size, config.num_attention_heads
 local head_size, kv_heads = config.head_dim or width // heads, config.num_key_value_heads or heads
-local rotation = { theta = rope.rope_theta or config.rope_theta or 10000 }
+local rotation = { theta = rope.rope_theta }
 
 local function norm()
-  return nn.rms_norm { eps = config.rms_norm_eps or 1e-6 }
+  return nn.rms_norm { eps = config.rms_norm_eps }
 end
 
 local function split_heads(x)
@@ -35,7 +71,7 @@ local function split_heads(x)
 end
 
 local function attention()
-  local bias = { bias = config.attention_bias or false }
+  local bias = { bias = config.attention_bias }
   local options = { is_causal = true, enable_gqa = true, dropout_p = config.attention_dropout }
   return nn.module {
     q_proj = nn.linear(heads * head_size, bias),
@@ -51,7 +87,7 @@ local function attention()
 end
 
 local function mlp()
-  local bias = { bias = config.mlp_bias or false }
+  local bias = { bias = config.mlp_bias }
   return nn.module {
     gate_proj = nn.linear(config.intermediate_size, bias),
     up_proj = nn.linear(config.intermediate_size, bias),
@@ -94,7 +130,6 @@ if args.lora > 0 then
   net = nn.lora(net, { r = args.lora, lora_alpha = 2 * args.lora, target_modules = { "q_proj", "v_proj" } })
 end
 
-local capacity = math.min(args.context, config.max_position_embeddings or 2048)
 return nn.model {
   batch = 2,
   input = nn.int { math.min(args.tokens, capacity) },

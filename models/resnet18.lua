@@ -4,9 +4,61 @@
 -- only that layer trains.
 local nn = require "ingot.nn"
 local F = require "ingot.functional"
-local args = nn.args { side = 224, width = 64, num_classes = 0, frozen = false }
-local config = nn.config { num_classes = 1000 }
-local data = config.pretrained_cfg or {}
+local published = nn.config { num_classes = 1000 }
+
+-- What timm makes of each key. Its older files have the keys of pretrained_cfg at the top.
+local config = { num_classes = published.num_classes, pretrained_cfg = published }
+if published.pretrained_cfg then
+  config = nn.config_keys(published, {
+    library = "transformers", -- which can wrap timm's models
+    optional = { "num_classes", "pretrained_cfg", "model_args" },
+    only = { architecture = { "resnet18" }, model_type = { "timm_wrapper" }, global_pool = { "avg" } },
+    unused = "num_features label_* do_pooling",
+  })
+end
+local data = nn.config_keys(config.pretrained_cfg, {
+  defaults = {
+    num_classes = 1000,
+    input_size = { 3, 224, 224 },
+    interpolation = "bicubic",
+    crop_pct = (published.architecture or published.pretrained_cfg) and 0.875 or 0.95,
+    mean = { 0.485, 0.456, 0.406 },
+    std = { 0.229, 0.224, 0.225 },
+  },
+  only = {
+    architecture = { "resnet18" },
+    model_type = {},
+    model_args = {},
+    global_pool = { "avg" },
+    crop_mode = { "center" },
+    custom_load = {},
+    label_offset = { 0 },
+  },
+  unused = [[tag url file source hf_hub* origin_url paper_* license description notes labels label_*
+    num_features first_conv classifier pool_size test_* min_input_size fixed_input_size]],
+})
+local layout = nn.config_keys(config.model_args or {}, {
+  defaults = { num_classes = config.num_classes or data.num_classes },
+  only = {
+    act_layer = { "relu" },
+    global_pool = { "avg" },
+    in_chans = { 3 },
+    output_stride = { 32 },
+    drop_rate = { 0 },
+    drop_path_rate = { 0 },
+    drop_block_rate = { 0 },
+  },
+  unused = "zero_init_last",
+  strict = true,
+})
+
+local shape = data.input_size
+local args =
+  nn.args { side = shape[2], interpolation = data.interpolation, width = 64, num_classes = 0, frozen = false }
+assert(shape[1] == 3 and shape[2] == shape[3], "the configuration's input_size must be a square of three channels")
+if args.interpolation ~= "bicubic" then
+  error(("images are not resized by %s interpolation; accept -D interpolation=bicubic"):format(args.interpolation))
+end
 
 local function body(layer)
   return args.frozen and nn.frozen(layer) or layer
@@ -35,7 +87,7 @@ local function stage(channels, stride)
 end
 
 local function per_channel(values)
-  return F.tensor(values):reshape(3, 1, 1)
+  return F.tensor(values):reshape(-1, 1, 1)
 end
 
 local net = nn.module {
@@ -46,9 +98,9 @@ local net = nn.module {
   layer2 = stage(2 * args.width, 2),
   layer3 = stage(4 * args.width, 2),
   layer4 = stage(8 * args.width, 2),
-  fc = nn.linear(args.num_classes > 0 and args.num_classes or config.num_classes),
+  fc = nn.linear(args.num_classes > 0 and args.num_classes or layout.num_classes),
   forward = function(self, x)
-    x = (x / 255 - per_channel(data.mean or { 0.485, 0.456, 0.406 })) / per_channel(data.std or { 0.229, 0.224, 0.225 })
+    x = (x / 255 - per_channel(data.mean)) / per_channel(data.std)
     x = self.maxpool(self.bn1(self.conv1(x)):relu())
     return self.fc(self.layer4(self.layer3(self.layer2(self.layer1(x)))):mean { 2, 3 })
   end,
@@ -56,7 +108,7 @@ local net = nn.module {
 
 return nn.model {
   batch = 8,
-  input = nn.float({ 3, args.side, args.side }, { resize = math.floor(args.side / (data.crop_pct or 0.95)) }),
+  input = nn.float({ 3, args.side, args.side }, { resize = math.floor(args.side / data.crop_pct) }),
   net = net,
   loss = nn.cross_entropy(),
   optimizer = nn.adamw { lr = args.frozen and 3e-3 or 1e-4 },

@@ -24,11 +24,11 @@ TEXTS = [
     "1234567 ½Ⅷ x2 \u180e\u180e\u00a0 日本語 👍🏽",
     "aaaaaaa at at atatat",
 ]
-PATTERN_TEXT = "It's 1234567 big\r\n\n  WORDs, (中文。测试) नमस्ते x²+$\u180e ſß\tend.  \n"
+PATTERN_TEXT = "It's 1234567 big\r\n\n  WORDs, (中文。测试) नमस्ते x²+$\u180e \u017fß\tend.  \n"
 PATTERNS = [
     r"(?i:'s|'t|'re)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
     r"[\p{Lu}\p{Lo}\p{M}]*[\p{Ll}\p{Lo}\p{M}]+|[\p{Lu}\p{Lo}\p{M}]+",
-    r" ?[^(\s|[.,!?…。，、।۔،])]+",
+    " ?[^(\\s|[.,!?…。\uff0c、।\u06d4،])]+",
     r"[\p{L}&&[^\p{Han}]]+",
     r"\p{N}{1,3}+",
     r"\p{Han}+",
@@ -46,6 +46,18 @@ PATTERNS = [
     r"|big",
     r"^",
     r"",
+]
+# Edits of a stored config.json, where None removes a key.
+LINEAR_ROPE = {"rope_type": "linear", "factor": 4.0}
+EDITS: list[tuple[str, dict[str, Any]]] = [
+    ("llama", {"rope_scaling": {}, "rope_parameters": {"rope_type": "default", "rope_theta": 3.0}}),
+    ("llama", {"rope_scaling": {"type": "default"}, "rope_parameters": LINEAR_ROPE, "rope_theta": 7}),
+    ("llama", {"rope_theta": None, "max_position_embeddings": None, "hidden_act": "swish", "rms_norm_eps": 0.5}),
+    ("llama", {"sliding_window": 32, "layer_types": ["full_attention"] * 2, "is_causal": True, "pruned_heads": {}}),
+    ("gpt2", {"num_attention_heads": 2}),
+    ("gpt2", {"n_embd": None, "hidden_size": 12, "n_layer": None, "num_hidden_layers": 2, "n_head": None}),
+    ("gpt2", {"activation_function": "gelu_pytorch_tanh", "scale_attn_weights": False}),
+    ("gpt2", {"activation_function": "gelu", "scale_attn_by_inverse_layer_idx": True}),
 ]
 PROMPT, VOCABULARY, WINDOW = "the cat sat on the mat, and then", 320, 4
 
@@ -163,6 +175,16 @@ def gpt2(tokenizer: Any) -> dict[str, Any]:
     return language_results(model, tokenizer)
 
 
+def edited_case(name: str, edits: dict[str, Any]) -> dict[str, Any]:
+    """The logits of the ids 1 to 4 under another configuration, or rather the first few at the last position."""
+    config = json.loads((FOLDER / name / "config.json").read_text()) | edits
+    config = {key: value for key, value in config.items() if value is not None}
+    kind = transformers.LlamaForCausalLM if name == "llama" else transformers.GPT2LMHeadModel
+    settings = kind.config_class.from_dict(json.loads(json.dumps(config)))
+    model = kind.from_pretrained(FOLDER / name, config=settings, dtype=torch.float32).eval()
+    return {"model": name, "config": config, "logits": model(torch.tensor([[1, 2, 3, 4]])).logits[0, -1, :8].tolist()}
+
+
 def resnet18() -> dict[str, Any]:
     """timm's, but two channels wide."""
     model = timm.create_model("resnet18", num_classes=5, channels=(2, 4, 8, 16))
@@ -184,6 +206,7 @@ def main() -> None:
     expected |= {"llama": llama(tokenizer), "gpt2": gpt2(tokenizer), "resnet18": resnet18()}
     (FOLDER / "expected.json").write_text(json.dumps(expected) + "\n")
     (FOLDER / "patterns.json").write_text(json.dumps({"text": PATTERN_TEXT, "cases": pattern_cases()}) + "\n")
+    (FOLDER / "configs.json").write_text(json.dumps([edited_case(*case) for case in EDITS]) + "\n")
     (FOLDER / "story.txt").write_text(STORY)
 
 
