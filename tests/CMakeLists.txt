@@ -10,6 +10,12 @@ function(ingot_add_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
 endfunction()
 
+# ingot_add_missing_test(<name> <tool>...) stands in for a test that cannot be built without these.
+function(ingot_add_missing_test name)
+  add_test(NAME ${name} COMMAND sh "${PROJECT_SOURCE_DIR}/tests/missing.sh" ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)
   get_filename_component(folder "${suite}" DIRECTORY)

@@ -120,6 +120,7 @@ static void a_save_that_does_not_fit_leaves_the_former_checkpoint(void **state) 
 
 static void a_full_disk_leaves_the_former_checkpoint(void **state) {
   (void)state;
+  need_programs("unshare mount");
   if (shell("mkdir disk && unshare -rm mount -t tmpfs none disk").status) {
     print_message("this user cannot mount a tmpfs\n");
     skip();

@@ -76,12 +76,17 @@ const char *succeed(const char *format, ...) {
   return outcome.output;
 }
 
+void skip_for_missing(const char *names) {
+  Outcome outcome = shell("sh \"$SOURCE/tests/missing.sh\" %s", names);
+  if (outcome.status != 77) fail_msg("%s", outcome.output);
+  print_message("%s", outcome.output);
+  skip();
+}
+
 void need_programs(const char *programs) {
   const char *missing =
       succeed("for program in %s; do command -v $program >/dev/null || printf ' %%s' $program; done", programs);
-  if (!*missing) return;
-  print_message("not installed:%s\n", missing);
-  skip();
+  if (*missing) skip_for_missing(missing);
 }
 
 static const char *list_folder(void) {

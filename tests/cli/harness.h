@@ -27,7 +27,11 @@ const char *succeed(const char *format, ...) INGOT_PRINTF(1, 2);
  * output, and leave every file in the folder as it was. */
 void refuse(int status, const char *words, const char *format, ...) INGOT_PRINTF(3, 4);
 
-/* Skips the test, with a message, unless all these programs are on the PATH. */
+/* Ends a test that lacks a tool or a package: it skips, except in CI, where it fails. cmocka's own skip() is for what
+ * cannot be installed, such as a CPU's instructions or a privilege. */
+void skip_for_missing(const char *names);
+
+/* The same, unless all these programs are on the PATH. */
 void need_programs(const char *programs);
 
 void write_text(const char *path, const char *text);

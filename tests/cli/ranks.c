@@ -15,9 +15,7 @@
   " --mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0"
 
 static void require_mpi(void) {
-  if (!shell("test -e \"$BUILD/ingot_mpi.so\" && command -v mpirun").status) return;
-  print_message("Open MPI is not installed\n");
-  skip();
+  if (shell("test -e \"$BUILD/ingot_mpi.so\" && command -v mpirun").status) skip_for_missing("Open MPI");
 }
 
 static void assert_same_numbers(const char *actual, const char *expected) {

@@ -133,6 +133,7 @@ static void progress_is_a_bar_on_a_terminal_and_plain_lines_elsewhere(void **sta
   assert_contains(plain, "epoch 1/1  step 2/2  loss ");
   assert_contains(plain, "steps/s  00:00 left\n");
   assert_null(strpbrk(plain, "\r\033"));
+  need_programs("script");
   if (shell("script -qec true /dev/null </dev/null").status) {
     print_message("`script` cannot make a terminal here\n");
     skip();

@@ -52,6 +52,7 @@ const char *unprivileged(void) {
 }
 
 void need_mounts(void) {
+  need_programs("unshare mount");
   if (!shell("unshare -rm mount -t tmpfs none \"$TMPDIR\"").status) return;
   print_message("this user cannot mount a tmpfs\n");
   skip();

@@ -44,10 +44,7 @@ static void avx512_and_avx2_code_agree_with_the_reference(void **state) {
     return;
   }
   need_programs("clang"); /* which compiles SIMDe several times faster than gcc */
-  if (shell("echo '#include <simde/simde-features.h>' | cc -E -").status) {
-    print_message("not installed: SIMDe\n");
-    skip();
-  }
+  if (shell("echo '#include <simde/simde-features.h>' | cc -E -").status) skip_for_missing("SIMDe");
   drive_models("avx512", "clang -O0 -DINGOT_SIMDE -DSIMDE_NO_INLINE -Wno-psabi -std=c11", "");
 }
 
