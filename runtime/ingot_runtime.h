@@ -132,8 +132,12 @@ size_t ingot_flat_count(ingot_table table);
 void ingot_flat_read(ingot_table table, const void *memory, float *flat);
 void ingot_flat_write(ingot_table table, void *memory, const float *flat);
 
-/* The "ingot_format" in the metadata of the files that this runtime writes, and the newest that it reads. */
-#define INGOT_FORMAT_VERSION 1
+/* The newest "ingot_format" that this runtime reads. A file is saved in the oldest that can say what it means. */
+#define INGOT_FORMAT_VERSION 2
+
+/* Metadata that format 2 adds: the JSON for nn.config, and under this prefix the value of one of nn.args. */
+#define INGOT_CONFIG_KEY "config"
+#define INGOT_SETTING_PREFIX "setting."
 
 /* A checkpoint is a weights file plus the trainer's tensors under this prefix. */
 #define INGOT_TRAINER_PREFIX "trainer."

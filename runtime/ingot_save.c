@@ -127,10 +127,18 @@ static void put_as_metadata(Writer *writer, const ingot_section *section, const 
   put(writer, "]");
 }
 
+static unsigned format_of(const ingot_metadata *metadata, int count) {
+  for (int i = 0; i < count; i++)
+    if (!ingot_text_compare(metadata[i].key, INGOT_CONFIG_KEY) ||
+        ingot_text_after(metadata[i].key, INGOT_SETTING_PREFIX))
+      return 2;
+  return 1;
+}
+
 static void put_header(Writer *writer, const ingot_metadata *metadata, int metadata_count) {
   writer->offset = 0;
   put(writer, "{\"__metadata__\":{\"format\":\"pt\",\"ingot_format\":\"");
-  put_number(writer, INGOT_FORMAT_VERSION);
+  put_number(writer, format_of(metadata, metadata_count));
   for (int i = 0; i < metadata_count; i++) {
     put(writer, "\",\"");
     put_escaped(writer, metadata[i].key);

@@ -4,7 +4,8 @@
 #include "cli/output.h"
 #include "cli/weights.h"
 #include "engine/generate.h"
-#include "script/names.h"
+#include "ingot_internal.h"
+#include "script/provenance.h"
 
 #include <errno.h>
 #include <string.h>
@@ -39,6 +40,22 @@ static bool is_current(Job *job, const char *path, const SourceFile *source) {
   bool same = fread(text, 1, source->size, file) == source->size && !memcmp(text, source->text, source->size);
   fclose(file);
   return same;
+}
+
+/* The first line tells: a model's files say there that Ingot wrote them, and the runtime's open with the same comment
+ * in every release. */
+static void require_ingots_own(Job *job, const char *path, const SourceFile *source) {
+  struct stat status;
+  if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size) return;
+  char line[1024] = "";
+  FILE *file = fopen(path, "rb");
+  if (!file) ingot_fail(job->context, "%s: cannot read: %s", path, strerror(errno));
+  size_t length = fgets(line, sizeof line, file) ? strcspn(line, "\r\n") : 0;
+  fclose(file);
+  bool opens_alike = length == strcspn(source->text, "\n") && !strncmp(line, source->text, length);
+  if (!opens_alike && !ingot_text_matches("/* The * Ingot * wrote this*", line))
+    ingot_fail(job->context, "%s: Ingot did not write this file, so it is not replaced; choose another -o or --name",
+               path);
 }
 
 /* Spells a path as Make and Ninja read it. They have no common spelling for some characters, and Make would run what
@@ -86,9 +103,10 @@ void ingot_command_build(Job *job) {
   GenerateOptions options = {.architecture = job->options.architecture,
                              .inference = job->options.inference,
                              .weight_type = ingot_job_weight_type(job)};
-  if (job->options.embed && !ingot_job_has_weights(job)) ingot_job_misuse(job, "--embed needs --weights FILE");
+  if (job->options.embed) ingot_job_require_weights(job);
   const char *save = job->options.save;
   if (save) ingot_check_writable(job, save, true);
+  if (save) ingot_check_replaceable(job, save, false);
   ingot_section weights = job->options.embed || save ? ingot_job_full_weights(job) : (ingot_section){0};
   if (job->options.embed) options.embedded = &weights;
   ingot_job_require(job, ingot_generate(job->script, &options, &generated, &job->error));
@@ -104,13 +122,14 @@ void ingot_command_build(Job *job) {
     if (job->options.depfile && ingot_same_file(job, path, job->options.depfile))
       ingot_job_misuse(job, "--depfile names the generated file '%s'", path);
     if (is_current(job, path, source)) continue;
+    require_ingots_own(job, path, source);
     Output *output = ingot_output_open(job, path);
     ingot_output_write(job, output, source->text, source->size);
     PUSH(job->context, changed, output);
   }
   Output *depfile =
       job->options.depfile ? write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)) : NULL;
-  MetadataList names = ingot_names_metadata(job->context, job->description);
+  MetadataList names = ingot_saved_facts(job->context, job->script);
   if (save) ingot_job_require(job, !ingot_save_sections(job, save, &weights, 1, true, names.items, names.count));
   if (depfile) ingot_output_commit(job, depfile);
   for (int i = 0; i < changed.count; i++)

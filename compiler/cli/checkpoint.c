@@ -7,7 +7,7 @@
 #include "cli/weights.h"
 #include "engine/scratch.h"
 #include "ingot_internal.h"
-#include "script/names.h"
+#include "script/provenance.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -102,7 +102,7 @@ Saver *ingot_saver_new(Training *training) {
   Job *job = training->job;
   Saver *saver = NEW(job->context, Saver, 1);
   *saver = (Saver){.training = training, .run_state = NEW(job->context, char, RUN_STATE_BYTES)};
-  saver->names = ingot_names_metadata(job->context, job->description);
+  if (job->options.save || job->options.checkpoint) saver->names = ingot_saved_facts(job->context, job->script);
   ingot_section sections[SECTION_COUNT];
   list_sections(training, sections);
   if (job->options.save || job->options.checkpoint)

@@ -1,7 +1,6 @@
 /* `ingot eval`: the loss, the script's metrics and the scores of the predictions, over all rows. */
 #include "cli/dataset.h"
 #include "cli/scores.h"
-#include "cli/weights.h"
 
 #include <string.h>
 
@@ -35,7 +34,6 @@ static ResultList evaluate(Job *job, Dataset *dataset, Scores *scores) {
 
 void ingot_command_eval(Job *job) {
   ingot_job_open_script(job);
-  if (!ingot_job_has_weights(job)) ingot_job_misuse(job, "--weights FILE is missing");
   if (!job->description->has_loss)
     ingot_fail(job->context, "%s: the model has no loss to evaluate; add one such as %s", job->description->file,
                ingot_job_loss_example(job));

@@ -57,8 +57,21 @@ static void fit_field(Job *job, const Dataset *dataset, int port) {
   ingot_tensor_write(std, ingot_job_weights(job).memory, values + features);
 }
 
+static bool holds_only(Job *job, const ingot_tensor *tensor, float number) {
+  float *values = NEW(job->context, float, ingot_tensor_size(tensor));
+  ingot_tensor_read(tensor, ingot_job_weights(job).memory, values);
+  for (size_t i = 0; i < ingot_tensor_size(tensor); i++)
+    if (values[i] != number) return false;
+  return true;
+}
+
 void ingot_fit_statistics(Job *job, const Dataset *dataset) {
-  for (int port = 0; port < dataset->count; port++)
-    if (ingot_port_field(job->description, port)->standardize && !ingot_inherits_statistics(job, port))
-      fit_field(job, dataset, port);
+  bool look_unfitted = false;
+  for (int port = 0; port < dataset->count; port++) {
+    if (!ingot_port_field(job->description, port)->standardize) continue;
+    if (!ingot_inherits_statistics(job, port)) fit_field(job, dataset, port);
+    look_unfitted |=
+        holds_only(job, statistic(job, port, "mean"), 0) && holds_only(job, statistic(job, port, "std"), 1);
+  }
+  job->description->provenance->is_fitted = look_unfitted;
 }

@@ -198,7 +198,7 @@ void ingot_command_generate(Job *job) {
   if (!options->prompt) ingot_job_misuse(job, "--prompt TEXT is missing");
   if (options->top_p > 1) ingot_job_misuse(job, "--top-p takes a number from 0 to 1, not %g", options->top_p);
   ingot_job_open_script(job);
-  if (!ingot_job_has_weights(job)) ingot_job_misuse(job, "--weights FILE is missing");
+  ingot_job_require_weights(job);
   Generation generation = {.job = job, .sampler = make_sampler(job)};
   read_prompt(&generation);
   generation.limit = count_tokens(job, (int64_t)generation.prompt->count);

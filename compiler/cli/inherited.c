@@ -5,6 +5,8 @@
 #include "data/table.h"
 #include "script/names.h"
 
+#include <stdlib.h>
+
 struct Inheritance {
   bool script_has_columns, script_has_classes;
   bool is_void; /* the field is now read from other columns */
@@ -43,14 +45,27 @@ static int64_t count_numbers(const char *list) {
   return count;
 }
 
+/* Whether each number of a JSON list is this one. */
+static bool holds_only(const char *list, double number) {
+  for (char *end = NULL; list && (*list == '[' || *list == ','); list = end)
+    if (strtod(list + 1, &end) != number) return false;
+  return true;
+}
+
+static const char *statistic(Job *job, int port, const char *which) {
+  const char *field = ingot_field_name(job->context, job->description, port);
+  return ingot_metadata_value(job->context, job->options.weights,
+                              ingot_format(job->context, INGOT_STATISTICS_PREFIX "%s.%s", field, which));
+}
+
 /* Statistics of another size are left for the loading to refuse, unless they are those of a head that is replaced. */
 bool ingot_inherits_statistics(Job *job, int port) {
   const Description *description = job->description;
   const Field *field = ingot_port_field(description, port);
-  const char *key =
-      ingot_format(job->context, INGOT_STATISTICS_PREFIX "%s.mean", ingot_field_name(job->context, description, port));
   if (!job->options.weights || job->inheritances[port].is_void) return false;
-  const char *means = ingot_metadata_value(job->context, job->options.weights, key);
+  const char *means = statistic(job, port, "mean");
+  bool are_placeholders = holds_only(means, 0) && holds_only(statistic(job, port, "std"), 1);
+  if (are_placeholders && !description->provenance->is_fitted) return false;
   bool may_be_replaced = port >= description->inputs.count && description->load.optional_count;
   int64_t features = field->row.rank ? field->row.extent[field->feature_axis] : 1;
   return means && (!may_be_replaced || count_numbers(means) == features);

@@ -35,13 +35,22 @@ void ingot_job_open_script(Job *job) {
                                   .seed = (uint32_t)options->seed,
                                   .inference = predicts || options->inference || options->weight_type,
                                   .timeout = options->script_timeout,
-                                  .watchdog = ingot_watchdog(job->context, options->script, options->script_timeout),
-                                  .config = ingot_job_find_published(job)};
+                                  .watchdog = ingot_watchdog(job->context, options->script, options->script_timeout)};
+  ingot_job_find_published(job, &script_options);
   job->script = ingot_script_open(options->script, &script_options, &job->error);
   ingot_job_require(job, job->script);
   ingot_script_graph(job->script)->context->outer = job->context;
   job->description = ingot_script_description(job->script);
+  ingot_job_require_one_config(job, &script_options);
   ingot_inherit_names(job);
+}
+
+void ingot_job_take_sound(Job *job, const char *path, int rate) {
+  Provenance *provenance = job->description->provenance;
+  if (rate && provenance->sample_rate && rate != provenance->sample_rate)
+    ingot_fail(job->context, "%s: its sample rate is %d Hz, but the model is trained at %d Hz; resample it", path, rate,
+               provenance->sample_rate);
+  if (rate) provenance->sample_rate = rate;
 }
 
 const char *ingot_job_loss_example(const Job *job) {
@@ -91,6 +100,7 @@ void ingot_job_start(Job *job, const Trace *const *traces, int count, double cal
   for (int i = 0; i < count; i++)
     if (traces[i]) PUSH(job->context, all, traces[i]);
   if (!all.count) return;
+  if (options->command & (COMMAND_RUN | COMMAND_EVAL | COMMAND_GENERATE)) ingot_job_require_weights(job);
   int first_initialiser = all.count;
   /* Small weights cannot be initialised where they are, so fresh ones are drawn in full and copied. */
   bool initialises = !options->weights || ingot_job_loads_in_part(job);

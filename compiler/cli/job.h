@@ -29,6 +29,7 @@ typedef struct {
   int threads;
   struct Tokenizer *tokenizer;      /* once ingot_job_tokenizer has opened one */
   struct Inheritance *inheritances; /* one for each input and target */
+  bool takes_folder;                /* --weights names one, whose configuration nothing else replaces */
   bool reads_validation; /* the options' inputs and targets are for now those of --validation-input and its like */
   ingot_error error;     /* room for a library call's error, on its way to ingot_job_require */
   LIST(Cleanup) cleanups;
@@ -53,6 +54,10 @@ void ingot_job_require(Job *job, bool succeeded);
 void ingot_job_defer(Job *job, void (*release)(void *resource), void *resource);
 
 void ingot_job_open_script(Job *job);
+
+/* Fails if the model is trained on sound of another rate. A rate of 0 stands for other data. */
+void ingot_job_take_sound(Job *job, const char *path, int rate);
+
 void ingot_job_require_training(Job *job);
 const char *ingot_job_loss_example(const Job *job); /* for an error about a model that has none */
 const Trace *ingot_job_trace(Job *job, EntryKind kind, int64_t rows);

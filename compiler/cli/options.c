@@ -97,6 +97,8 @@ static const Option table[] = {
      "steps between checkpoints (default: by the clock)", 1, INT32_MAX},
     {"--resume", "", VALUE_NONE, AT(resume), COMMAND_TRAIN, "go on from --checkpoint, to --steps or --epochs in all", 0,
      0},
+    {"--overwrite", "", VALUE_NONE, AT(overwrite), COMMAND_TRAIN | COMMAND_BUILD,
+     "let --save or --checkpoint replace a checkpoint, or a file that is not Ingot's", 0, 0},
     {"--mode", "train|predict|stream", VALUE_CHOICE, AT(mode), COMMAND_BENCH, "the call to time", 0, 0},
     {"--silence", "", VALUE_NONE, AT(silence), COMMAND_BENCH, "stream zeros, after a burst of noise", 0, 0},
     {"--seconds", "X", VALUE_REAL, AT(seconds), COMMAND_BENCH, "how long to measure for (default: 1)", 0, 0},
@@ -226,6 +228,8 @@ static void check_training(Context *context, const Options *options) {
 
 static void check_together(Context *context, const Options *options) {
   if (!options->script) ingot_fail(context, "the model's script is missing");
+  if (options->overwrite && !options->save && !options->checkpoint)
+    ingot_fail(context, "--overwrite is for the files of --save and --checkpoint");
   if (options->epochs != NOT_GIVEN && options->steps != NOT_GIVEN)
     ingot_fail(context, "give --epochs or --steps, not both");
   if (options->script_timeout == 0) ingot_fail(context, "--script-timeout takes a number above 0");
@@ -265,6 +269,7 @@ Options ingot_parse_options(Context *context, CommandBit command, char *const *a
     if (!value && i + 1 < count && strncmp(arguments[i + 1], "--", 2) != 0) value = arguments[++i];
     if (!value || !*value) ingot_fail(context, "%s needs a value: %s", option->name, option->value);
     store(context, option, value, field);
+    options.has_seed |= field == &options.seed;
   }
   if (!options.help) check_together(context, &options);
   return options;

@@ -38,7 +38,7 @@ typedef struct {
   const char *config, *tokenizer, *prompt;
   int64_t tokens, top_k;
   double temperature, top_p;
-  bool resume, ignore_eos, drop_missing;
+  bool has_seed, overwrite, resume, ignore_eos, drop_missing;
   bool embed, profile, inference, no_shuffle, silence, json, help;
 } Options;
 

@@ -168,6 +168,30 @@ void ingot_check_writable(Job *job, const char *path, bool holds_weights) {
   ingot_draft_discard(&draft);
 }
 
+static ingot_status note_trainer(void *found, const ingot_entry *entry) {
+  *(bool *)found |= !strcmp(entry->name, INGOT_TRAINER_PREFIX "seed");
+  return INGOT_OK;
+}
+
+void ingot_check_replaceable(Job *job, const char *path, bool is_checkpoint) {
+  struct stat status;
+  if (job->options.overwrite || stat(path, &status) || !status.st_size) return;
+  bool has_trainer = false;
+  ingot_header_pass pass = {.visit = note_trainer, .argument = &has_trainer};
+  ingot_source source;
+  ingot_job_require(job, ingot_source_open(&source, path, &job->error) == INGOT_OK);
+  bool is_ingots = ingot_read_header(&source, &pass, NULL) == INGOT_OK && pass.from_ingot;
+  ingot_source_close(&source);
+  if (is_ingots && has_trainer && is_checkpoint)
+    ingot_fail(job->context, "%s: the checkpoint exists; add --resume to go on from it, or --overwrite to replace it",
+               path);
+  if (!is_ingots || has_trainer || is_checkpoint)
+    ingot_fail(job->context, "%s: %s; choose another name, or add --overwrite to replace it", path,
+               !is_ingots    ? "Ingot did not write this file"
+               : has_trainer ? "it is a checkpoint"
+                             : "it holds weights");
+}
+
 Output *ingot_output_open(Job *job, const char *path) {
   Output *output = NEW(job->context, Output, 1);
   output->next = outputs;

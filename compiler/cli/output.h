@@ -22,6 +22,10 @@ ingot_status ingot_save_sections(Job *job, const char *path, const ingot_section
  * --weights, and must be a regular file. */
 void ingot_check_writable(Job *job, const char *path, bool holds_weights);
 
+/* Without --overwrite, fails if a file of weights would replace more than what the same command wrote before: a
+ * checkpoint, or a file that Ingot did not write. A new checkpoint replaces nothing. */
+void ingot_check_replaceable(Job *job, const char *path, bool is_checkpoint);
+
 /* Whether the path names a device, a pipe, or standard output or error. */
 bool ingot_is_stream(const char *path);
 

@@ -4,8 +4,10 @@
 
 #include "cli/job.h"
 
-/* Turns a --weights that is a folder into the file in it. Returns the absolute path of the configuration, or NULL. */
-const char *ingot_job_find_published(Job *job);
+/* Turns a --weights that is a folder into the file in it, and gives the script its configuration and what the weights
+ * carry. The second call follows the opening of the script. */
+void ingot_job_find_published(Job *job, ScriptOptions *script);
+void ingot_job_require_one_config(Job *job, const ScriptOptions *script);
 
 /* NULL unless `neighbour` is a path, and there is a file of this name in its folder. */
 const char *ingot_job_beside(Job *job, const char *neighbour, const char *name);

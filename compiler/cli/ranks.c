@@ -1,4 +1,4 @@
-/* Finds out whether mpirun started this process, and if so loads the MPI module. */
+/* Finds out whether a launcher started this process as one of several, and if so loads the MPI module. */
 #include "cli/ranks.h"
 
 #include <dlfcn.h>
@@ -55,15 +55,46 @@ static int first_allowed_core(void) {
   return core;
 }
 
+static bool exceeds(const char *variable, long number) {
+  const char *value = getenv(variable);
+  return value && strtol(value, NULL, 10) > number;
+}
+
+/* The variable by which a launcher shows that this process is one of several, or NULL. The innermost launcher counts.
+ * Slurm gives the script of a batch job the job's size too, so only a step's size or a later rank tells. */
+static const char *find_sign_of_others(void) {
+  static const char *const sizes[] = {"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "PMI_SIZE",
+                                      "SLURM_STEP_NUM_TASKS"};
+  static const char *const ranks[] = {"PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
+  for (int i = 0; i < COUNT_OF(sizes); i++)
+    if (getenv(sizes[i])) return exceeds(sizes[i], 1) ? sizes[i] : NULL;
+  for (int i = 0; i < COUNT_OF(ranks); i++)
+    if (exceeds(ranks[i], 0)) return ranks[i];
+  return getenv("SLURM_STEP_ID") && exceeds("SLURM_NTASKS", 1) ? "SLURM_NTASKS" : NULL;
+}
+
+static _Noreturn void refuse_launcher(Job *job, const char *sign) {
+  ingot_fail(job->context,
+             "ingot: %s=%s shows that this is one of several ranks, but Open MPI cannot join them; start it with Open "
+             "MPI's mpirun or with srun --mpi=pmix, or set OMPI_COMM_WORLD_SIZE=1 if each is to train alone",
+             sign, getenv(sign));
+}
+
+/* Open MPI joins the jobs of its own launcher, and of any that serves PMIx. */
 Ranks *ingot_ranks_join(Job *job) {
   Ranks *ranks = NEW(job->context, Ranks, 1);
   *ranks = (Ranks){.count = 1, .leads = true, .job = job};
-  const char *size = getenv("OMPI_COMM_WORLD_SIZE");
-  if (!size || !strcmp(size, "1")) return ranks;
+  const char *sign = find_sign_of_others();
+  if (!sign) return ranks;
+  if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_NAMESPACE")) refuse_launcher(job, sign);
   ingot_job_defer(job, defer_to_leader, ranks);
   ranks->mpi = load_module(job);
   ranks->mpi->start(&ranks->rank, &ranks->count);
   ranks->leads = ranks->rank == 0;
+  if (ranks->count == 1) {
+    ingot_ranks_leave(ranks);
+    refuse_launcher(job, sign);
+  }
   int neighbours = ranks->mpi->count_alike(first_allowed_core());
   if (job->options.threads == NOT_GIVEN) job->options.threads = ingot_max(1, ingot_cores() / neighbours);
   return ranks;

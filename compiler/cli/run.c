@@ -73,7 +73,4 @@ void ingot_command_run(Job *job) {
   else
     predict_batches(job, &dataset, predictions);
   ingot_predictions_commit(predictions);
-  ingot_flush_printed(job); /* so that a failure is the only line */
-  if (job->description->has_optimizer && !ingot_job_has_weights(job))
-    fprintf(stderr, "%s: warning: without --weights the model is untrained\n", job->description->file);
 }

@@ -19,20 +19,22 @@ static json_t *pack_curve(const Curve *curve) {
 }
 
 static json_t *pack_history(const History *history) {
-  return json_pack("{s:f, s:f, s:f, s:I, s:f, s:I, s:o, s:o}", "loss_sum", history->loss_sum, "weight_sum",
+  return json_pack("{s:f, s:f, s:f, s:I, s:f, s:I, s:I, s:o, s:o}", "loss_sum", history->loss_sum, "weight_sum",
                    history->weight_sum, "validation_loss", history->validation_loss, "best_step",
                    (json_int_t)history->best_step, "best_loss", history->best_loss, "checks_since_best",
-                   (json_int_t)history->checks_since_best, "losses", pack_curve(&history->losses), "validation_losses",
+                   (json_int_t)history->checks_since_best, "judged_updates", (json_int_t)history->judged_updates,
+                   "losses", pack_curve(&history->losses), "validation_losses",
                    pack_curve(&history->validation_losses));
 }
 
 void ingot_write_run_state(const Training *training, char *text) {
   Job *job = training->job;
-  json_t *state = json_pack("{s:s, s:I, s:I, s:I, s:I, s:b, s:o}", "engine", ingot_engine_name(job->engine), "batch",
-                            (json_int_t)job->description->batch, "seed", (json_int_t)job->options.seed, "rows",
+  json_t *state = json_pack("{s:s, s:I, s:I, s:I, s:I, s:b, s:I, s:I, s:o}", "engine", ingot_engine_name(job->engine),
+                            "batch", (json_int_t)job->description->batch, "seed", (json_int_t)job->options.seed, "rows",
                             (json_int_t)training->data.dataset.rows, "validation_rows",
                             (json_int_t)training->validation.dataset.rows, "shuffle", !job->options.no_shuffle,
-                            "history", pack_history(&training->history));
+                            "rows_hash", (json_int_t)training->rows_hash, "validation_hash",
+                            (json_int_t)training->validation_hash, "history", pack_history(&training->history));
   size_t length = state ? json_dumpb(state, text, RUN_STATE_BYTES - 1, JSON_COMPACT) : 0;
   json_decref(state);
   if (!length || length >= RUN_STATE_BYTES)
@@ -55,15 +57,16 @@ static bool unpack_curve(json_t *object, Curve *curve) {
 }
 
 static bool unpack_history(json_t *object, History *history) {
-  json_int_t best_step = 0, checks = 0;
+  json_int_t best_step = 0, checks = 0, judged = 0;
   json_t *losses = NULL, *validation_losses = NULL;
-  if (json_unpack(object, "{s:F, s:F, s:F, s:I, s:F, s:I, s:o, s:o}", "loss_sum", &history->loss_sum, "weight_sum",
+  if (json_unpack(object, "{s:F, s:F, s:F, s:I, s:F, s:I, s?I, s:o, s:o}", "loss_sum", &history->loss_sum, "weight_sum",
                   &history->weight_sum, "validation_loss", &history->validation_loss, "best_step", &best_step,
-                  "best_loss", &history->best_loss, "checks_since_best", &checks, "losses", &losses,
-                  "validation_losses", &validation_losses))
+                  "best_loss", &history->best_loss, "checks_since_best", &checks, "judged_updates", &judged, "losses",
+                  &losses, "validation_losses", &validation_losses))
     return false;
   history->best_step = best_step;
   history->checks_since_best = checks;
+  history->judged_updates = judged;
   return best_step >= 0 && checks >= 0 && checks <= INT32_MAX && unpack_curve(losses, &history->losses) &&
          unpack_curve(validation_losses, &history->validation_losses);
 }
@@ -71,6 +74,7 @@ static bool unpack_history(json_t *object, History *history) {
 typedef struct {
   json_int_t batch, seed, rows, validation_rows;
   int shuffle;
+  json_int_t rows_hash, validation_hash; /* 0 in a checkpoint that has none */
 } Settings;
 
 static void require_same(Job *job, const char *what, int64_t before, int64_t now) {
@@ -79,6 +83,14 @@ static void require_same(Job *job, const char *what, int64_t before, int64_t now
                "%s: cannot resume: its %s was %" PRId64 " but is now %" PRId64
                "; use the same, or start a new run from it with --weights",
                job->options.checkpoint, what, before, now);
+}
+
+static void require_same_rows(Job *job, const Subset *rows, json_int_t before, int64_t now) {
+  if (before && before != now)
+    ingot_fail(job->context,
+               "%s: cannot resume: the rows of %s are not those that it had; use the same, or start a new run from it "
+               "with --weights",
+               job->options.checkpoint, rows->dataset.arrays[0].name);
 }
 
 /* A run that had no validation may gain a file for it. */
@@ -92,6 +104,8 @@ static void check_settings(const Training *training, const Settings *before) {
   if (before->shuffle == job->options.no_shuffle)
     ingot_fail(job->context, "%s: cannot resume: its rows were %s --no-shuffle", job->options.checkpoint,
                before->shuffle ? "shuffled; leave out" : "in file order; add");
+  require_same_rows(job, &training->data, before->rows_hash, training->rows_hash);
+  require_same_rows(job, &training->validation, before->validation_hash, training->validation_hash);
   if (training->history.best_step && job->options.patience == NOT_GIVEN)
     ingot_fail(job->context, "%s: cannot resume: it keeps the best weights for early stopping; add --patience",
                job->options.checkpoint);
@@ -104,9 +118,10 @@ void ingot_read_run_state(Training *training, const char *text) {
   if (!ingot_has_headroom_for_json(strlen(text))) ingot_exhaust(job->context, job->options.checkpoint);
   json_t *state = json_loads(text, JSON_REJECT_DUPLICATES, NULL), *history = NULL;
   errno = 0;
-  bool sound = !json_unpack(state, "{s:s, s:I, s:I, s:I, s:I, s:b, s:o}", "engine", &name, "batch", &before.batch,
-                            "seed", &before.seed, "rows", &before.rows, "validation_rows", &before.validation_rows,
-                            "shuffle", &before.shuffle, "history", &history) &&
+  bool sound = !json_unpack(state, "{s:s, s:I, s:I, s:I, s:I, s:b, s?I, s?I, s:o}", "engine", &name, "batch",
+                            &before.batch, "seed", &before.seed, "rows", &before.rows, "validation_rows",
+                            &before.validation_rows, "shuffle", &before.shuffle, "rows_hash", &before.rows_hash,
+                            "validation_hash", &before.validation_hash, "history", &history) &&
                unpack_history(history, &training->history);
   bool exhausted = !sound && errno == ENOMEM;
   for (Engine known = ENGINE_JIT; known <= ENGINE_REFERENCE; known++)

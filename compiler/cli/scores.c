@@ -33,6 +33,7 @@ static bool scores_labels(const Description *description, const Field *output, c
 }
 
 bool ingot_stands_for(const Description *description, const Field *output, const Field *target) {
+  if (target->output_key) return output->key && !strcmp(output->key, target->output_key);
   if (description->outputs.count == 1 && description->targets.count == 1) return true;
   return output->key && target->key && !strcmp(output->key, target->key);
 }

@@ -29,7 +29,8 @@ void ingot_scores_report(const Scores *scores, ResultList *results);
 void ingot_print_confusion(const Scores *scores);
 const char *ingot_confusion_json(const Scores *scores);
 
-/* Whether an output has the units and the columns of a target: they share a key, or each is the only one. */
+/* Whether an output has the units and the columns of a target: the script says so, or they share a key, or each is
+ * the only one. */
 bool ingot_stands_for(const Description *description, const Field *output, const Field *target);
 
 /* A metric of the script's takes the place of a score of the same name. */

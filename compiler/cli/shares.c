@@ -1,8 +1,8 @@
 /* Data parallelism. Every rank holds the same weights and optimizer, and updates them from the same summed gradient. */
 #include "cli/shares.h"
 
+#include "cli/pending.h"
 #include "cli/subset.h"
-#include "ingot_internal.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -89,6 +89,8 @@ static void require_agreement(const Training *training) {
   } facts[] = {
       {"number of rows", training->data.dataset.rows},
       {"number of validation rows", training->validation.dataset.rows},
+      {"content of the rows", training->rows_hash},
+      {"content of the validation rows", training->validation_hash},
       {"batch", job->description->batch},
       {"--seed", options->seed},
       {"--no-shuffle", options->no_shuffle},
@@ -120,23 +122,6 @@ static void find_buffers(Shares *shares) {
   shares->buffer_values = NEW(job->context, float, shares->buffer_size);
 }
 
-/* With `accumulate`, REGION_TRAINER has a tensor of the same name for each of REGION_GRADIENTS. */
-static void copy_pending(Job *job, Region from, Region to) {
-  ingot_table gradients = ingot_executable_table(job->executable, REGION_GRADIENTS);
-  for (size_t i = 0; i < gradients.count && job->description->accumulate > 1; i++) {
-    const ingot_tensor *source =
-                           ingot_find_tensor(ingot_executable_table(job->executable, from), gradients.tensors[i].name),
-                       *destination =
-                           ingot_find_tensor(ingot_executable_table(job->executable, to), gradients.tensors[i].name);
-    float values[INGOT_CHUNK];
-    for (size_t first = 0, total = ingot_tensor_size(source); first < total; first += INGOT_CHUNK) {
-      size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
-      ingot_tensor_read_part(source, ingot_executable_memory(job->executable, from), first, count, values);
-      ingot_tensor_write_part(destination, ingot_executable_memory(job->executable, to), first, count, values);
-    }
-  }
-}
-
 void ingot_shares_start(Shares *shares) {
   Job *job = shares->training->job;
   const Ranks *ranks = shares->training->ranks;
@@ -146,11 +131,11 @@ void ingot_shares_start(Shares *shares) {
     ingot_ranks_broadcast(ranks, ingot_executable_memory(job->executable, regions[i]),
                           ingot_executable_bytes(job->executable, regions[i]));
   find_buffers(shares);
-  if (ranks->leads) copy_pending(job, REGION_TRAINER, REGION_GRADIENTS);
+  if (ranks->leads) ingot_copy_pending(job, REGION_TRAINER, REGION_GRADIENTS);
 }
 
 void ingot_shares_prepare_checkpoint(Shares *shares) {
-  copy_pending(shares->training->job, REGION_GRADIENTS, REGION_TRAINER);
+  ingot_copy_pending(shares->training->job, REGION_GRADIENTS, REGION_TRAINER);
 }
 
 /* Each rank has a seed of its own for this call, so that its dropout masks are its own. */

@@ -4,7 +4,9 @@
 #include "cli/fit.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
+#include "cli/pending.h"
 #include "cli/plot.h"
+#include "cli/ports.h"
 #include "cli/progress.h"
 #include "cli/shares.h"
 #include "cli/subset.h"
@@ -12,6 +14,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <xxhash.h>
 
 /* A part that the run does not have is NULL. The saver, log and progress are the leader's alone. */
 typedef struct {
@@ -22,8 +25,10 @@ typedef struct {
   Log *log;
   Progress *progress;
   const Trace *reset_carry; /* NULL unless each batch goes on from the one before */
+  const Trace *update;      /* NULL unless gradients accumulate */
   int64_t first_step;       /* the steps that earlier runs took */
-  bool interrupted;
+  bool interrupted, is_saved;
+  double seconds;
 } Run;
 
 static void check_outputs(Job *job) {
@@ -41,6 +46,22 @@ static void check_outputs(Job *job) {
         ingot_job_misuse(job, "%s and %s name the same file", files[j].option, files[i].option);
   for (int i = 0; i < COUNT_OF(files); i++)
     if (files[i].path) ingot_check_writable(job, files[i].path, files[i].holds_weights);
+  if (options->checkpoint && !options->resume) ingot_check_replaceable(job, options->checkpoint, true);
+  if (options->save) ingot_check_replaceable(job, options->save, false);
+}
+
+/* Of the values that the model sees, so it does not depend on the format of the file. Positive, or 0 for no rows. */
+static int64_t hash_rows(Job *job, const Dataset *dataset) {
+  uint64_t hash = 0;
+  for (int port = 0; port < dataset->count; port++) {
+    const Field *field = ingot_port_field(job->description, port);
+    size_t bytes = (size_t)ingot_shape_size(&field->row) * sizeof(float);
+    for (int64_t row = 0; row < dataset->rows; row++) {
+      ingot_array_gather(&dataset->arrays[port], &dataset->order[row], 1, field->type, dataset->batch[port]);
+      hash = XXH64(dataset->batch[port], bytes, hash);
+    }
+  }
+  return dataset->rows ? (int64_t)(hash >> 1 | 1) : 0;
 }
 
 static int64_t count_steps(Job *job, const Dataset *dataset) {
@@ -60,6 +81,9 @@ static void trace_steps(Run *run, TraceList *traces) {
   Dataset *dataset = &training->data.dataset;
   int64_t last_rows = dataset->rows % dataset->batch_rows;
   dataset->traces[0] = ingot_job_trace(job, ENTRY_TRAIN, dataset->batch_rows);
+  if (training->steps && !ingot_trace_writes(dataset->traces[0], REGION_PARAMS))
+    ingot_fail(job->context, "%s: there is nothing to train: the loss depends on no parameter that is not frozen",
+               job->description->file);
   if (last_rows) dataset->traces[1] = ingot_script_trace(job->script, ENTRY_TRAIN, last_rows, &job->error);
   if (last_rows && training->steps >= dataset->batch_count && !dataset->traces[1])
     ingot_fail(job->context,
@@ -81,6 +105,8 @@ static void start_model(Run *run) {
     run->reset_carry = ingot_job_trace(job, ENTRY_RESET_CARRY, 0);
     PUSH(job->context, traces, run->reset_carry);
   }
+  if (job->description->accumulate > 1) run->update = ingot_job_trace(job, ENTRY_STEP, 0);
+  if (!run->shares) PUSH(job->context, traces, run->update);
   run->validator = ingot_validator_new(training, &traces);
   ingot_job_start(job, traces.items, traces.count, (double)training->steps);
   if (options->patience != NOT_GIVEN && training->ranks->leads)
@@ -93,6 +119,7 @@ static void start_model(Run *run) {
     *(float *)ingot_trainer_scalar(job, "learning_rate") = (float)options->learning_rate;
   if (run->shares) ingot_shares_start(run->shares);
   run->first_step = training->history.step;
+  training->updates = run->first_step / job->description->accumulate;
 }
 
 static void start_reporting(Run *run) {
@@ -110,7 +137,8 @@ static void record_loss(Training *training) {
   History *history = &training->history;
   double loss = *ingot_scalar(training->outputs, PORT_LOSS), weight = *ingot_scalar(training->outputs, PORT_WEIGHT);
   if (weight == 0) return;
-  if (!isfinite(loss * weight))
+  training->diverged = !isfinite(loss * weight);
+  if (training->diverged)
     ingot_fail(job->context, "%s: step %" PRId64 ": the loss is %s; look for such values in the data, or lower --lr",
                job->description->file, history->step, isnan(loss) ? "NaN" : "infinite");
   history->loss_sum += loss * weight;
@@ -134,8 +162,7 @@ static void take_step(Run *run) {
     ingot_dataset_call(job, dataset, batch, training->outputs);
     run->interrupted = ingot_is_interrupted();
   }
-  history->step++;
-  record_loss(training);
+  training->updates = ++history->step / job->description->accumulate;
 }
 
 /* The log goes first, so that it is never behind a checkpoint. */
@@ -156,6 +183,7 @@ static void take_steps(Run *run) {
     take_step(run);
     double now = ingot_seconds();
     ingot_log_step(run->log, now);
+    record_loss(training);
     if (run->validator && ingot_validation_is_due(training)) ingot_validate(run->validator, run->log);
     if (!training->ranks->leads) continue;
     ingot_progress_step(run->progress, now);
@@ -163,11 +191,11 @@ static void take_steps(Run *run) {
   }
 }
 
-static void print_summary(const Run *run, double seconds) {
+static void print_summary(const Run *run) {
   const Training *training = &run->training;
   const History *history = &training->history;
   int64_t taken = history->step - run->first_step;
-  printf("trained %" PRId64 " step%s in %.3g s", taken, taken == 1 ? "" : "s", seconds);
+  printf("trained %" PRId64 " step%s in %.3g s", taken, taken == 1 ? "" : "s", run->seconds);
   if (run->first_step) printf(", %" PRId64 " in all", history->step);
   if (history->weight_sum != 0) printf("; mean loss of the last epoch %.6g", history->loss_sum / history->weight_sum);
   if (history->step < training->steps) printf("; stopped early");
@@ -176,16 +204,6 @@ static void print_summary(const Run *run, double seconds) {
   else if (history->validation_losses.samples)
     printf("; validation loss %.6g", history->validation_loss);
   putchar('\n');
-}
-
-static void warn_of_unused_steps(const Training *training) {
-  const Description *description = training->job->description;
-  int64_t unused = training->history.step % description->accumulate;
-  if (unused && !training->history.best_step)
-    fprintf(stderr,
-            "%s: warning: with accumulate = %" PRId64 ", no update has used the last %" PRId64 " of the %" PRId64
-            " steps\n",
-            description->file, (int64_t)description->accumulate, unused, training->history.step);
 }
 
 static void stop_for_interrupt(Run *run) {
@@ -200,24 +218,50 @@ static void stop_for_interrupt(Run *run) {
   ingot_obey_interrupt();
 }
 
-/* A validation that only the end of the run brings about comes after the checkpoint, which a longer run would have
- * written without it. */
-static void finish(Run *run, double seconds) {
+/* An update or a validation that only the end of the run brings about comes after the checkpoint, which a longer run
+ * would have written without it. */
+static void train(void *argument) {
+  Run *run = argument;
   Training *training = &run->training;
-  Job *job = training->job;
-  bool leads = training->ranks->leads;
-  if (leads && job->options.checkpoint) write_checkpoint(run);
+  double started = ingot_seconds();
+  take_steps(run);
+  run->seconds = ingot_seconds() - started;
+  if (training->ranks->leads && training->job->options.checkpoint) write_checkpoint(run);
   if (run->interrupted && training->history.step < training->steps) stop_for_interrupt(run);
-  if (run->validator && !ingot_validation_is_due(training)) ingot_validate(run->validator, run->log);
-  ingot_ranks_leave(training->ranks);
-  if (!leads) return;
-  if (job->options.save) ingot_save_weights(run->saver);
-  ingot_progress_end(run->progress);
+  int64_t updates = training->updates;
+  if (training->history.step == training->steps) ingot_apply_pending(training, run->update);
+  if (run->validator && (training->updates > updates || !ingot_validation_is_due(training)))
+    ingot_validate(run->validator, run->log);
+}
+
+static void keep_work(void *argument) {
+  Run *run = argument;
+  Job *job = run->training.job;
   ingot_log_keep(run->log);
-  if (job->options.plot) ingot_write_plot(job, job->options.plot, &training->history);
+  if (job->options.save && run->training.history.best_step) {
+    ingot_save_weights(run->saver);
+    run->is_saved = true;
+  }
+  if (job->options.plot && run->training.diverged) ingot_write_plot(job, job->options.plot, &run->training.history);
   ingot_log_close(run->log);
-  if (job->options.save) warn_of_unused_steps(training);
-  print_summary(run, seconds);
+}
+
+/* A run that fails after a good step keeps its log and its best weights. Ranks that fail alike wait for that, since the
+ * first to end takes the leader with it. */
+static _Noreturn void fail_keeping_work(Run *run) {
+  Training *training = &run->training;
+  Context *context = training->job->context;
+  const ingot_error cause = context->error;
+  bool has_work = training->history.step - training->diverged > run->first_step || training->history.best_step;
+  if (training->ranks->leads && has_work && !ingot_try(context, keep_work, run) && !run->is_saved &&
+      training->history.best_step) {
+    const ingot_error second = context->error;
+    ingot_fail(context, "%s; %s", cause.message, second.message);
+  }
+  if (training->diverged) ingot_ranks_broadcast(training->ranks, &run->is_saved, sizeof run->is_saved);
+  if (!run->is_saved) ingot_fail(context, "%s", cause.message);
+  ingot_fail(context, "%s; %s has the best weights, from after step %" PRId64, cause.message,
+             training->job->options.save, training->history.best_step);
 }
 
 void ingot_command_train(Job *job) {
@@ -230,13 +274,23 @@ void ingot_command_train(Job *job) {
   job->options.no_shuffle |= job->description->stream.carry; /* a row is a segment, and its place matters */
   if (training->ranks->leads) check_outputs(job);
   ingot_open_subsets(training);
+  if (job->options.checkpoint || training->ranks->count > 1) {
+    training->rows_hash = hash_rows(job, &training->data.dataset);
+    training->validation_hash = hash_rows(job, &training->validation.dataset);
+  }
   training->steps = count_steps(job, &training->data.dataset);
   if (job->options.resume) ingot_resume_history(training);
   start_model(run);
   if (training->ranks->leads) start_reporting(run);
   if (job->options.checkpoint) ingot_defer_interrupts();
 
-  double started = ingot_seconds();
-  take_steps(run);
-  finish(run, ingot_seconds() - started);
+  if (!ingot_try(job->context, train, run)) fail_keeping_work(run);
+  ingot_ranks_leave(training->ranks);
+  if (!training->ranks->leads) return;
+  ingot_log_keep(run->log);
+  if (job->options.save) ingot_save_weights(run->saver);
+  ingot_progress_end(run->progress);
+  if (job->options.plot) ingot_write_plot(job, job->options.plot, &training->history);
+  ingot_log_close(run->log);
+  print_summary(run);
 }

@@ -23,6 +23,7 @@ typedef struct {
   int64_t best_step;      /* after which the validation loss was lowest; 0 without --patience */
   double best_loss;
   int64_t checks_since_best;
+  int64_t judged_updates; /* how many had been made at the last validation that counted */
 } History;
 
 typedef struct {
@@ -33,7 +34,10 @@ typedef struct {
   int64_t steps;     /* to take in all */
   void **outputs;    /* of the last step, for its whole batch */
   History history;
-  void *best_weights; /* with --patience, the leader's copy of REGION_PARAMS at the best step */
+  int64_t updates;                    /* made so far */
+  bool diverged;                      /* a loss that every rank has seen is not finite */
+  int64_t rows_hash, validation_hash; /* of the values of the rows, where a checkpoint or other ranks need that */
+  void *best_weights;                 /* with --patience, the leader's copy of REGION_PARAMS at the best step */
 } Training;
 
 /* The number in one of a trace's scalar ports. */

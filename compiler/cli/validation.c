@@ -97,9 +97,12 @@ static void measure(Validator *validator) {
     (result++)->number = sums[i] / (double)dataset->rows;
 }
 
+/* Weights that no update has changed since the last validation, or since the start, are not judged. */
 static void track_best(Training *training) {
   History *history = &training->history;
   Executable *executable = training->job->executable;
+  if (training->updates == history->judged_updates) return;
+  history->judged_updates = training->updates;
   history->checks_since_best++;
   if (history->best_step && history->validation_loss >= history->best_loss) return;
   history->best_step = history->step;
@@ -116,7 +119,8 @@ void ingot_validate(Validator *validator, Log *log) {
   History *history = &training->history;
   measure(validator);
   double loss = validator->results.items[0].number;
-  if (!isfinite(loss))
+  training->diverged = !isfinite(loss);
+  if (training->diverged)
     ingot_fail(job->context,
                "%s: step %" PRId64 ": the validation loss is %s; look for such values in its data, or lower --lr",
                job->description->file, history->step, isnan(loss) ? "NaN" : "infinite");

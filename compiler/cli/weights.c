@@ -37,15 +37,38 @@ static void free_executable(void *executable) {
   ingot_executable_free(executable);
 }
 
-bool ingot_job_has_weights(Job *job) {
-  const Graph *graph = ingot_script_graph(job->script);
-  int imported = 0, fresh = 0;
-  for (int id = 0; id < graph->variables.count; id++) {
-    const Variable *variable = graph->variables.items[id];
-    imported += variable->contents != NULL;
-    fresh += variable->region == REGION_PARAMS && !variable->contents;
+static bool is_loaded(const Job *job, const char *name) {
+  const ingot_load_options *load = &job->description->load;
+  for (int i = 0; i < load->ignore_count; i++)
+    if (ingot_text_matches(load->ignore[i], name)) return false;
+  return job->options.weights;
+}
+
+/* The first weight that the command would have to draw at random, or NULL. */
+static const char *find_random_weight(Job *job) {
+  Graph *graph = ingot_script_graph(job->script);
+  const Trace *init = ingot_job_trace(job, ENTRY_INIT, 0);
+  NodeList nodes = ingot_trace_nodes(graph, init);
+  bool *is_random = NEW(job->context, bool, graph->nodes.count);
+  is_random[init->inputs.items[0].node->id] = true;
+  for (int n = 0; n < nodes.count; n++)
+    for (int i = 0; i < nodes.items[n]->input_count; i++)
+      is_random[nodes.items[n]->id] |= is_random[nodes.items[n]->inputs[i]->id];
+  for (int i = 0; i < init->updates.count; i++) {
+    const Update *update = &init->updates.items[i];
+    if (is_random[update->value->id] && !is_loaded(job, update->variable->name)) return update->variable->name;
   }
-  return job->options.weights || (!fresh && (imported || ingot_is_onnx(job->description->file)));
+  return NULL;
+}
+
+void ingot_job_require_weights(Job *job) {
+  if (job->options.has_seed || (job->options.weights && !ingot_job_loads_in_part(job))) return;
+  const char *random = find_random_weight(job);
+  if (random && job->options.weights)
+    ingot_fail(job->context, "%s: '%s' is in load.ignore, so it would be random; for a new head, use load.optional",
+               job->description->file, random);
+  if (random)
+    ingot_job_misuse(job, "--weights FILE is missing, so '%s' would be random; if that is meant, give --seed", random);
 }
 
 ingot_section ingot_job_full_weights(Job *job) {
@@ -78,10 +101,6 @@ static void load_and_report(Job *job, const ingot_section *weights, const ingot_
     if (!status) fprintf(stderr, "%s; as load.optional allows, it starts untrained\n", misfit.message);
   }
   ingot_job_require(job, status == INGOT_OK);
-  const char *ignored = find_matching(job, job->description->load.ignore, job->description->load.ignore_count);
-  if (ignored)
-    fprintf(stderr, "%s: warning: '%s' is in load.ignore, so it starts untrained; for a new head, use load.optional\n",
-            job->description->file, ignored);
 }
 
 /* Training may start from weights that lack statistics, such as PyTorch's, because it fits them. */

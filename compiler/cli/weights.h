@@ -7,8 +7,8 @@
 /* The model's weights, for the runtime's load and save. */
 ingot_section ingot_job_weights(Job *job);
 
-/* Whether all the weights come from a file: from --weights, or from ONNX files. */
-bool ingot_job_has_weights(Job *job);
+/* Fails if a weight would be random, unless --seed asks for that. */
+void ingot_job_require_weights(Job *job);
 
 /* Whether a file may leave some of the model's own tensors unloaded, so that they need initial values. */
 bool ingot_job_loads_in_part(Job *job);

@@ -3,7 +3,7 @@
 #define INGOT_EMIT_API_H
 
 #include "lower/program.h"
-#include "script/names.h"
+#include "script/provenance.h"
 
 typedef struct {
   const char *name, *file; /* of the model, and of its script */
@@ -12,6 +12,8 @@ typedef struct {
   int64_t capacity; /* the most steps that a stream takes between resets, or 0 */
   NamedLists names;
   ingot_load_options load; /* the script's, with its adapters */
+  Facts facts;
+  int sample_rate;
 } Interface;
 
 /* The structs that callers allocate. */

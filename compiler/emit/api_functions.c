@@ -81,7 +81,7 @@ static void define_load_lists(Api *api) {
  * it takes nothing that the script says of other files. */
 static const char *declare_load_options(Api *api, bool checkpoint) {
   const ingot_load_options *load = checkpoint ? &(ingot_load_options){0} : &api->interface->load;
-  int binding = ingot_api_binding_names(api);
+  int binding = api->interface->facts.binding_count;
   if (!binding && !load->ignore_count && !load->optional_count && !load->optional_prefix && !load->adapter_count)
     return "NULL";
   ingot_api_code(api, "const ingot_load_options options = {");
@@ -104,7 +104,12 @@ static void define_files(Api *api, bool checkpoint) {
   const char *sections =
       ingot_format(api->context, "const ingot_section sections[] = {{$_params_table(), (void *)params, \"\"}%s};",
                    checkpoint ? ", {$_optimizer_table(), (void *)&trainer->optimizer, INGOT_TRAINER_PREFIX}" : "");
-  int names = api->interface->names.count, adapters = checkpoint ? 0 : api->interface->load.adapter_count;
+  const Facts *facts = &api->interface->facts;
+  int saved = facts->list.count - facts->first_saved;
+  const char *metadata = !saved               ? "NULL"
+                         : facts->first_saved ? ingot_format(api->context, "$_metadata + %d", facts->first_saved)
+                                              : "$_metadata";
+  int adapters = checkpoint ? 0 : api->interface->load.adapter_count;
   ingot_api_begin(api, "ingot_status $_load%s_memory(%s, const void *bytes, size_t size, ingot_error *error)", suffix,
                   structs);
   ingot_api_code(api, "%s", sections);
@@ -122,10 +127,9 @@ static void define_files(Api *api, bool checkpoint) {
   ingot_api_code(api, "%s", sections);
   if (adapters)
     ingot_api_code(api, "return ingot_save_merged_file(path, sections, $_adapters, %d, %s, %d, error);", adapters,
-                   names ? "$_metadata" : "NULL", names);
+                   metadata, saved);
   else
-    ingot_api_code(api, "return ingot_save_file(path, sections, %d, %s, %d, error);", 1 + checkpoint,
-                   names ? "$_metadata" : "NULL", names);
+    ingot_api_code(api, "return ingot_save_file(path, sections, %d, %s, %d, error);", 1 + checkpoint, metadata, saved);
   ingot_api_end(api);
   ingot_api_directive(api, "#endif");
 }

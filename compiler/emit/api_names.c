@@ -23,19 +23,20 @@ static void define_list(Api *api, const NamedList *list) {
 }
 
 void ingot_api_names(Api *api) {
-  const NamedLists *lists = &api->interface->names;
-  if (!lists->count) return;
-  for (int i = 0; i < ingot_api_binding_names(api); i++)
-    define_list(api, &lists->items[i]);
+  const Interface *interface = api->interface;
+  for (int i = 0; i < interface->names.count; i++)
+    if (interface->names.items[i].count) define_list(api, &interface->names.items[i]);
+  if (interface->sample_rate) {
+    ingot_api_comment(api, "The weights were trained on sound of this many samples a second, and suit no other.");
+    ingot_api_header(api, "#define #_SAMPLE_RATE %d", interface->sample_rate);
+  }
+  const MetadataList *facts = &interface->facts.list;
+  if (!facts->count) return;
+  ingot_api_code(api, "/* What the weights mean. A file that says otherwise is refused. */");
   ingot_api_code(api, "static const ingot_metadata $_metadata[] = {");
-  for (const NamedList *list = lists->items; list < lists->items + lists->count; list++)
-    ingot_line(&api->functions, "{%s, %s},", ingot_string_literal(api->context, list->key),
-               ingot_string_literal(api->context, ingot_names_json(api->context, list->names)));
+  for (int i = 0; i < facts->count; i++)
+    ingot_line(&api->functions, "{%s, %s},", ingot_string_literal(api->context, facts->items[i].key),
+               ingot_string_literal(api->context, facts->items[i].value));
   ingot_api_code(api, "};");
   ingot_blank_line(&api->functions);
-}
-
-int ingot_api_binding_names(const Api *api) {
-  const NamedLists *lists = &api->interface->names;
-  return lists->count - (lists->count && !lists->items[lists->count - 1].count);
 }

@@ -51,9 +51,6 @@ Arguments ingot_api_arguments(const Api *api, const Routine *routine, const char
 /* Statements that make that call in the models' floating-point mode, keeping its `status` if `returns`. */
 void ingot_api_run(Api *api, const Routine *routine, const char *owner, bool returns);
 
-/* How many entries of $_metadata, from the first, a file that is loaded must agree with. */
-int ingot_api_binding_names(const Api *api);
-
 /* The sections of the API. */
 void ingot_api_types(Api *api);
 void ingot_api_names(Api *api);

@@ -40,6 +40,8 @@ static void add_traces(Generator *generator) {
       (description->has_optimizer || description->has_loss) && !options->inference && options->weight_type == INGOT_F32;
   bool steps = trains && description->has_optimizer;
   if (steps && description->has_loss) add_trace(generator, ENTRY_TRAIN, description->batch);
+  if (generator->traces.count && !ingot_trace_writes(generator->traces.items[0], REGION_PARAMS))
+    generator->traces.count = 0; /* a program that expects such a step to train must not link */
   if (description->stream.axis) add_stream(generator);
   add_trace(generator, ENTRY_PREDICT, description->batch);
   if (description->batch > 1 && !description->mixes_rows) add_trace(generator, ENTRY_PREDICT, 1);
@@ -90,10 +92,11 @@ static void generate(void *argument) {
 
   const Program *program = ingot_lower(ingot_script_graph(generator->script), generator->traces.items,
                                        generator->traces.count, architecture);
-  ApiFiles files =
-      ingot_emit_api(program, &(Interface){description->name, description->file, description->batch,
-                                           generator->options->embedded != NULL, description->stream.capacity,
-                                           ingot_known_names(context, description), description->load});
+  ApiFiles files = ingot_emit_api(
+      program,
+      &(Interface){description->name, description->file, description->batch, generator->options->embedded != NULL,
+                   description->stream.capacity, ingot_known_names(context, description), description->load,
+                   ingot_script_facts(context, generator->script), description->provenance->sample_rate});
   *generated = (Generated){.architecture = architecture->name,
                            .params_bytes = files.bytes[STRUCT_PARAMS],
                            .workspace_bytes = files.bytes[STRUCT_WORKSPACE],

@@ -47,6 +47,12 @@ NodeList ingot_trace_nodes(Graph *graph, const Trace *trace) {
   return ingot_reachable(graph, roots.items, roots.count);
 }
 
+bool ingot_trace_writes(const Trace *trace, Region region) {
+  for (int i = 0; i < trace->updates.count; i++)
+    if (trace->updates.items[i].variable->region == region) return true;
+  return false;
+}
+
 double ingot_trace_flops(Graph *graph, const Trace *trace) {
   NodeList nodes = ingot_trace_nodes(graph, trace);
   double total = 0;

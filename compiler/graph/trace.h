@@ -70,6 +70,9 @@ const char *ingot_entry_name(EntryKind kind); /* the enumerator in lower case: "
 /* The nodes that the outputs and updates depend on, in order of id. */
 NodeList ingot_trace_nodes(Graph *graph, const Trace *trace);
 
+/* Whether it updates a variable of the region. */
+bool ingot_trace_writes(const Trace *trace, Region region);
+
 /* Twice the multiply-adds of the trace's contractions. */
 double ingot_trace_flops(Graph *graph, const Trace *trace);
 

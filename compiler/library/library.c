@@ -193,6 +193,11 @@ ingot_status ingot_model_train_step(ingot_model *model, const void *const *input
                                     float *loss, ingot_error *error) {
   Instance *instance = &model->instance;
   if (!trains(model, error)) return INGOT_ERROR_ARGUMENT;
+  if (!ingot_trace_writes(instance->train, REGION_PARAMS)) {
+    ingot_report(error, "%s: there is nothing to train: the loss depends on no parameter that is not frozen",
+                 instance->description->file);
+    return INGOT_ERROR_ARGUMENT;
+  }
   int input_count = instance->description->inputs.count;
   for (int i = 0; i < instance->train->inputs.count; i++)
     instance->inputs[i] = i < input_count ? inputs[i] : targets[i - input_count];

@@ -2,13 +2,15 @@
  * that the model has, and gives it the others. */
 #include "library/weights.h"
 
-#include "script/names.h"
+#include "script/provenance.h"
 
 #include <string.h>
 
 typedef struct {
   Context context;
+  Script *script;
   const Description *description;
+  Provenance file;
   const Description *predecessor; /* in a reload */
   const char *path;
   MetadataList metadata; /* the model's names before a load */
@@ -18,7 +20,7 @@ typedef struct {
 
 static void list_names(void *argument) {
   Naming *naming = argument;
-  naming->metadata = ingot_names_metadata(&naming->context, naming->description);
+  naming->metadata = ingot_saved_facts(&naming->context, naming->script);
 }
 
 static NameList copy_names(Context *context, NameList names) {
@@ -32,7 +34,8 @@ static NameList copy_names(Context *context, NameList names) {
 static void adopt_names(void *argument) {
   Naming *naming = argument;
   Context *context = &naming->context;
-  list_names(naming);
+  naming->metadata = ingot_binding_facts(context, naming->script);
+  naming->file = ingot_read_provenance(context, naming->path);
   naming->lists = ingot_name_lists(context, naming->description);
   naming->former = NEW(context, NameList, naming->lists.count);
   for (int i = 0; i < naming->lists.count; i++)
@@ -65,26 +68,28 @@ static ingot_status attempt(Naming *naming, void (*step)(void *), ingot_status s
 
 /* The names go first, because they can be put back. */
 ingot_status ingot_instance_load(Instance *instance, const char *path, uint32_t seed, ingot_error *error) {
-  Naming naming = {.description = instance->description, .path = path};
-  bool has_header = instance->description->header->count > 0; /* the last of the metadata, which may differ */
+  Naming naming = {.script = instance->script, .description = instance->description, .path = path};
   ingot_status status = attempt(&naming, adopt_names, INGOT_ERROR_MISMATCH, error);
   if (!status) {
     ingot_section weights = ingot_instance_weights(instance);
     ingot_load_options options = instance->description->load;
     options.seed = seed;
     options.metadata = naming.metadata.items;
-    options.metadata_count = naming.metadata.count - has_header;
+    options.metadata_count = naming.metadata.count;
     status = ingot_load_file(path, &weights, 1, &options, error);
   }
   for (int i = 0; status && naming.former && i < naming.lists.count; i++)
     *naming.lists.items[i].names = naming.former[i];
   ingot_context_free(status ? &naming.context : &instance->names);
-  if (!status) instance->names = naming.context;
-  return status;
+  if (status) return status;
+  instance->names = naming.context;
+  if (naming.file.sample_rate) instance->description->provenance->sample_rate = naming.file.sample_rate;
+  instance->description->provenance->is_fitted = naming.file.is_fitted;
+  return INGOT_OK;
 }
 
 ingot_status ingot_instance_save(const Instance *instance, const char *path, ingot_error *error) {
-  Naming naming = {.description = instance->description, .path = path};
+  Naming naming = {.script = instance->script, .description = instance->description, .path = path};
   ingot_section weights = ingot_instance_weights(instance);
   const ingot_load_options *options = &instance->description->load;
   ingot_status status = attempt(&naming, list_names, INGOT_ERROR_ARGUMENT, error);
@@ -100,5 +105,7 @@ ingot_status ingot_instance_inherit_names(Instance *after, const Instance *befor
       .description = after->description, .predecessor = before->description, .path = after->description->file};
   ingot_status status = attempt(&naming, inherit_names, INGOT_ERROR_MEMORY, error);
   after->names = naming.context;
+  after->description->provenance->sample_rate = before->description->provenance->sample_rate;
+  after->description->provenance->is_fitted = before->description->provenance->is_fitted;
   return status;
 }

@@ -17,6 +17,7 @@ static Field read_field(lua_State *lua) {
   field.columns = names_field(lua, "columns");
   field.class_names = names_field(lua, "class_names");
   field.standardize = boolean_field(lua, "standardize");
+  field.output_key = string_field(lua, "output_key");
   bool has_axis = boolean_field(lua, "feature_axis");
   field.feature_axis = (int)(has_axis ? integer_field(lua, "feature_axis") : ingot_max(field.row.rank - 1, 0));
   field.time_axis = (int)integer_field(lua, "time_axis");
@@ -27,6 +28,10 @@ static Field read_field(lua_State *lua) {
 static LayerSummary read_layer(lua_State *lua) {
   return (LayerSummary){string_field(lua, "path"), string_field(lua, "kind"), (int)integer_field(lua, "depth"),
                         shape_field(lua, "output"), integer_field(lua, "parameters")};
+}
+
+static Argument read_argument(lua_State *lua) {
+  return (Argument){string_field(lua, "name"), string_field(lua, "text"), boolean_field(lua, "is_given")};
 }
 
 static ingot_adapter read_adapter(lua_State *lua) {
@@ -63,6 +68,9 @@ void ingot_lua_read_description(lua_State *lua, Description *description) {
   description->compares_values = boolean_field(lua, "compares_values");
   description->header = ingot_lua_allocate(lua, 1, sizeof *description->header);
   description->has_config = boolean_field(lua, "has_config");
+  description->provenance = ingot_lua_allocate(lua, 1, sizeof *description->provenance);
+  description->provenance->config = string_field(lua, "config");
+  READ_LIST(lua, "arguments", description->arguments, read_argument(lua));
   description->load = read_load_options(lua);
   READ_LIST(lua, "inputs", description->inputs, read_field(lua));
   READ_LIST(lua, "targets", description->targets, read_field(lua));

@@ -105,11 +105,3 @@ NamedLists ingot_known_names(Context *context, const Description *description) {
     if (all.items[i].names->count) PUSH(context, known, all.items[i]);
   return known;
 }
-
-MetadataList ingot_names_metadata(Context *context, const Description *description) {
-  MetadataList metadata = {0};
-  NamedLists lists = ingot_known_names(context, description);
-  for (int i = 0; i < lists.count; i++)
-    PUSH(context, metadata, (ingot_metadata){lists.items[i].key, ingot_names_json(context, lists.items[i].names)});
-  return metadata;
-}

@@ -30,9 +30,8 @@ const char *ingot_metadata_value(Context *context, const char *path, const char 
 /* Every list that the description has a place for. */
 NamedLists ingot_name_lists(Context *context, const Description *description);
 
-/* The lists that are not empty, with the header last; and the same as metadata. */
+/* The lists that are not empty, with the header last. */
 NamedLists ingot_known_names(Context *context, const Description *description);
-MetadataList ingot_names_metadata(Context *context, const Description *description);
 
 /* ASCII, and spaced as Python writes it, so that equal lists are equal texts. */
 const char *ingot_names_json(Context *context, const NameList *names);

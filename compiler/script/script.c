@@ -12,6 +12,20 @@ static int core_reserved_as(lua_State *lua) {
   return 1;
 }
 
+static void set_texts(lua_State *lua, const char *key, const char *const *texts, int count) {
+  lua_newtable(lua);
+  for (int i = 0; i < count; i++) {
+    lua_pushstring(lua, texts[i]);
+    lua_rawseti(lua, -2, i + 1);
+  }
+  lua_setfield(lua, -2, key);
+}
+
+static int print_nothing(lua_State *lua) {
+  (void)lua;
+  return 0;
+}
+
 static void open_core(lua_State *lua, const ScriptOptions *options) {
   lua_getfield(lua, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
   lua_newtable(lua);
@@ -29,12 +43,10 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   lua_setfield(lua, -2, "seed");
   lua_pushstring(lua, options->config);
   lua_setfield(lua, -2, "config");
-  lua_newtable(lua);
-  for (int i = 0; i < options->define_count; i++) {
-    lua_pushstring(lua, options->defines[i]);
-    lua_rawseti(lua, -2, i + 1);
-  }
-  lua_setfield(lua, -2, "defines");
+  lua_pushstring(lua, options->carried.config);
+  lua_setfield(lua, -2, "carried_config");
+  set_texts(lua, "defines", options->defines, options->define_count);
+  set_texts(lua, "carried_defines", options->carried.defines.items, options->carried.defines.count);
 
   lua_pushboolean(lua, true);
   lua_newtable(lua);
@@ -58,6 +70,7 @@ static void prepare(void *argument) {
   Script *script = opening->script;
   script->folder = ingot_folder_of(&script->context, opening->path);
   script->description.file = ingot_format(&script->context, "%s", ingot_file_name(opening->path));
+  script->path = ingot_format(&script->context, "%s", opening->path);
   script->graph = ingot_graph_new(&script->context);
   if (!ingot_lua_create(script, opening->options)) ingot_fail(&script->context, "out of memory");
 }
@@ -66,6 +79,7 @@ static int run_script(lua_State *lua) {
   const Opening *opening = lua_touserdata(lua, 1);
   Description *description = &opening->script->description;
   ingot_lua_open_standard(lua);
+  if (opening->options->quiet) lua_register(lua, "print", print_nothing);
   open_core(lua, opening->options);
   if (ingot_is_onnx(opening->path))
     lua_pushcfunction(lua, ingot_lua_onnx_script);
@@ -78,6 +92,8 @@ static int run_script(lua_State *lua) {
   lua_pushstring(lua, opening->options->name);
   lua_call(lua, 4, 1);
   ingot_lua_read_description(lua, description);
+  description->provenance->sample_rate = opening->options->carried.sample_rate;
+  description->provenance->is_fitted = opening->options->carried.is_fitted;
   if (opening->options->inference) description->load.optional_count = 0;
   return 0;
 }
@@ -126,6 +142,7 @@ Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_
     ingot_script_close(script);
     return NULL;
   }
+  script->seed = opening.options->seed;
   script->takes_warnings = true;
   bool opened = ingot_lua_run(script, run_script, &opening, error);
   script->takes_warnings = false;

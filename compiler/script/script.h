@@ -15,6 +15,16 @@ typedef struct {
   void (*disarm)(void);
 } Watchdog;
 
+typedef LIST(const char *) NameList;
+
+/* What a weights file says of the meaning of its numbers, beside the names of columns and classes. */
+typedef struct {
+  const char *config; /* the JSON that nn.config gave, or NULL */
+  NameList defines;   /* "NAME=VALUE", for the settings that change the predictions and no shape */
+  int sample_rate;    /* of the sound that it was trained on, or 0 */
+  bool is_fitted;     /* means of 0 and deviations of 1 come from data, and are no placeholders */
+} Provenance;
+
 typedef struct {
   const char *const *defines; /* "NAME=VALUE", for nn.args */
   int define_count;
@@ -26,9 +36,15 @@ typedef struct {
   const Watchdog *watchdog;  /* NULL: the time is this thread's processor time, and only the hook checks it */
   const char *config;        /* NULL, or the absolute path of the JSON file for nn.config */
   bool inference;            /* the model will not be trained, so load.optional leaves nothing out */
+  Provenance carried;        /* from the weights; `defines` and `config` go before it */
+  bool quiet;                /* `print` does nothing */
 } ScriptOptions;
 
-typedef LIST(const char *) NameList;
+/* One of nn.args. */
+typedef struct {
+  const char *name, *text;
+  bool is_given; /* it is not the script's default */
+} Argument;
 
 /* One input, target or output. */
 typedef struct {
@@ -39,9 +55,10 @@ typedef struct {
   /* Each is empty until the script, a weights file or a data file gives the names; see names.h. */
   NameList *columns, *class_names;
   bool standardize;
-  int feature_axis; /* of the row: each index on it has a mean and a deviation of its own */
-  int time_axis;    /* for one step of a stream: the axis of the whole row that it lacks */
-  int64_t resize;   /* what the shorter side of an image is scaled to before it is cropped; 0: images must fit */
+  const char *output_key; /* of the output that estimates a target, if the script names one */
+  int feature_axis;       /* of the row: each index on it has a mean and a deviation of its own */
+  int time_axis;          /* for one step of a stream: the axis of the whole row that it lacks */
+  int64_t resize;         /* what the shorter side of an image is scaled to before it is cropped; 0: images must fit */
 } Field;
 
 typedef LIST(Field) FieldList;
@@ -75,7 +92,9 @@ typedef struct {
   bool compares_values; /* the loss takes outputs as estimates of the targets, not as scores or probabilities */
   bool mixes_rows;      /* a row's output depends on other rows, or the script takes no other row count */
   StreamDescription stream;
-  bool has_config;         /* the script calls nn.config */
+  bool has_config; /* the script calls nn.config */
+  LIST(Argument) arguments;
+  Provenance *provenance;  /* of the weights that it has now; see provenance.h */
   ingot_load_options load; /* what the script says of weights files, and its adapters */
   LIST(LayerSummary) layers;
   LIST(const char *) warnings;     /* whole lines, each with its place */

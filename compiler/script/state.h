@@ -38,6 +38,9 @@ struct Script {
   Place place;
   bool error_is_placed; /* the error in flight already names its place */
   bool takes_warnings;
+  bool knows_defines; /* those of the description's provenance have been found */
+  uint32_t seed;
+  const char *path;
   const char *folder; /* of the script: empty, or ending in a slash */
   Description description;
   LIST(const Trace *) traces;

@@ -1597,6 +1597,13 @@ static ingot_status run_step(spiral_params *params, spiral_optimizer *optimizer,
   return INGOT_OK;
 }
 
+/* What the weights mean. A file that says otherwise is refused. */
+static const ingot_metadata spiral_metadata[] = {
+  {"setting.arms", "3"},
+  {"setting.hidden", "32"},
+  {"setting.points", "20000"},
+};
+
 ingot_table spiral_params_table(void) {
   static const ingot_tensor tensors[] = {
     {"0.bias", 256, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0},
@@ -1619,13 +1626,19 @@ void spiral_init(spiral_params *params, uint32_t seed) {
 
 ingot_status spiral_load_memory(spiral_params *params, const void *bytes, size_t size, ingot_error *error) {
   const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}};
-  return ingot_load_memory(bytes, size, sections, 1, NULL, error);
+  const ingot_load_options options = {
+    .metadata = spiral_metadata, .metadata_count = 3,
+  };
+  return ingot_load_memory(bytes, size, sections, 1, &options, error);
 }
 
 #ifndef INGOT_NO_FILES
 ingot_status spiral_load(spiral_params *params, const char *path, ingot_error *error) {
   const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}};
-  return ingot_load_file(path, sections, 1, NULL, error);
+  const ingot_load_options options = {
+    .metadata = spiral_metadata, .metadata_count = 3,
+  };
+  return ingot_load_file(path, sections, 1, &options, error);
 }
 
 ingot_status spiral_save(const spiral_params *params, const char *path, ingot_error *error) {
@@ -1760,7 +1773,10 @@ ingot_status spiral_load_checkpoint_memory(spiral_params *params, spiral_trainer
     size_t size, ingot_error *error) {
   const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}, {spiral_optimizer_table(),
       (void *)&trainer->optimizer, INGOT_TRAINER_PREFIX}};
-  return ingot_load_memory(bytes, size, sections, 2, NULL, error);
+  const ingot_load_options options = {
+    .metadata = spiral_metadata, .metadata_count = 3,
+  };
+  return ingot_load_memory(bytes, size, sections, 2, &options, error);
 }
 
 #ifndef INGOT_NO_FILES
@@ -1768,7 +1784,10 @@ ingot_status spiral_load_checkpoint(spiral_params *params, spiral_trainer *train
     ingot_error *error) {
   const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}, {spiral_optimizer_table(),
       (void *)&trainer->optimizer, INGOT_TRAINER_PREFIX}};
-  return ingot_load_file(path, sections, 2, NULL, error);
+  const ingot_load_options options = {
+    .metadata = spiral_metadata, .metadata_count = 3,
+  };
+  return ingot_load_file(path, sections, 2, &options, error);
 }
 
 ingot_status spiral_save_checkpoint(const spiral_params *params, const spiral_trainer *trainer, const char *path,

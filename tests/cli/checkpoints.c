@@ -11,6 +11,7 @@
 #define AWAIT(file) "until test -s " file " || ! kill -0 $!; do sleep 0.01; done;"
 
 static void assert_resumes_with_the_same_bits(const char *options) {
+  succeed("rm -f *.state");
   succeed(TRAIN " %s --steps 50 --threads 1 --save whole --checkpoint whole.state --log whole.log --plot whole.svg",
           options);
   succeed(TRAIN " %s --steps 30 --threads 1 --checkpoint parts.state --log parts.log", options);

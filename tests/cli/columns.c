@@ -231,14 +231,6 @@ static void one_table_validates_keyed_inputs(void **state) {
          "ingot train" NET "--input t.csv -D named=false");
 }
 
-static void running_without_weights_is_warned_of(void **state) {
-  (void)state;
-  write_regression("columns = { 'area', 'age' }");
-  assert_contains(shell("ingot run" NET "--input t.csv").errors, "without --weights the model is untrained");
-  succeed(FIT);
-  assert_string_equal(shell("ingot run" NET "--input t.csv --weights w").errors, "");
-}
-
 static void the_only_output_takes_the_units_of_the_only_target_whatever_their_keys(void **state) {
   (void)state;
   write_text("t.csv", "area,price\n1,100\n5,300\n");
@@ -354,7 +346,6 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(rows_with_missing_values_are_dropped_on_request),
       FOLDER_TEST(one_table_validates_keyed_inputs),
-      FOLDER_TEST(running_without_weights_is_warned_of),
       FOLDER_TEST(every_entry_point_takes_and_gives_physical_units),
       FOLDER_TEST(statistics_are_metadata_and_not_tensors),
       FOLDER_TEST(statistics_are_fitted_once),

@@ -54,8 +54,8 @@ static void fresh_weights_follow_the_seed(void **state) {
   (void)state;
   WRITE_FLOATS("x.npy", "(1, 1)", 1);
   const char *run = "ingot run \"$SOURCE/tests/workloads/mlp.lua\" -D inputs=1 --input x.npy --engine reference";
-  assert_string_equal(succeed("%s", run), succeed("%s --seed 0", run));
-  assert_string_not_equal(succeed("%s", run), succeed("%s --seed 4294967295", run));
+  assert_string_equal(succeed("%s --seed 0", run), succeed("%s --seed 0", run));
+  assert_string_not_equal(succeed("%s --seed 0", run), succeed("%s --seed 4294967295", run));
 }
 
 static void check_shows_layers_parameters_and_flops(void **state) {

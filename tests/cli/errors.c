@@ -4,7 +4,7 @@
 #include <math.h>
 
 #define MODEL "net.lua --engine reference"
-#define TRAIN "ingot train " MODEL " --save old.safetensors --log old.jsonl"
+#define TRAIN "ingot train " MODEL " --save old.safetensors --overwrite --log old.jsonl"
 #define DATA " --input x.npy --target y.npy"
 
 static void write_files(void) {
@@ -78,7 +78,7 @@ static void a_bad_script_is_refused_by_every_command(void **state) {
   const char *commands[] = {"check",
                             "build -o new/folder",
                             "run --input x.npy --output old.npy",
-                            "train --save old.safetensors --log old.jsonl" DATA,
+                            "train --save old.safetensors --overwrite --log old.jsonl" DATA,
                             "eval --weights old.safetensors" DATA,
                             "bench --mode train"};
   for (int i = 0; i < COUNT_OF(commands); i++) {
@@ -160,15 +160,15 @@ static void a_bad_index_is_traced_to_its_row(void **state) {
   refuse(1, "x.npy: row 8: index 4 is outside the model's range, 0 to 3", "ingot run a.lua --input x.npy");
   for (const char *const *engine = engines; *engine; engine++)
     refuse(1, "x.npy: row 8: an index or label is out of range",
-           "ingot run a.lua --input x.npy -D shift=1 --output y.npy --engine %s", *engine);
+           "ingot run a.lua --input x.npy --seed 0 -D shift=1 --output y.npy --engine %s", *engine);
 }
 
 static void a_loss_that_is_not_a_number_stops_training(void **state) {
   (void)state;
   write_files();
-  WRITE_FLOATS("x.npy", "(3, 2)", 1, 2, 3, 4, NAN, 6);
-  refuse(1, "net.lua: step 2: the loss is NaN", TRAIN DATA " --no-shuffle");
-  refuse(1, "net.lua: step 2: the loss is NaN", "ingot train " MODEL DATA " --no-shuffle --log new.jsonl");
+  WRITE_FLOATS("x.npy", "(3, 2)", 1, 2, NAN, 4, 5, 6);
+  refuse(1, "net.lua: step 1: the loss is NaN", TRAIN DATA " --no-shuffle");
+  refuse(1, "net.lua: step 1: the loss is NaN", "ingot train " MODEL DATA " --no-shuffle --log new.jsonl");
 }
 
 static void an_output_that_cannot_be_written_is_found_before_work(void **state) {
@@ -187,8 +187,8 @@ static void a_write_that_fails_is_an_error(void **state) {
   static const float zeros[2000];
   write_npy("many.npy", "<f4", "(1000, 2)", zeros, sizeof zeros);
   refuse(1, "old.npy: cannot write: File too large",
-         "ulimit -f 2; ingot run " MODEL " --input many.npy --output old.npy");
-  refuse(1, "standard output: cannot write", "ingot run " MODEL " --input x.npy >&-");
+         "ulimit -f 2; ingot run " MODEL " --seed 0 --input many.npy --output old.npy");
+  refuse(1, "standard output: cannot write", "ingot run " MODEL " --seed 0 --input x.npy >&-");
 }
 
 int main(void) {

@@ -96,7 +96,6 @@ static void a_trained_head_is_loaded_again(void **state) {
   assert_string_equal(succeed("ingot run net.lua --weights k --input x.csv --engine reference"), "18\n");
   Outcome ignored = shell("ingot run net.lua --weights new --input x.csv --engine reference -D key=ignore");
   assert_string_equal(ignored.output, "2\n");
-  assert_contains(ignored.errors, "'head' is in load.ignore, so it starts untrained");
 
   write_text("main.c",
              "#include \"net.h\"\n#include <stdio.h>\nstatic net_params params;\nstatic net_workspace work;\n"

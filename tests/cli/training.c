@@ -137,16 +137,6 @@ static void the_log_may_go_to_standard_output(void **state) {
   assert_contains(output, "\ntrained 1 step in");
 }
 
-static void steps_that_no_update_has_used_are_warned_of(void **state) {
-  (void)state;
-  write_text("net.lua",
-             "local nn = require 'ingot.nn'\nreturn nn.model { input = nn.float { 1 }, net = nn.linear(1),\n"
-             "  loss = nn.mse(), optimizer = nn.sgd(), accumulate = 4, data = function() return { 1 }, { 2 } end }");
-  assert_contains(shell("ingot train net.lua --engine reference --steps 7 --save w").errors,
-                  "net.lua: warning: with accumulate = 4, no update has used the last 3 of the 7 steps");
-  assert_int_equal(shell("ingot train net.lua --engine reference --steps 8 --save w 2>&1 | grep warning").status, 1);
-}
-
 static void a_last_batch_that_the_model_cannot_take_is_named_as_the_cause(void **state) {
   (void)state;
   write_text(
@@ -168,7 +158,6 @@ int main(void) {
       FOLDER_TEST(weights_have_the_same_bits_on_1_2_and_5_threads),
       FOLDER_TEST(the_log_may_go_to_standard_output),
       FOLDER_TEST(the_log_can_be_followed_and_outlasts_a_signal),
-      FOLDER_TEST(steps_that_no_update_has_used_are_warned_of),
       FOLDER_TEST(a_last_batch_that_the_model_cannot_take_is_named_as_the_cause),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

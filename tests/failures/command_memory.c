@@ -24,7 +24,8 @@ static Outcome attempt(const char *start, const char *arguments) {
 
 static Trial prepare(const char *arguments) {
   write_text("rows.csv", "x,y\n1,0\n2,1\n3,2\n4,3\n5,4\n");
-  succeed("mkdir -p out && ingot " TRAIN " --steps 2 --checkpoint out/c --save out/w && echo old >out/y.csv && "
+  succeed("rm -rf out && mkdir out && ingot " TRAIN
+          " --steps 2 --checkpoint out/c --save out/w && echo old >out/y.csv && "
           "rm -rf first && cp -r out first");
   Trial trial = {arguments, succeed(LIST_FILES), NULL, NULL};
   Outcome outcome = attempt("FAIL='0 0 0' FAIL_REPORT=report failing_ingot", arguments);
@@ -110,7 +111,7 @@ static void eval_survives_failed_allocations(void **state) {
 static void a_thread_that_cannot_start_is_an_error(void **state) {
   (void)state;
   refuse(1, "cannot start 5 threads; ask for fewer with --threads",
-         "FAIL='%d 3 1' failing_ingot run line.lua --input x.npy --threads 5 --output out.npy", CALL_THREAD);
+         "FAIL='%d 3 1' failing_ingot run line.lua --seed 0 --input x.npy --threads 5 --output out.npy", CALL_THREAD);
 }
 
 /* From the least address space in which the command starts at all, up to the first in which it succeeds. */

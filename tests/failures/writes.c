@@ -88,13 +88,14 @@ static void a_file_that_outgrows_the_limit_leaves_the_earlier_one(void **state) 
   write_large_subjects();
   for (int earlier = 0; earlier < 2; earlier++) {
     if (earlier)
-      succeed("mkdir out && for file in o.npy o.csv o.svg o out/line.h out/line.c; do echo old >$file; done");
+      succeed("mkdir out && for file in o.npy o.csv o.svg o out/line.h out/line.c; "
+              "do echo '/* The old one. Ingot 1.0.0 wrote this. */' >$file; done");
     refuse(1, "o.npy: cannot write: File too large", LIMITED RUN " --output o.npy");
     refuse(1, "o.csv: cannot write: File too large", LIMITED RUN " --output o.csv");
     refuse(1, "out/line.h: cannot write: File too large", LIMITED "ingot build line.lua -o out --depfile o");
-    refuse(1, "cannot write: File too large", "ulimit -f 24; ingot build line.lua -o out --save o");
-    assert_fails("o: cannot write: File too large", LIMITED WIDE " --save o");
-    assert_fails("o: cannot write: File too large", LIMITED WIDE " --checkpoint o");
+    refuse(1, "cannot write: File too large", "ulimit -f 24; ingot build line.lua -o out --save o --overwrite");
+    assert_fails("o: cannot write: File too large", LIMITED WIDE " --save o --overwrite");
+    assert_fails("o: cannot write: File too large", LIMITED WIDE " --checkpoint o --overwrite");
     assert_fails("o: cannot write: File too large", LIMITED TRAIN " --steps 50 --log o");
     assert_fails("o.svg: cannot write: File too large", LIMITED TRAIN " --plot o.svg");
   }
@@ -116,7 +117,7 @@ static void a_disk_that_fails_at_the_last_moment_leaves_the_earlier_file(void **
   succeed("echo old >o.npy");
   refuse(1, "o.npy: cannot write: Input/output error", WITH_SYNC RUN " --output o.npy");
   refuse(1, "out/line.h: cannot write: Input/output error", WITH_SYNC "ingot build line.lua -o out");
-  assert_fails("o.npy: cannot write: Input/output error", WITH_SYNC TRAIN " --save o.npy");
+  assert_fails("o.npy: cannot write: Input/output error", WITH_SYNC TRAIN " --save o.npy --overwrite");
 }
 
 static void a_signal_waits_for_a_save_to_end(void **state) {

@@ -133,7 +133,7 @@ static void the_jit_needs_no_compiler_and_no_file_of_tcc(void **state) {
   skip();
 #endif
   WRITE_FLOATS("x.npy", "(1, 5)", 1, 2, 3, 4, 5);
-  const char *run = "\"$BUILD/ingot\" run " MODELS "/dense.lua --input x.npy";
+  const char *run = "\"$BUILD/ingot\" run " MODELS "/dense.lua --seed 0 --input x.npy";
   const char *expected = succeed("%s --engine jit", run);
   assert_int_equal(count_lines(expected), 1);
   assert_string_equal(succeed("env -i PATH=/nowhere %s", run), expected);

@@ -71,7 +71,8 @@ static void work_outside_lua_is_not_timed(void **state) {
   write_statements("");
   WRITE_FLOATS("x.npy", "(1, 1)", 1);
   write_text("slow-cc", "#!/bin/sh\nsleep 3\nexec cc \"$@\"\n");
-  succeed("chmod +x slow-cc && XDG_CACHE_HOME=$PWD/cache CC=./slow-cc ingot run m.lua --input x.npy --engine native"
+  succeed("chmod +x slow-cc && XDG_CACHE_HOME=$PWD/cache CC=./slow-cc ingot run m.lua --seed 0 --input x.npy --engine "
+          "native"
           " --script-timeout 2");
 }
 

@@ -99,7 +99,6 @@ static void a_frozen_body_takes_a_new_head(void **state) {
   succeed("ingot train m.lua --input x.npy --target t.npy --steps 1 --no-shuffle --save w.safetensors");
   assert_string_equal(succeed("ingot run m.lua --input x.npy --weights w.safetensors"), "-6,-120\n-18,72\n");
   succeed("grep -aq body.fc.weight w.safetensors");
-  refuse(2, "--embed needs --weights", "ingot build m.lua --embed");
 }
 
 static void generated_code_gets_its_weights_embedded_or_from_a_file(void **state) {

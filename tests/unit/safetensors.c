@@ -249,7 +249,7 @@ static void a_bad_file_is_refused_by_cause_and_changes_nothing(void **state) {
       {"{'\\ud800':", 0, format, "a surrogate pair"},
       {"{'open", 0, format, "the end of a string"},
       {"{'__metadata__':{'a':1}}", 0, format, "malformed header"},
-      {"{" MATRIX("new", "0,24") ",'__metadata__':{'ingot_format':'2'}}", 24, format, "ingot_format is \"2\""},
+      {"{" MATRIX("new", "0,24") ",'__metadata__':{'ingot_format':'3'}}", 24, format, "ingot_format is \"3\""},
       {"[1, 2]", 0, format, "not a safetensors file"},
   };
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -7,6 +7,8 @@ local core = require "ingot.core"
 ---@field columns? string[] of a table, one for each element
 ---@field class_names? string[]
 ---@field standardize? boolean
+---@field output? table<string, string> of a target: the outputs that are in its units, and what each says of it
+---@field output_key? string the one of those that is its value
 ---@field feature_axis? integer of the row, from 0
 ---@field time_axis? integer for one step of a stream, the axis of the whole row that it lacks
 ---@field resize? integer
@@ -14,6 +16,7 @@ local core = require "ingot.core"
 ---@class FloatOptions
 ---@field columns? string[]
 ---@field standardize? boolean
+---@field output? string|table<string, string>
 ---@field feature_axis? integer
 ---@field resize? integer
 
@@ -34,7 +37,8 @@ local LIBRARY_PREFIXES = [[ aio atomic cnd fanotify inet6_opt inet6_option inet6
   posix_spawn_file_actions posix_spawnattr res sem ]]
 
 -- How the macros of NAME.h go on after the name, as patterns.
-local OWN_MACROS = { "ALIGNMENT", "BATCH", "MODEL_H", "STREAM_CAPACITY", "%u+_BYTES", ".+_COUNT", ".+_SIZE" }
+local OWN_MACROS =
+  { "ALIGNMENT", "BATCH", "MODEL_H", "SAMPLE_RATE", "STREAM_CAPACITY", "%u+_BYTES", ".+_COUNT", ".+_SIZE" }
 
 local fields = {}
 
@@ -111,7 +115,7 @@ function fields.check_keys_against_name(model, name)
 end
 
 local OPTIONS = {
-  float = { columns = check.NONE, standardize = false, feature_axis = -1, resize = check.NONE },
+  float = { columns = check.NONE, standardize = false, output = check.NONE, feature_axis = -1, resize = check.NONE },
   int = { columns = check.NONE, classes = check.NONE },
 }
 
@@ -130,6 +134,20 @@ local function name_list(given, what)
 end
 
 ---@param field Field
+---@param given any the key of an output, or a table from such keys to their meanings
+local function name_outputs(field, given)
+  given = type(given) == "string" and { [given] = "value" } or given
+  check.that(check.is_plain(given), 'output must be a key, or a table such as { mean = "value", sigma = "deviation" }')
+  field.output = {}
+  for key, meaning in pairs(given) do
+    fields.check_key(key, "output")
+    field.output[key] =
+      check.choice(meaning, "output." .. key, { "value", "deviation", "variance", "log_deviation", "log_variance" })
+    field.output_key = field.output_key or meaning == "value" and key or nil
+  end
+end
+
+---@param field Field
 ---@param options table<string, any>
 local function add_data_options(field, options)
   local shape, size = field.shape, 1
@@ -143,6 +161,9 @@ local function add_data_options(field, options)
   field.class_names = check.is_plain(options.classes) and name_list(options.classes, "classes") or nil
   field.classes = options.classes and check.size(field.class_names and #field.class_names or options.classes, "classes")
   field.standardize = options.standardize
+  if options.output ~= nil then
+    name_outputs(field, options.output)
+  end
   field.feature_axis = options.feature_axis and check.axis(options.feature_axis, math.max(#shape, 1))
   if options.resize then
     check.that(#shape >= 2, "resize needs the shape of an image, such as { 3, 224, 224 }")
@@ -179,6 +200,7 @@ function fields.list(declared, what)
     elseif is_keyed then
       fields.check_key(key, what)
     end
+    check.that(what == "target" or not field.output, "only a target can name an output")
     list[#list + 1] = { key = is_keyed and key or nil }
     for name, value in next, field do
       list[#list][name] = value

@@ -8,6 +8,7 @@ local models = require "ingot.model"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
 local scope = require "ingot.scope"
+local settings = require "ingot.settings"
 local standardize = require "ingot.standardize"
 
 ---@class Trace
@@ -206,6 +207,7 @@ local function first_trace()
   scope.reset { tracing = true, rows = model.batch }
   scope.calls = calls
   predictions[model.batch] = forward.net(model, model.batch)
+  standardize.check_outputs(model)
   if model.loss then
     forward.loss(model, predictions[model.batch])
   end
@@ -281,7 +283,7 @@ function host.open(script, file, batch, name)
   math.randomseed(core.seed, SCRIPT_STREAM)
   model = script()
   check.that(models.is(model), "the script must end with return nn.model { ... }, but returned %s", check.show(model))
-  models.check_defines()
+  settings.check_defines()
   model.batch = batch == 0 and model.batch or check.size(batch, "the batch")
   model.parameters, model.owners = core.within("", "", model.place, module.assign_names, model.net)
   local calls = core.within("", "", model.place, first_trace)
@@ -290,6 +292,7 @@ function host.open(script, file, batch, name)
   count_parameters(calls)
   name = name or model.name or default_name(file)
   core.within("", "", model.place, fields.check_keys_against_name, model, name)
+  local has_config, config = settings.config()
   return {
     name = name,
     batch = model.batch,
@@ -302,7 +305,9 @@ function host.open(script, file, batch, name)
     optional = model.load.optional,
     optional_prefix = model.load.optional_prefix,
     adapters = adapters(),
-    has_config = models.has_config(),
+    has_config = has_config,
+    config = config,
+    arguments = settings.arguments(),
     has_loss = model.loss ~= nil,
     has_optimizer = model.optimizer ~= nil,
     has_jacobian = model.jacobian,

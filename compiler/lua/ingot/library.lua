@@ -39,6 +39,7 @@ function library.load()
     end
   end
   require "ingot.model"
+  require "ingot.settings"
 end
 
 ---A table as scripts see it: its functions know the line that calls them, and a misspelt name is an error.

@@ -46,7 +46,65 @@ function standardize.values(list, what, values)
   return standard
 end
 
----An output in the physical units of the target that has its key or, for the only output, of the only target.
+---From standard units to physical ones, by what an output says of its target.
+---@type table<string, fun(x: Tensor, mean: Tensor, std: Tensor): Tensor>
+local RESTORE = {
+  value = function(x, mean, std)
+    return x * std + mean
+  end,
+  deviation = function(x, _, std)
+    return x * std
+  end,
+  variance = function(x, _, std)
+    return x * std:square()
+  end,
+  log_deviation = function(x, _, std)
+    return x + std:log()
+  end,
+  log_variance = function(x, _, std)
+    return x + 2 * std:log()
+  end,
+}
+
+---What an output says of a target. Unless the script tells, its value is the output that has its key or, for the only
+---target, the only output.
+---@param model Model
+---@param target Field
+---@param key string?
+---@param is_only boolean
+---@return string?
+local function meaning(model, target, key, is_only)
+  if target.output then
+    return target.output[key]
+  end
+  return (target.key == key or is_only and #model.targets == 1) and "value" or nil
+end
+
+---Fails if some predictions would be left in standard units without the script's saying so.
+---@param model Model
+function standardize.check_outputs(model)
+  local keys = {}
+  for _, output in ipairs(model.outputs) do
+    keys[output.key or ""] = true
+  end
+  for _, target in ipairs(model.targets or {}) do
+    local name, is_paired = fields.port_name(target, "target"), target.output ~= nil
+    for key in pairs(target.output or {}) do
+      check.that(keys[key], "the %s names the output '%s', which the net does not give", name, key)
+    end
+    for _, output in ipairs(model.outputs) do
+      is_paired = is_paired or meaning(model, target, output.key, #model.outputs == 1) ~= nil
+    end
+    check.that(
+      is_paired or not target.standardize,
+      'the %s is standardised, so say which output is in its units, as in output = "%s", or output = {} for none',
+      name,
+      model.outputs[1].key or "KEY"
+    )
+  end
+end
+
+---An output in the physical units of its target.
 ---@param model Model
 ---@param key string?
 ---@param value Tensor
@@ -54,7 +112,8 @@ end
 ---@return Tensor
 function standardize.output(model, key, value, is_only)
   for _, target in ipairs(model.targets or {}) do
-    if target.standardize and (target.key == key or is_only and #model.targets == 1) then
+    local restore = target.standardize and RESTORE[meaning(model, target, key, is_only)]
+    if restore then
       local mean, std = statistics(target, "target")
       local axis = target.feature_axis - #target.shape
       if mean:numel() > 1 and (value:dim() <= -axis or value:size(axis) ~= mean:numel()) then
@@ -65,7 +124,7 @@ function standardize.output(model, key, value, is_only)
           shape
         )
       end
-      return value * std + mean
+      return restore(value, mean, std)
     end
   end
   return value

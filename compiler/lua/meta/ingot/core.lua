@@ -206,6 +206,11 @@ core.defines = nil
 ---The whole path of the configuration that came with the weights.
 ---@type string?
 core.config = nil
+---What the weights were trained under: the configuration as JSON, and settings as -D gives them.
+---@type string?
+core.carried_config = nil
+---@type string[]
+core.carried_defines = nil
 ---@type integer
 core.seed = nil
 
