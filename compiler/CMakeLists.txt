@@ -1,4 +1,12 @@
-pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
+# Each minor version of Lua has a C interface of its own, and plain "lua" may be any of them.
+pkg_search_module(LUA IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua)
+if(NOT LUA_FOUND)
+  message(FATAL_ERROR "Ingot needs Lua 5.4, which pkg-config does not find: install it (liblua5.4-dev on Debian)")
+elseif(NOT LUA_VERSION MATCHES "^5\\.4(\\.|$)")
+  unset(LUA_FOUND CACHE) # so that the next run searches again
+  message(FATAL_ERROR "Ingot needs Lua 5.4, but pkg-config finds Lua ${LUA_VERSION}: install 5.4 (liblua5.4-dev on "
+    "Debian), or add its pkgconfig folder to PKG_CONFIG_PATH")
+endif()
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libprotobuf-c libxxhash)
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c library/*.c onnx/*.c)
