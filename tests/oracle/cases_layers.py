@@ -101,6 +101,12 @@ def resizing() -> list[Case]:
         same("upsample", "Upsample", "", "{ scale_factor = 3 }", (2, 2, 3)),
         same("upsample", "Upsample", "", '{ size = 8, mode = "linear" }', (2, 2, 3)),
         op("F.interpolate(x, { scale_factor = { 1, 2 } })", (1, 2, 3, 4)),
+        # Values only: at these factors PyTorch's backward pass picks other elements than its forward pass.
+        *(
+            op(f"F.interpolate(x:detach(), {{ scale_factor = {factor} }})", shape)
+            for factor in (1.2, 2.2)
+            for shape in ((1, 1, 4), (1, 1, 4, 3), (1, 1, 4, 110 if factor < 2 else 60), (1, 1, 2, 3, 4))
+        ),
         refused("nn.upsample {}", "scale_factor", IMAGE),
     ]
 

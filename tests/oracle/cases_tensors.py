@@ -199,7 +199,11 @@ def movement() -> list[Case]:
         *(
             op(f'F.pad(x, {pad}, {{ mode = "{mode}" }})', (1, 3, 4))
             for pad in pads
-            for mode in ("constant", "reflect", "replicate")
+            for mode in ("constant", "reflect", "replicate", "circular")
+        ),
+        *(
+            op(f'F.pad(x, {{ 2, -1, -1, 2 }}, {{ mode = "{mode}" }})', (1, 3, 4))
+            for mode in ("reflect", "replicate", "circular")
         ),
         op("F.pad(x, { 1, 0, 0, 1 }, { value = 2.5 })", (2, 3)),
         op("x:gather(1, y)", (3, 5), ints(5, 3, 9)),

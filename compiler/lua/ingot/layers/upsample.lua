@@ -17,6 +17,10 @@ local F = library.F
 ---@field mode? "nearest"|"linear"|"bilinear"
 ---@field align_corners? boolean
 
+-- PyTorch's kernel for images of up to this height plus width disregards the scale factor along an axis whose extent
+-- stays the same or doubles. Its other kernels follow the factor.
+local SMALL_IMAGE = 128
+
 ---Rounds to float32, in which PyTorch works out the nearest element.
 ---@param value number
 ---@return number
@@ -42,7 +46,7 @@ local function nearest(x, axis, count, ratio)
   local copies, repeats = count // extent, count % extent == 0
   for index = 0, count - 1 do
     indices[index + 1] = math.min(math.floor(single(index * single(ratio))), extent - 1)
-    repeats = repeats and (copies <= 2 or indices[index + 1] == index // copies)
+    repeats = repeats and indices[index + 1] == index // copies
   end
   if not repeats then
     return take(x, axis, indices)
@@ -94,13 +98,23 @@ function F.interpolate(x, options)
     check.fail('mode "%s" cannot resize %s', options.mode, check.shape_text(x:sizes()))
   end
   check.that(type(factors) ~= "table" or #factors == rank, "scale_factor must be one number or a list of %d", rank)
-  local sizes = options.size and spatial.each(options.size, "size", rank, 1)
+  local sizes, ratios = options.size and spatial.each(options.size, "size", rank, 1) or {}, {}
   for index = 1, rank do
     local extent = x:size(index + 1)
     local factor = factors and check.number(type(factors) == "table" and factors[index] or factors, "scale_factor", 0)
-    local count = sizes and sizes[index] or check.size(math.floor(extent * factor), "the scaled extent")
-    local resize = options.mode == "nearest" and nearest or linear
-    x = resize(x, index + 1, count, factor and 1 / factor or extent / count, options.align_corners)
+    sizes[index] = sizes[index] or check.size(math.floor(extent * factor), "the scaled extent")
+    ratios[index] = factor and 1 / factor or extent / sizes[index]
+  end
+  local is_small_image = rank == 2 and sizes[1] + sizes[2] <= SMALL_IMAGE
+  for index, count in ipairs(sizes) do
+    local axis, extent = index + 1, x:size(index + 1)
+    if options.mode ~= "nearest" then
+      x = linear(x, axis, count, ratios[index], options.align_corners)
+    elseif is_small_image and (count == extent or count == 2 * extent) then
+      x = nearest(x, axis, count, extent / count)
+    else
+      x = nearest(x, axis, count, ratios[index])
+    end
   end
   return x
 end

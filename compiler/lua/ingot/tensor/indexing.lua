@@ -85,6 +85,10 @@ function F.pad(x, amounts, ...)
   check.that(#amounts <= 2 * x:dim(), "cannot pad %d axes of %s", #amounts // 2, check.shape_text(x:sizes()))
   for pair = 1, #amounts // 2 do
     local axis, before, after = x:dim() - pair, amounts[2 * pair - 1], amounts[2 * pair]
+    if options.mode == "circular" then -- it wraps what the crop leaves, where the other modes crop last
+      x = core.pad(x, axis, math.min(before, 0), math.min(after, 0), 1, 0)
+      before, after = math.max(before, 0), math.max(after, 0)
+    end
     if margin then
       local pieces = { x }
       if before > 0 then
