@@ -48,7 +48,6 @@ return nn.model {
   input = nn.int { args.tokens },
   net = nn.sequential(layers),
   loss = nn.cross_entropy(),
-  -- A decay of 0.999 would be lost in rounding a bf16 moment.
   optimizer = nn.adamw { lr = 3e-3, betas = { 0.9, 0.99 }, moment_dtype = args.bf16 and "bf16" or "float" },
   schedule = nn.linear_lr { start_factor = 0.1, total_iters = 20 },
   data = function()

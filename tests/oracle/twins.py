@@ -127,14 +127,40 @@ class Stepper:
             self.schedule.step()
 
 
+def hashed(key: int, counter: int) -> int:
+    """Ingot's source of random bits."""
+
+    def mix(x: int) -> int:
+        x %= 2**32
+        x = (x ^ x >> 16) * 0x7FEB352D % 2**32
+        x = (x ^ x >> 15) * 0x846CA68B % 2**32
+        return x ^ x >> 16
+
+    return mix(mix(mix(counter + 0x9E3779B9) ^ key) + key)
+
+
+def uniform(seed: int, step: int, path: str, like: Tensor) -> Tensor:
+    """The first F.rand of the layer at a path."""
+    name = 0x811C9DC5
+    for byte in f"{path}#1".encode():
+        name = (name ^ byte) * 0x01000193 % 2**32
+    key = hashed(hashed(seed, step), name)
+    return torch.tensor([(hashed(key, index) >> 8) / 2**24 for index in range(like.numel())]).reshape(like.shape)
+
+
 class ShortAdamW(optim.AdamW):
-    """AdamW whose moments are rounded to bf16 between steps."""
+    """AdamW for a linear layer, whose moments are rounded stochastically to bf16 between steps, from a seed of 7."""
 
     def step(self, closure: Any = None) -> None:
         super().step(closure)
-        for moments in self.state.values():
+        for name, weight in zip(("weight", "bias"), self.param_groups[0]["params"], strict=True):
+            moments = self.state[weight]
+            chance = uniform(7, int(moments["step"]) - 1, f"optimizer.{name}", weight)
             for key in ("exp_avg", "exp_avg_sq"):
-                moments[key] = rounded(moments[key], torch.bfloat16)
+                near = moments[key].float().bfloat16()
+                excess = moments[key] - near
+                far = near.nextafter((excess.sign() * math.inf).bfloat16())
+                moments[key] = torch.where(chance * (far - near).abs() < excess.abs(), far, near).double()
 
 
 class Lion(optim.Optimizer):
