@@ -82,14 +82,27 @@ local function mirrored(x)
   return dtype == "float" and -x or dtype == "int" and -1 - x or x:logical_not()
 end
 
+---The sum of squares of `x * scale`. The scale is 1 unless the squares would leave the range of float32, and is
+---otherwise a power of two, which loses no precision.
+---@param x Tensor
+---@param axes integer[]
+---@return Tensor total
+---@return Tensor scale
+local function scaled_squares(x, axes)
+  local peak = amax(x:detach():abs(), axes)
+  local scale = F.where(peak:gt(2 ^ 40), 2 ^ -84, F.where(peak:lt(2 ^ -40) & peak:gt(0), 2 ^ 88, 1.0))
+  return sum((x * scale):square(), axes), scale
+end
+
 ---@param x Tensor
 ---@param axes integer[]
 ---@param reduction Reduction
----@return Tensor
-local function variance(x, axes, reduction)
+---@return Tensor variance of `x * scale`
+---@return Tensor scale
+local function scaled_variance(x, axes, reduction)
   local correction = check.number(reduction.options.correction or reduction.options.unbiased and 1 or 0, "correction")
-  local centered = x - sum(x:float(), axes) / reduction.count
-  return sum(centered * centered, axes) / math.max(reduction.count - correction, 0)
+  local total, scale = scaled_squares(x - sum(x:float(), axes) / reduction.count, axes)
+  return total / math.max(reduction.count - correction, 0), scale
 end
 
 ---The square root, with PyTorch's gradient of zero where a deviation or a norm is zero.
@@ -104,14 +117,19 @@ local SPREAD = { dim = check.NONE, keepdim = false, correction = check.NONE, unb
 
 Tensor.sum = reducer(sum)
 Tensor.amax = reducer(amax)
-Tensor.var = reducer(variance, SPREAD)
+
+Tensor.var = reducer(function(x, axes, reduction)
+  local variance, scale = scaled_variance(x, axes, reduction)
+  return variance / scale / scale
+end, SPREAD)
 
 Tensor.mean = reducer(function(x, axes, reduction)
   return sum(x:float(), axes) / reduction.count
 end)
 
 Tensor.std = reducer(function(x, axes, reduction)
-  return root(variance(x, axes, reduction))
+  local variance, scale = scaled_variance(x, axes, reduction)
+  return root(variance) / scale
 end, SPREAD)
 
 Tensor.amin = reducer(function(x, axes)
@@ -145,12 +163,16 @@ Tensor.norm = reducer(function(x, axes, reduction)
   check.that(p > 0, "p must be above 0, not %s", p)
   x = x:float()
   if p == 2 then
-    return root(sum(x * x, axes))
+    local total, scale = scaled_squares(x, axes)
+    return root(total) / scale
   elseif p == math.huge then
     return amax(x:abs(), axes)
   end
-  local total = sum(x:abs() ^ p, axes)
-  return (total:masked_fill(total:eq(0), 1) ^ (1 / p)):masked_fill(total:eq(0), 0)
+  -- Relative to the largest element, no power overflows, and those that vanish do not matter.
+  local peak = amax(x:detach():abs(), axes)
+  peak = peak:where(peak:gt(0) & peak:isfinite(), 1)
+  local total = sum((x:abs() / peak) ^ p, axes)
+  return (total:masked_fill(total:eq(0), 1) ^ (1 / p)):masked_fill(total:eq(0), 0) * peak
 end, { p = 2, dim = check.NONE, keepdim = false }, { "p", "dim" })
 
 ---Of all elements; or along one axis, with the indices too, the first of a tie taking the gradient; or with another
