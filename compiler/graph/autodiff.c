@@ -118,6 +118,7 @@ static void contribute(Sweep *sweep, Node *node, Node *term) {
 /* A forward value, as the backward pass can read it. */
 static Node *value_of(Sweep *sweep, Node *node) {
   if (!sweep->scan || !node->loop) return node;
+  if (node->op == OP_ALIAS) return value_of(sweep, node->inputs[0]);
   if (ingot_kind(node) == KIND_VIEW || node->op == OP_CHECKED || node->op == OP_DETACH)
     return ingot_remake(sweep->graph, node, (Node *[]){value_of(sweep, node->inputs[0])});
   return ingot_item(sweep->graph, sweep->backward, ingot_stack(sweep->graph, sweep->scan, node));

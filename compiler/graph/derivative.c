@@ -169,6 +169,7 @@ Node *ingot_derivative(Graph *graph, const Node *node, int index, Node *g, Node 
   case OP_FOLD: return of_fold(graph, node, g);
   case OP_GATHER: return ingot_scatter(graph, ingot_constant(graph, TYPE_FLOAT, *from, 0), x[1], g, axis);
   case OP_SCATTER: return index ? ingot_gather(graph, g, x[1], axis) : g;
+  case OP_ALIAS:
   case OP_BARRIER:
   case OP_COPY: return g;
   default: return NULL;

@@ -69,10 +69,10 @@ typedef struct {
 typedef struct {
   int64_t start, step, dilation;
   double number;
-  const void *data; /* a Variable, constant elements, a GradientRule or an input's name */
+  const void *data; /* a Variable, constant elements, a GradientRule, an input's name or an alias's Node */
   int axis;
   unsigned axes;
-  int serial; /* keeps inputs, carries and barriers apart */
+  int serial; /* keeps inputs, carries, aliases and barriers apart */
   bool first;
   int8_t order[MAX_RANK];
   int8_t labels[2][MAX_RANK];
@@ -168,6 +168,10 @@ Node *ingot_barrier(Graph *graph, Node *x, Node *after);
 Node *ingot_custom(Graph *graph, Node *value, Node *const *tensors, int count, const GradientRule *rule);
 Node *ingot_checked(Graph *graph, Node *indices, int64_t limit);
 
+/* `x` with a gradient of its own. Aliases of one node are one only if they have the same `number`, unless that is 0.
+ * `differentiated` is what `x` is a gradient of, or NULL. */
+Node *ingot_alias(Graph *graph, Node *x, int number, const Node *differentiated);
+
 /* Scans. Open a loop, take items and carries, compute from them, close it with ingot_scan, then take results out
  * with ingot_stack and ingot_final. Whatever uses no item or carry is computed once, outside. Loops do not nest, and
  * nothing more can be computed in one that is closed. */
@@ -189,6 +193,12 @@ static inline bool ingot_is_limited(const Node *scan) {
 /* Sets `gradients[i]` to the gradient for `tensors[i]`, given that of `result` (NULL: all ones). It is NULL where the
  * result does not depend on the tensor. Gradients are ordinary nodes, and can be differentiated in turn. */
 void ingot_gradients(Graph *graph, Node *result, Node *gradient, Node *const *tensors, int count, Node **gradients);
+
+/* Whether `result` was computed from `x`, with or without a gradient. A gradient comes from what it differentiates. */
+bool ingot_comes_from(Graph *graph, const Node *result, const Node *x);
+
+/* Whether `x` may reach `result` through the items or the earlier steps of an open loop, where gradients stop. */
+bool ingot_crosses_steps(Graph *graph, Node *result, const Node *x);
 
 /* The nodes that `roots` depend on, roots included, in order of id. */
 NodeList ingot_reachable(Graph *graph, Node *const *roots, int count);

@@ -332,6 +332,7 @@ bool ingot_interpret_node(const Node *node, double *const *values, double *resul
     }
     break;
   case OP_RESHAPE:
+  case OP_ALIAS:
   case OP_DETACH:
   case OP_BARRIER:
   case OP_CUSTOM:

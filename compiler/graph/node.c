@@ -75,7 +75,7 @@ static void grow_table(Graph *graph) {
 }
 
 static void check_size(Graph *graph, Op op, const Shape *shape) {
-  bool virtual = ingot_ops[op].kind == KIND_VIEW || op == OP_CONSTANT || graph->rewriting;
+  bool virtual = ingot_ops[op].kind == KIND_VIEW || op == OP_CONSTANT || op == OP_ALIAS || graph->rewriting;
   int64_t limit = virtual ? VIEW_ELEMENT_LIMIT : ELEMENT_LIMIT, size = 1;
   for (int i = 0; i < shape->rank; i++) {
     if (shape->extent[i] < 1)
@@ -113,7 +113,7 @@ Node *ingot_node(Graph *graph, Op op, Type type, Shape shape, Node *const *input
   if (graph->nodes.count >= NODE_LIMIT)
     ingot_fail(graph->context, "the model has more than %d operations; use a scan for a long loop", NODE_LIMIT);
   for (int i = 0; i < count; i++)
-    key.depth = (int)ingot_max(key.depth, inputs[i]->depth + 1);
+    key.depth = (int)ingot_max(key.depth, inputs[i]->depth + (op != OP_ALIAS));
   if (key.depth > DEPTH_LIMIT && !graph->rewriting)
     ingot_fail(graph->context, "the model has a chain of more than %d operations: use F.scan for a long recurrence",
                DEPTH_LIMIT);
@@ -183,6 +183,15 @@ Node *ingot_data(Graph *graph, Type type, Shape shape, const void *elements) {
 
 Node *ingot_iota(Graph *graph, int64_t count) {
   return ingot_node(graph, OP_IOTA, TYPE_INT, (Shape){1, {count}}, NULL, 0, NULL);
+}
+
+Node *ingot_alias(Graph *graph, Node *x, int number, const Node *differentiated) {
+  Attributes attributes = {.data = differentiated, .serial = number ? -number : ++graph->serial};
+  const Origin *origin = graph->origin;
+  graph->origin = x->origin;
+  Node *alias = ingot_node(graph, OP_ALIAS, x->type, x->shape, &x, 1, &attributes);
+  graph->origin = origin;
+  return alias;
 }
 
 Node *ingot_detach(Graph *graph, Node *x) {

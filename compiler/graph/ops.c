@@ -62,6 +62,7 @@ const OpInfo ingot_ops[OP_COUNT] = {
     [OP_GATHER] = {.name = "gather", .kind = KIND_OTHER},
     [OP_SCATTER] = {.name = "scatter", .kind = KIND_OTHER, .takes = TAKES_NUMBER},
 
+    [OP_ALIAS] = {.name = "alias", .kind = KIND_IDENTITY},
     [OP_DETACH] = {.name = "detach", .kind = KIND_IDENTITY},
     [OP_BARRIER] = {.name = "barrier", .kind = KIND_IDENTITY},
     [OP_CUSTOM] = {.name = "custom", .kind = KIND_IDENTITY},

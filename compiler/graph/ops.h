@@ -71,6 +71,7 @@ typedef enum {
   OP_SCATTER, /* table, indices, values: the table with each value added at its index on `axis` */
 
   /* Identities that mean something to a pass. */
+  OP_ALIAS,   /* kept apart from equal nodes, so that it has a gradient of its own; dropped before any other pass */
   OP_DETACH,  /* no gradient flows through */
   OP_BARRIER, /* value, other: never merged with another node, and computed only once `other` has been */
   OP_CUSTOM,  /* value, then the tensors that the rule at `data` gives gradients to in its place */

@@ -83,6 +83,11 @@ static Node *out_of_range(Graph *graph, const NodeList *nodes, const Node *check
   return ingot_reshape(graph, ingot_reduce(graph, OP_MAX, bad, (1U << bad->shape.rank) - 1), (Shape){0});
 }
 
+static Node *drop_alias(const Computation *computation, Node *node) {
+  (void)computation;
+  return node->op == OP_ALIAS ? node->inputs[0] : node;
+}
+
 Computation ingot_computation(Graph *graph, const Trace *trace) {
   Computation computation = {.graph = graph};
   for (int i = 0; i < trace->outputs.count; i++)
@@ -105,5 +110,6 @@ Computation ingot_computation(Graph *graph, const Trace *trace) {
   if (guard) PUSH(graph->context, computation.roots, guard);
   computation.guarded = guard != NULL;
   collect(&computation, &nodes);
+  ingot_rewrite(&computation, drop_alias);
   return computation;
 }

@@ -24,7 +24,7 @@ static inline bool ingot_used_once(const Computation *computation, const Node *n
   return node->id < computation->counted && computation->uses[node->id] == 1;
 }
 
-/* What a trace computes, with a guard made of its index checks. */
+/* What a trace computes, without aliases, and with a guard made of its index checks. */
 Computation ingot_computation(Graph *graph, const Trace *trace);
 
 /* Drops identities, folds constants, and moves views and broadcasts to where they cost least. */

@@ -80,6 +80,7 @@ int64_t ingot_follow_axis(const Node *node, int input, int64_t stride, int64_t r
   case OP_BARRIER:
   case OP_CUSTOM: return input == 0 ? stride : NO_ROW;
   case OP_SCAN: return NO_ROW;
+  case OP_ALIAS:
   case OP_DETACH:
   case OP_CHECKED:
   case OP_COPY:

@@ -121,10 +121,15 @@ static const char *pass_through(const Flow *flow, const Node *node, int input, T
   }
 }
 
+/* Whether the node is repeated along each axis that its inputs are. */
+static bool keeps_repeats(const Node *node) {
+  return ingot_kind(node) == KIND_ELEMENTWISE || node->op == OP_BROADCAST || node->op == OP_ALIAS;
+}
+
 static const char *join_inputs(const Flow *flow, const Node *node, Timing *timing) {
   for (int i = 0; i < node->input_count; i++) {
     Timing from = flow->timings[node->inputs[i]->id], to = {0};
-    if (from.loose && ingot_kind(node) != KIND_ELEMENTWISE && node->op != OP_BROADCAST) return DEPENDS_ON_LENGTH;
+    if (from.loose && !keeps_repeats(node)) return DEPENDS_ON_LENGTH;
     const char *cause = from.stride ? pass_through(flow, node, i, &to) : NULL;
     if (cause) return cause;
     if (!to.stride) continue;
@@ -163,7 +168,7 @@ static const char *check_carries(const Flow *flow, const Node *scan, const Node 
 
 /* A node that grows with the steps, though it is made of no sequence. */
 static const char *start_sequence(const Flow *flow, const Node *node, const Node *twin, Timing *timing) {
-  if (node->op != OP_CONSTANT && node->op != OP_BROADCAST && ingot_kind(node) != KIND_ELEMENTWISE)
+  if (node->op != OP_CONSTANT && !keeps_repeats(node))
     return "it counts time steps from the start of each call; use F.positions(x, axis), which goes on counting";
   int grown = 0, axis = 0;
   for (int i = 0; i < node->shape.rank; i++) {

@@ -13,19 +13,23 @@ Node *ingot_lua_test_tensor(lua_State *lua, int index) {
 }
 
 Node *ingot_lua_tensor(lua_State *lua, int index) {
-  Node *node = ingot_lua_test_tensor(lua, index);
-  if (node) return node;
+  Tensor *tensor = luaL_testudata(lua, index, TENSOR);
+  if (tensor) {
+    tensor->used = true;
+    return tensor->node;
+  }
   index = lua_absindex(lua, index);
   lua_rawgetp(lua, LUA_REGISTRYINDEX, &converter);
   lua_pushvalue(lua, index);
   lua_call(lua, 1, 1);
-  node = ((Tensor *)luaL_checkudata(lua, -1, TENSOR))->node;
+  Node *node = ((Tensor *)luaL_checkudata(lua, -1, TENSOR))->node;
   lua_pop(lua, 1);
   return node;
 }
 
 void ingot_lua_push_tensor(lua_State *lua, Node *node) {
-  *(Tensor *)ingot_lua_new_object(lua, sizeof(Tensor), TENSOR) = (Tensor){.node = node};
+  int64_t birth = ingot_lua_script(lua)->tensors_made++;
+  *(Tensor *)ingot_lua_new_object(lua, sizeof(Tensor), TENSOR) = (Tensor){.node = node, .birth = birth};
 }
 
 static int64_t read_integer(lua_State *lua, int index, int64_t least, int64_t most, const char *what) {

@@ -13,7 +13,8 @@ enum { SCRIPT_NODE_LIMIT = 2000000 }; /* half of the graph's own, which leaves r
 
 typedef struct {
   Node *node;
-  bool bypassed; /* a builder has simplified a use of it away, so a gradient with respect to it would be partial */
+  int64_t birth; /* how many tensors were made before it */
+  bool used;     /* its elements have been asked for */
 } Tensor;
 
 /* A builder's arguments, each kind in order of appearance, and its result. */

@@ -4,8 +4,6 @@
  * arguments are read, the builder runs under ingot_try without touching Lua, and the result is pushed. */
 #include "script/arguments.h"
 
-enum { BYPASS_SEARCH_DEPTH = 5 };
-
 /* X(name, signature, expression): the builders that give a tensor. */
 #define BUILDERS(X)                                                                                                    \
   X(input, "sdS", ingot_input(g, c->strings[0], c->type, c->shape))                                                    \
@@ -73,13 +71,6 @@ static void run(lua_State *lua, void (*work)(void *argument), void *argument) {
   ingot_lua_try(lua, work, argument);
 }
 
-static bool reads(const Node *node, const Node *source, int depth) {
-  if (node == source) return true;
-  for (int i = 0; depth > 0 && node->id > source->id && i < node->input_count; i++)
-    if (reads(node->inputs[i], source, depth - 1)) return true;
-  return false;
-}
-
 static int core_build(lua_State *lua) {
   Builder builder = (Builder)lua_tointeger(lua, lua_upvalueindex(1));
   BuilderCall request = {builder, ingot_lua_read_call(lua, builders[builder].signature)};
@@ -89,7 +80,6 @@ static int core_build(lua_State *lua) {
   for (int index = 1; builders[builder].signature[index - 1]; index++) {
     Tensor *operand = builders[builder].signature[index - 1] == 't' ? luaL_testudata(lua, index, TENSOR) : NULL;
     if (operand && operand->node == result) same = index;
-    if (operand && !reads(result, operand->node, BYPASS_SEARCH_DEPTH)) operand->bypassed = true;
   }
   if (same)
     lua_pushvalue(lua, same);
@@ -216,7 +206,8 @@ static int core_is_tensor(lua_State *lua) {
 
 static const Node *only_argument(lua_State *lua) {
   lua_settop(lua, 1);
-  return ingot_lua_tensor(lua, 1);
+  const Node *node = ingot_lua_test_tensor(lua, 1); /* asking about a tensor is no use of it */
+  return node ? node : ingot_lua_tensor(lua, 1);
 }
 
 static int core_sizes(lua_State *lua) {
@@ -239,12 +230,29 @@ static int core_varies(lua_State *lua) {
   return 1;
 }
 
-static int core_bypassed(lua_State *lua) {
-  const Tensor *tensor = luaL_checkudata(lua, 1, TENSOR);
-  Op op = tensor->node->op;
-  lua_pushboolean(lua,
-                  op == OP_CONSTANT || (tensor->bypassed && op != OP_INPUT && op != OP_VARIABLE && op != OP_BARRIER));
+static void ask_comes_from(void *argument) {
+  Call *call = argument;
+  call->flag = ingot_comes_from(call->graph, call->tensors[0], call->tensors[1]);
+}
+
+static void ask_crosses_steps(void *argument) {
+  Call *call = argument;
+  call->flag = ingot_crosses_steps(call->graph, call->tensors[0], call->tensors[1]);
+}
+
+static int answer(lua_State *lua, void (*ask)(void *argument)) {
+  Call call = ingot_lua_read_call(lua, "tt");
+  run(lua, ask, &call);
+  lua_pushboolean(lua, call.flag);
   return 1;
+}
+
+static int core_comes_from(lua_State *lua) {
+  return answer(lua, ask_comes_from);
+}
+
+static int core_crosses_steps(lua_State *lua) {
+  return answer(lua, ask_crosses_steps);
 }
 
 void ingot_lua_add_builders(lua_State *lua) {
@@ -257,11 +265,13 @@ void ingot_lua_add_builders(lua_State *lua) {
       {"sizes", core_sizes},
       {"dtype", core_dtype},
       {"varies", core_varies},
-      {"bypassed", core_bypassed},
+      {"comes_from", core_comes_from},
+      {"crosses_steps", core_crosses_steps},
       {"set_converter", ingot_lua_set_converter},
       {NULL, NULL},
   };
   luaL_setfuncs(lua, others, 0);
+  luaL_setfuncs(lua, ingot_lua_result_functions, 0);
   for (int builder = 0; builder < COUNT_OF(builders); builder++) {
     lua_pushinteger(lua, builder);
     lua_pushcclosure(lua, core_build, 1);

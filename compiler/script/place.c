@@ -81,7 +81,10 @@ static int enter(lua_State *lua) {
 
   lua_pushvalue(lua, lua_upvalueindex(ENTRY_BODY));
   lua_insert(lua, 1);
-  lua_call(lua, lua_gettop(lua) - 1, LUA_MULTRET);
+  if (direct)
+    ingot_lua_call_for_script(lua, name);
+  else
+    lua_call(lua, lua_gettop(lua) - 1, LUA_MULTRET);
 
   luaL_checkstack(lua, 2, NULL);
   const Node *result = direct && lua_gettop(lua) ? ingot_lua_test_tensor(lua, 1) : NULL;
@@ -140,6 +143,9 @@ static int core_within(lua_State *lua) {
     inner.origin.line = (int)lua_tointeger(lua, -1);
     lua_pop(lua, 2);
   }
+  bool starts_net = !*outer.origin.path && strcmp(inner.origin.path, "net") == 0;
+  if (starts_net) script->net_aliases = 0;
+  inner.in_net = outer.in_net || starts_net;
   script->place = inner;
   lua_call(lua, lua_gettop(lua) - 4, LUA_MULTRET);
   script->place = outer;

@@ -13,6 +13,7 @@ typedef struct {
   Origin origin;
   const Origin *shared; /* a lasting copy of `origin`, once a node has needed one */
   const char *function; /* the library function that the script called, or NULL */
+  bool in_net;          /* within a run of the whole net */
   bool direct;          /* the innermost library call was made by the script itself */
 } Place;
 
@@ -41,7 +42,10 @@ struct Script {
   bool knows_defines; /* those of the description's provenance have been found */
   uint32_t seed;
   const char *path;
-  const char *folder; /* of the script: empty, or ending in a slash */
+  int64_t tensors_made;
+  int net_aliases;            /* made in this run of the net */
+  bool has_unused_comparison; /* in the traces so far */
+  const char *folder;         /* of the script: empty, or ending in a slash */
   Description description;
   LIST(const Trace *) traces;
   ScriptData data;
@@ -105,6 +109,17 @@ int ingot_lua_place_error(lua_State *lua);
 
 /* Sets the graph's origin for the builder that is running. */
 void ingot_lua_set_origin(lua_State *lua);
+
+/* results.c */
+
+extern const luaL_Reg ingot_lua_result_functions[];
+
+/* Calls the function at index 1 on the rest of the stack, for a script, and leaves its results as the script is to
+ * have them. `name` is the library's for the function, or NULL for a layer. */
+void ingot_lua_call_for_script(lua_State *lua, const char *name);
+
+/* Pushes a function of ingot/comparisons.lua. */
+void ingot_lua_push_comparisons(lua_State *lua, const char *name);
 
 /* files.c */
 

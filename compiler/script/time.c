@@ -71,7 +71,7 @@ static int core_unused_extent(lua_State *lua) {
 
 static int core_is_zero(lua_State *lua) {
   const Node *node = ingot_lua_tensor(lua, 1);
-  while (ingot_kind(node) == KIND_VIEW)
+  while (ingot_kind(node) == KIND_VIEW || node->op == OP_ALIAS)
     node = node->inputs[0];
   lua_pushboolean(lua, ingot_is_constant(node, 0));
   return 1;

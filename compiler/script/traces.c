@@ -51,9 +51,12 @@ static void check_trace(void *argument) {
   const Tracing *tracing = argument;
   Script *script = tracing->script;
   NodeList nodes = ingot_trace_nodes(script->graph, &tracing->trace);
-  if (nodes.count > TRACE_NODE_LIMIT)
+  int operations = 0;
+  for (int i = 0; i < nodes.count; i++)
+    operations += nodes.items[i]->op != OP_ALIAS;
+  if (operations > TRACE_NODE_LIMIT)
     ingot_fail(&script->context, "%s has %d operations, but the limit is %d: use F.scan for a long recurrence",
-               ingot_entry_name(tracing->trace.kind), nodes.count, TRACE_NODE_LIMIT);
+               ingot_entry_name(tracing->trace.kind), operations, TRACE_NODE_LIMIT);
   check_inputs(tracing, nodes);
   check_outputs(script, &tracing->trace);
   BadIndex bad = ingot_find_bad_index(script->graph, &nodes);
@@ -63,9 +66,15 @@ static void check_trace(void *argument) {
              (long long)bad.check->attributes.number - 1);
 }
 
+static void call_comparisons(lua_State *lua, const char *name, int results) {
+  ingot_lua_push_comparisons(lua, name);
+  lua_call(lua, 0, results);
+}
+
 static int make_trace(lua_State *lua) {
   Tracing *tracing = lua_touserdata(lua, 1);
   Trace *trace = &tracing->trace;
+  call_comparisons(lua, "begin_trace", 0);
   push_host(lua, "trace");
   lua_pushstring(lua, ingot_entry_name(trace->kind));
   lua_pushinteger(lua, trace->rows);
@@ -74,6 +83,9 @@ static int make_trace(lua_State *lua) {
   READ_LIST(lua, "outputs", trace->outputs, read_port(lua));
   READ_LIST(lua, "updates", trace->updates, read_update(lua));
   ingot_lua_try(lua, check_trace, tracing);
+  call_comparisons(lua, "end_trace", 0);
+  call_comparisons(lua, "unused", 1);
+  tracing->script->has_unused_comparison = lua_toboolean(lua, -1);
   Trace *kept = ingot_lua_allocate(lua, 1, sizeof *kept);
   *kept = *trace;
   PUSH_FROM_LUA(lua, tracing->script->traces, kept);
@@ -81,7 +93,7 @@ static int make_trace(lua_State *lua) {
   return 0;
 }
 
-const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, ingot_error *error) {
+static const Trace *find_or_make(Script *script, EntryKind kind, int64_t rows, ingot_error *error) {
   if (kind != ENTRY_PREDICT && kind != ENTRY_EVALUATE && kind != ENTRY_TRAIN && kind != ENTRY_GRADIENT &&
       kind != ENTRY_BACKWARD && kind != ENTRY_STREAM && kind != ENTRY_STREAM_LAST)
     rows = 0;
@@ -89,4 +101,35 @@ const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, in
     if (script->traces.items[i]->kind == kind && script->traces.items[i]->rows == rows) return script->traces.items[i];
   Tracing tracing = {script, {.kind = kind, .rows = rows}, NULL};
   return ingot_lua_run(script, make_trace, &tracing, error) ? tracing.result : NULL;
+}
+
+static int probe_stream(lua_State *lua) {
+  push_host(lua, "open_stream");
+  lua_call(lua, 0, 0);
+  return 0;
+}
+
+static int refuse_unused_comparison(lua_State *lua) {
+  call_comparisons(lua, "check", 0);
+  ingot_lua_script(lua)->has_unused_comparison = false;
+  return 0;
+}
+
+/* A mask may serve only a stream, an initialiser, several rows or training, so those run before it is called unused.
+ * What else is wrong with them is for whoever asks for them to hear. */
+static bool check_comparisons(Script *script, ingot_error *error) {
+  const Description *description = &script->description;
+  ingot_error ignored = {{0}};
+  ingot_lua_run(script, probe_stream, NULL, &ignored);
+  find_or_make(script, ENTRY_INIT, 0, &ignored);
+  find_or_make(script, ENTRY_PREDICT, description->batch == 1 ? 2 : 1, &ignored);
+  if (description->has_loss)
+    find_or_make(script, description->has_optimizer ? ENTRY_TRAIN : ENTRY_GRADIENT, description->batch, &ignored);
+  if (script->limits.exceeded) return ingot_report(error, "%s", ignored.message);
+  return ingot_lua_run(script, refuse_unused_comparison, NULL, error);
+}
+
+const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, ingot_error *error) {
+  const Trace *trace = find_or_make(script, kind, rows, error);
+  return trace && (!script->has_unused_comparison || check_comparisons(script, error)) ? trace : NULL;
 }

@@ -58,11 +58,16 @@ static void a_classifier_is_described_at_the_sizes_asked_for(void **state) {
   ingot_script_close(script);
 }
 
+static const Node *unaliased(const Node *node) {
+  return node->op == OP_ALIAS ? node->inputs[0] : node;
+}
+
 static void nodes_carry_the_line_and_layer_that_made_them(void **state) {
   (void)state;
   Script *script =
       open_text(NET("nn.sequential {\nnn.linear(2, { bias = false }),\nfunction(x)\nreturn x:exp()\nend }"), NULL);
-  const Node *output = trace_of(script, ENTRY_PREDICT, 4)->outputs.items[0].node, *product = output->inputs[0];
+  const Node *output = unaliased(trace_of(script, ENTRY_PREDICT, 4)->outputs.items[0].node);
+  const Node *product = unaliased(output->inputs[0]);
   assert_true(output->op == OP_EXP && output->origin->line == 5);
   assert_string_equal(output->origin->path, "net.1");
   assert_true(product->op == OP_CONTRACT && product->origin->line == 3);

@@ -119,8 +119,9 @@ static void bad_arguments_are_refused_where_they_are_written(void **state) {
       {BODY("return F.ones(1 << 30, 1 << 30)"), "m.lua:3: net.1 (ones): a tensor is too large: over 2^40 elements"},
       {BODY("return F.scan(function(h, item) return item end, 0.0, x)"),
        "m.lua:3: net.1 (scan): the state starts as float [], but a step makes it float [3]"},
-      {BODY("local v = F.ones(3) return F.grad(x * v, v)"),
-       "m.lua:3: net.1 (grad): this tensor is a view or a constant "});
+      {BODY("return F.grad((x * 2):sin(), x * 2)"), "m.lua:3: net.1 (grad): the output was not computed from this "},
+      {BODY("return F.scan(function(h) return F.grad(h * x, x) end, x, nil, { length = 2 })"),
+       "m.lua:3: net.1 (grad): a gradient cannot follow a tensor from outside a scan through its steps: "});
 }
 
 static void a_model_is_checked_as_a_whole(void **state) {

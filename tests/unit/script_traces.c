@@ -143,6 +143,99 @@ static void gradients_are_tensors(void **state) {
   EXPECT("F.grad((F.maximum(x, 9):max(1)) + (x:clamp(nil, 2):max(1)), x)", 0, 1, 0, 0, 0, 0);
 }
 
+/* The gradient by `a`, summed over the rows of x. */
+#define BY_A(locals, output) "(function() " locals " return F.grad(" output ", a):sum(0) end)()"
+
+static void each_call_gives_a_tensor_with_its_own_gradient(void **state) {
+  (void)state;
+  EXPECT(BY_A("local a, b = x * 2, x * 2", "a * b"), 10, 14, 18);
+  EXPECT(BY_A("local b, a = x * 2, x * 2", "a * b"), 10, 14, 18);
+  EXPECT(BY_A("local a = x * x", "a + x:square() + x:norm() ^ 2"), 2, 2, 2);
+  EXPECT(BY_A("local a = x:reshape(2, 3)", "a * x"), 5, 7, 9);
+  EXPECT(BY_A("local a = x ^ 1", "a * x"), 5, 7, 9);
+  EXPECT(BY_A("local a, b = x:detach(), x:detach()", "a * b"), 5, 7, 9);
+  EXPECT(BY_A("local a = F.ones(2, 3)", "x * a + F.ones(2, 3)"), 5, 7, 9);
+  EXPECT(BY_A("local a = x:chunk(2, 0)", "a * x:narrow(0, 0, 1)"), 1, 2, 3);
+  EXPECT(BY_A("local a, b = F.grad(x * x, x), F.grad(x * x, x)", "a * b"), 10, 14, 18);
+  EXPECT(BY_A("local a, b = table.unpack(nn.fork { nn.relu(), nn.relu() }(x))", "a * b"), 5, 7, 9);
+  EXPECT(BY_A("local _, a = F.scan(function(h, v) return h, v end, 0, x)", "a * x"), 5, 7, 9);
+  EXPECT("select(2, F.scan(function(h, v) return h, F.grad(v[1] * v[2], v[1]) end, 0, { x, x }))", 1, 2, 3, 4, 5, 6);
+  EXPECT("F.grad(F.grad(x * 2, x), x):sum()", 0);
+}
+
+static void a_call_that_pytorch_skips_gives_the_same_tensor(void **state) {
+  (void)state;
+  EXPECT(BY_A("local a = x:contiguous():float()", "a * x"), 10, 14, 18);
+  EXPECT(BY_A("local a = nn.sequential { nn.identity(), nn.dropout() }(x)", "a * x"), 10, 14, 18);
+}
+
+/* From w = 1 and x = 1, 2, with a target of 0. */
+static void expect_step(const char *forward, double loss, double weight) {
+  char text[1024];
+  snprintf(text, sizeof text,
+           LINE("net = nn.module { w = nn.parameter({}, 1), forward = function(self, x) x = x * self.w %s end }"),
+           forward);
+  Session session = start(text, 0);
+  assert_close(feed(&session, ENTRY_TRAIN, 0, 2), loss);
+  assert_close(weight_of(&session), weight);
+  finish(&session);
+}
+
+static void a_checkpoint_changes_no_gradient(void **state) {
+  (void)state;
+  /* Each net is 2 * w * x. */
+  expect_step("return F.grad(nn.checkpoint(function(v) return v * x end)(x), x)", 10, -1);
+  expect_step("return nn.checkpoint(function(v) return F.grad(v * v, x) end)(x)", 10, -1);
+  expect_step("return nn.checkpoint(function(a, b) return F.grad(a * b, a) end)(x, x)", 10, -1);
+  expect_step("return nn.checkpoint(function(v) local a, b = v * 2, v * 2 return F.grad(a * b, a) end)(x)", 10, -1);
+  expect_step("local a return F.grad(nn.checkpoint(function(v) a = v * 1 return a * a end)(x), a)", 10, -1);
+}
+
+static void an_inputs_gradient_enters_a_checkpoint_that_captures_it(void **state) {
+  (void)state;
+  Session session = start(LINE("net = function(x) return nn.checkpoint(function(v) return v * x end)(x * 3) end"), 0);
+  float output[2], gradient[2];
+  call(&session, ENTRY_BACKWARD, 2, (const void *[]){xs, (float[]){1, 1}}, (void *[]){output, gradient});
+  assert_close(gradient[1], 12);
+  finish(&session);
+}
+
+/* Each of 4096 elements of the state loses 0.01% in each of 100 steps, which is far less than half a 16-bit step. */
+static void narrow_state_follows_changes_below_its_precision(void **state) {
+  (void)state;
+  static const struct {
+    const char *type;
+    double start;
+  } cases[] = {{"bf16", 1}, {"bf16", -3}, {"f16", 1}, {"f16", -3}, {"f16", 0x1p-16}};
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    char text[1024];
+    snprintf(text, sizeof text,
+             LINE("net = nn.module { w = nn.parameter(4096, 0), forward = function(self, x) "
+                  "return x * self.w:sum() end }, optimizer = nn.optimizer { lr = 0, "
+                  "state = { v = { init = %.17g, dtype = '%s' } }, update = function(_, _, state) "
+                  "local before = state.v state.v = before * 0.9999 return before end }"),
+             cases[i].start, cases[i].type);
+    Session session = start(text, 0);
+    for (int step = 0; step <= 100; step++)
+      feed(&session, ENTRY_TRAIN, 0, 2);
+    const float *kept = floats(&session, REGION_PARAMS, "w");
+    double mean = 0;
+    for (int element = 0; element < 4096; element++)
+      mean += kept[element] / cases[i].start / 4096;
+    assert_true(fabs(mean - pow(0.9999, 100)) < 1e-3); /* seven standard errors; rounding to nearest is 1e-2 off */
+    finish(&session);
+  }
+}
+
+static void spreads_and_norms_hold_where_squares_leave_the_range(void **state) {
+  (void)state;
+  EXPECT("(x * 1e25):std(1) / 1e25", 1, 1);
+  EXPECT("(x * 1e-25):std(1) / 1e-25", 1, 1);
+  EXPECT("(x * 1.5e19):var(1) / 2.25e38", 1, 1);
+  EXPECT("(x * 1e25):norm() / 1e25 + (x * 1e-25):norm() / 1e-25", 2 * sqrt(91));
+  EXPECT("(x * 1e15):norm(3) / 1e15", cbrt(441));
+}
+
 static void einsum_takes_diagonals_ellipses_and_many_operands(void **state) {
   (void)state;
   EXPECT("F.einsum('ij,kj', x, x)", 14, 32, 32, 77);
@@ -191,6 +284,12 @@ int main(void) {
       cmocka_unit_test(random_numbers_follow_the_seed_and_step_but_no_other_layer),
       cmocka_unit_test(scans_run_either_way_and_nest),
       cmocka_unit_test(gradients_are_tensors),
+      cmocka_unit_test(each_call_gives_a_tensor_with_its_own_gradient),
+      cmocka_unit_test(a_call_that_pytorch_skips_gives_the_same_tensor),
+      cmocka_unit_test(a_checkpoint_changes_no_gradient),
+      cmocka_unit_test(an_inputs_gradient_enters_a_checkpoint_that_captures_it),
+      cmocka_unit_test(narrow_state_follows_changes_below_its_precision),
+      cmocka_unit_test(spreads_and_norms_hold_where_squares_leave_the_range),
       cmocka_unit_test(einsum_takes_diagonals_ellipses_and_many_operands),
       cmocka_unit_test(types_promote_as_in_pytorch),
       cmocka_unit_test(indexing_functions_move_the_right_elements),

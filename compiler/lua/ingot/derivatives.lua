@@ -44,6 +44,7 @@ function derivatives.backward(trainer, rows)
     copies[index] = core.barrier(port.value, port.value)
     wanted[#wanted + 1] = copies[index]
   end
+  scope.differentiated = copies
   local pass, carried = trainer:net(rows, copies)
   local trace = { inputs = { table.unpack(inputs) }, outputs = { table.unpack(pass.outputs) } }
   trace.updates = trainer:buffer_updates()

@@ -7,6 +7,10 @@
 ---@field depth integer how many layers are running
 ---@field key? fun(): Tensor the trace's random key; without one, a fixed key serves
 ---@field draws table<string, integer> how many random tensors each path has drawn
+---@field comparisons table<string, integer> how many bool tensors the script has made at each place
+---@field gradients integer how many times F.grad has been called
+---@field differentiating? boolean set while F.grad is at work
+---@field differentiated? Tensor[] the inputs, if the trace gives their gradients
 ---@field loop? { handle: Loop, length: integer } the open scan
 ---@field stream? StreamRun set while the net carries state along time
 ---@field casts string[] the types that parameters are rounded to, outermost first
@@ -27,12 +31,19 @@ function scope.reset(options)
   scope.path, scope.depth, scope.loop, scope.calls, scope.asked_mode = "", 0, nil, nil, false
   scope.draws, scope.casts, scope.updates, scope.initial_values = {}, {}, {}, nil
   scope.stream, scope.absent = nil, nil
+  scope.comparisons, scope.gradients, scope.differentiating, scope.differentiated = {}, 0, nil, nil
 end
 
 ---True in a training step; false when predicting or evaluating.
 ---@return boolean
 function scope.training()
   scope.asked_mode = true
+  return training
+end
+
+---The same, for what does not change the graph.
+---@return boolean
+function scope.in_training()
   return training
 end
 

@@ -87,7 +87,7 @@ end
 ---@return any result only the first
 local function call_child(self, index, ...)
   local child, path = module.from(self[index], "item " .. index), scope.path .. "." .. index - 1
-  local result = module.call(child, path, ...)
+  local result = core.call_for_script(module.call, child, path, ...)
   if result == nil then
     local about = module.about(child)
     core.within(path, about.kind, about.place, check.fail, "returned nothing: is a return missing?")

@@ -134,21 +134,34 @@ function nn.checkpoint(layer)
       return run(given)
     end
 
-    local results, tensors, index = run(arguments), {}, 0
+    local gradients_before = scope.gradients
+    local results, tensors, given, index = run(arguments), {}, {}, 0
+    if scope.gradients > gradients_before then
+      -- Its gradients follow the very tensors that it was given, and would differ on copies of them.
+      return table.unpack(results, 1, results.n)
+    end
     for _, x in ipairs(tree.leaves(arguments)) do
-      tensors[#tensors + 1] = is_float(x) and x or nil
+      if is_float(x) then
+        tensors[#tensors + 1], given[x] = x, true
+      end
     end
     -- Not only the layer's own: it may use a tensor that was computed outside it and is no argument.
     local weights = parameter.variables()
+    for _, input in ipairs(scope.differentiated or {}) do
+      weights[#weights + 1] = is_float(input) and input or nil
+    end
     table.move(weights, 1, #weights, #tensors + 1, tensors)
     results = tree.map(results, function(result)
       index = index + 1
       local position = index
-      return is_float(result)
-          and core.custom(result, tensors, function(gradient)
-            return table.unpack(recomputed_gradients(run_again, arguments, position, gradient, weights), 1, #tensors)
-          end)
-        or result
+      local function rule(gradient)
+        if scope.differentiating then -- F.grad may ask about any tensor, so it goes through the first run
+          return gradient
+        end
+        return nil, table.unpack(recomputed_gradients(run_again, arguments, position, gradient, weights), 1, #tensors)
+      end
+      local is_new = is_float(result) and not given[result]
+      return is_new and core.custom(result, { result, table.unpack(tensors) }, rule) or result
     end)
     return table.unpack(results, 1, results.n)
   end)

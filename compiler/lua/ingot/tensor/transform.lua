@@ -3,6 +3,7 @@ local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
+local parameter = require "ingot.parameter"
 local scope = require "ingot.scope"
 local stream = require "ingot.stream"
 local tree = require "ingot.tree"
@@ -48,7 +49,7 @@ local function unrolled(body, state, sequences, length, reverse)
   for count = 1, length do
     local index = reverse and length - count or count - 1
     local item = tree.map(sequences, function(sequence)
-      return sequence:select(0, index)
+      return core.alias(sequence:select(0, index))
     end)
     state, output = take_step(body, state, item)
     for position, leaf in ipairs(tree.leaves(output)) do
@@ -73,7 +74,7 @@ local function looped(body, initial, sequences, length, reverse)
   local _ <close> = scope.set("loop", { handle = loop, length = length })
   local carries, keep = stream.carries(loop, length, tree.leaves(initial))
   local item = tree.map(sequences, function(sequence)
-    return core.item(loop, sequence)
+    return core.alias(core.item(loop, sequence))
   end)
   local next_state, output = take_step(body, tree.rebuild(initial, carries), item)
   local scan = core.scan(loop, carries, tree.leaves(next_state))
@@ -111,15 +112,25 @@ function F.scan(body, initial, sequences, options)
   end)
 end
 
----The same values, as a tensor that simplification keeps apart from every other, so that F.grad sees each use of it.
+---The same values, as a new tensor.
 ---@return Tensor
 function Tensor:requires_grad()
   check.that(self:dtype() == "float", "only floats have gradients, not %ss", self:dtype())
   return core.barrier(self, self)
 end
 
----The gradient of the sum of `output` (times `grad_outputs`) with respect to a tensor, or to each in a table. It is
----zero where there is no dependence, and can itself be differentiated.
+---What a gradient is taken by. Layers see a parameter through its casts and its adapter, which all start from this.
+---@param x Tensor
+---@return Tensor
+local function differentiable(x)
+  local is_weight = parameter.is(x) and not (x --[[@as Parameter]]).is_buffer and not scope.initial_values
+  x = is_weight and (x --[[@as Parameter]]):stored() or operand.tensor(x)
+  check.that(x:dtype() == "float", "only floats have gradients, not %ss", x:dtype())
+  return x
+end
+
+---The gradient of the sum of `output` (times `grad_outputs`) with respect to a tensor, or to each in a table. It can
+---itself be differentiated.
 ---@param output Tensor
 ---@param inputs Tensors
 ---@param options? { grad_outputs?: Tensor }
@@ -129,18 +140,23 @@ function F.grad(output, inputs, options)
   output = operand.tensor(output)
   check.that(output:dtype() == "float", "only floats have gradients, not %ss", output:dtype())
   check.that(inputs ~= nil, "needs the tensor to differentiate with respect to")
-  inputs = tree.map(inputs, operand.tensor)
-  local tensors = tree.leaves(inputs)
+  local given, tensors = tree.leaves(inputs), tree.leaves(tree.map(inputs, differentiable))
   for _, x in ipairs(tensors) do
-    check.that(x:dtype() == "float", "only floats have gradients, not %ss", x:dtype())
     check.that(
-      not core.bypassed(x),
-      "this tensor is a view or a constant that its uses have absorbed: write x = x:requires_grad() before using it"
+      not (scope.loop and core.crosses_steps(output, x)),
+      "a gradient cannot follow a tensor from outside a scan through its steps: take it after the scan, or by "
+        .. "x:requires_grad() made in the step"
     )
   end
+  scope.gradients = scope.gradients + 1
+  local _ <close> = scope.set("differentiating", true)
   local gradients = core.gradients(output, seed and core.broadcast(operand.to(seed, "float"), output:sizes()), tensors)
   for index, x in ipairs(tensors) do
-    gradients[index] = gradients[index] or F.zeros_like(x)
+    check.that(
+      gradients[index] or parameter.is(given[index]) or core.comes_from(output, x),
+      "the output was not computed from this tensor: an expression written twice is two tensors, so keep it in a local"
+    )
+    gradients[index] = core.alias(gradients[index] or F.zeros_like(x), output)
   end
   return tree.rebuild(inputs, gradients)
 end

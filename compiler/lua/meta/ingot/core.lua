@@ -23,9 +23,15 @@ core.dtype = nil
 ---Whether it has a value for each step of an open scan.
 ---@type fun(x: Tensor): boolean
 core.varies = nil
----Whether simplification has removed a use of it, so that a gradient with respect to it would miss that use.
+---Whether a builder has read it, or a script has passed it to a function of the library.
 ---@type fun(x: Tensor): boolean
-core.bypassed = nil
+core.is_used = nil
+---Whether `result` was computed from `x`. A gradient comes from what it differentiates.
+---@type fun(result: Tensor, x: Tensor): boolean
+core.comes_from = nil
+---Whether `x` may reach `result` through the items or the earlier steps of the open scan.
+---@type fun(result: Tensor, x: Tensor): boolean
+core.crosses_steps = nil
 
 -- Leaves.
 
@@ -95,6 +101,9 @@ core.scatter = nil
 
 -- Identities and gradients.
 
+---The same values with a gradient of their own, at no cost. `differentiated` is what `x` is a gradient of.
+---@type fun(x: Tensor, differentiated?: Tensor): Tensor
+core.alias = nil
 ---@type fun(x: Tensor): Tensor
 core.detach = nil
 ---@type fun(x: Tensor, after: Tensor): Tensor
@@ -150,6 +159,9 @@ core.is_zero = nil
 ---arguments. A method's wrapper also requires a tensor first.
 ---@type fun(name: string?, body: function, method?: boolean): function
 core.entry = nil
+---Calls `body`, and gives an alias to each new float among its results, as a wrapper does that a script calls.
+---@type fun(body: function, ...: any): ...
+core.call_for_script = nil
 ---The name that a function was wrapped under, if it is such a wrapper.
 ---@type fun(body: function): string?
 core.entry_name = nil
@@ -162,6 +174,9 @@ core.place = nil
 ---Whether the script itself made the innermost call of a wrapped function.
 ---@type fun(): boolean
 core.direct = nil
+---The text of the script, or of a file that it has required.
+---@type fun(file: string): string
+core.source = nil
 ---@type fun(message: string)
 core.warn = nil
 ---How many arguments a function names; nil if it takes any number.
