@@ -193,6 +193,21 @@ local function check_name(name)
   check.that(not name:find "%c", "the name of a layer or parameter has a control character")
 end
 
+---A name from a file is not the script's to choose, so a long one keeps its start and gets a hash of the whole.
+---@param name string
+---@return string
+local function abbreviated(name)
+  if #name <= MAX_NAME_BYTES or not utf8.len(name) then
+    return name
+  end
+  local hash = 0xcbf29ce484222325 -- FNV-1a
+  for index = 1, #name do
+    hash = (hash ~ name:byte(index)) * 0x100000001b3
+  end
+  local suffix = ("~%016x"):format(hash)
+  return name:sub(1, utf8.offset(name, 0, MAX_NAME_BYTES - #suffix + 1) - 1) .. suffix
+end
+
 ---@param name string
 local function check_parameter_name(name)
   check_name(name)
@@ -210,6 +225,7 @@ function module.assign_names(net)
   ---@return boolean found whether there is a layer or parameter in the value
   local function visit(value, name, owner, frozen)
     if parameter.is(value) then
+      name = value.contents and abbreviated(name) or name
       check.that(not taken[name], "two parameters are named '%s'", name)
       check_parameter_name(name)
       taken[name] = true

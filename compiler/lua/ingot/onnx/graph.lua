@@ -13,6 +13,7 @@ local values = require "ingot.onnx.values"
 ---@field second_name? string the first that an Identity gives it
 ---@field type? table the TypeProto of an input
 ---@field needed? boolean
+---@field is_narrow? boolean whether it is computed as int32, if it is an integer
 ---@field uses table<string, boolean> the kinds of input that read it, and "import" if it must be known then
 
 ---@class OnnxStep

@@ -2,6 +2,7 @@
 local check = require "ingot.check"
 local core = require "ingot.core"
 local fields = require "ingot.fields"
+local integers = require "ingot.onnx.integers"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
 local parameter = require "ingot.parameter"
@@ -117,6 +118,8 @@ local function run_step(step, found)
     return run_body(body, found)
   end
   local results = { operator.run(step.attributes, table.unpack(arguments, 1, #step.inputs)) }
+  integers.note_width(step)
+  results[1] = integers.checked(step, operator.run, arguments, results[1])
   for position, link in ipairs(step.outputs) do
     if link and link.needed then
       local result = results[position]

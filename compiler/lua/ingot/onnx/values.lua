@@ -26,7 +26,7 @@ do
   table.insert(TYPE_NAMES, name)
 end
 
----The element type for one of ONNX's codes. Only known arrays may be doubles.
+---The element type for one of ONNX's codes. Only known arrays hold doubles as such.
 ---@param code integer?
 ---@return Dtype|"double"|nil
 ---@return string name ONNX's
@@ -110,6 +110,13 @@ function values.generate(dtype, shape, item)
   return values.known(dtype, shape, items)
 end
 
+---The type that a value has as a tensor.
+---@param x Value
+---@return Dtype
+function values.held_as(x)
+  return x:dtype() == "double" and "float" or x:dtype() --[[@as Dtype]]
+end
+
 ---@param x Value
 ---@return Tensor
 function values.tensor(x)
@@ -117,13 +124,14 @@ function values.tensor(x)
     return x --[[@as Tensor]]
   end
   ---@cast x Known
-  check.that(x.element ~= "double", "the type double is not supported")
   check.that(#x.items > 0, "an empty tensor, %s, is not supported", check.shape_text(x.extents))
-  local dtype, uniform = x.element --[[@as Dtype]], true
+  local dtype, uniform = values.held_as(x), true
   for _, item in ipairs(x.items) do
     local fits = dtype ~= "int" or item >= -0x80000000 and item <= 0x7fffffff
     check.that(fits, "the int64 %s is not supported: it does not fit 32 bits", item)
-    uniform = uniform and item == x.items[1]
+    fits = x.element ~= "double" or math.abs(item) == math.huge or math.abs(values.convert(item, "float")) ~= math.huge
+    check.that(fits, "the double %s is not supported: it does not fit 32 bits", item)
+    uniform = uniform and item == x.items[1] and 1 / item == 1 / x.items[1] -- which tells -0 from 0
   end
   if uniform then
     return core.constant(dtype, x.extents, x.items[1])
@@ -293,7 +301,7 @@ function values.concat(pieces, axis)
     if piece:dim() ~= first:dim() or not check.same_shape(resized(piece, axis, 0), resized(first, axis, 0)) then
       check.fail("cannot concatenate %s with %s", check.shape_text(first:sizes()), check.shape_text(piece:sizes()))
     end
-    check.that(piece:dtype() == first:dtype(), "cannot concatenate %s with %s", first:dtype(), piece:dtype())
+    check.that(values.held_as(piece) == values.held_as(first), "cannot concatenate %s with %s", first:dtype(), piece:dtype())
     extent, filled[#filled + 1] = extent + piece:size(axis), piece:numel() > 0 and piece or nil
   end
   local shape, items = resized(first, axis, extent), {}

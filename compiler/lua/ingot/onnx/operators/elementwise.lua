@@ -1,16 +1,21 @@
 -- Arithmetic, comparisons, casts and activations. Those that shape arithmetic uses have a formula for numbers too.
 local check = require "ingot.check"
+local integers = require "ingot.onnx.integers"
 local library = require "ingot.library"
 local registry = require "ingot.onnx.registry"
 local values = require "ingot.onnx.values"
 
 local F, Tensor, define, supports = library.F, library.Tensor, registry.define, registry.supports
 
-for name in ("Erf Exp Log Sin Cos Tan Tanh Sigmoid Relu Round Sign IsNaN"):gmatch "%S+" do
+for name in ("Erf Exp Log Sin Cos Tan Tanh Sigmoid Relu Round IsNaN"):gmatch "%S+" do
   define(name, "tensor", {}, function(_, x)
     return Tensor[name:lower()](x)
   end)
 end
+
+define("Sign", "tensor", {}, function(_, x)
+  return x:dtype() == "float" and x:detach():where(x:isnan(), x:sign()) or x:sign()
+end)
 
 ---@param name string
 ---@param on_tensors fun(x: Tensor): Tensor
@@ -22,8 +27,12 @@ local function unary(name, on_tensors, on_numbers)
 end
 
 unary("Abs", Tensor.abs, math.abs)
-unary("Floor", Tensor.floor, math.floor)
-unary("Ceil", Tensor.ceil, math.ceil)
+unary("Floor", Tensor.floor, function(x)
+  return x // 1
+end)
+unary("Ceil", Tensor.ceil, function(x)
+  return -(-x // 1)
+end)
 unary("Sqrt", Tensor.sqrt, math.sqrt)
 unary("Neg", Tensor.neg, function(x)
   return -x
@@ -42,7 +51,7 @@ end)
 ---@param dtype? Dtype of the result, if not the operands'
 ---@return Value
 local function combine(on_tensors, on_numbers, a, b, dtype)
-  check.that(a:dtype() == b:dtype(), "the inputs differ in type: %s and %s", a:dtype(), b:dtype())
+  check.that(values.held_as(a) == values.held_as(b), "the inputs differ in type: %s and %s", a:dtype(), b:dtype())
   return values.map(dtype or a:dtype(), on_tensors, on_numbers, a, b)
 end
 
@@ -51,7 +60,11 @@ end
 ---@param b Tensor
 ---@return Tensor
 local function divide(a, b)
-  return a:dtype() == "int" and a:abs() // b:abs() * a:sign() * b:sign() or a / b
+  if a:dtype() ~= "int" then
+    return a / b
+  end
+  local below = a // b
+  return below + (below:lt(0) & (below * b):ne(a)):int()
 end
 
 ---@param a number
@@ -137,13 +150,36 @@ define("Where", "value value value", {}, function(_, condition, if_true, if_fals
   end, condition, if_true, if_false)
 end)
 
+local INT64 = 7
+
+-- For the result of a cast to 64 bits, which may not fit its 32, the same numbers in the type that they came from.
+---@type table<Tensor, Tensor>
+local originals = setmetatable({}, { __mode = "k" })
+
+---@param x Tensor
+---@param dtype Dtype|"double"
+---@param is_int64 boolean
+---@return Tensor
+local function cast_tensor(x, dtype, is_int64)
+  x = originals[x] or x
+  local result, original
+  if is_int64 and x:dtype() == "float" then
+    result, original = integers.from_floats(x)
+  else
+    result = x:to(dtype == "double" and "float" or dtype --[[@as Dtype]])
+    original = dtype == "double" and x:dtype() == "int" and x or nil
+  end
+  originals[result] = original
+  return result
+end
+
 ---@param x Value
 ---@param dtype Dtype|"double"
+---@param is_int64 boolean
 ---@return Value
-local function cast(x, dtype)
+local function cast(x, dtype, is_int64)
   return values.map(dtype, function(tensor)
-    supports(dtype ~= "double", "the type double")
-    return tensor:to(dtype --[[@as Dtype]])
+    return cast_tensor(tensor, dtype, is_int64)
   end, function(number)
     return number
   end, x)
@@ -151,11 +187,11 @@ end
 
 -- The options are for 8-bit floats.
 define("Cast", "value", { to = 0, saturate = 1, round_mode = "up" }, function(node, x)
-  return cast(x, values.supported_type(node.to))
+  return cast(x, values.supported_type(node.to), node.to == INT64)
 end)
 
 define("CastLike", "value value", { saturate = 1, round_mode = "up" }, function(_, x, other)
-  return cast(x, other:dtype())
+  return cast(x, other:dtype(), other:dtype() == "int")
 end)
 
 define("IsInf", "tensor", { detect_negative = 1, detect_positive = 1 }, function(node, x)

@@ -93,17 +93,34 @@ define("GatherND", "tensor tensor", { batch_dims = 0 }, function(node, x, indice
   return gather(rows, 0, flat)
 end)
 
--- Without a reduction no index may repeat, so adding to zeros is the same as writing.
+---The position, from 1, of the last of the indices that names each row, or 0. A scatter can only add, so that is found
+---a bit at a time: of the indices that name a row, those without the bit drop out if any has it.
+---@param flat Tensor [count, 1]
+---@param rows integer
+---@return Tensor [rows, 1]
+local function last_writers(flat, rows)
+  local count, none = flat:size(0), F.zeros({ rows, 1 }, { dtype = "int" })
+  local positions, running = F.arange(count):reshape(count, 1), F.ones({ count, 1 }, { dtype = "bool" })
+  for bit = math.ceil(math.log(count, 2)) - 1, 0, -1 do
+    local has_bit = (positions // (1 << bit) % 2):eq(1)
+    local rivals = core.gather(core.scatter(none, flat, (running & has_bit):int(), 0), flat, 0)
+    running = running & (has_bit | rivals:eq(0))
+  end
+  return core.scatter(none, flat, (positions + 1) * running:int(), 0)
+end
+
 define("ScatterND", "tensor tensor tensor", { reduction = "none" }, function(node, x, indices, updates)
   local adds = registry.choose(node, "reduction", { none = false, add = true })
   local rows, flat = flattened(x:dtype() == "bool" and x:int() or x, indices)
   rows, flat = rows:reshape(rows:size(0), -1), flat:reshape(-1, 1)
-  if not adds then
-    local counts = core.scatter(F.zeros(rows:size(0), 1), flat, F.ones(flat:sizes()), 0)
-    rows = rows:masked_fill(counts:gt(0), 0)
-  end
   updates = updates:to(rows:dtype()):reshape(flat:size(0), rows:size(1))
-  return core.scatter(rows, flat, updates, 0):reshape(x:sizes()):to(x:dtype())
+  if adds then
+    rows = core.scatter(rows, flat, updates, 0)
+  else
+    local writers = last_writers(flat, rows:size(0))
+    rows = F.where(writers:gt(0), updates:index_select(0, (writers - 1):clamp(0):reshape(-1)), rows)
+  end
+  return rows:reshape(x:sizes()):to(x:dtype())
 end)
 
 define("OneHot", "tensor numbers tensor", { axis = -1 }, function(node, indices, depth, levels)

@@ -1,0 +1,75 @@
+-- ONNX's int64 in tensors of 32 bits. A value that does not fit makes the call fail, as an index out of range does.
+local core = require "ingot.core"
+local values = require "ingot.onnx.values"
+
+local integers = {}
+
+local INT32 = 6
+local BOUND = 2.0 ^ 31
+
+-- The operators that can make a larger integer than they are given.
+local GROWING = {}
+for name in ("Add Sub Mul Div Neg Abs Pow Sum CumSum ReduceSum ReduceProd ReduceL1 ReduceSumSquare"):gmatch "%S+" do
+  GROWING[name] = true
+end
+
+local ALWAYS_WIDE = { Shape = true, Size = true, ArgMax = true, ArgMin = true }
+
+---@param x Tensor
+---@param overflows Tensor
+---@return Tensor x
+local function guarded(x, overflows)
+  return x + core.checked(overflows:int(), 1)
+end
+
+---@param x Tensor of floats
+---@return Tensor int64
+---@return Tensor same as floats, which hold it whatever its size
+function integers.from_floats(x)
+  local overflows = x:ge(BOUND) | x:lt(-BOUND)
+  return guarded(x:int(), overflows), x:where(overflows, x:int():float()):detach()
+end
+
+---@param link Link|false|nil
+---@return boolean
+local function is_narrow(link)
+  if not link then
+    return false
+  end
+  local declared = link.type and link.type.tensor_type
+  return link.is_narrow or (link.tensor and link.tensor.data_type or declared and declared.elem_type) == INT32
+end
+
+---Notes whether the results of a step are int32, if they are integers. Those wrap around.
+---@param step OnnxStep
+function integers.note_width(step)
+  local like = step.inputs[(step.type == "Where" or step.type == "CastLike") and 2 or 1]
+  local narrow = step.attributes.to == INT32 or step.type ~= "Cast" and not ALWAYS_WIDE[step.type] and is_narrow(like)
+  for _, link in ipairs(step.outputs) do
+    if link then
+      link.is_narrow = narrow
+    end
+  end
+end
+
+---A step's result, checked against the same arithmetic in floats, from which wrapping sets it 2^32 apart.
+---@param step OnnxStep
+---@param run fun(attributes: Attributes, ...: any): ...
+---@param arguments any[]
+---@param result Value
+---@return Value
+function integers.checked(step, run, arguments, result)
+  if not GROWING[step.type] or values.is_known(result) or result:dtype() ~= "int" or is_narrow(step.outputs[1]) then
+    return result
+  end
+  local floats = {}
+  for position = 1, #step.inputs do
+    local x = arguments[position]
+    local is_operand = core.is_tensor(x) or values.is_known(x) and not (step.type == "Pow" and position == 2)
+    floats[position] = is_operand and values.tensor(x):float() or x
+  end
+  local estimate, exact = run(step.attributes, table.unpack(floats, 1, #step.inputs)), values.tensor(result)
+  return guarded(exact, (estimate - exact:float()):abs():ge(BOUND))
+end
+
+return integers
