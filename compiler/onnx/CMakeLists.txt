@@ -14,6 +14,13 @@ if(NOT schema MATCHES "overload = 13;")
   string(REPLACE "message FunctionProto {" "message FunctionProto { optional string overload = 13;" schema "${schema}")
   string(REPLACE "message NodeProto {" "message NodeProto { optional string overload = 8;" schema "${schema}")
 endif()
+# Exporters note in these which tensors are parameters.
+if(NOT schema MATCHES "metadata_props = 16;")
+  set(notes "repeated StringStringEntryProto metadata_props")
+  string(REPLACE "message NodeProto {" "message NodeProto { ${notes} = 9;" schema "${schema}")
+  string(REPLACE "message GraphProto {" "message GraphProto { ${notes} = 16;" schema "${schema}")
+  string(REPLACE "message ValueInfoProto {" "message ValueInfoProto { ${notes} = 4;" schema "${schema}")
+endif()
 file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/onnx.proto.new" "${schema}")
 configure_file("${CMAKE_CURRENT_BINARY_DIR}/onnx.proto.new" onnx.proto COPYONLY)
 

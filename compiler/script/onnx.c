@@ -99,15 +99,15 @@ static void find_elements(void *argument) {
   stored->elements = ingot_onnx_elements(stored->context, stored->tensor, stored->path);
 }
 
-static const OnnxElements *check_elements(lua_State *lua) {
-  Stored *stored = luaL_checkudata(lua, 1, STORED);
+static const OnnxElements *check_elements(lua_State *lua, int index) {
+  Stored *stored = luaL_checkudata(lua, index, STORED);
   if (!stored->elements.type) ingot_lua_try(lua, find_elements, stored);
   if (stored->elements.file) ingot_lua_add_dependency(lua, stored->elements.file);
   return &stored->elements;
 }
 
 static int core_onnx_numbers(lua_State *lua) {
-  const OnnxElements *elements = check_elements(lua);
+  const OnnxElements *elements = check_elements(lua, 1);
   lua_newtable(lua);
   for (int64_t i = 0; i < elements->count; i++) {
     if (ingot_onnx_is_real(elements->type))
@@ -120,7 +120,7 @@ static int core_onnx_numbers(lua_State *lua) {
 }
 
 static int core_onnx_contents(lua_State *lua) {
-  const OnnxElements *elements = check_elements(lua);
+  const OnnxElements *elements = check_elements(lua, 1);
   if (elements->type == ONNX_DOUBLE) ingot_lua_fail(lua, "the type double is not supported");
   Contents contents = {TYPE_FLOAT, elements->count, elements->bytes};
   if (elements->type != ONNX_FLOAT) {
@@ -137,10 +137,69 @@ static int core_onnx_contents(lua_State *lua) {
   return 1;
 }
 
+static int core_onnx_floats(lua_State *lua) {
+  int64_t count = luaL_len(lua, 1);
+  float *items = ingot_lua_allocate(lua, (size_t)count, sizeof *items);
+  for (int64_t i = 0; i < count; i++, lua_pop(lua, 1)) {
+    lua_geti(lua, 1, i + 1);
+    items[i] = (float)lua_tonumber(lua, -1);
+  }
+  *(Stored *)ingot_lua_new_object(lua, sizeof(Stored), STORED) =
+      (Stored){.elements = {ONNX_FLOAT, count, sizeof *items, items, NULL}};
+  return 1;
+}
+
+static const OnnxElements *check_floats(lua_State *lua, int index) {
+  const OnnxElements *elements = check_elements(lua, index);
+  luaL_argcheck(lua, elements->type == ONNX_FLOAT, index, "floats expected");
+  return elements;
+}
+
+static uint32_t bits_at(const OnnxElements *floats, int64_t index) {
+  uint32_t bits;
+  memcpy(&bits, (const char *)floats->bytes + sizeof bits * (size_t)index, sizeof bits);
+  return bits;
+}
+
+static int core_onnx_summary(lua_State *lua) {
+  const uint32_t exponent = 0x7f800000;
+  const OnnxElements *floats = check_floats(lua, 1);
+  uint64_t sum = (uint64_t)floats->count;
+  bool is_uniform = true, is_finite = true;
+  for (int64_t i = 0; i < floats->count; i++) {
+    uint32_t bits = bits_at(floats, i);
+    sum += (uint64_t)bits * bits;
+    is_uniform &= bits == bits_at(floats, 0);
+    is_finite &= (bits & exponent) != exponent;
+  }
+  lua_newtable(lua);
+  lua_pushinteger(lua, (lua_Integer)(sum >> 1));
+  lua_setfield(lua, -2, "hash");
+  lua_pushboolean(lua, is_uniform);
+  lua_setfield(lua, -2, "is_uniform");
+  lua_pushboolean(lua, is_finite);
+  lua_setfield(lua, -2, "is_finite");
+  return 1;
+}
+
+static int core_onnx_same(lua_State *lua) {
+  const OnnxElements *a = check_floats(lua, 1), *b = check_floats(lua, 2);
+  int64_t rows = luaL_checkinteger(lua, 3), columns = rows > 0 ? a->count / rows : 0;
+  bool same = a->count == b->count && rows * columns == a->count;
+  for (int64_t row = 0; same && row < rows; row++)
+    for (int64_t column = 0; same && column < columns; column++)
+      same = bits_at(a, row * columns + column) == bits_at(b, column * rows + row);
+  lua_pushboolean(lua, same);
+  return 1;
+}
+
 const luaL_Reg ingot_lua_onnx_functions[] = {
     {"read_onnx", core_read_onnx},
     {"onnx_numbers", core_onnx_numbers},
     {"onnx_contents", core_onnx_contents},
+    {"onnx_floats", core_onnx_floats},
+    {"onnx_summary", core_onnx_summary},
+    {"onnx_same", core_onnx_same},
     {NULL, NULL},
 };
 

@@ -20,6 +20,11 @@ local scope = require "ingot.scope"
 ---@field extents Shape|false
 ---@field initializer Initializer|false
 ---@field contents userdata|false its first value, from a file, in place of an initialiser
+---@field is_optional boolean whether a weights file may lack it, which then stands for its `source` or its contents
+---@field has_optional_state boolean whether a checkpoint may lack the optimizer's state for it
+---@field source Parameter|false the tensor that it was split from
+---@field question string|false what the user must settle before it may train
+---@field norm_weight number its share in the norm of all gradients: below 1 if its elements are copies of others
 ---@field element Dtype
 ---@field is_buffer boolean
 ---@field frozen boolean
@@ -57,6 +62,11 @@ local function new(is_buffer, dtype, shape, initializer)
     extents = false,
     initializer = false,
     contents = false,
+    is_optional = false,
+    has_optional_state = false,
+    source = false,
+    question = false,
+    norm_weight = 1,
     element = dtype,
     is_buffer = is_buffer,
     frozen = false,
@@ -140,6 +150,9 @@ function Parameter:stored()
       region = "params",
       parameter = not self.is_buffer,
       contents = self.contents or nil,
+      optional = self.is_optional,
+      optional_state = self.has_optional_state,
+      source = self.source and self.source.names[1] or nil,
       aliases = { table.unpack(self.names, 2) },
     })
     variables[#variables + 1] = not self.is_buffer and self.variable or nil

@@ -10,11 +10,22 @@ local values = require "ingot.onnx.values"
 ---@field name string
 ---@field tensor? table the TensorProto of an initializer or a Constant
 ---@field is_initializer? boolean
----@field second_name? string the first that an Identity gives it
+---@field aliases? table<string, boolean> the names that Identity nodes give it
 ---@field type? table the TypeProto of an input
 ---@field needed? boolean
 ---@field is_narrow? boolean whether it is computed as int32, if it is an integer
 ---@field uses table<string, boolean> the kinds of input that read it, and "import" if it must be known then
+---@field reads Read[]
+---@field maker? OnnxStep
+---@field role? "parameter"|"buffer"|"constant" of stored floats, as is all that follows
+---@field doubt? Doubt
+---@field whole? Link the tensor of the file that it is a part of
+---@field group? string what tells it from the other parts
+---@field identity? string the parameters of the exported model that it holds
+---@field leader? Link the tensor that it is tied to
+---@field is_transposed? boolean from its leader
+---@field repeats? integer[] the axes along which it is one parameter over and over
+---@field is_restored? boolean whether the exporter left it out
 
 ---@class OnnxStep
 ---@field name string
@@ -25,6 +36,9 @@ local values = require "ingot.onnx.values"
 ---@field given table<string, table> AttributeProtos
 ---@field bodies table<string, Body> its graph attributes
 ---@field attributes Attributes
+---@field node table the NodeProto
+---@field reads Read[]
+---@field is_early? boolean whether its inputs must be known at import
 
 ---@class Body
 ---@field steps OnnxStep[]
@@ -34,6 +48,9 @@ local values = require "ingot.onnx.values"
 ---@field inputs Link[]
 ---@field output_names string[]
 ---@field tensors Link[] the initializers and constants that are needed
+---@field every_step OnnxStep[] with those of inner graphs
+---@field model table the ModelProto
+---@field lost string[] the parameters of the exported model that the file lacks
 
 ---@class Expansion
 ---@field links table<string, any> a Link, or false for an input that a call omits
@@ -44,6 +61,7 @@ local values = require "ingot.onnx.values"
 ---@field shared { functions: table<string, table>, tensors: Link[], count: integer }
 
 local NEWEST_OPSET, MAX_DEPTH, MAX_STEPS = 26, 50, 500000
+local FLOAT = 1
 local STANDARD = { [""] = true, ["ai.onnx"] = true }
 local TYPE_FIELDS = { "f", "i", "s", "t", "g", "floats", "ints", "strings" }
 
@@ -79,7 +97,7 @@ local function define(within, name, link)
   check.that(name and name ~= "", "malformed: a value has no name")
   check.that(not rawget(within.links, name), "malformed: '%s' is defined twice", name)
   ---@cast name -?
-  within.links[name] = link or { name = within.prefix .. name, uses = {} }
+  within.links[name] = link or { name = within.prefix .. name, uses = {}, reads = {} }
   return within.links[name]
 end
 
@@ -165,6 +183,7 @@ local function new_step(within, node)
   local name = (node.name or "") ~= "" and node.name or node.output[1] or ""
   local step = { name = within.prefix .. name, type = full_name(node, node.op_type), opset = within.opset }
   step.inputs, step.outputs, step.given, step.bodies = {}, {}, {}, {}
+  step.node, step.reads = node, {}
   check.that((node.op_type or "") ~= "", "malformed: the node '%s' has no operator", step.name)
   for position, input in ipairs(node.input) do
     step.inputs[position] = input ~= "" and within.links[input] ~= false and find(within, input)
@@ -191,9 +210,13 @@ function expand_nodes(within, nodes, steps)
     local callee = not registry.operators[step.type] and within.shared.functions[step.type]
     if step.type == "Identity" and step.inputs[1] then
       local link = define(within, node.output[1], step.inputs[1] --[[@as Link]])
-      link.second_name = link.second_name or node.output[1]
+      link.aliases = link.aliases or {}
+      link.aliases[node.output[1]] = true
     elseif step.type == "Constant" and step.given.value and step.given.value.t then
       define_tensor(within, node.output[1], step.given.value.t)
+    elseif step.type == "Constant" and step.given.value_floats then
+      local items = step.given.value_floats.floats
+      define_tensor(within, node.output[1], { data_type = FLOAT, dims = { #items }, stored = core.onnx_floats(items) })
     elseif callee then
       inline(within, step, callee, node.output, steps)
     else
@@ -221,6 +244,7 @@ local function prune(body, kept)
     if needed then
       local operator = registry.operators[step.type]
       early = early and step.type ~= "Shape" and step.type ~= "Size"
+      step.is_early = early
       for position, link in ipairs(step.inputs) do
         if link then
           local kind = operator and registry.kind(operator, position) or "value"
@@ -297,6 +321,24 @@ local function read_attributes(step)
   return attributes
 end
 
+---Lets each value lead to the step that makes it and those that read it.
+---@param step OnnxStep
+local function connect(step)
+  for position, link in ipairs(step.inputs) do
+    if link then
+      local name = step.node.input[position]
+      local read = { step = step, position = position, alias = link.aliases and link.aliases[name] and name or nil }
+      table.insert(link.reads, read)
+      table.insert(step.reads, read)
+    end
+  end
+  for _, link in ipairs(step.outputs) do
+    if link then
+      link.maker = step
+    end
+  end
+end
+
 ---@param path string
 ---@param output_names? string[] in place of the file's outputs
 ---@return Graph
@@ -328,8 +370,11 @@ return function(path, output_names)
     graph.tensors[#graph.tensors + 1] = link.needed and link or nil
   end
   refuse_what_is_lacking(graph, steps)
-  for _, step in ipairs(steps) do
-    step.attributes = read_attributes(step)
+  graph.model, graph.every_step, graph.lost = model, {}, {}
+  for index = #steps, 1, -1 do
+    steps[index].attributes = read_attributes(steps[index])
+    connect(steps[index])
+    table.insert(graph.every_step, steps[index])
   end
   return graph
 end

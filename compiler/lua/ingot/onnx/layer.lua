@@ -1,52 +1,17 @@
--- An ONNX graph as a layer: its stored tensors become parameters, buffers or constants, and a call runs its steps.
+-- An ONNX graph as a layer, a call of which runs its steps.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local fields = require "ingot.fields"
 local integers = require "ingot.onnx.integers"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
-local parameter = require "ingot.parameter"
 local read_graph = require "ingot.onnx.graph"
 local registry = require "ingot.onnx.registry"
 local scope = require "ingot.scope"
 local values = require "ingot.onnx.values"
+local weights = require "ingot.onnx.weights"
 
 local layer = {}
-
----Runs `body`, and puts `subject` before the cause of any failure.
----@generic T
----@param subject string
----@param body fun(...: any): T
----@param ... any
----@return T
-local function concerning(subject, body, ...)
-  local succeeded, result = pcall(body, ...)
-  check.that(succeeded, "%s: %s", subject, result)
-  return result
-end
-
----@param link Link
----@param frozen string[]
----@return Known|Parameter
-local function load_tensor(link, frozen)
-  local proto, uses = assert(link.tensor), link.uses
-  local dtype, shape = values.supported_type(proto.data_type), proto.dims
-  local count = values.count(shape)
-  registry.supports(#shape <= core.max_rank, "a tensor of rank %d", #shape)
-  local is_learned = count > 1 or count == 1 and #shape > 0 and (uses.weight or uses.addend or uses.state)
-  local is_weight = is_learned and link.is_initializer and dtype == "float" and not uses.import
-  if count <= values.LIMIT and not is_weight then
-    return values.known(dtype, shape, core.onnx_numbers(proto.stored))
-  end
-  local contents = core.onnx_contents(proto.stored)
-  local stored = is_weight and not uses.state and parameter.new(shape)
-    or parameter.buffer(shape, 0, dtype == "float" and "float" or "int")
-  stored.contents = contents
-  for _, pattern in ipairs(frozen) do
-    stored.frozen = stored.frozen or link.name:find(pattern) ~= nil
-  end
-  return stored
-end
 
 ---@param link Link
 ---@return Dtype
@@ -148,7 +113,7 @@ function run_body(body, found)
 end
 
 ---@param graph Graph
----@param stored table<Link, Known|Parameter>
+---@param stored Stored
 ---@param ... any the inputs in order, or one table of them
 ---@return Tensor ...
 local function run_graph(graph, stored, ...)
@@ -157,11 +122,7 @@ local function run_graph(graph, stored, ...)
   for position, link in ipairs(graph.inputs) do
     found[link] = checked_input(link, given[position] or given[link.name] or given[fields.key_like(link.name)])
   end
-  for _, link in ipairs(graph.tensors) do
-    local value = stored[link]
-    local dtype = values.type_of(link.tensor.data_type) --[[@as Dtype]]
-    found[link] = parameter.is(value) and operand.to(value --[[@as Tensor]], dtype) or value
-  end
+  weights.read(graph, stored, found)
   local results = {}
   for position, result in ipairs { run_body(graph, found) } do
     registry.supports(not check.is_plain(result), "an output of type sequence")
@@ -170,39 +131,14 @@ local function run_graph(graph, stored, ...)
   return table.unpack(results)
 end
 
----PyTorch's older exporter stores equal tensors once, tied or not, and names the others with an Identity.
 ---@param graph Graph
----@param stored table<Link, Known|Parameter>
-local function warn_of_merged_tensors(graph, stored)
-  for _, link in ipairs(graph.tensors) do
-    local tensor = stored[link] --[[@as Parameter]]
-    local is_learned = parameter.is(tensor) and not tensor.frozen and (not tensor.is_buffer or link.uses.weight)
-    if is_learned and link.second_name then
-      local names = check.show(link.name) .. " and " .. check.show(link.second_name)
-      core.warn(names .. " are one tensor; to train them apart, export with keep_initializers_as_inputs=True")
-      return
-    end
-  end
-end
-
----@param graph Graph
----@param frozen string[]
+---@param answers Answers
 ---@return Module
-function layer.new(graph, frozen)
-  local stored, members = {}, {}
+function layer.new(graph, answers)
+  local stored, members = weights.load(graph, answers)
   function members.forward(_, ...)
     return run_graph(graph, stored, ...)
   end
-  for _, link in ipairs(graph.tensors) do
-    check.that(utf8.len(link.name), "malformed: the name of a tensor is not UTF-8")
-    stored[link] = concerning(("the tensor '%s'"):format(link.name), load_tensor, link, frozen)
-    local name = link.name
-    while members[name] or name == "__metadata__" do
-      name = name .. "_"
-    end
-    members[name] = parameter.is(stored[link]) and stored[link] or nil
-  end
-  warn_of_merged_tensors(graph, stored)
   return module.new("onnx", members)
 end
 
@@ -216,22 +152,36 @@ local function strings(list, name)
   return list
 end
 
+---@param option string
+---@param names string[]
+---@return string
+local function spell_option(option, names)
+  local patterns = {}
+  for index, name in ipairs(names) do
+    patterns[index] = "^" .. name:gsub("[%^$()%%.[%]*+?-]", "%%%0") .. "$"
+  end
+  return ('nn.onnx\'s %s = { "%s" }'):format(option, names[1] and table.concat(patterns, '", "') or ".")
+end
+
+---@param option string
+---@param pattern string
+---@return string
+local function describe_option(option, pattern)
+  return ("the pattern %s in %s"):format(check.show(pattern), option)
+end
+
 ---@param path string
----@param options? { outputs?: string[], frozen?: string[] }
+---@param options? OnnxOptions
 ---@return Module
 function layer.open(path, options)
   check.that(type(path) == "string", "the path must be a string, not %s", check.show(path))
-  options = check.options(options, { outputs = check.NONE, frozen = {} })
-  local outputs, frozen = options.outputs and strings(options.outputs, "outputs"), strings(options.frozen, "frozen")
-  local graph = concerning(path, read_graph, path, outputs)
-  for _, pattern in ipairs(frozen) do
-    local matched = false
-    for _, link in ipairs(graph.tensors) do
-      matched = matched or link.name:find(pattern) ~= nil
-    end
-    check.that(matched, "%s: no initializer matches the pattern %s in frozen", path, check.show(pattern))
+  options = check.options(options, { outputs = check.NONE, frozen = {}, trained = {}, tied = {} })
+  local answers = { spell = spell_option, describe = describe_option }
+  for _, option in ipairs { "frozen", "trained", "tied" } do
+    answers[option] = strings(options[option], option)
   end
-  return concerning(path, layer.new, graph, frozen)
+  local graph = registry.concerning(path, read_graph, path, options.outputs and strings(options.outputs, "outputs"))
+  return registry.concerning(path, layer.new, graph, answers)
 end
 
 return layer

@@ -72,6 +72,28 @@ local function declare_inputs(graph, keys)
   return rows, batch or 1
 end
 
+---The answers in `-D trained=a,b*` and its like.
+---@return Answers
+local function read_answers()
+  local answers, words = {}, {}
+  for option, list in pairs(nn.args { frozen = "", trained = "", tied = "" }) do
+    answers[option] = {}
+    for word in list:gmatch "[^,]+" do
+      local pattern = "^" .. word:gsub("[^%w*]", "%%%0"):gsub("%*+", ".*") .. "$"
+      table.insert(answers[option], pattern)
+      words[pattern] = word
+    end
+  end
+  function answers.spell(option, names)
+    local list = names[1] and table.concat(names, ",") or "*"
+    return (list:find "[^%w_.,:/]" and "-D '%s=%s'" or "-D %s=%s"):format(option, list)
+  end
+  function answers.describe(option, pattern)
+    return answers.spell(option, { words[pattern] })
+  end
+  return answers
+end
+
 ---@param file string
 ---@return Model
 return function(file)
@@ -82,7 +104,7 @@ return function(file)
   end
   local input_keys, output_keys = keys_of(input_names), keys_of(graph.output_names)
   local rows, batch = declare_inputs(graph, input_keys)
-  local net, args = layer.new(graph, {}), nn.args { loss = "", optimizer = "adam" }
+  local net, args = layer.new(graph, read_answers()), nn.args { loss = "", optimizer = "adam" }
   local trains = args.loss ~= ""
   check.that(not trains or #output_keys == 1, "-D loss needs a model with one output: %s", WAY_OUT)
   check.choice(args.optimizer, "-D optimizer", OPTIMIZERS)

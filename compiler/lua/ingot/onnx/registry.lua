@@ -4,9 +4,9 @@
 --
 --   value     a tensor or a known array
 --   tensor    a tensor
---   weight    a tensor; an initializer here is a parameter even if it has only one element
---   addend    a value, with the same rule
---   state     a tensor; an initializer here is not trained
+--   weight    a tensor that a layer learns
+--   addend    a value that may be a bias
+--   state     a tensor that a layer keeps but does not learn
 --   sequence  a list of values
 --   known     a known array
 --   integers  its elements, as a list
@@ -59,6 +59,24 @@ end
 ---@return string?
 function registry.kind(operator, position)
   return operator.kinds[operator.repeats and math.min(position, #operator.kinds) or position]
+end
+
+---@param read Read
+---@return string?
+function registry.kind_of(read)
+  return registry.kind(registry.operators[read.step.type], read.position)
+end
+
+---Runs `body`, and puts `subject` before the cause of any failure.
+---@generic T
+---@param subject string
+---@param body fun(...: any): T
+---@param ... any
+---@return T
+function registry.concerning(subject, body, ...)
+  local succeeded, result = pcall(body, ...)
+  check.that(succeeded, "%s: %s", subject, result)
+  return result
 end
 
 ---Refuses what ONNX allows but the importer lacks.

@@ -45,6 +45,9 @@ core.input = nil
 ---@field like? Tensor
 ---@field aliases? string[]
 ---@field contents? userdata from `core.onnx_contents`
+---@field optional? boolean these three as in graph.h
+---@field optional_state? boolean
+---@field source? string
 ---@type fun(name: string, dtype: Dtype, shape: Shape, options: VariableOptions): Tensor
 core.variable = nil
 ---One value in every element, baked into kernels.
@@ -215,6 +218,18 @@ core.read_onnx = nil
 core.onnx_numbers = nil
 ---@type fun(stored: userdata): userdata
 core.onnx_contents = nil
+---What a TensorProto of these floats has as `stored`.
+---@type fun(items: number[]): userdata
+core.onnx_floats = nil
+---@class OnnxSummary
+---@field hash integer of the elements, in any order
+---@field is_uniform boolean
+---@field is_finite boolean
+---@type fun(floats: userdata): OnnxSummary
+core.onnx_summary = nil
+---Whether the floats of `a`, as a matrix of some rows, are those of `b` transposed. With one row: whether they are equal.
+---@type fun(a: userdata, b: userdata, rows: integer): boolean
+core.onnx_same = nil
 ---The "NAME=VALUE" of each -D.
 ---@type string[]
 core.defines = nil

@@ -10,16 +10,15 @@ local INTEGER, INTEGERS = registry.INTEGER, registry.INTEGERS
 
 local MAX_PIECES = 65536
 
--- graph.lua takes a Constant that holds a tensor, and an Identity, as another name for a value.
+-- graph.lua takes a Constant that holds a tensor or floats, and an Identity, as another name for a value.
 define("Identity", "value", {}, function(_, x)
   return x
 end)
 
-local CONSTANT =
-  { value_int = INTEGER, value_ints = INTEGERS, value_float = registry.NUMBER, value_floats = registry.NUMBERS }
+local CONSTANT = { value_int = INTEGER, value_ints = INTEGERS, value_float = registry.NUMBER }
 
 define("Constant", "", CONSTANT, function(node)
-  local list, number = node.value_ints or node.value_floats, node.value_int or node.value_float
+  local list, number = node.value_ints, node.value_int or node.value_float
   check.that(list or number, "has no value")
   local dtype = (node.value_ints or node.value_int) and "int" or "float"
   return values.known(dtype, list and { #list } or {}, list or { number })
