@@ -1,6 +1,8 @@
 /* Hands an ONNX file to ingot/onnx/ as tables named after onnx.proto's fields. Tensors' elements stay in C. */
 #include "base/path.h"
+#include "graph/sequence.h"
 #include "onnx/decode.h"
+#include "script/arguments.h"
 #include "script/state.h"
 
 #include <string.h>
@@ -193,14 +195,25 @@ static int core_onnx_same(lua_State *lua) {
   return 1;
 }
 
+static void find_sequence(void *argument) {
+  Call *call = argument;
+  call->result =
+      (Node *)ingot_find_sequence(call->graph, call->lists[0], call->lists[1], call->integers[0], call->flag);
+}
+
+static int core_onnx_sequence(lua_State *lua) {
+  Call call = ingot_lua_read_call(lua, "TTib");
+  ingot_lua_try(lua, find_sequence, &call);
+  if (!call.result) return 0;
+  lua_pushstring(lua, call.result->origin->layer);
+  return 1;
+}
+
 const luaL_Reg ingot_lua_onnx_functions[] = {
-    {"read_onnx", core_read_onnx},
-    {"onnx_numbers", core_onnx_numbers},
-    {"onnx_contents", core_onnx_contents},
-    {"onnx_floats", core_onnx_floats},
-    {"onnx_summary", core_onnx_summary},
-    {"onnx_same", core_onnx_same},
-    {NULL, NULL},
+    {"read_onnx", core_read_onnx},         {"onnx_numbers", core_onnx_numbers},
+    {"onnx_contents", core_onnx_contents}, {"onnx_floats", core_onnx_floats},
+    {"onnx_summary", core_onnx_summary},   {"onnx_same", core_onnx_same},
+    {"onnx_sequence", core_onnx_sequence}, {NULL, NULL},
 };
 
 bool ingot_is_onnx(const char *path) {

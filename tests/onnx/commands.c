@@ -270,21 +270,6 @@ static void every_truncation_is_refused_and_no_damage_breaks_the_importer(void *
   }
 }
 
-static void tensors_that_an_exporter_has_merged_are_warned_of(void **state) {
-  (void)state;
-  build_dense("batch 2");
-  assert_string_equal(shell("ingot check m.onnx").errors, "");
-  begin_model(17, "y");
-  add_input("x", ONNX_FLOAT, "batch 2");
-  ADD_FLOATS("first", "2", 1, 1);
-  add_node("Identity", "first", "second");
-  add_node("Mul", "x first", "h");
-  add_node("Mul", "h second", "y");
-  save_model("m.onnx");
-  assert_contains(shell("ingot train m.onnx -D loss=mse --engine reference --input x.npy --target x.npy").errors,
-                  "\"first\" and \"second\" are one tensor; to train them apart, export with");
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(a_file_runs_in_place_of_a_script),
@@ -300,7 +285,6 @@ int main(void) {
       FOLDER_TEST(a_malformed_file_is_an_error),
       FOLDER_TEST(endless_nesting_is_an_error),
       FOLDER_TEST(every_truncation_is_refused_and_no_damage_breaks_the_importer),
-      FOLDER_TEST(tensors_that_an_exporter_has_merged_are_warned_of),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

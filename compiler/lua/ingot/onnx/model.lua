@@ -1,5 +1,6 @@
 -- The script that an ONNX file stands for when a command is given one.
 local check = require "ingot.check"
+local core = require "ingot.core"
 local library = require "ingot.library"
 
 require "ingot.sandbox" -- as loading a script does: it makes `pairs` go in order
@@ -7,6 +8,7 @@ library.load()
 
 local fields = require "ingot.fields"
 local layer = require "ingot.onnx.layer"
+local parameter = require "ingot.parameter"
 local read_graph = require "ingot.onnx.graph"
 
 local nn = library.nn
@@ -94,6 +96,45 @@ local function read_answers()
   return answers
 end
 
+---The operator, if any, that makes the first axis a sequence. An open axis is tried at a length that nothing else has.
+---@param graph Graph
+---@param inputs Tensor[]
+---@param run fun(inputs: Tensor[]): Tensor ...
+---@return string? operator
+---@return boolean is_open
+local function find_sequence(graph, inputs, run)
+  local rows, probes, open = core.unused_extent(1), {}, {}
+  for position, link in ipairs(graph.inputs) do
+    local _, dimensions = layer.declared(link)
+    local x, is_open = inputs[position], type(assert(dimensions)[1]) ~= "number"
+    probes[position] = is_open and core.input(link.name, x:dtype(), { rows, table.unpack(x:sizes(), 2) }) or x
+    open[#open + 1] = is_open and probes[position] or nil
+  end
+  rows = open[1] and rows or inputs[1]:size(0)
+  local outputs = { pcall(run, probes) }
+  local is_known = table.remove(outputs, 1) and rows > 1
+  return is_known and core.onnx_sequence(open[1] and open or inputs, outputs, rows, open[1] ~= nil) or nil,
+    open[1] ~= nil
+end
+
+---The commands cut rows into batches, and `train` shuffles them, which only independent rows can bear.
+---@param net Module
+---@param rows integer
+---@param operator string?
+---@param is_open boolean
+local function guard_sequence(net, rows, operator, is_open)
+  if not operator then
+    return
+  end
+  local cause = ("the first axis is not a batch, as %s makes each row depend on its place among them"):format(operator)
+  check.that(rows > 1 or not is_open, "%s: give the length of the sequence as --batch N, or %s", cause, WAY_OUT)
+  for _, member in pairs(net) do
+    if parameter.is(member) then
+      member.question = ("%s, and train shuffles rows: %s"):format(cause, WAY_OUT)
+    end
+  end
+end
+
 ---@param file string
 ---@return Model
 return function(file)
@@ -108,13 +149,22 @@ return function(file)
   local trains = args.loss ~= ""
   check.that(not trains or #output_keys == 1, "-D loss needs a model with one output: %s", WAY_OUT)
   check.choice(args.optimizer, "-D optimizer", OPTIMIZERS)
-  local forward = net.forward
+  local forward, is_first = net.forward, true
   function net.forward(self, input)
     local inputs = {}
     for position, key in ipairs(input_keys) do
       inputs[position] = #input_keys == 1 and input or input[key]
     end
-    return pack(output_keys, { forward(self, inputs) })
+    local outputs = { forward(self, inputs) }
+    local rows_given = inputs[1]:size(0)
+    if is_first and (trains or rows_given == 1) then
+      local function run(probes)
+        return forward(self, probes)
+      end
+      guard_sequence(self, rows_given, find_sequence(graph, inputs, run))
+    end
+    is_first = false
+    return pack(output_keys, outputs)
   end
   return nn.model {
     batch = batch,

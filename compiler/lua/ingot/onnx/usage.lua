@@ -1,4 +1,4 @@
--- The roles of stored tensors in a file that does not mark them, from their names and from the operators that read them.
+-- The roles of stored tensors in a file that does not mark them, from their names and the operators that read them.
 local parts = require "ingot.onnx.parts"
 local registry = require "ingot.onnx.registry"
 local values = require "ingot.onnx.values"

@@ -301,7 +301,8 @@ function values.concat(pieces, axis)
     if piece:dim() ~= first:dim() or not check.same_shape(resized(piece, axis, 0), resized(first, axis, 0)) then
       check.fail("cannot concatenate %s with %s", check.shape_text(first:sizes()), check.shape_text(piece:sizes()))
     end
-    check.that(values.held_as(piece) == values.held_as(first), "cannot concatenate %s with %s", first:dtype(), piece:dtype())
+    local is_alike = values.held_as(piece) == values.held_as(first)
+    check.that(is_alike, "cannot concatenate %s with %s", first:dtype(), piece:dtype())
     extent, filled[#filled + 1] = extent + piece:size(axis), piece:numel() > 0 and piece or nil
   end
   local shape, items = resized(first, axis, extent), {}

@@ -36,7 +36,9 @@ end
 ---@param link Link
 ---@return boolean
 local function is_always_saved(link)
-  return not link.whole and not link.is_restored and (looks_learned(link) or values.count(link.tensor.dims) > values.LIMIT)
+  return not link.whole
+    and not link.is_restored
+    and (looks_learned(link) or values.count(link.tensor.dims) > values.LIMIT)
 end
 
 ---@param link Link
@@ -169,7 +171,12 @@ local function question(names, answers, doubt)
     local format = "the exporter dropped %s from the graph: export with optimize=False, or train without, with %s"
     return format:format(list, answers.spell("frozen", names))
   end
-  return ("should %s train (%s)? Say %s or %s, or share the names out"):format(list, doubt.why, say "trained", say "frozen")
+  return ("should %s train (%s)? Say %s or %s, or share the names out"):format(
+    list,
+    doubt.why,
+    say "trained",
+    say "frozen"
+  )
 end
 
 ---Leaves a question on each parameter that is in doubt, which names all that are for the same reason.

@@ -227,9 +227,12 @@ core.onnx_floats = nil
 ---@field is_finite boolean
 ---@type fun(floats: userdata): OnnxSummary
 core.onnx_summary = nil
----Whether the floats of `a`, as a matrix of some rows, are those of `b` transposed. With one row: whether they are equal.
+---Whether the floats of `a`, as a matrix of some rows, are those of `b` transposed. One row tests for equality.
 ---@type fun(a: userdata, b: userdata, rows: integer): boolean
 core.onnx_same = nil
+---The operator, if any, by which the rows of the inputs depend on each other; see graph/sequence.h.
+---@type fun(inputs: Tensor[], outputs: Tensor[], rows: integer, is_unique: boolean): string?
+core.onnx_sequence = nil
 ---The "NAME=VALUE" of each -D.
 ---@type string[]
 core.defines = nil

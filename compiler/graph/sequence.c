@@ -1,0 +1,58 @@
+/* Follows the first axis with the strides of graph/rows.h. */
+#include "graph/sequence.h"
+
+#include "graph/rows.h"
+
+#include <string.h>
+
+/* In place of a stride: the node differs from row to row, though it depends on no input. */
+enum { POSITIONAL = -1 };
+
+static bool varies_along(const Node *data, int axis) {
+  int64_t stride = ingot_axis_stride(&data->shape, axis), extent = data->shape.extent[axis];
+  const char *elements = data->attributes.data;
+  for (int64_t i = 0, size = ingot_size(data); i < size; i++)
+    if (memcmp(elements + 4 * i, elements + 4 * (i - i / stride % extent * stride), 4) != 0) return true;
+  return false;
+}
+
+static bool counts_rows(const Node *node, int64_t rows) {
+  for (int axis = 0; axis < node->shape.rank; axis++) {
+    if (node->shape.extent[axis] != rows) continue;
+    if (node->op == OP_IOTA || (node->op == OP_DATA && varies_along(node, axis))) return true;
+    if (node->op == OP_SLICE && node->attributes.axis == axis && node->inputs[0]->op != OP_BROADCAST) return true;
+  }
+  return false;
+}
+
+/* Exporters index within each row by merging the batch with later axes, and counting the rows in the indices. */
+static bool indexes_merged_rows(const Node *node, int64_t rows) {
+  if (node->op != OP_GATHER && node->op != OP_SCATTER) return false;
+  int64_t extent = node->inputs[0]->shape.extent[node->attributes.axis];
+  return extent > rows && extent % rows == 0;
+}
+
+const Node *ingot_find_sequence(Graph *graph, NodeList inputs, NodeList outputs, int64_t rows, bool is_unique) {
+  int64_t *strides = NEW(graph->context, int64_t, graph->nodes.count);
+  for (int i = 0; i < inputs.count; i++)
+    strides[inputs.items[i]->id] = ingot_axis_stride(&inputs.items[i]->shape, 0);
+  NodeList nodes = ingot_reachable(graph, outputs.items, outputs.count);
+  for (int n = 0; n < nodes.count; n++) {
+    const Node *node = nodes.items[n];
+    int64_t *stride = &strides[node->id];
+    bool is_positional = false;
+    for (int i = 0; i < node->input_count; i++) {
+      int64_t from = strides[node->inputs[i]->id];
+      is_positional |= from == POSITIONAL;
+      int64_t to = from > 0 ? ingot_follow_axis(node, i, from, rows) : 0;
+      if (to < 0 && indexes_merged_rows(node, rows)) continue;
+      if (to < 0 || (to && *stride && to != *stride)) return node;
+      if (to) *stride = to;
+    }
+    bool indexes = node->op == OP_GATHER || node->op == OP_SCATTER; /* where row numbers are at home */
+    if (*stride && is_positional && node->type == TYPE_FLOAT && !indexes) return node;
+    if (*stride || node->op == OP_SCATTER || (indexes && strides[node->inputs[0]->id] > 0)) continue;
+    if (is_positional || (is_unique && counts_rows(node, rows))) *stride = POSITIONAL;
+  }
+  return NULL;
+}
