@@ -46,10 +46,16 @@ ingot_status ingot_refuse(ingot_error *error, ingot_status status, const char *p
 void ingot_tensor_read_part(const ingot_tensor *tensor, const void *memory, size_t first, size_t count, void *values);
 void ingot_tensor_write_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count, const void *values);
 
-/* Finds the scales of an INGOT_I8 tensor, max |w| / 127 for each row. All its values must pass through here, in order,
- * before any is written. */
+/* Finds the scales of an INGOT_I8 tensor, max |w| / 127 for each output. All its values must pass through here, in
+ * order, before any is written. */
 void ingot_tensor_measure_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count,
                                const float *values);
+
+/* Whether the tensor's storage can stand for these values: 8 bits have no infinity, and 16 overflow early. */
+bool ingot_tensor_can_hold(const ingot_tensor *tensor, size_t count, const float *values);
+
+/* Gives an INGOT_TENSOR_OPTIONAL of this section the values that stand in for it. */
+void ingot_tensor_fall_back(const ingot_tensor *tensor, const ingot_section *section);
 
 /* A tensor among several sections. */
 typedef struct {

@@ -137,6 +137,9 @@ static ingot_status transfer(const Loader *loader, const ingot_entry *entry, con
     size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
     ingot_status status = read_chunk(loader, entry, first, count, values);
     if (status) return status;
+    if (!ingot_tensor_can_hold(tensor, count, values))
+      return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, loader->source->name,
+                          "'%s' holds a number too large for this weight type; bf16 has the range", entry->name);
     if (measures) ingot_tensor_measure_part(tensor, memory, first, count, values);
     if (memory && !measures) ingot_tensor_write_part(tensor, memory, first, count, values);
   }
@@ -172,6 +175,16 @@ static ingot_status check_fit(const Loader *loader, const ingot_entry *entry, co
   return INGOT_OK;
 }
 
+/* Whether this is an optimizer's state, "trainer.STATE.NAME", for a tensor that does not train now. */
+static bool is_idle_state(const Loader *loader, const char *name) {
+  const char *rest = ingot_text_after(name, INGOT_TRAINER_PREFIX);
+  while (rest && *rest && *rest != '.')
+    rest++;
+  const ingot_tensor *owner =
+      rest && *rest && loader->count ? ingot_find_tensor(loader->sections->table, rest + 1) : NULL;
+  return owner && !(owner->flags & INGOT_TENSOR_PARAMETER);
+}
+
 static ingot_status check_entry(void *argument, const ingot_entry *entry) {
   Loader *loader = argument;
   const char *file = loader->source->name;
@@ -179,6 +192,7 @@ static ingot_status check_entry(void *argument, const ingot_entry *entry) {
   if (!place.tensor) {
     if (loader->options.partial || is_ignored(loader, entry->name)) return INGOT_OK;
     if (loader->skips_trainer && ingot_text_after(entry->name, INGOT_TRAINER_PREFIX)) return INGOT_OK;
+    if (is_idle_state(loader, entry->name)) return INGOT_OK;
     if (loader->skips_best && ingot_text_after(entry->name, INGOT_BEST_PREFIX)) return INGOT_OK;
     return ingot_refuse(loader->error, INGOT_ERROR_MISMATCH, file, "'%s' is in the file but not in the model",
                         entry->name);
@@ -188,7 +202,9 @@ static ingot_status check_entry(void *argument, const ingot_entry *entry) {
     return ingot_refuse(loader->error, INGOT_ERROR_FORMAT, file, "'%s' is in the file twice", entry->name);
   loader->seen[place.index / 8] |= (unsigned char)(1 << place.index % 8);
   ingot_status status = check_fit(loader, entry, place.tensor);
-  return status || entry->dtype != INGOT_DTYPE_I64 ? status : transfer(loader, entry, place.tensor, NULL, false);
+  bool may_overflow = entry->dtype == INGOT_DTYPE_I64 || place.tensor->storage == INGOT_I8 ||
+                      (place.tensor->storage == INGOT_F16 && entry->dtype != INGOT_DTYPE_F16);
+  return status || !may_overflow ? status : transfer(loader, entry, place.tensor, NULL, false);
 }
 
 /* Statistics that the model would not apply are refused like any other surplus, since its units would be wrong. */
@@ -247,6 +263,7 @@ static ingot_status check_missing(const Loader *loader) {
   for (const ingot_section *section = loader->sections; section < loader->sections + loader->count; section++) {
     for (size_t i = 0; i < section->table.count; i++) {
       if (is_supplied(loader, section->table, before, i) || starts_afresh(loader, &section->table.tensors[i])) continue;
+      if (section->table.tensors[i].flags & INGOT_TENSOR_OPTIONAL) continue;
       char name[INGOT_NAME_BYTES];
       ingot_text text = ingot_text_in(name, sizeof name);
       ingot_text_append(&text, section->prefix);
@@ -258,6 +275,25 @@ static ingot_status check_missing(const Loader *loader) {
     before += section->table.count;
   }
   return INGOT_OK;
+}
+
+/* A partial load too gives a tensor what the file has for its source. */
+static bool falls_back(const Loader *loader, ingot_table table, size_t before, size_t index) {
+  const ingot_tensor *tensor = &table.tensors[index];
+  if (!(tensor->flags & INGOT_TENSOR_OPTIONAL) || is_ignored(loader, tensor->name) ||
+      is_supplied(loader, table, before, index))
+    return false;
+  const ingot_tensor *source = tensor->source ? ingot_find_tensor(table, tensor->source) : NULL;
+  return source ? is_supplied(loader, table, before, (size_t)(source - table.tensors)) : !loader->options.partial;
+}
+
+static void fill_missing(const Loader *loader) {
+  size_t before = 0;
+  for (const ingot_section *section = loader->sections; section < loader->sections + loader->count; section++) {
+    for (size_t i = 0; i < section->table.count; i++)
+      if (falls_back(loader, section->table, before, i)) ingot_tensor_fall_back(&section->table.tensors[i], section);
+    before += section->table.count;
+  }
 }
 
 /* The entry is checked again, because another process may have written to the file since the last pass. */
@@ -405,6 +441,7 @@ static ingot_status load(const ingot_source *source, Walk *walk, const ingot_sec
   if (status) return status;
 
   if (walk(&loader, source, load_source)) return INGOT_ERROR_READ;
+  fill_missing(&loader);
   for (int i = 0; i < options->adapter_count; i++) {
     ingot_adapted adapted = ingot_find_adapted(sections->table, &options->adapters[i]);
     if (lacks_adapter(&loader, &adapted)) ingot_adapter_start(&adapted, sections->memory, options->seed);

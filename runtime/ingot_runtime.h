@@ -82,14 +82,16 @@ ingot_pool *ingot_pool_new(int threads);
 void ingot_pool_free(ingot_pool *pool);
 #endif
 
-/* How elements are held in memory. An INGOT_I8 is multiplied by a float for its row, which is its index on the first
- * axis. Those scales lie just before the tensor, in a whole number of INGOT_ALIGNMENT bytes. */
+/* How elements are held in memory. An INGOT_I8 is multiplied by a float for its index on the axis of outputs, which
+ * the flags give. Those scales lie just before the tensor, in a whole number of INGOT_ALIGNMENT bytes. */
 typedef enum { INGOT_F32 = 0, INGOT_I32 = 1, INGOT_BF16 = 2, INGOT_F16 = 3, INGOT_I8 = 4 } ingot_storage;
 
 enum {
   INGOT_TENSOR_PARAMETER = 1, /* a parameter, frozen or not, rather than a buffer: part of the flat copy */
   INGOT_TENSOR_ALIAS = 2,     /* a further name of a tied tensor, which is listed elsewhere at the same offset */
-  INGOT_TENSOR_METADATA = 4   /* floats that a file keeps in its metadata, as a JSON list, and not among its tensors */
+  INGOT_TENSOR_METADATA = 4,  /* floats that a file keeps in its metadata, as a JSON list, and not among its tensors */
+  INGOT_TENSOR_OPTIONAL = 8,  /* a file may lack it: it is then a copy of `source`, or else `initial`, or else zeros */
+  INGOT_TENSOR_SCALE_AXIS = 256 /* times the axis along which an INGOT_I8 has its scales */
 };
 
 /* Where one named tensor lives inside a struct. Index `i` on an axis is `i * stride[axis]` elements away, except on
@@ -105,6 +107,8 @@ typedef struct {
   int panel_axis;
   size_t panel_width; /* 0: no axis is cut into panels */
   size_t panel_stride;
+  const char *source;   /* NULL, or the name in this table of a tensor that it was split from */
+  const float *initial; /* NULL, or row-major */
 } ingot_tensor;
 
 /* The tensors of one struct, sorted by name as strcmp does. */

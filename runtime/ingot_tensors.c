@@ -2,6 +2,7 @@
 #include "ingot_half.h"
 #include "ingot_internal.h"
 
+#include <float.h>
 #include <string.h>
 
 const ingot_tensor *ingot_find_tensor(ingot_table table, const char *name) {
@@ -39,11 +40,13 @@ size_t ingot_tensor_size(const ingot_tensor *tensor) {
 /* Elements that follow one another in row-major order and are evenly spaced in memory. */
 typedef struct {
   size_t start, step, length; /* in elements */
+  const float *scale;
+  size_t scale_step;
 } Run;
 
 /* The longest run, of at most `limit` elements, from row-major index `first`. */
 static Run find_run(const ingot_tensor *tensor, size_t first, size_t limit) {
-  Run run = {0, 1, 1};
+  Run run = {0, 1, 1, NULL, 0};
   bool innermost = true;
   for (int axis = tensor->rank - 1; axis >= 0; axis--) {
     size_t extent = tensor->shape[axis];
@@ -65,32 +68,51 @@ static Run find_run(const ingot_tensor *tensor, size_t first, size_t limit) {
   return run;
 }
 
-static size_t scales_offset(const ingot_tensor *tensor) {
-  return tensor->offset - (4 * tensor->shape[0] + INGOT_ALIGNMENT - 1) / INGOT_ALIGNMENT * INGOT_ALIGNMENT;
+/* The scale of the element at a row-major index is number `index / stride % count`. */
+typedef struct {
+  size_t offset, stride, count;
+} Scales;
+
+static Scales find_scales(const ingot_tensor *tensor) {
+  int axis = (int)(tensor->flags / INGOT_TENSOR_SCALE_AXIS);
+  Scales scales = {0, 1, tensor->shape[axis]};
+  scales.offset = tensor->offset - (4 * scales.count + INGOT_ALIGNMENT - 1) / INGOT_ALIGNMENT * INGOT_ALIGNMENT;
+  while (++axis < tensor->rank)
+    scales.stride *= tensor->shape[axis];
+  return scales;
 }
 
-/* The scale of an element, and in `limit` no more elements than are left with that scale. */
-static float find_scale(const ingot_tensor *tensor, const void *memory, size_t index, size_t *limit) {
-  if (tensor->storage != INGOT_I8) return 1;
-  size_t row_size = ingot_tensor_size(tensor) / tensor->shape[0], left = row_size - index % row_size;
-  if (*limit > left) *limit = left;
-  return ((const float *)(const void *)((const char *)memory + scales_offset(tensor)))[index / row_size];
+/* As find_run, but element `i` of the run also has the scale `scale[i * scale_step]`. */
+static Run find_scaled_run(const ingot_tensor *tensor, const void *memory, size_t first, size_t limit) {
+  if (tensor->storage != INGOT_I8) return find_run(tensor, first, limit);
+  Scales scales = find_scales(tensor);
+  size_t period = scales.stride > 1 ? scales.stride : scales.count, left = period - first % period;
+  Run run = find_run(tensor, first, left < limit ? left : limit);
+  run.scale =
+      (const float *)(const void *)((const char *)memory + scales.offset) + first / scales.stride % scales.count;
+  run.scale_step = scales.stride == 1;
+  return run;
 }
 
 void ingot_tensor_measure_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count,
                                const float *values) {
-  size_t row_size = ingot_tensor_size(tensor) / tensor->shape[0], column = first % row_size;
-  float *scale = (float *)(void *)((char *)memory + scales_offset(tensor)) + first / row_size;
+  Scales scales = find_scales(tensor);
+  float *largest = (float *)(void *)((char *)memory + scales.offset);
+  if (!first) memset(largest, 0, scales.count * sizeof *largest);
+  size_t within = first % scales.stride, output = first / scales.stride % scales.count;
   for (size_t i = 0; i < count; i++) {
     float size = values[i] < 0 ? -values[i] : values[i];
-    if (!column || size > *scale || size != size) *scale = size;
-    if (++column < row_size) continue;
-    *scale++ /= 127;
-    column = 0;
+    if (size > largest[output] || size != size) largest[output] = size;
+    if (++within < scales.stride) continue;
+    within = 0;
+    if (++output == scales.count) output = 0;
   }
+  if (first + count < ingot_tensor_size(tensor)) return;
+  for (size_t i = 0; i < scales.count; i++)
+    largest[i] /= 127;
 }
 
-static void read_run(ingot_storage storage, const void *stored, Run run, float scale, void *values) {
+static void read_run(ingot_storage storage, const void *stored, Run run, void *values) {
   float *floats = values;
   switch (storage) {
   case INGOT_F32:
@@ -108,7 +130,7 @@ static void read_run(ingot_storage storage, const void *stored, Run run, float s
     break;
   case INGOT_I8:
     for (size_t i = 0; i < run.length; i++)
-      floats[i] = scale * (float)((const int8_t *)stored)[run.start + i * run.step];
+      floats[i] = run.scale[i * run.scale_step] * (float)((const int8_t *)stored)[run.start + i * run.step];
     break;
   }
 }
@@ -122,7 +144,7 @@ static int8_t float_to_i8(float value) {
   return (int8_t)whole;
 }
 
-static void write_run(ingot_storage storage, void *stored, Run run, float scale, const void *values) {
+static void write_run(ingot_storage storage, void *stored, Run run, const void *values) {
   const float *floats = values;
   switch (storage) {
   case INGOT_F32:
@@ -139,28 +161,26 @@ static void write_run(ingot_storage storage, void *stored, Run run, float scale,
       ((uint16_t *)stored)[run.start + i * run.step] = ingot_float_to_f16(floats[i]);
     break;
   case INGOT_I8:
-    for (size_t i = 0; i < run.length; i++)
+    for (size_t i = 0; i < run.length; i++) {
+      float scale = run.scale[i * run.scale_step];
       ((int8_t *)stored)[run.start + i * run.step] = float_to_i8(scale > 0 ? floats[i] / scale : 0);
+    }
     break;
   }
 }
 
 void ingot_tensor_read_part(const ingot_tensor *tensor, const void *memory, size_t first, size_t count, void *values) {
   for (size_t done = 0; done < count;) {
-    size_t limit = count - done;
-    float scale = find_scale(tensor, memory, first + done, &limit);
-    Run run = find_run(tensor, first + done, limit);
-    read_run(tensor->storage, (const char *)memory + tensor->offset, run, scale, (char *)values + 4 * done);
+    Run run = find_scaled_run(tensor, memory, first + done, count - done);
+    read_run(tensor->storage, (const char *)memory + tensor->offset, run, (char *)values + 4 * done);
     done += run.length;
   }
 }
 
 void ingot_tensor_write_part(const ingot_tensor *tensor, void *memory, size_t first, size_t count, const void *values) {
   for (size_t done = 0; done < count;) {
-    size_t limit = count - done;
-    float scale = find_scale(tensor, memory, first + done, &limit);
-    Run run = find_run(tensor, first + done, limit);
-    write_run(tensor->storage, (char *)memory + tensor->offset, run, scale, (const char *)values + 4 * done);
+    Run run = find_scaled_run(tensor, memory, first + done, count - done);
+    write_run(tensor->storage, (char *)memory + tensor->offset, run, (const char *)values + 4 * done);
     done += run.length;
   }
 }
@@ -172,6 +192,32 @@ void ingot_tensor_read(const ingot_tensor *tensor, const void *memory, void *val
 void ingot_tensor_write(const ingot_tensor *tensor, void *memory, const void *values) {
   if (tensor->storage == INGOT_I8) ingot_tensor_measure_part(tensor, memory, 0, ingot_tensor_size(tensor), values);
   ingot_tensor_write_part(tensor, memory, 0, ingot_tensor_size(tensor), values);
+}
+
+bool ingot_tensor_can_hold(const ingot_tensor *tensor, size_t count, const float *values) {
+  if (tensor->storage != INGOT_I8 && tensor->storage != INGOT_F16) return true;
+  bool fits = true;
+  for (size_t i = 0; i < count; i++) {
+    float size = values[i] < 0 ? -values[i] : values[i];
+    bool is_infinite = size > FLT_MAX;
+    fits &= tensor->storage == INGOT_I8 ? !is_infinite : is_infinite || !(size >= 65520); /* which rounds to infinity */
+  }
+  return fits;
+}
+
+void ingot_tensor_fall_back(const ingot_tensor *tensor, const ingot_section *section) {
+  const ingot_tensor *source = tensor->source ? ingot_find_tensor(section->table, tensor->source) : NULL;
+  float chunk[INGOT_CHUNK] = {0};
+  for (int measures = tensor->storage == INGOT_I8; measures >= 0; measures--)
+    for (size_t first = 0, total = ingot_tensor_size(tensor); first < total; first += INGOT_CHUNK) {
+      size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
+      if (source) ingot_tensor_read_part(source, section->memory, first, count, chunk);
+      const float *values = tensor->initial ? tensor->initial + first : chunk;
+      if (measures)
+        ingot_tensor_measure_part(tensor, section->memory, first, count, values);
+      else
+        ingot_tensor_write_part(tensor, section->memory, first, count, values);
+    }
 }
 
 /* How many floats of the flat copy are this tensor's. */

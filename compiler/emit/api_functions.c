@@ -8,11 +8,25 @@ static const char *size_list(Context *context, const size_t *sizes, int count) {
   return ingot_format(context, "{%s}", count ? list.bytes : "0");
 }
 
-static const char *flag_names(unsigned flags) {
+static const char *flag_names(Context *context, unsigned flags) {
   static const char *const names[] = {"0", "INGOT_TENSOR_PARAMETER", "INGOT_TENSOR_ALIAS",
                                       "INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS"};
   if (flags & INGOT_TENSOR_METADATA) return "INGOT_TENSOR_METADATA";
-  return names[flags & (INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS)];
+  const char *text = names[flags & (INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS)];
+  if (flags & INGOT_TENSOR_OPTIONAL) text = ingot_format(context, "%s | INGOT_TENSOR_OPTIONAL", text);
+  unsigned axis = flags / INGOT_TENSOR_SCALE_AXIS;
+  return axis ? ingot_format(context, "%s | %u * INGOT_TENSOR_SCALE_AXIS", text, axis) : text;
+}
+
+static void define_initial_values(Api *api, ingot_table table) {
+  for (size_t t = 0; t < table.count; t++) {
+    const ingot_tensor *tensor = &table.tensors[t];
+    if (!tensor->initial) continue;
+    ingot_api_code(api, "static const float initial%zu[] = {", t);
+    for (size_t i = 0; i < ingot_tensor_size(tensor); i++)
+      ingot_line(&api->functions, "%s,", ingot_float_literal(api->context, tensor->initial[i]));
+    ingot_api_code(api, "};");
+  }
 }
 
 /* Defines `ingot_table $_REGION_table(void)`. */
@@ -25,13 +39,15 @@ static void define_table(Api *api, Region region) {
   Context *context = api->context;
   ingot_table table = ingot_program_table(api->unit->program, region);
   ingot_api_begin(api, "ingot_table $_%s_table(void)", ingot_region_name(region));
+  define_initial_values(api, table);
   if (table.count) ingot_api_code(api, "static const ingot_tensor tensors[] = {");
   for (const ingot_tensor *tensor = table.tensors; tensor != NULL && tensor < table.tensors + table.count; tensor++)
-    ingot_line(&api->functions, "{%s, %zu, %s, %s, %d, %s, %s, %d, %zu, %zu},",
+    ingot_line(&api->functions, "{%s, %zu, %s, %s, %d, %s, %s, %d, %zu, %zu, %s, %s},",
                ingot_string_literal(context, tensor->name), tensor->offset, storages[tensor->storage],
-               flag_names(tensor->flags), tensor->rank, size_list(context, tensor->shape, tensor->rank),
+               flag_names(context, tensor->flags), tensor->rank, size_list(context, tensor->shape, tensor->rank),
                size_list(context, tensor->stride, tensor->rank), tensor->panel_axis, tensor->panel_width,
-               tensor->panel_stride);
+               tensor->panel_stride, tensor->source ? ingot_string_literal(context, tensor->source) : "NULL",
+               tensor->initial ? ingot_format(context, "initial%td", tensor - table.tensors) : "NULL");
   if (table.count) ingot_api_code(api, "};");
   ingot_api_code(api, "const ingot_table table = {%s, %zu};", table.count ? "tensors" : "NULL", table.count);
   ingot_api_code(api, "return table;");

@@ -7,6 +7,7 @@
 #include "engine/toolchain.h"
 #include "graph/interpret.h"
 #include "ingot_float_mode.h"
+#include "ingot_internal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -242,8 +243,11 @@ void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_s
     if (!values)
       ingot_fail(context, source ? "out of memory: cannot copy '%s'" : "there are no weights for '%s'", target->name);
     ingot_tensor_read(source, from->memory, values);
+    bool fits = ingot_tensor_can_hold(target, ingot_tensor_size(source), values);
     ingot_tensor_write(target, to->memory, values);
     free(values);
+    if (!fits)
+      ingot_fail(context, "'%s' holds a number too large for this weight type; bf16 has the range", target->name);
   }
 }
 

@@ -52,9 +52,13 @@ typedef struct Variable {
   bool metadata;               /* files keep it in their metadata, not among their tensors */
   ingot_storage storage;       /* a float variable may be held in 16 bits, and is then rounded when written */
   const struct Variable *like; /* a variable of the same shape whose layout this one should share, or NULL */
-  struct Variable *scales;     /* of INGOT_I8 storage: a factor for each index of the first axis */
-  bool is_scales;              /* a part of another variable, and in no table */
-  const void *contents;        /* NULL, or first elements from a file, row-major, which ENTRY_INIT leaves alone */
+  struct Variable *scales;     /* of INGOT_I8 storage: a factor for each index along `scale_axis` */
+  int scale_axis;
+  bool is_scales;       /* a part of another variable, and in no table */
+  const void *contents; /* NULL, or first elements from a file, row-major, which ENTRY_INIT leaves alone */
+  bool optional;        /* a file may lack it, and then stands for `source` or else `contents` */
+  bool optional_state;  /* the same for the variables that are like it, with zeros for `contents` */
+  const char *source;   /* NULL, or the name of the variable that it was split from */
   Node *node;
   int id; /* its index in the graph's list */
 } Variable;
@@ -113,8 +117,8 @@ typedef struct GradientRule {
 
 Graph *ingot_graph_new(Context *context);
 
-/* Holds every parameter of rank 2 or more in a smaller type. Then no trace that trains may be compiled, nor with
- * INGOT_I8 one that initialises. */
+/* Holds the matrices, kernels and tables of the traces so far in a smaller type. Then no trace that trains may be
+ * compiled, nor with INGOT_I8 one that initialises. */
 void ingot_narrow_weights(Graph *graph, ingot_storage storage);
 
 /* Shapes. */

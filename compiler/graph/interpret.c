@@ -2,6 +2,7 @@
 #include "graph/interpret.h"
 
 #include "graph/interpret_ops.h"
+#include "graph/rows.h"
 #include "ingot_half.h"
 
 #include <stdlib.h>
@@ -69,6 +70,13 @@ static const void *port_of(Interpreter *interpreter, const Node *input) {
   ingot_fail(&interpreter->scratch, "the entry point uses an input that is not one of its own");
 }
 
+static void scale(const Variable *variable, const float *scales, double *values) {
+  const Shape *shape = &variable->node->shape;
+  int64_t stride = ingot_axis_stride(shape, variable->scale_axis);
+  for (int64_t i = 0, size = ingot_shape_size(shape); i < size; i++)
+    values[i] *= scales[i / stride % shape->extent[variable->scale_axis]];
+}
+
 static void evaluate(Interpreter *interpreter, const Node *node) {
   double *result = renew(interpreter, node, &interpreter->values[node->id]);
   if (node->op == OP_INPUT) {
@@ -76,8 +84,7 @@ static void evaluate(Interpreter *interpreter, const Node *node) {
   } else if (node->op == OP_VARIABLE) {
     const Variable *variable = node->attributes.data;
     load(interpreter->variables[variable->id], storage_of(node, variable), ingot_size(node), result);
-    for (int64_t i = 0, size = ingot_size(node); variable->scales && i < size; i++)
-      result[i] *= ((const float *)interpreter->variables[variable->scales->id])[i / (size / node->shape.extent[0])];
+    if (variable->scales) scale(variable, interpreter->variables[variable->scales->id], result);
   } else if (!ingot_interpret_node(node, interpreter->values, result)) {
     interpreter->status = INGOT_ERROR_INDEX;
   }

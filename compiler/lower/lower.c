@@ -1,6 +1,7 @@
 /* The pipeline from traces to a program, and where variables go. */
 #include "lower/builder.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,7 +106,8 @@ static ingot_tensor describe(const Variable *variable, const Slot *slot) {
                          .offset = (size_t)slot->offset,
                          .storage = variable->storage,
                          .flags = (variable->parameter ? INGOT_TENSOR_PARAMETER : 0) |
-                                  (variable->metadata ? INGOT_TENSOR_METADATA : 0),
+                                  (variable->metadata ? INGOT_TENSOR_METADATA : 0) |
+                                  (variable->scales ? (unsigned)variable->scale_axis * INGOT_TENSOR_SCALE_AXIS : 0),
                          .rank = variable->node->shape.rank,
                          .panel_axis = layout->panel_axis,
                          .panel_width = (size_t)layout->panel_width,
@@ -115,6 +117,18 @@ static ingot_tensor describe(const Variable *variable, const Slot *slot) {
     tensor.stride[i] = (size_t)layout->stride[i];
   }
   return tensor;
+}
+
+/* The name of an optimizer's state ends in that of its parameter. */
+static void describe_fallback(Context *context, const Variable *variable, ingot_tensor *tensor) {
+  const Variable *owner = variable->like ? variable->like : variable;
+  if (!(variable->like ? owner->optional_state : owner->optional)) return;
+  tensor->flags |= INGOT_TENSOR_OPTIONAL;
+  int prefix = (int)(strlen(variable->name) - strlen(owner->name));
+  if (owner->source) tensor->source = ingot_format(context, "%.*s%s", prefix, variable->name, owner->source);
+  const float *values = owner->source ? NULL : variable->contents;
+  for (int64_t i = 0; values && i < ingot_size(variable->node); i++)
+    if (values[i] != 0 || signbit(values[i])) tensor->initial = values;
 }
 
 static int by_name(const void *a, const void *b) {
@@ -128,6 +142,7 @@ ingot_table ingot_program_table(const Program *program, Region region) {
     const Variable *variable = program->graph->variables.items[id];
     if (variable->region != region || variable->is_scales) continue;
     ingot_tensor tensor = describe(variable, &program->slots[id]);
+    describe_fallback(context, variable, &tensor);
     PUSH(context, tensors, tensor);
     tensor.flags |= INGOT_TENSOR_ALIAS;
     for (int i = 0; i < variable->aliases.count; i++) {

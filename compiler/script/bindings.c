@@ -177,6 +177,11 @@ static int core_variable(lua_State *lua) {
   variable->parameter = lua_toboolean(lua, -1);
   lua_getfield(lua, 4, "metadata");
   variable->metadata = lua_toboolean(lua, -1);
+  lua_getfield(lua, 4, "optional");
+  variable->optional = lua_toboolean(lua, -1);
+  lua_getfield(lua, 4, "optional_state");
+  variable->optional_state = lua_toboolean(lua, -1);
+  if (lua_getfield(lua, 4, "source") == LUA_TSTRING) variable->source = ingot_lua_keep(lua, -1);
   if (lua_getfield(lua, 4, "like") != LUA_TNIL) {
     const Node *like = ingot_lua_tensor(lua, -1);
     if (like->op != OP_VARIABLE || !ingot_shape_equal(&like->shape, &request.call.shape))

@@ -1606,12 +1606,12 @@ static const ingot_metadata spiral_metadata[] = {
 
 ingot_table spiral_params_table(void) {
   static const ingot_tensor tensors[] = {
-    {"0.bias", 256, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0},
-    {"0.weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {32, 2}, {1, 16}, 0, 16, 32},
-    {"2.bias", 4480, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0},
-    {"2.weight", 384, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {32, 32}, {1, 16}, 0, 16, 512},
-    {"4.bias", 4992, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {3}, {1}, 0, 0, 0},
-    {"4.weight", 4608, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {3, 32}, {16, 1}, 1, 16, 48},
+    {"0.bias", 256, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"0.weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
+    {"2.bias", 4480, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"2.weight", 384, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
+    {"4.bias", 4992, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
+    {"4.weight", 4608, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
   };
   const ingot_table table = {tensors, 6};
   return table;
@@ -1734,13 +1734,13 @@ float *spiral_flat_gradients(spiral_gradients *gradients) {
 
 ingot_table spiral_gradients_table(void) {
   static const ingot_tensor tensors[] = {
-    {"denominator", 0, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0},
-    {"gradient.0.bias", 64, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0},
-    {"gradient.0.weight", 192, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32},
-    {"gradient.2.bias", 448, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0},
-    {"gradient.2.weight", 576, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512},
-    {"gradient.4.bias", 4672, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0},
-    {"gradient.4.weight", 4736, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48},
+    {"denominator", 0, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"gradient.0.bias", 64, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.0.weight", 192, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
+    {"gradient.2.bias", 448, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.2.weight", 576, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
+    {"gradient.4.bias", 4672, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.4.weight", 4736, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
   };
   const ingot_table table = {tensors, 7};
   return table;
@@ -1748,22 +1748,22 @@ ingot_table spiral_gradients_table(void) {
 
 ingot_table spiral_optimizer_table(void) {
   static const ingot_tensor tensors[] = {
-    {"exp_avg.0.bias", 256, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0},
-    {"exp_avg.0.weight", 512, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32},
-    {"exp_avg.2.bias", 1024, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0},
-    {"exp_avg.2.weight", 1280, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512},
-    {"exp_avg.4.bias", 9472, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0},
-    {"exp_avg.4.weight", 9600, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48},
-    {"exp_avg_sq.0.bias", 384, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0},
-    {"exp_avg_sq.0.weight", 768, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32},
-    {"exp_avg_sq.2.bias", 1152, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0},
-    {"exp_avg_sq.2.weight", 5376, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512},
-    {"exp_avg_sq.4.bias", 9536, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0},
-    {"exp_avg_sq.4.weight", 9984, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48},
-    {"forward_calls", 128, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0},
-    {"learning_rate", 192, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0},
-    {"seed", 0, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0},
-    {"step", 64, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0},
+    {"exp_avg.0.bias", 256, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg.0.weight", 512, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
+    {"exp_avg.2.bias", 1024, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg.2.weight", 1280, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
+    {"exp_avg.4.bias", 9472, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg.4.weight", 9600, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
+    {"exp_avg_sq.0.bias", 384, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg_sq.0.weight", 768, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
+    {"exp_avg_sq.2.bias", 1152, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg_sq.2.weight", 5376, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
+    {"exp_avg_sq.4.bias", 9536, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg_sq.4.weight", 9984, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
+    {"forward_calls", 128, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"learning_rate", 192, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"seed", 0, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"step", 64, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
   };
   const ingot_table table = {tensors, 16};
   return table;

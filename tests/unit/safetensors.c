@@ -21,10 +21,10 @@ typedef struct {
 } Params;
 
 static const ingot_tensor tensors[] = {
-    {"bias", offsetof(Params, bias), INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {2}, {1}, 0, 0, 0},
-    {"count", offsetof(Params, count), INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0},
-    {"tied", 0, INGOT_F32, INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS, 2, {2, 3}, {1, 2}, 0, 0, 0},
-    {"weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {2, 3}, {1, 2}, 0, 0, 0},
+    {"bias", offsetof(Params, bias), INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {2}, {1}, 0, 0, 0, NULL, NULL},
+    {"count", offsetof(Params, count), INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"tied", 0, INGOT_F32, INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS, 2, {2, 3}, {1, 2}, 0, 0, 0, NULL, NULL},
+    {"weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {2, 3}, {1, 2}, 0, 0, 0, NULL, NULL},
 };
 static const Params example = {{1, 4, 2, 5, 3, 6}, {7, 8}, -9};
 static const ingot_load_options partial = {.partial = 1};
@@ -118,8 +118,8 @@ static void a_tensor_of_many_chunks_comes_back_in_another_layout(void **state) {
   static float plain[101 * 97], panels[112 * 97], back[101 * 97];
   for (int i = 0; i < 101 * 97; i++)
     plain[i] = (float)i;
-  const ingot_tensor from = {"w", 0, INGOT_F32, 0, 2, {101, 97}, {97, 1}, 0, 0, 0};
-  const ingot_tensor to = {"w", 0, INGOT_F32, 0, 2, {101, 97}, {1, 16}, 0, 16, 1552};
+  const ingot_tensor from = {"w", 0, INGOT_F32, 0, 2, {101, 97}, {97, 1}, 0, 0, 0, NULL, NULL};
+  const ingot_tensor to = {"w", 0, INGOT_F32, 0, 2, {101, 97}, {1, 16}, 0, 16, 1552, NULL, NULL};
   assert_int_equal(ingot_save_file("file", &(ingot_section){{&from, 1}, plain, ""}, 1, NULL, 0, NULL), INGOT_OK);
   assert_int_equal(ingot_load_file("file", &(ingot_section){{&to, 1}, panels, ""}, 1, NULL, NULL), INGOT_OK);
   ingot_tensor_read(&to, panels, back);
@@ -134,8 +134,8 @@ static void int8_rows_that_cross_chunks_are_scaled_as_wholes(void **state) {
   for (int row = 0; row < ROWS; row++)
     for (int column = 0; column < COLUMNS; column++)
       plain[row * COLUMNS + column] = (float)((column ? column % 50 : 127) << row);
-  const ingot_tensor from = {"w", 0, INGOT_F32, 0, 2, {ROWS, COLUMNS}, {COLUMNS, 1}, 0, 0, 0};
-  const ingot_tensor to = {"w", 64, INGOT_I8, 0, 2, {ROWS, COLUMNS}, {COLUMNS, 1}, 0, 0, 0};
+  const ingot_tensor from = {"w", 0, INGOT_F32, 0, 2, {ROWS, COLUMNS}, {COLUMNS, 1}, 0, 0, 0, NULL, NULL};
+  const ingot_tensor to = {"w", 64, INGOT_I8, 0, 2, {ROWS, COLUMNS}, {COLUMNS, 1}, 0, 0, 0, NULL, NULL};
   assert_int_equal(ingot_save_file("file", &(ingot_section){{&from, 1}, plain, ""}, 1, NULL, 0, NULL), INGOT_OK);
   assert_int_equal(ingot_load_file("file", &(ingot_section){{&to, 1}, memory, ""}, 1, NULL, NULL), INGOT_OK);
   ingot_tensor_read(&to, memory, back);

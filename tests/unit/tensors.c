@@ -26,8 +26,8 @@ static const ingot_tensor layouts[] = {
     {.name = "transposed", .rank = 2, .shape = {5, 7}, .stride = {1, 5}},
     {.name = "unit axes", .rank = 4, .shape = {1, 6, 1, 1}, .stride = {9, 2, 9, 9}},
     {.name = "row panels", .rank = 2, .shape = {10, 3}, .stride = {1, 4}, .panel_width = 4, .panel_stride = 12},
-    {"column panels", 64, INGOT_F32, 0, 2, {3, 10}, {4, 1}, 1, 4, 12},
-    {"channels last", 0, INGOT_F32, 0, 4, {5, 2, 3, 3}, {1, 4, 24, 8}, 0, 4, 72},
+    {"column panels", 64, INGOT_F32, 0, 2, {3, 10}, {4, 1}, 1, 4, 12, NULL, NULL},
+    {"channels last", 0, INGOT_F32, 0, 4, {5, 2, 3, 3}, {1, 4, 24, 8}, 0, 4, 72, NULL, NULL},
 };
 
 static void every_layout_is_written_and_read_as_defined(void **state) {
@@ -79,10 +79,10 @@ static void int8_has_a_scale_for_each_row_and_rounds_to_nearest_even(void **stat
 }
 
 static const ingot_tensor model[] = {
-    {"a.bias", 24, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {2}, {1}, 0, 0, 0},
-    {"a.running_mean", 16, INGOT_F32, 0, 1, {2}, {1}, 0, 0, 0},
-    {"a.weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {2, 2}, {1, 2}, 0, 0, 0},
-    {"b.weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS, 2, {2, 2}, {1, 2}, 0, 0, 0},
+    {"a.bias", 24, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {2}, {1}, 0, 0, 0, NULL, NULL},
+    {"a.running_mean", 16, INGOT_F32, 0, 1, {2}, {1}, 0, 0, 0, NULL, NULL},
+    {"a.weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {2, 2}, {1, 2}, 0, 0, 0, NULL, NULL},
+    {"b.weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS, 2, {2, 2}, {1, 2}, 0, 0, 0, NULL, NULL},
 };
 
 static void the_flat_copy_has_each_parameter_once_and_no_buffer(void **state) {

@@ -124,6 +124,7 @@ function Trainer:gradients(value)
   local found, trained, gradients = core.gradients(value, nil, stored), {}, {}
   for index, parameter in ipairs(parameters) do
     if found[index] or self.trained then
+      check.that(not parameter.question, "%s", parameter.question)
       trained[#trained + 1] = parameter
       gradients[#trained] = found[index] or core.constant("float", parameter:sizes(), 0)
     end
@@ -216,12 +217,13 @@ end
 
 ---As torch.nn.utils.clip_grad_norm_.
 ---@param gradients Tensor[]
+---@param parameters Parameter[]
 ---@param limit number
 ---@return Tensor[]
-local function clip(gradients, limit)
+local function clip(gradients, parameters, limit)
   local total, clipped = operand.to(0.0), {}
-  for _, gradient in ipairs(gradients) do
-    total = total + gradient:square():sum()
+  for index, gradient in ipairs(gradients) do
+    total = total + gradient:square():sum() * parameters[index].norm_weight
   end
   local scale = (limit / (total:sqrt() + 1e-6)):minimum(1)
   for index, gradient in ipairs(gradients) do
@@ -250,7 +252,7 @@ function Trainer:optimize(gradients)
   local model, updates, lr = self.model, {}, self.learning_rate
   local _ <close> = scope.set("path", "optimizer")
   if model.clip_grad_norm then
-    gradients = clip(gradients, model.clip_grad_norm)
+    gradients = clip(gradients, self.trained, model.clip_grad_norm)
   end
   if model.schedule then
     lr = operand.to(model.schedule(lr, self.count:float()), "float")

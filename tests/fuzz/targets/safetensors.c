@@ -8,16 +8,16 @@
 enum { WEIGHT_BYTES = 576, TRAINER_BYTES = 16, DATA_LIMIT = 1 << 12 };
 
 static const ingot_tensor weights[] = {
-    {"a", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {3, 2}, {1, 2}, 0, 2, 4},
-    {"b", 64, INGOT_BF16, INGOT_TENSOR_PARAMETER, 1, {2}, {1}, 0, 0, 0},
-    {"c", 128, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0},
-    {"down", 192, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {1, 2}, {2, 1}, 0, 0, 0},
-    {"net.h", 256, INGOT_F16, INGOT_TENSOR_PARAMETER, 1, {2}, {1}, 0, 0, 0},
-    {"q", 384, INGOT_I8, INGOT_TENSOR_PARAMETER, 2, {2, 2}, {1, 2}, 0, 0, 0},
-    {"standardize.input.mean", 448, INGOT_F32, INGOT_TENSOR_METADATA, 1, {2}, {1}, 0, 0, 0},
-    {"tied", 64, INGOT_BF16, INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS, 1, {2}, {1}, 0, 0, 0},
-    {"up", 564, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {3, 1}, {1, 1}, 0, 0, 0}};
-static const ingot_tensor trainer[] = {{"step", 12, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0}};
+    {"a", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {3, 2}, {1, 2}, 0, 2, 4, NULL, NULL},
+    {"b", 64, INGOT_BF16, INGOT_TENSOR_PARAMETER, 1, {2}, {1}, 0, 0, 0, NULL, NULL},
+    {"c", 128, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"down", 192, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {1, 2}, {2, 1}, 0, 0, 0, NULL, NULL},
+    {"net.h", 256, INGOT_F16, INGOT_TENSOR_PARAMETER, 1, {2}, {1}, 0, 0, 0, NULL, NULL},
+    {"q", 384, INGOT_I8, INGOT_TENSOR_PARAMETER, 2, {2, 2}, {1, 2}, 0, 0, 0, NULL, NULL},
+    {"standardize.input.mean", 448, INGOT_F32, INGOT_TENSOR_METADATA, 1, {2}, {1}, 0, 0, 0, NULL, NULL},
+    {"tied", 64, INGOT_BF16, INGOT_TENSOR_PARAMETER | INGOT_TENSOR_ALIAS, 1, {2}, {1}, 0, 0, 0, NULL, NULL},
+    {"up", 564, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {3, 1}, {1, 1}, 0, 0, 0, NULL, NULL}};
+static const ingot_tensor trainer[] = {{"step", 12, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL}};
 
 static const ingot_load_options lenient = {.partial = 1};
 static const ingot_load_options tuned = {.ignore = (const char *const[]){"*.x*y", "q"},
