@@ -66,18 +66,17 @@ static NameList usual_header(Job *job) {
   return names;
 }
 
-Table *ingot_open_table(Job *job, const Array *file) {
+Table *ingot_open_table(Job *job, const Array *file, const Field *field) {
   const Options *given = &job->options;
   TableOptions options = {.encoding = given->encoding,
                           .delimiter = chosen_delimiter(job),
                           .header = given->header == NOT_GIVEN ? HEADER_UNKNOWN : given->header,
-                          .expected = expected_names(job)};
+                          .expected = expected_names(job),
+                          .known = *field->columns,
+                          .known_from_header = job->description->header->count > 0,
+                          .usual = usual_header(job)};
   if (given->decimal) options.decimal = strcmp(given->decimal, "comma") != 0 ? '.' : ',';
-  Table *table = ingot_table_open(job->context, file, &options);
-  NameList header = usual_header(job);
-  for (int i = 0; !table->header && table->width == header.count && i < table->width; i++)
-    table->names[i] = header.items[i];
-  return table;
+  return ingot_table_open(job->context, file, &options);
 }
 
 static bool has_names(const Table *table) {
@@ -112,15 +111,15 @@ static ColumnList chosen_columns(Job *job, const Table *table, const char *chose
   else
     split_names(job->context, chosen, &names);
   ColumnList columns = find_columns(job, table, names);
-  int shared = 0;
-  for (int i = 0; columns.count == field->columns->count && i < columns.count; i++) {
+  if (columns.count != field->columns->count) return columns;
+  bool *is_chosen = NEW(job->context, bool, table->width);
+  for (int i = 0; i < columns.count; i++)
+    is_chosen[columns.items[i]] = true;
+  for (int i = 0; i < columns.count; i++) {
     int column = ingot_table_find(table, field->columns->items[i]);
-    bool found = false;
-    for (int j = 0; !found && j < columns.count; j++)
-      found = columns.items[j] == column;
-    shared += found;
+    if (column < 0 || !is_chosen[column]) return columns;
   }
-  return shared == columns.count ? find_columns(job, table, *field->columns) : columns;
+  return find_columns(job, table, *field->columns);
 }
 
 static ColumnList columns_left(const Matching *matching, const Table *table) {
@@ -173,7 +172,8 @@ static void check_count(const Matching *matching, int port) {
 }
 
 static bool are_other_columns(const Table *table, ColumnList columns, const Field *field) {
-  for (int i = 0; has_names(table) && i < field->columns->count && i < columns.count; i++)
+  if (!has_names(table)) return false;
+  for (int i = 0; i < field->columns->count && i < columns.count; i++)
     if (ingot_table_find(table, field->columns->items[i]) != columns.items[i]) return true;
   return false;
 }
@@ -206,13 +206,12 @@ static Array read_columns(Job *job, Table *table, ColumnList columns, const Fiel
 }
 
 /* Rows of different files would no longer be each other's if some were left out. */
-static void require_columns(const Matching *matching) {
+static void drop_missing(const Matching *matching) {
   Table *table = matching->ports[0].table;
   for (int port = 0; port < matching->count; port++) {
     if (!table || matching->ports[port].table != table)
       ingot_job_misuse(matching->job, "--drop-missing needs the inputs and the targets in one table");
-    for (int i = 0; i < matching->columns[port].count; i++)
-      PUSH(table->context, table->required, matching->columns[port].items[i]);
+    table->drops_missing = true;
   }
 }
 
@@ -237,7 +236,7 @@ void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset) {
     if (!matching.columns[port].count) take_the_rest(&matching, port);
     check_count(&matching, port);
   }
-  if (job->options.drop_missing) require_columns(&matching);
+  if (job->options.drop_missing) drop_missing(&matching);
   for (int port = 0; port < count; port++) {
     const Field *field = ingot_port_field(description, port);
     Table *table = ports[port].table;
@@ -245,8 +244,12 @@ void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset) {
     if (dataset->trains && are_other_columns(table, matching.columns[port], field))
       ingot_disinherit(job, port, names_of(job->context, table, matching.columns[port]));
     keep_names(job, table, matching.columns[port], field);
-    dataset->arrays[port] = read_columns(job, table, matching.columns[port], field, dataset->trains);
+    ingot_table_use(table, matching.columns[port], field);
   }
+  for (int port = 0; port < count; port++)
+    if (ports[port].table)
+      dataset->arrays[port] = read_columns(job, ports[port].table, matching.columns[port],
+                                           ingot_port_field(description, port), dataset->trains);
   const Table *first = ports[0].table;
   if (first && first->dropped)
     fprintf(stderr, "%s: left out %" PRId64 " of %" PRId64 " rows for a missing value\n", first->text.name,

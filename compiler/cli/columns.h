@@ -10,8 +10,9 @@ typedef struct {
   const char *chosen; /* the columns that --target or FILE:COLUMNS names, or NULL */
 } TablePort;
 
-/* With the command's options, and looking out for the names that it and the model know. */
-Table *ingot_open_table(Job *job, const Array *file);
+/* With the command's options, and looking out for the names that it and the model know. `field` is the first that the
+ * table serves. */
+Table *ingot_open_table(Job *job, const Array *file, const Field *field);
 
 /* Fills in the array of each port that has a table. */
 void ingot_read_tables(Job *job, const TablePort *ports, Dataset *dataset);

@@ -3,6 +3,7 @@
 
 #include "cli/ports.h"
 #include "cli/sources.h"
+#include "cli/tokens.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -110,6 +111,7 @@ Dataset ingot_dataset_open(Job *job, EntryKind kind, int64_t batch_limit) {
   Dataset dataset = {.count = description->inputs.count + (with_targets ? description->targets.count : 0)};
   dataset.trains = with_targets && kind != ENTRY_EVALUATE;
   dataset.arrays = NEW(job->context, Array, dataset.count);
+  dataset.is_text = NEW(job->context, bool, dataset.count);
   if (description->has_data && !job->options.inputs.count && !job->options.targets.count)
     take_script_data(job, &dataset);
   else
@@ -122,6 +124,7 @@ Dataset ingot_dataset_open(Job *job, EntryKind kind, int64_t batch_limit) {
   plan_batches(job, &dataset, kind, batch_limit);
   dataset.batch = NEW(job->context, void *, dataset.count);
   for (int i = 0; i < dataset.count; i++) {
+    if (dataset.is_text[i]) ingot_check_vocabulary(job, dataset.traces[0], i, dataset.arrays[i].name);
     check_indices(job, &dataset, i);
     dataset.batch[i] = ingot_job_values(job, dataset.batch_rows * ingot_shape_size(&dataset.arrays[i].row));
   }

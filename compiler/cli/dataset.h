@@ -15,6 +15,7 @@ typedef struct {
   const Trace *traces[2];          /* for those, and for the short one or NULL */
   bool trains;                     /* so a model with no names for its classes may take them from the files */
   const char *const *row_names;    /* the file of each row, where the input is a folder; else NULL */
+  bool *is_text;                   /* by port: an input that holds the tokens of a text */
   bool is_one_image;
   bool is_sequence;      /* the rows are consecutive windows of a sound or a text */
   Sound sound;           /* of the first WAV file; its rate is 0 if there is none */

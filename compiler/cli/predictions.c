@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/probabilities.h"
 #include "cli/scores.h"
 #include "data/formats.h"
 #include "data/number.h"
@@ -24,6 +25,7 @@ typedef struct {
   Output *file;
   const NameList *columns, *classes; /* of its target, or NULL */
   int64_t top;                       /* how many classes to print, instead of the numbers */
+  ScoreKind kind;
   bool *shown;
   SoundLayout layout;
   int64_t frames_left;
@@ -176,7 +178,6 @@ static void write_sound(Job *job, Sink *sink, const float *values, int64_t rows)
 
 /* Standard output. */
 
-/* The probabilities are the softmax of the scores. */
 static void append_top(Text *text, const Sink *sink, const float *scores, int64_t classes, char separator) {
   double largest = scores[ingot_best_class(scores, classes)], total = 0;
   for (int64_t i = 0; i < classes; i++) {
@@ -193,7 +194,10 @@ static void append_top(Text *text, const Sink *sink, const float *scores, int64_
       ingot_append_printable(text, sink->classes->items[best]);
     else
       ingot_append(text, "%" PRId64, best);
-    ingot_append(text, "\t%.4f", exp(scores[best] - largest) / total);
+    double probability = scores[best];
+    if (sink->kind == SCORES_LOG_PROBABILITIES) probability = exp(probability);
+    if (sink->kind == SCORES_LOGITS) probability = exp(probability - largest) / total;
+    ingot_append(text, "\t%.4f", probability);
   }
 }
 
@@ -234,7 +238,10 @@ static void find_names(Predictions *predictions, int index) {
   }
   if (top == NOT_GIVEN) top = classifies && predictions->dataset->is_one_image ? IMAGE_CLASSES : sink->classes != NULL;
   if (classifies || (classifier.output < 0 && sink->field->type == TYPE_FLOAT)) sink->top = ingot_min(top, width);
-  if (sink->top) sink->shown = NEW(predictions->job->context, bool, width);
+  if (!sink->top) return;
+  sink->shown = NEW(predictions->job->context, bool, width);
+  sink->kind = ingot_score_kind(ingot_script_graph(predictions->job->script),
+                                predictions->dataset->traces[0]->outputs.items[index].node);
 }
 
 void ingot_predictions_start(Predictions *predictions, const Dataset *dataset) {

@@ -1,7 +1,5 @@
 /* `ingot run`: predictions, a batch at a time, or for sound through the model's stream. */
-#include "cli/output.h"
 #include "cli/predictions.h"
-#include "cli/weights.h"
 #include "engine/stream.h"
 
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "cli/sources.h"
 
 #include "cli/columns.h"
+#include "cli/plain_text.h"
 #include "cli/ports.h"
 #include "cli/recordings.h"
 #include "cli/tokens.h"
@@ -12,7 +13,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 typedef enum {
@@ -57,16 +57,9 @@ static bool exists(const char *path) {
   return !stat(path, &status);
 }
 
-static bool is_named_as_table(const char *path) {
-  static const char *const endings[] = {".csv", ".tsv", ".csv.gz", ".tsv.gz"};
-  for (int i = 0; i < COUNT_OF(endings); i++)
-    if (strlen(path) >= strlen(endings[i]) && !strcasecmp(path + strlen(path) - strlen(endings[i]), endings[i]))
-      return true;
-  return false;
-}
-
-/* Plain text and tables look alike, so the model and the name tell them apart. */
-static Format find_format(const Job *job, const Source *source, int port) {
+/* `has_parts` says that the command line takes several fields or named parts from the file, which a text cannot give.
+ */
+static Format find_format(Job *job, const Source *source, int port, bool has_parts) {
   const Array *file = &source->file;
   const Field *field = ingot_port_field(job->description, port);
   if (ingot_is_npy(file->bytes, (size_t)file->rows) || ingot_is_idx(file->bytes, (size_t)file->rows))
@@ -74,11 +67,11 @@ static Format find_format(const Job *job, const Source *source, int port) {
   if (ingot_is_archive(file)) return FORMAT_ARCHIVE;
   if (ingot_is_image(file)) return FORMAT_IMAGE;
   if (ingot_is_sound(file)) return FORMAT_SOUND;
-  bool takes_tokens = port < job->description->inputs.count && field->type == TYPE_INT && !field->columns->count;
-  return takes_tokens && !job->options.columns.count && !is_named_as_table(source->path) ? FORMAT_TEXT : FORMAT_TABLE;
+  bool takes_tokens = port < job->description->inputs.count && field->type == TYPE_INT && !has_parts;
+  return takes_tokens && ingot_is_plain_text(job, file, field) ? FORMAT_TEXT : FORMAT_TABLE;
 }
 
-static Source *open_source(Reading *reading, const char *path, int port) {
+static Source *open_source(Reading *reading, const char *path, int port, bool has_parts) {
   Job *job = reading->job;
   for (int i = 0; i < port; i++)
     if (!strcmp(reading->choices[i].source->path, path)) return reading->choices[i].source;
@@ -97,11 +90,12 @@ static Source *open_source(Reading *reading, const char *path, int port) {
   ingot_job_defer(job, close_array, &source->file);
   ingot_job_require(job, ingot_bytes_open(&source->file, path, &job->error));
   if (!source->file.rows) ingot_fail(job->context, "%s: the file is empty", path);
-  source->format = find_format(job, source, port);
+  source->format = find_format(job, source, port, has_parts);
   Array bytes = source->file;
   if (source->format == FORMAT_ARRAY) ingot_job_require(job, ingot_array_adopt(&source->file, &bytes, &job->error));
   if (source->format == FORMAT_ARCHIVE) source->members = ingot_archive_names(job->context, &source->file);
-  if (source->format == FORMAT_TABLE) source->table = ingot_open_table(job, &source->file);
+  if (source->format == FORMAT_TABLE)
+    source->table = ingot_open_table(job, &source->file, ingot_port_field(job->description, port));
   return source;
 }
 
@@ -109,8 +103,8 @@ static Source *open_source(Reading *reading, const char *path, int port) {
 static Choice choose_file(Reading *reading, const char *value, int port) {
   const char *colon = strrchr(value, ':');
   const char *path = colon ? ingot_format(reading->job->context, "%.*s", (int)(colon - value), value) : value;
-  if (exists(value) || !exists(path)) return (Choice){open_source(reading, value, port), NULL};
-  Choice choice = {open_source(reading, path, port), colon + 1};
+  if (exists(value) || !exists(path)) return (Choice){open_source(reading, value, port, false), NULL};
+  Choice choice = {open_source(reading, path, port, true), colon + 1};
   if (choice.source->format != FORMAT_ARCHIVE && choice.source->format != FORMAT_TABLE)
     ingot_fail(reading->job->context, "%s: it has no named parts, so it cannot give '%s'", path, choice.part);
   return choice;
@@ -133,7 +127,7 @@ static void choose_inputs(Reading *reading) {
   const FieldList *fields = &job->description->inputs;
   const TextList *values = &job->options.inputs;
   if (fields->count > 1 && values->count == 1 && exists(values->items[0])) {
-    Source *source = open_source(reading, values->items[0], 0);
+    Source *source = open_source(reading, values->items[0], 0, true);
     for (int i = 0; i < fields->count; i++)
       reading->choices[i].source = source;
     if (source->format == FORMAT_TABLE || source->format == FORMAT_ARCHIVE) return;
@@ -234,6 +228,7 @@ static void read_text(Reading *reading, int port) {
   if (shifts && ingot_shape_size(target) != ingot_shape_size(&field->row))
     ingot_fail(job->context, "%s: a text gives the next token for each of the input's %s, but the target is %s",
                source->path, ingot_shape_text(job->context, &field->row), ingot_shape_text(job->context, target));
+  dataset->is_text[port] = true;
   ingot_text_windows(job, &source->file, field, &dataset->arrays[port], shifts ? &dataset->arrays[last] : NULL);
 }
 

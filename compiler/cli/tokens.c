@@ -2,19 +2,27 @@
 #include "cli/tokens.h"
 
 #include "base/headroom.h"
+#include "cli/ports.h"
 #include "cli/published.h"
+#include "data/records.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 static void close_tokenizer(void *job) {
   ingot_tokenizer_close(((Job *)job)->tokenizer);
 }
 
+bool ingot_asks_for_bytes(const Job *job) {
+  return job->options.tokenizer && !strcmp(job->options.tokenizer, "bytes");
+}
+
 /* A script with no use for the configuration has none for the tokenizer that happens to lie beside it. */
 Tokenizer *ingot_job_tokenizer(Job *job) {
+  if (ingot_asks_for_bytes(job)) return NULL;
   const char *path = job->options.tokenizer;
   if (!path && job->description->has_config) path = ingot_job_beside(job, job->options.config, "tokenizer.json");
   if (job->tokenizer || !path) return job->tokenizer;
@@ -74,17 +82,33 @@ TokenList ingot_job_end_tokens(Job *job) {
   return ends;
 }
 
-static bool expects_tokenizer(const Description *description) {
-  return description->has_config || (description->targets.count == 1 && description->targets.items[0].classes > 256);
+/* The ids that the input takes, or those that a target of next tokens has. */
+static int64_t vocabulary_size(Job *job, const Trace *trace, int port) {
+  const FieldList *targets = &job->description->targets;
+  int64_t size = ingot_port_range(job, trace, port).limit;
+  const Shape *row = &ingot_port_field(job->description, port)->row;
+  bool predicts_tokens = targets->count == 1 && ingot_shape_size(&targets->items[0].row) == ingot_shape_size(row);
+  return predicts_tokens ? ingot_max(size, targets->items[0].classes) : size;
+}
+
+void ingot_check_vocabulary(Job *job, const Trace *trace, int port, const char *text_name) {
+  bool is_fresh = job->options.command != COMMAND_EVAL && !job->options.weights && !ingot_is_onnx(job->options.script);
+  if (is_fresh || ingot_asks_for_bytes(job) || ingot_job_tokenizer(job)) return;
+  int64_t size = vocabulary_size(job, trace, port);
+  if (size > 256)
+    ingot_fail(job->context,
+               "%s: the model has %" PRId64 " tokens, so they are not bytes; give --tokenizer FILE%s, or "
+               "--tokenizer bytes if it was trained on bytes",
+               text_name, size, job->description->has_config ? ", the published model's folder as --config" : "");
 }
 
 /* One id a row, of any integer type. */
-static Array token_ids(Job *job, const Array *text) {
-  if (!ingot_job_tokenizer(job) && expects_tokenizer(job->description) && job->options.weights)
-    fprintf(stderr, "%s: warning: there is no tokenizer, so each byte is a token; see --tokenizer\n", text->name);
-  if (!ingot_job_tokenizer(job)) return *text;
-  const Tokens *tokens = ingot_job_tokenize(job, text->name, (Bytes){(const char *)text->bytes, (size_t)text->rows});
-  return (Array){.name = text->name,
+static Array token_ids(Job *job, const Array *file) {
+  bool decodes = ingot_is_utf16(file) && !ingot_asks_for_bytes(job);
+  Array text = decodes ? ingot_decode_text(job->context, file, NULL) : *file;
+  if (!ingot_job_tokenizer(job)) return text;
+  const Tokens *tokens = ingot_job_tokenize(job, text.name, (Bytes){(const char *)text.bytes, (size_t)text.rows});
+  return (Array){.name = text.name,
                  .element = ELEMENT_I32,
                  .rows = (int64_t)tokens->count,
                  .bytes = (const unsigned char *)tokens->ids};

@@ -6,6 +6,9 @@
 #include "data/array.h"
 #include "data/tokenizer.h"
 
+/* Whether --tokenizer is the word "bytes". */
+bool ingot_asks_for_bytes(const Job *job);
+
 /* The tokenizer of --tokenizer or of the weights, which lasts as long as the job. NULL if tokens are plain bytes. */
 Tokenizer *ingot_job_tokenizer(Job *job);
 
@@ -20,5 +23,8 @@ TokenList ingot_job_end_tokens(Job *job);
 /* Cuts the tokens of a text, given as its bytes, into windows for the `input` field. `targets`, unless it is NULL, gets
  * the same windows one token later. Both last as long as the job and the text. */
 void ingot_text_windows(Job *job, const Array *text, const Field *input, Array *inputs, Array *targets);
+
+/* Fails if a text's bytes would be given to weights that stand for other tokens. `port` is the text's in the trace. */
+void ingot_check_vocabulary(Job *job, const Trace *trace, int port, const char *text_name);
 
 #endif

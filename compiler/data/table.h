@@ -4,6 +4,7 @@
 #define INGOT_DATA_TABLE_H
 
 #include "data/records.h"
+#include "data/spelling.h"
 #include "script/script.h"
 
 enum { HEADER_UNKNOWN = -1, HEADER_NONE = 0 };
@@ -12,11 +13,21 @@ enum { HEADER_UNKNOWN = -1, HEADER_NONE = 0 };
 typedef struct {
   const char *encoding;
   char delimiter, decimal;
-  int64_t header;    /* its line, from 1 */
-  NameList expected; /* names that the header is likely to have */
+  int64_t header;         /* its line, from 1 */
+  NameList expected;      /* names that the header is likely to have */
+  NameList known;         /* the model's columns, which tell a header from a row even if they are numbers */
+  bool known_from_header; /* so none of them stands for a column's place */
+  NameList usual;         /* the names of a file that has no header and this many columns */
 } TableOptions;
 
 typedef LIST(int) ColumnList;
+
+/* Columns that the caller is going to read into one field. */
+typedef struct {
+  ColumnList columns;
+  bool holds_numbers;   /* rather than classes, so its cells may show the decimal mark */
+  NameList gap_classes; /* its classes that would otherwise mark a missing value, such as "NA" */
+} ColumnUse;
 
 typedef struct {
   Context *context;
@@ -24,10 +35,12 @@ typedef struct {
   char delimiter, decimal;    /* the latter is 0 until a cell has shown it */
   int64_t header, first_line; /* the line of the names or HEADER_NONE, and where the rows start */
   int width;
-  const char **names;  /* of the columns: "" where there is none */
-  bool *spare;         /* a column that is not data: unnamed in a header, or empty where there is none */
-  ColumnList required; /* the caller's to set: a row with a missing value in one of these is left out */
-  int64_t dropped;     /* how many the last read left out */
+  const char **names;     /* of the columns: "" where there is none */
+  bool *spare;            /* a column that is not data: unnamed in a header, or empty where there is none */
+  const NameIndex *index; /* of the names */
+  LIST(ColumnUse) uses;
+  bool drops_missing; /* the caller's to set: a row with a missing value in a column that is used is left out */
+  int64_t dropped;    /* how many the last read left out */
 } Table;
 
 /* Finds the file's layout from its first rows. The file must outlive the table. */
@@ -36,11 +49,15 @@ Table *ingot_table_open(Context *context, const Array *file, const TableOptions 
 /* The column with this name, in any letter case, or with this number from 1. -1 if there is none. */
 int ingot_table_find(const Table *table, const char *name);
 
-/* Whether two names differ only in letter case, in how Unicode composes them, or in how their words are joined. */
-bool ingot_same_name(const char *a, const char *b);
+/* Declares a field's columns. Do so for every field before reading any: other columns have no say in the values. */
+void ingot_table_use(Table *table, ColumnList columns, const Field *field);
 
-/* The names, for an error. Only the first few are shown. */
-const char *ingot_list_names(Context *context, const char *const *names, int count);
+/* What the first lines of a file would be as a table. It is all zeros if they are not laid out as one. */
+typedef struct {
+  int width, number_columns;
+} TableOutline;
+
+TableOutline ingot_table_outline(Context *context, const Array *file, const char *encoding);
 
 /* The distinct cells of the columns, sorted, if they start with a text; else an empty list. Where they are more than
  * `limit`, those that are the same name count once; more than that is an error. */

@@ -6,7 +6,6 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -23,7 +22,7 @@ struct Pass {
   int64_t rows, cells, dropped;
   const Field *field;
   NameList classes;
-  const char *const **sorted; /* the classes' places, in order of name */
+  const NameIndex *index; /* of the classes */
   int64_t limit;
   bool merges, overflows; /* in collecting classes */
   int64_t total_line;     /* of the last row, if it calls itself a total */
@@ -58,10 +57,24 @@ static bool marks_a_gap(const char *cell) {
   return *cell == '#' && strchr("!?", cell[strlen(cell) - 1]); /* a spreadsheet's error, such as #DIV/0! */
 }
 
+void ingot_table_use(Table *table, ColumnList columns, const Field *field) {
+  ColumnUse use = {.columns = columns, .holds_numbers = !field->classes};
+  for (int i = 0; i < field->class_names->count; i++)
+    if (marks_a_gap(field->class_names->items[i])) PUSH(table->context, use.gap_classes, field->class_names->items[i]);
+  PUSH(table->context, table->uses, use);
+}
+
+static bool is_missing(const ColumnUse *use, const char *cell) {
+  for (int i = 0; i < use->gap_classes.count; i++)
+    if (ingot_same_name(cell, use->gap_classes.items[i])) return false;
+  return !*cell || (!ingot_is_number(cell) && marks_a_gap(cell));
+}
+
 static bool is_dropped(const Table *table, const Record *record) {
-  for (int i = 0; i < table->required.count; i++) {
-    const char *cell = record->cells[table->required.items[i]];
-    if (!*cell || (!ingot_is_number(cell) && marks_a_gap(cell))) return true;
+  for (int i = 0; table->drops_missing && i < table->uses.count; i++) {
+    const ColumnUse *use = &table->uses.items[i];
+    for (int j = 0; j < use->columns.count; j++)
+      if (is_missing(use, record->cells[use->columns.items[j]])) return true;
   }
   return false;
 }
@@ -99,22 +112,32 @@ static void run_pass(Pass *pass) {
 
 /* Numbers. */
 
-static bool look_for_mark(void *argument, const Record *record) {
-  Table *table = argument;
-  for (int i = 0; record->line >= table->first_line && i < record->extent && !table->decimal; i++) {
-    const char *cell = record->cells[i];
-    if (strpbrk(cell, ".,")) table->decimal = ingot_decimal_mark(cell);
+static char mark_among(const Record *record, ColumnList columns) {
+  char mark = 0;
+  for (int i = 0; !mark && i < columns.count; i++) {
+    const char *cell = record->cells[columns.items[i]];
+    if (strpbrk(cell, ".,")) mark = ingot_decimal_mark(cell);
   }
+  return mark;
+}
+
+static bool look_for_mark(void *argument, const Record *record) {
+  const Pass *pass = argument;
+  Table *table = pass->table;
+  if (record->line < table->first_line || record->count < table->width || is_dropped(table, record)) return true;
+  table->decimal = mark_among(record, pass->columns);
+  for (int i = 0; !table->decimal && i < table->uses.count; i++)
+    if (table->uses.items[i].holds_numbers) table->decimal = mark_among(record, table->uses.items[i].columns);
   return !table->decimal;
 }
 
-/* The first cell with a mark settles it for the file, or else any other cell that can be read in one way alone. Between
- * commas or spaces a point is a decimal point, unless such a cell says otherwise. */
+/* The first cell with a mark settles it for the file, or else any other number in use that can be read in one way
+ * alone. Between commas or spaces a point is a decimal point, unless such a cell says otherwise. */
 static void settle_decimal(Pass *pass, const char *cell) {
   Table *table = pass->table;
   table->decimal = ingot_decimal_mark(cell);
   if (table->decimal || !ingot_is_number(cell)) return;
-  ingot_scan_records(table->context, &table->text, table->delimiter, look_for_mark, table);
+  ingot_scan_records(table->context, &table->text, table->delimiter, look_for_mark, pass);
   if (!table->decimal && strchr(", ", table->delimiter) && strchr(cell, '.')) table->decimal = '.';
   if (!table->decimal)
     fail_at_cell(pass, "\"%s\" may have a decimal mark or a thousands mark; give --decimal point or --decimal comma",
@@ -198,21 +221,13 @@ NameList ingot_table_classes(Table *table, ColumnList columns, int64_t limit) {
   return pass.classes;
 }
 
-static int compare_places(const void *a, const void *b) {
-  return strcmp(**(const char *const *const *)a, **(const char *const *const *)b);
-}
-
 static bool take_class(Pass *pass, const char *cell) {
   NameList classes = pass->classes;
-  const char *const *key = &cell;
-  const char *const **found = bsearch(&key, pass->sorted, (size_t)classes.count, sizeof *pass->sorted, compare_places);
-  int index = found ? (int)(*found - classes.items) : -1, matches = found != NULL;
-  for (int i = 0; !found && i < classes.count; i++)
-    if (ingot_same_name(cell, classes.items[i]) && !matches++) index = i;
-  if (matches != 1)
+  Places places = ingot_find_name(pass->index, cell);
+  if (places.first < 0 || places.second >= 0)
     fail_at_cell(pass, "\"%.60s\" is not one of the model's classes, %s", cell,
                  ingot_list_names(pass->table->context, classes.items, classes.count));
-  ((int32_t *)pass->values)[pass->cells] = index;
+  ((int32_t *)pass->values)[pass->cells] = places.first;
   return true;
 }
 
@@ -242,10 +257,7 @@ Array ingot_table_read(Table *table, ColumnList columns, const Field *field, Nam
   pass.field = field;
   pass.classes = classes;
   pass.values = NEW(context, float, most_rows(table) * columns.count);
-  pass.sorted = NEW(context, const char *const *, classes.count);
-  for (int i = 0; i < classes.count; i++)
-    pass.sorted[i] = &classes.items[i];
-  qsort(pass.sorted, (size_t)classes.count, sizeof *pass.sorted, compare_places);
+  pass.index = ingot_index_names(context, classes.items, classes.count);
   run_pass(&pass);
   table->dropped = pass.dropped;
   Array array = {.name = table->text.name,

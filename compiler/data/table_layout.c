@@ -2,15 +2,13 @@
  * when in doubt a line is taken as data, so that reading it gives an error. */
 #include "data/table.h"
 
-#include "base/text.h"
 #include "data/number.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
-enum { SAMPLE_RECORDS = 64, SHOWN_NAMES = 12, NAME_LETTERS = 512 };
+enum { SAMPLE_RECORDS = 64, TELLING_NAMES = 12 };
 
 typedef struct {
   Context *context;
@@ -19,38 +17,6 @@ typedef struct {
   LIST(Record) records;
   int extent; /* the commonest */
 } Sample;
-
-/* Gives the name's code points, decomposed and case-folded, with a space for each run of spaces and joiners. Returns
- * how many, or -1 if they do not fit. */
-static int fold_name(const char *name, utf8proc_int32_t letters[NAME_LETTERS]) {
-  utf8proc_ssize_t count =
-      utf8proc_decompose((const utf8proc_uint8_t *)name, 0, letters, NAME_LETTERS,
-                         UTF8PROC_NULLTERM | UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
-  if (count < 0 || count > NAME_LETTERS) return -1;
-  int kept = 0;
-  for (int i = 0; i < count; i++) {
-    bool joins = letters[i] <= ' ' || letters[i] == '_' || letters[i] == '-';
-    if (!joins || !kept || letters[kept - 1] != ' ') letters[kept++] = joins ? ' ' : letters[i];
-  }
-  return kept;
-}
-
-bool ingot_same_name(const char *a, const char *b) {
-  bool start_plainly = (signed char)*a >= '0' && (signed char)*b >= '0' && *a != '_' && *b != '_';
-  if (start_plainly && (*a | 0x20) != (*b | 0x20)) return false;
-  utf8proc_int32_t first[NAME_LETTERS], second[NAME_LETTERS];
-  int count = fold_name(a, first);
-  if (count < 0) return !strcmp(a, b);
-  return count == fold_name(b, second) && !memcmp(first, second, (size_t)count * sizeof *first);
-}
-
-const char *ingot_list_names(Context *context, const char *const *names, int count) {
-  Text list = {.context = context};
-  for (int i = 0; i < count && i < SHOWN_NAMES; i++)
-    ingot_append(&list, "%s'%.40s'", i ? ", " : "", names[i]);
-  if (count > SHOWN_NAMES) ingot_append(&list, " and %d more", count - SHOWN_NAMES);
-  return ingot_string(&list);
-}
 
 static bool keep_record(void *argument, const Record *record) {
   Sample *sample = argument;
@@ -88,11 +54,12 @@ static int count_numbers(const Record *record) {
 /* A few of the names are enough to tell the header by. */
 static int count_expected(const Record *record, NameList expected) {
   int count = 0;
-  for (int j = 0; j < expected.count && j < SHOWN_NAMES; j++) {
+  for (int j = 0; j < expected.count && j < TELLING_NAMES; j++) {
+    if (ingot_is_number(expected.items[j])) continue;
     bool found = false;
     for (int i = 0; !found && i < record->extent; i++)
       found = ingot_same_name(record->cells[i], expected.items[j]);
-    count += found && !ingot_is_number(expected.items[j]);
+    count += found;
   }
   return count;
 }
@@ -161,13 +128,61 @@ static bool counts_from_zero(Context *context, const Record *record) {
   return record->extent - first > 2;
 }
 
+static _Noreturn void ask_about_header(const Table *table, const Record *record) {
+  const char *const *cells = record->cells;
+  int shown = (int)ingot_min(record->extent, 3);
+  ingot_fail(table->context,
+             "%s:%" PRId64 ": the row that starts %s may be names or data; say which with --header %" PRId64
+             " or --header 0",
+             table->text.name, record->line, ingot_list_names(table->context, cells, shown), record->line);
+}
+
+/* How many of the `count` names that are indexed the record has. */
+static int count_known(const Record *record, const NameIndex *index, bool *seen, int count) {
+  memset(seen, 0, (size_t)count * sizeof *seen);
+  int found = 0;
+  for (int i = 0; i < record->extent; i++) {
+    int place = ingot_find_name(index, record->cells[i]).first;
+    if (place < 0 || seen[place]) continue;
+    seen[place] = true;
+    found++;
+  }
+  return found;
+}
+
+/* The column that a number from 1 stands for, or -1. */
+static int place_of(const char *name, int width) {
+  long number = name[strspn(name, "0123456789")] ? 0 : strtol(name, NULL, 10);
+  return number >= 1 && number <= width ? (int)number - 1 : -1;
+}
+
+/* Numbers such as years or wavelengths are a header if they are all of the model's columns, and the rows below are
+ * unlike them. Most of the columns, above rows that have as many, are data. */
+static bool has_known_names(const Table *table, const Sample *sample, int start, const TableOptions *options) {
+  NameList known = options->known;
+  const NameIndex *index = ingot_index_names(table->context, known.items, known.count);
+  bool *seen = NEW(table->context, bool, known.count), recurs = false;
+  const Record *first = &sample->records.items[start];
+  int found = count_known(first, index, seen, known.count);
+  if (2 * found <= known.count) return false;
+  bool are_places = !options->known_from_header;
+  for (int i = 0; i < known.count; i++)
+    are_places &= place_of(known.items[i], first->extent) >= 0;
+  if (are_places && found == first->extent) ask_about_header(table, first);
+  if (are_places) return false;
+  for (int i = start + 1; !recurs && i < sample->records.count; i++)
+    recurs = 2 * count_known(&sample->records.items[i], index, seen, known.count) > known.count;
+  if (recurs == (found == known.count)) ask_about_header(table, first);
+  return !recurs;
+}
+
 /* Returns the index of the header or else of the first row, and sets which it is. */
-static int find_start(Table *table, const Sample *sample, NameList expected) {
+static int find_start(Table *table, const Sample *sample, const TableOptions *options) {
   const Record *records = sample->records.items;
   if (table->header != HEADER_UNKNOWN) return 0;
   int start = 0, most = 0;
   for (int i = 0; i < sample->records.count; i++) {
-    int count = count_expected(&records[i], expected);
+    int count = count_expected(&records[i], options->expected);
     if (count > most || (count && count == most && !is_full(sample, &records[start]))) {
       most = count;
       start = i;
@@ -176,18 +191,16 @@ static int find_start(Table *table, const Sample *sample, NameList expected) {
   }
   while (!most && start + 1 < sample->records.count && is_title(sample, &records[start]))
     start++;
-  table->header = most || looks_like_names(sample, start) ? records[start].line : HEADER_NONE;
-  if (table->header) return start;
-  if (counts_from_zero(table->context, &records[start]))
-    ingot_fail(table->context,
-               "%s:%" PRId64 ": \"0, 1, 2\" may be names or data; say which with --header %" PRId64 " or --header 0",
-               table->text.name, records[start].line, records[start].line);
+  bool is_header = most || looks_like_names(sample, start) || has_known_names(table, sample, start, options);
+  table->header = is_header ? records[start].line : HEADER_NONE;
+  if (is_header) return start;
+  if (counts_from_zero(table->context, &records[start])) ask_about_header(table, &records[start]);
   for (int i = 0; i < start; i++)
     if (count_numbers(&records[i])) return i;
   return start;
 }
 
-static void name_columns(Table *table, const Sample *sample, int start) {
+static void name_columns(Table *table, const Sample *sample, int start, NameList usual) {
   const Record *first = &sample->records.items[start], *end = sample->records.items + sample->records.count;
   table->first_line = table->header ? first->line + 1 : first->line;
   table->width = table->header ? first->extent : sample->extent;
@@ -198,7 +211,9 @@ static void name_columns(Table *table, const Sample *sample, int start) {
     table->spare[i] = !*table->names[i] || !strncmp(table->names[i], "Unnamed: ", 9);
     for (const Record *record = first; !table->header && record < end; record++)
       table->spare[i] &= i >= record->extent || !*record->cells[i];
+    if (!table->header && table->width == usual.count) table->names[i] = usual.items[i];
   }
+  table->index = ingot_index_names(table->context, table->names, table->width);
 }
 
 Table *ingot_table_open(Context *context, const Array *file, const TableOptions *options) {
@@ -213,27 +228,47 @@ Table *ingot_table_open(Context *context, const Array *file, const TableOptions 
     ingot_fail(context, "%s:%" PRId64 ": there is no header on this line", file->name, table->header);
   if (!sample.records.count) ingot_fail(context, "%s: it has no rows, or a quote that is never closed", file->name);
   table->delimiter = sample.delimiter;
-  name_columns(table, &sample, find_start(table, &sample, options->expected));
+  name_columns(table, &sample, find_start(table, &sample, options), options->usual);
   return table;
-}
-
-static int find_once(const Table *table, const char *name, bool exactly) {
-  int found = -1;
-  for (int i = 0; i < table->width; i++) {
-    if (exactly ? strcmp(table->names[i], name) != 0 : !ingot_same_name(table->names[i], name)) continue;
-    if (found >= 0)
-      ingot_fail(table->context, "%s:%" PRId64 ": columns %d and %d are both named '%s'; rename one", table->text.name,
-                 table->header, found + 1, i + 1, name);
-    found = i;
-  }
-  return found;
 }
 
 int ingot_table_find(const Table *table, const char *name) {
   if (!*name) return -1;
-  int found = find_once(table, name, true);
-  if (found < 0) found = find_once(table, name, false);
-  if (found >= 0 || name[strspn(name, "0123456789")]) return found;
-  long number = strtol(name, NULL, 10);
-  return number >= 1 && number <= table->width ? (int)number - 1 : -1;
+  Places places = ingot_find_name(table->index, name);
+  if (places.second >= 0)
+    ingot_fail(table->context, "%s:%" PRId64 ": columns %d and %d are both named '%s'; rename one", table->text.name,
+               table->header, places.first + 1, places.second + 1, name);
+  return places.first >= 0 ? places.first : place_of(name, table->width);
+}
+
+/* Prose puts a space after its commas and semicolons. */
+static bool is_punctuation(const Array *text, char delimiter) {
+  for (int64_t i = 0; delimiter != '\t' && i + 1 < text->rows; i++)
+    if (text->bytes[i] == (unsigned char)delimiter && text->bytes[i + 1] == ' ') return true;
+  return false;
+}
+
+/* Half of the records may be titles, a header or mistakes, which reading the table will sort out. Without a column of
+ * numbers there is less to go by, so all must be alike. */
+TableOutline ingot_table_outline(Context *context, const Array *file, const char *encoding) {
+  Table table = {.context = context, .text = ingot_decode_text(context, file, encoding), .header = HEADER_UNKNOWN};
+  Sample sample = best_sample(&table, (NameList){0});
+  int alike = 0, *numbers = NEW(context, int, sample.extent);
+  for (int i = 0; i < sample.records.count; i++) {
+    const Record *record = &sample.records.items[i];
+    if (record->extent != sample.extent) continue;
+    alike++;
+    for (int column = 0; column < sample.extent; column++)
+      numbers[column] += ingot_is_number(record->cells[column]);
+  }
+  TableOutline outline = {.width = sample.extent};
+  for (int column = 0; column < sample.extent; column++)
+    outline.number_columns += 2 * numbers[column] >= alike;
+  bool is_table = 2 * alike >= sample.records.count;
+  if (sample.delimiter == ' ')
+    is_table &= 2 * outline.number_columns > outline.width;
+  else if (!outline.number_columns)
+    is_table = outline.width > 1 && alike > 1 && alike == sample.records.count &&
+               !is_punctuation(&table.text, sample.delimiter);
+  return is_table ? outline : (TableOutline){0};
 }

@@ -328,20 +328,6 @@ static void validation_never_takes_the_targets_of_the_training_rows(void **state
   assert_close(json_field(read_text("log"), 1, "validation_loss"), 4);
 }
 
-static void text_read_as_bytes_for_a_larger_vocabulary_is_warned_of(void **state) {
-  (void)state;
-  write_text("net.lua", "local nn = require 'ingot.nn'\nlocal args = nn.args { size = 256 }\n"
-                        "return nn.model { input = nn.int { 2 }, net = nn.embedding(256, args.size),\n"
-                        "  loss = nn.cross_entropy(), optimizer = nn.sgd() }");
-  write_text("t.txt", "abc");
-  for (int size = 256; size <= 257; size++) {
-    succeed("ingot train" NET "-D size=%d --input t.txt --steps 0 --save w", size);
-    assert_string_equal(
-        shell("ingot eval" NET "-D size=%d --input t.txt --weights w", size).errors,
-        size == 256 ? "" : "t.txt: warning: there is no tokenizer, so each byte is a token; see --tokenizer\n");
-  }
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(rows_with_missing_values_are_dropped_on_request),
@@ -363,7 +349,6 @@ int main(void) {
       FOLDER_TEST(a_new_head_leaves_the_old_classes_and_units_behind),
       FOLDER_TEST(the_library_keeps_names_through_a_reload),
       FOLDER_TEST(validation_never_takes_the_targets_of_the_training_rows),
-      FOLDER_TEST(text_read_as_bytes_for_a_larger_vocabulary_is_warned_of),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -216,7 +216,7 @@ static void carried_state_follows_a_sound_and_a_text(void **state) {
              "  loss = function(y) return y:select(1, -1):mean() end, optimizer = nn.sgd { lr = 0 } }");
   write_wav("sound.wav", 8000, 1, (int16_t[]){1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7}, 14);
   write_text("text.txt", "\1\1\2\2\3\3\4\4\5\5\6\6\7\7");
-  static const char *const inputs[] = {"sound.wav", "text.txt -D type=int"};
+  static const char *const inputs[] = {"sound.wav", "text.txt -D type=int --tokenizer bytes"};
   static const double losses[] = {1 + 5, 3 + 11, 6 + 18, 2 * 10};
   for (int i = 0; i < COUNT_OF(inputs); i++) {
     succeed("rm -f log; ingot train" NET "--epochs 2 --log log --input %s", inputs[i]);
