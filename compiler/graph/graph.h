@@ -198,6 +198,10 @@ static inline bool ingot_is_limited(const Node *scan) {
  * result does not depend on the tensor. Gradients are ordinary nodes, and can be differentiated in turn. */
 void ingot_gradients(Graph *graph, Node *result, Node *gradient, Node *const *tensors, int count, Node **gradients);
 
+/* The same for each element of a row of `result`, by the same row of each tensor: [rows, elements, ...]. The first axis
+ * of them all is the rows, and it fails if a row of `result` has a gradient in another row. */
+void ingot_jacobians(Graph *graph, Node *result, Node *const *tensors, int count, Node **jacobians);
+
 /* Whether `result` was computed from `x`, with or without a gradient. A gradient comes from what it differentiates. */
 bool ingot_comes_from(Graph *graph, const Node *result, const Node *x);
 

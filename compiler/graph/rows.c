@@ -53,6 +53,7 @@ static int destination(const Node *node, int input, Place place, int64_t rows) {
     return NO_AXIS;
   case OP_BROADCAST: return axis;
   case OP_SLICE:
+  case OP_PAD:
     if (!across) return axis;
     return attributes->step == 1 && attributes->start % period == 0 && node->shape.extent[axis] % period == 0 ? axis
                                                                                                               : NO_AXIS;
@@ -60,8 +61,7 @@ static int destination(const Node *node, int input, Place place, int64_t rows) {
     for (int i = 0; across && i < node->input_count; i++)
       if (node->inputs[i]->shape.extent[axis] % period != 0) return NO_AXIS;
     return axis;
-  case OP_WINDOW:
-  case OP_PAD: return across ? NO_AXIS : axis;
+  case OP_WINDOW: return across ? NO_AXIS : axis;
   case OP_FOLD: return across || axis == rank ? NO_AXIS : axis;
   case OP_GATHER: return across && input == 0 ? NO_AXIS : axis;
   case OP_SCATTER: return across && input != 0 ? NO_AXIS : axis;
@@ -133,4 +133,17 @@ bool ingot_mixes_rows(Graph *graph, const Trace *predict) {
     if (join(batched(output, flow.rows), flow.strides[output->id]) == MIXED) return true;
   }
   return false;
+}
+
+const Node *ingot_row_mixer(Graph *graph, const Node *input, Node *output) {
+  if (input->shape.extent[0] == 1) return NULL;
+  Flow flow = {input->shape.extent[0], NEW(graph->context, int64_t, graph->nodes.count)};
+  absorb(&flow, input, batched(input, flow.rows));
+  NodeList nodes = ingot_reachable(graph, &output, 1);
+  while (propagate(&flow, nodes)) {
+  }
+  if (join(batched(output, flow.rows), flow.strides[output->id]) != MIXED) return NULL;
+  for (int n = 0; n < nodes.count; n++)
+    if (flow.strides[nodes.items[n]->id] == MIXED && nodes.items[n]->op != OP_CARRY) return nodes.items[n];
+  return output;
 }

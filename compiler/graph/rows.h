@@ -8,6 +8,9 @@
  * towards true. A trace of one row has nothing to mix, so ask about one with more. */
 bool ingot_mixes_rows(Graph *graph, const Trace *predict);
 
+/* The same question of two tensors whose first axis is the rows: the first node that mixes them, or NULL. */
+const Node *ingot_row_mixer(Graph *graph, const Node *input, Node *output);
+
 /* The elements between one index along an axis and the next, row-major. */
 int64_t ingot_axis_stride(const Shape *shape, int axis);
 

@@ -122,9 +122,15 @@ static void build_gradients(void *argument) {
   ingot_gradients(call->graph, call->tensors[0], call->tensors[1], list->items, list->count, list->items + list->count);
 }
 
-static int core_gradients(lua_State *lua) {
-  Call call = ingot_lua_read_call(lua, "t?T");
-  run(lua, build_gradients, &call);
+static void build_jacobians(void *argument) {
+  Call *call = argument;
+  NodeList *list = &call->lists[0];
+  ingot_jacobians(call->graph, call->tensors[0], list->items, list->count, list->items + list->count);
+}
+
+static int differentiate(lua_State *lua, const char *signature, void (*work)(void *argument)) {
+  Call call = ingot_lua_read_call(lua, signature);
+  run(lua, work, &call);
   int count = call.lists[0].count;
   lua_createtable(lua, count, 0);
   for (int i = 0; i < count; i++) {
@@ -136,6 +142,14 @@ static int core_gradients(lua_State *lua) {
     lua_rawseti(lua, -2, i + 1);
   }
   return 1;
+}
+
+static int core_gradients(lua_State *lua) {
+  return differentiate(lua, "t?T", build_gradients);
+}
+
+static int core_jacobians(lua_State *lua) {
+  return differentiate(lua, "tT", build_jacobians);
 }
 
 typedef struct {
@@ -265,6 +279,7 @@ void ingot_lua_add_builders(lua_State *lua) {
       {"loop", core_loop},
       {"scan", core_scan},
       {"gradients", core_gradients},
+      {"jacobians", core_jacobians},
       {"variable", core_variable},
       {"is_tensor", core_is_tensor},
       {"sizes", core_sizes},

@@ -7,6 +7,7 @@ file holds all their elements, in that order, as one float32 array.
 import json
 from pathlib import Path
 
+import cases_derivatives
 import cases_layers
 import cases_tensors
 import cases_training
@@ -21,6 +22,7 @@ GROUPS = {
     "sequences": cases_layers.sequences,
     "training": cases_training.training,
     "workloads": cases_training.workloads,
+    "derivatives": cases_derivatives.derivatives,
 }
 
 

@@ -95,6 +95,21 @@ def grad(y: Tensor, x: Tensor) -> Tensor:
     return torch.autograd.grad(y.sum(), x, create_graph=True)[0]
 
 
+def jacobian(y: Any, x: Any) -> Any:
+    """The blocks on the diagonal of the whole batch's Jacobian, an element at a time."""
+    if not isinstance(y, Tensor):
+        return [jacobian(item, x) for item in y]
+    if not isinstance(x, Tensor):
+        return [jacobian(y, item) for item in x]
+    y = y + 0 * x.sum()  # PyTorch refuses an output that has no gradient
+    rows = [torch.stack([grad(element, x)[row] for element in y[row].flatten()]) for row in range(len(y))]
+    return torch.stack(rows).reshape(y.shape + x.shape[1:])
+
+
+def hessian(y: Tensor, x: Any) -> Any:
+    return jacobian(jacobian(y.flatten(), x), x)
+
+
 def scan(step: Callable[[Tensor, Tensor], Tensor], state: Tensor, items: Iterable[Tensor]) -> Tensor:
     states = [state]
     for item in items:
@@ -277,6 +292,7 @@ WORKLOADS: dict[str, Callable[..., Workload]] = {make.__name__: make for make in
 
 F = SimpleNamespace(**(vars(torch) | vars(functional)))
 F.rope, F.grad = rope, grad
+F.jacobian, F.hessian = jacobian, hessian
 F.cross_entropy, F.nll_loss = last_axis(functional.cross_entropy), last_axis(functional.nll_loss)
 
 NAMESPACE = vars(nn) | vars(optim) | vars(optim.lr_scheduler) | dict(globals()) | {"math": math}

@@ -124,6 +124,38 @@ static void bad_arguments_are_refused_where_they_are_written(void **state) {
        "m.lua:3: net.1 (grad): a gradient cannot follow a tensor from outside a scan through its steps: "});
 }
 
+#define MIXED "a row of the output may depend only on its own row of the input, but rows are mixed at "
+#define MIXES(call) "m.lua:3: net.1 (" call "): " MIXED "m.lua:3, in net.1 (function)"
+
+static void a_jacobian_needs_independent_rows(void **state) {
+  (void)state;
+  EXPECT(NULL, {BODY("return F.jacobian(x - x:mean(0), x)"), MIXES("jacobian")},
+         {BODY("return F.jacobian(x:flip(0), x)"), MIXES("jacobian")},
+         {BODY("return F.jacobian(F.pad(x, { 0, 0, 1, -1 }), x)"), MIXES("jacobian")},
+         {BODY("return F.jacobian(x:reshape(3, 4):t(), x)"), MIXES("jacobian")},
+         {BODY("return F.jacobian(x:cumsum(0), x)"), MIXES("jacobian")},
+         {BODY("return F.hessian(x:sum(1) + x:sum(), x)"), MIXES("hessian")},
+         {NET("nn.module { norm = nn.batch_norm1d(), forward = function(self, x)\n"
+              "return F.jacobian(self.norm(x), x):sum(1) end }, loss = nn.mse(), optimizer = nn.sgd { lr = 1 }"),
+          "m.lua:3: net (jacobian): " MIXED "m.lua:3, in net.norm (batch_norm1d)"});
+}
+
+static void a_jacobian_checks_its_arguments(void **state) {
+  (void)state;
+  EXPECT(NULL,
+         {BODY("return F.jacobian(x:sum(), x)"), "m.lua:3: net.1 (jacobian): the output and the input must have the "
+                                                 "same rows as their first axis, not [] and [4, 3]"},
+         {BODY("return F.jacobian(x:t(), x)"), "m.lua:3: net.1 (jacobian): the output and the input must have "},
+         {BODY("return F.jacobian(x:argmax(1), x)"), "m.lua:3: net.1 (jacobian): only floats have gradients, not ints"},
+         {BODY("return F.jacobian(x)"), "m.lua:3: net.1 (jacobian): needs the tensor to differentiate with respect to"},
+         {BODY("return F.jacobian((x * 2):sin(), x * 2)"), "m.lua:3: net.1 (jacobian): the output was not computed "},
+         {BODY("return F.hessian(x:sum(1), x * 2)"), "m.lua:3: net.1 (hessian): the output was not computed "},
+         {BODY("return F.hessian(x, x)"),
+          "m.lua:3: net.1 (hessian): needs one number for each row, as [rows] or [rows, 1], not float [4, 3]"},
+         {BODY("return F.scan(function(h) return F.jacobian(h * x, x):sum(1) end, x, nil, { length = 2 })"),
+          "m.lua:3: net.1 (jacobian): a gradient cannot follow a tensor from outside a scan through its steps: "});
+}
+
 static void a_model_is_checked_as_a_whole(void **state) {
   (void)state;
   EXPECT(NULL, {"", "m.lua: the script must end with return nn.model { ... }, but returned nil"},
@@ -196,6 +228,8 @@ int main(void) {
       cmocka_unit_test(each_bad_permutation_has_its_own_error),
       cmocka_unit_test(luas_traps_are_named_with_the_right_spelling),
       cmocka_unit_test(bad_arguments_are_refused_where_they_are_written),
+      cmocka_unit_test(a_jacobian_needs_independent_rows),
+      cmocka_unit_test(a_jacobian_checks_its_arguments),
       cmocka_unit_test(a_model_is_checked_as_a_whole),
       cmocka_unit_test(a_define_must_name_an_argument_and_fit_its_type),
       cmocka_unit_test(errors_in_other_files_name_those_files),

@@ -1,4 +1,4 @@
--- Functions of functions and of graphs: a scan for recurrences, and gradients as tensors.
+-- Functions of functions and of graphs: a scan for recurrences, and derivatives as tensors.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
@@ -129,16 +129,22 @@ local function differentiable(x)
   return x
 end
 
----The gradient of the sum of `output` (times `grad_outputs`) with respect to a tensor, or to each in a table. It can
----itself be differentiated.
 ---@param output Tensor
----@param inputs Tensors
----@param options? { grad_outputs?: Tensor }
----@return Tensors
-function F.grad(output, inputs, options)
-  local seed = check.options(options, { grad_outputs = check.NONE }).grad_outputs
+---@return Tensor
+local function float_output(output)
   output = operand.tensor(output)
   check.that(output:dtype() == "float", "only floats have gradients, not %ss", output:dtype())
+  return output
+end
+
+---The derivatives of `output` by a tensor, or by each in a table.
+---@param output Tensor
+---@param inputs Tensors
+---@param sweep fun(tensors: Tensor[]): (Tensor|false)[] false where no gradient arrives
+---@param shape_for fun(x: Tensor): integer[] that of the derivative
+---@param allow_unused? boolean
+---@return Tensors
+local function differentiate(output, inputs, sweep, shape_for, allow_unused)
   check.that(inputs ~= nil, "needs the tensor to differentiate with respect to")
   local given, tensors = tree.leaves(inputs), tree.leaves(tree.map(inputs, differentiable))
   for _, x in ipairs(tensors) do
@@ -150,13 +156,63 @@ function F.grad(output, inputs, options)
   end
   scope.gradients = scope.gradients + 1
   local _ <close> = scope.set("differentiating", true)
-  local gradients = core.gradients(output, seed and core.broadcast(operand.to(seed, "float"), output:sizes()), tensors)
+  local found = sweep(tensors)
   for index, x in ipairs(tensors) do
     check.that(
-      gradients[index] or parameter.is(given[index]) or core.comes_from(output, x),
+      found[index] or allow_unused or parameter.is(given[index]) or core.comes_from(output, x),
       "the output was not computed from this tensor: an expression written twice is two tensors, so keep it in a local"
     )
-    gradients[index] = core.alias(gradients[index] or F.zeros_like(x), output)
+    local derivative, shape = found[index], shape_for(x)
+    found[index] = core.alias(derivative and core.reshape(derivative, shape) or core.constant("float", shape, 0), output)
   end
-  return tree.rebuild(inputs, gradients)
+  return tree.rebuild(inputs, found)
+end
+
+---The gradient of the sum of `output` (times `grad_outputs`) with respect to a tensor, or to each in a table. It can
+---itself be differentiated.
+---@param output Tensor
+---@param inputs Tensors
+---@param options? { grad_outputs?: Tensor }
+---@return Tensors
+function F.grad(output, inputs, options)
+  local seed = check.options(options, { grad_outputs = check.NONE }).grad_outputs
+  output = float_output(output)
+  return differentiate(output, inputs, function(tensors)
+    return core.gradients(output, seed and core.broadcast(operand.to(seed, "float"), output:sizes()), tensors)
+  end, core.sizes)
+end
+
+---For each row, the derivative of each element of an output by each element of an input: [rows, ...output, ...input].
+---Tables give tables, the outputs' outermost. All the inputs share one sweep.
+---@param outputs Tensors
+---@param inputs Tensors
+---@param options? { allow_unused?: boolean }
+---@return Tensors
+function F.jacobian(outputs, inputs, options)
+  local allow_unused = check.options(options, { allow_unused = false }).allow_unused
+  check.that(outputs ~= nil, "needs the tensor to differentiate")
+  return tree.map(outputs, function(output)
+    output = float_output(output)
+    return differentiate(output, inputs, function(tensors)
+      return core.jacobians(output, tensors)
+    end, function(x)
+      local shape = output:sizes()
+      return table.move(x:sizes(), 2, x:dim(), #shape + 1, shape)
+    end, allow_unused)
+  end)
+end
+
+---For each row, the second derivatives of its one number: [rows, ...input, ...input].
+---@param output Tensor
+---@param inputs Tensors
+---@param options? { allow_unused?: boolean }
+---@return Tensors
+function F.hessian(output, inputs, options)
+  output = float_output(output)
+  check.that(
+    output:dim() > 0 and output:numel() == output:size(0),
+    "needs one number for each row, as [rows] or [rows, 1], not %s",
+    tree.text(output)
+  )
+  return F.jacobian(F.jacobian(output:flatten(), inputs, options), inputs, options)
 end

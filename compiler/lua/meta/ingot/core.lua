@@ -119,6 +119,9 @@ core.custom = nil
 ---The result has `false` for each tensor that `result` does not depend on.
 ---@type fun(result: Tensor, gradient: Tensor?, tensors: Tensor[]): (Tensor|false)[]
 core.gradients = nil
+---The same for each element of a row of `result`: each is [rows, elements, ...] for a tensor of [rows, ...].
+---@type fun(result: Tensor, tensors: Tensor[]): (Tensor|false)[]
+core.jacobians = nil
 
 -- Scans.
 
