@@ -38,17 +38,17 @@ need_packages() {
 need_build_packages() {
   set -- libprotobuf-c-dev protobuf-c-compiler libonnx-dev "$@"
   need_packages gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libtcc-dev libjansson-dev libxxhash-dev \
-    zlib1g-dev libminizip-dev libcsv-dev libpng-dev libjpeg-dev libsndfile1-dev libpcre2-dev libonig-dev libutf8proc-dev "$@"
+    zlib1g-dev libminizip-dev libcsv-dev libpng-dev libjpeg-dev libsndfile1-dev libonig-dev libutf8proc-dev "$@"
 }
 
 # The tests compile generated code with both compilers, as C++, for the architectures that this CPU lacks, for Windows
 # and for a microcontroller. They also build the packages, and users' projects against them.
 need_test_packages() {
   local cross=()
-  [[ "$(uname -m)" == aarch64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+  [[ "$(uname -m)" == aarch64 ]] || cross=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
   need_build_packages libcmocka-dev g++ clang libclang-rt-dev libsimde-dev libonnx-testdata tcc gcc-mingw-w64-x86-64-win32 gcc-arm-none-eabi \
     libnewlib-arm-none-eabi qemu-system-arm strace git make groff-base dpkg-dev file libopenmpi-dev openmpi-bin \
-    locales libxml2-utils "${cross[@]}"
+    locales libxml2-utils qemu-user mount util-linux bsdutils "${cross[@]}"
 }
 
 # need_conda NAME PACKAGE[=VERSION]...: keeps these conda-forge packages in $cache/NAME.

@@ -1,6 +1,6 @@
 # The readers of users' files. They are a library of their own, so that the compiler's users need not link their
 # dependencies. libsndfile brings several codecs with it, so it is loaded only when there is a sound to read.
-pkg_check_modules(READERS REQUIRED IMPORTED_TARGET zlib minizip libpng libjpeg libutf8proc libpcre2-8>=10.40 oniguruma)
+pkg_check_modules(READERS REQUIRED IMPORTED_TARGET zlib minizip libpng libjpeg libutf8proc oniguruma)
 pkg_check_modules(SNDFILE REQUIRED sndfile)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_package(Iconv REQUIRED)
