@@ -58,7 +58,7 @@ static const Option table[] = {
     {"--config", "FILE", VALUE_TEXT, AT(config), EVERYWHERE,
      "the JSON for nn.config (default: config.json beside the weights)", 0, 0},
     {"--tokenizer", "FILE", VALUE_TEXT, AT(tokenizer), READS_DATA | COMMAND_GENERATE,
-     "a tokenizer.json for text (default: the published model's, else bytes)", 0, 0},
+     "a tokenizer.json for text, or 'bytes' (default: the published model's, else bytes)", 0, 0},
     {"--prompt", "TEXT", VALUE_TEXT, AT(prompt), COMMAND_GENERATE, "the text to continue", 0, 0},
     {"--tokens", "N", VALUE_INTEGER, AT(tokens), COMMAND_GENERATE,
      "the most tokens to generate (default: 256, or what fits)", 0, INT32_MAX},

@@ -1,16 +1,14 @@
 /* From a text to token ids, and from those to windows. */
 #include "cli/tokens.h"
 
-#include "base/headroom.h"
+#include "base/json.h"
 #include "cli/ports.h"
 #include "cli/published.h"
 #include "data/records.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static void close_tokenizer(void *job) {
   ingot_tokenizer_close(((Job *)job)->tokenizer);
@@ -20,11 +18,17 @@ bool ingot_asks_for_bytes(const Job *job) {
   return job->options.tokenizer && !strcmp(job->options.tokenizer, "bytes");
 }
 
-/* A script with no use for the configuration has none for the tokenizer that happens to lie beside it. */
+/* A file beside the configuration, which may be one that the weights carry. A script with no use for a configuration
+ * has none for what happens to lie beside it. */
+static const char *find_companion(Job *job, const char *name) {
+  if (!job->description->provenance->config) return NULL;
+  return ingot_job_beside(job, job->options.config ? job->options.config : job->options.weights, name);
+}
+
 Tokenizer *ingot_job_tokenizer(Job *job) {
   if (ingot_asks_for_bytes(job)) return NULL;
   const char *path = job->options.tokenizer;
-  if (!path && job->description->has_config) path = ingot_job_beside(job, job->options.config, "tokenizer.json");
+  if (!path) path = find_companion(job, "tokenizer.json");
   if (job->tokenizer || !path) return job->tokenizer;
   ingot_job_defer(job, close_tokenizer, job);
   job->tokenizer = ingot_tokenizer_open(path, &job->error);
@@ -55,15 +59,11 @@ static void release_json(void *document) {
 }
 
 /* "eos_token_id" is a number or a list of them. */
-static void read_end_tokens(Job *job, const char *path, TokenList *ends) {
-  if (!path || ends->count) return;
+static void read_end_tokens(Job *job, const char *name, Bytes text, TokenList *ends) {
   json_t **document = NEW(job->context, json_t *, 1);
   ingot_job_defer(job, release_json, (void *)document);
-  struct stat status;
-  if (!stat(path, &status) && !ingot_has_headroom_for_json((size_t)status.st_size)) ingot_exhaust(job->context, path);
-  json_error_t error;
-  *document = json_load_file(path, 0, &error);
-  if (!*document) ingot_fail(job->context, "%s:%d: %s", path, error.line, error.text);
+  *document = ingot_parse_json(name, text.bytes, text.size, &job->error);
+  ingot_job_require(job, *document);
   const json_t *ids = json_object_get(*document, "eos_token_id");
   for (size_t i = 0; i < (json_is_array(ids) ? json_array_size(ids) : 1); i++) {
     const json_t *id = json_is_array(ids) ? json_array_get(ids, i) : ids;
@@ -71,11 +71,22 @@ static void read_end_tokens(Job *job, const char *path, TokenList *ends) {
   }
 }
 
+static void close_array(void *array) {
+  ingot_array_close(array);
+}
+
 TokenList ingot_job_end_tokens(Job *job) {
   TokenList ends = {0};
-  const char *config = job->description->has_config ? job->options.config : NULL;
-  read_end_tokens(job, ingot_job_beside(job, config, "generation_config.json"), &ends);
-  read_end_tokens(job, config, &ends);
+  const char *config = job->description->provenance->config, *path = find_companion(job, "generation_config.json");
+  if (!path && config && !ingot_asks_for_bytes(job))
+    path = ingot_job_beside(job, job->options.tokenizer, "generation_config.json");
+  if (path) {
+    Array *file = NEW(job->context, Array, 1);
+    ingot_job_defer(job, close_array, file);
+    ingot_job_require(job, ingot_bytes_open(file, path, &job->error));
+    read_end_tokens(job, path, (Bytes){(const char *)file->bytes, (size_t)file->rows}, &ends);
+  }
+  if (config && !ends.count) read_end_tokens(job, "the configuration", (Bytes){config, strlen(config)}, &ends);
   const Tokenizer *tokenizer = ingot_job_tokenizer(job);
   int32_t usual = tokenizer ? ingot_find_added_token(tokenizer, "<|endoftext|>") : -1;
   if (!ends.count && usual >= 0) PUSH(job->context, ends, usual);
@@ -97,9 +108,9 @@ void ingot_check_vocabulary(Job *job, const Trace *trace, int port, const char *
   int64_t size = vocabulary_size(job, trace, port);
   if (size > 256)
     ingot_fail(job->context,
-               "%s: the model has %" PRId64 " tokens, so they are not bytes; give --tokenizer FILE%s, or "
+               "%s: the model has %" PRId64 " tokens, so they are not bytes; give --tokenizer FILE, or "
                "--tokenizer bytes if it was trained on bytes",
-               text_name, size, job->description->has_config ? ", the published model's folder as --config" : "");
+               text_name, size);
 }
 
 /* One id a row, of any integer type. */

@@ -134,6 +134,21 @@ static void generation_stops_at_the_end_token(void **state) {
                     expected_for("llama", "ids"));
 }
 
+static void tuned_weights_end_a_text_as_their_configuration_did(void **state) {
+  (void)state;
+  copy_models();
+  succeed("sed -i -e '/\"eos_token_id\"/d' -e '1s/{/{\"eos_token_id\": %d, \"limit\": Infinity,/' llama/config.json && "
+          "rm -f llama/generation_config.json && mkdir tuned && ingot build" LLAMA "--save tuned/w",
+          (int)json_integer_value(json_array_get(expected_for("llama", "ids"), 0)));
+  assert_contains(shell("ingot generate" LLAMA "--prompt '%s'", prompt()).errors, "generated: 1 tokens");
+  const char *generate = "ingot generate \"$SOURCE\"/models/llama.lua --weights tuned/w --tokens 3";
+  assert_contains(shell("%s --tokenizer llama --prompt '%s'", generate, prompt()).errors, "generated: 1 tokens");
+  succeed("cp llama/tokenizer.json tuned");
+  assert_contains(shell("%s --prompt '%s'", generate, prompt()).errors, "generated: 1 tokens");
+  succeed("echo '{\"eos_token_id\": 999, \"top_p\": NaN}' >llama/generation_config.json");
+  assert_contains(shell("%s --tokenizer llama --prompt '%s'", generate, prompt()).errors, "generated: 3 tokens");
+}
+
 /* A model of bytes, whose logits are a function of the last byte and of all 256. */
 static void write_byte_model(const char *logits) {
   write_text("bytes.lua", "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
@@ -322,6 +337,7 @@ int main(void) {
       FOLDER_TEST(a_trained_head_is_loaded_again),
       FOLDER_TEST(batch_norm_joins_its_convolution_at_inference),
       FOLDER_TEST(generation_stops_at_the_end_token),
+      FOLDER_TEST(tuned_weights_end_a_text_as_their_configuration_did),
       FOLDER_TEST(characters_are_written_whole_and_broken_ones_replaced),
       FOLDER_TEST(sampling_follows_temperature_top_k_top_p_and_the_seed),
       FOLDER_TEST(what_does_not_fit_is_refused_with_the_numbers),
