@@ -19,7 +19,8 @@ typedef struct {
   bool is_one_image;
   bool is_sequence;      /* the rows are consecutive windows of a sound or a text */
   Sound sound;           /* of the first WAV file; its rate is 0 if there is none */
-  int64_t window_frames; /* and how much of it a row holds */
+  int64_t window_frames; /* the longest of the fields' windows */
+  int64_t hop_frames;    /* how much later each row is than the one before */
 } Dataset;
 
 /* Gives each field the FILE of its [KEY=]FILE among `values`, or NULL. */

@@ -2,6 +2,7 @@
 #include "cli/output.h"
 
 #include "base/path.h"
+#include "cli/recordings.h"
 #include "data/image.h"
 #include "ingot_internal.h"
 
@@ -129,7 +130,7 @@ bool ingot_same_file(Job *job, const char *a, const char *b) {
 /* Whether the path names an image or a recording that exists somewhere under the folder. */
 static bool is_row_of(const char *folder, const char *path) {
   char above[PATH_MAX];
-  if (!(ingot_is_named_as_image(path) || ingot_has_extension(path, ".wav")) || !realpath(path, above)) return false;
+  if (!(ingot_is_named_as_image(path) || ingot_is_named_as_sound(path)) || !realpath(path, above)) return false;
   for (char *slash; (slash = strrchr(above, '/'));) {
     *slash = 0;
     if (same_inode(above, folder)) return true;

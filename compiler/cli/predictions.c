@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/probabilities.h"
+#include "cli/recordings.h"
 #include "cli/scores.h"
 #include "data/formats.h"
 #include "data/number.h"
@@ -28,7 +29,7 @@ typedef struct {
   ScoreKind kind;
   bool *shown;
   SoundLayout layout;
-  int64_t frames_left;
+  int64_t hop_frames, frames_left;
   float *window;
 } Sink;
 
@@ -153,24 +154,24 @@ static void start_sound(Predictions *predictions, Sink *sink) {
   const Dataset *dataset = predictions->dataset;
   if (!dataset->sound.rate)
     ingot_fail(job->context, "%s: a WAV file takes its sample rate from an input that is one", sink->path);
-  int64_t size = ingot_shape_size(&sink->field->row), channels = size / dataset->window_frames;
-  if (size % dataset->window_frames || !ingot_sound_layout(&sink->field->row, (int)channels, &sink->layout))
-    ingot_fail(job->context, "%s: the output %s is not a window of %" PRId64 " samples, as the input is", sink->path,
-               ingot_shape_text(job->context, &sink->field->row), dataset->window_frames);
+  sink->layout = ingot_output_layout(job, dataset, sink->field, sink->path);
+  sink->hop_frames = dataset->hop_frames;
   sink->frames_left = dataset->sound.frames;
-  sink->window = NEW(job->context, float, size);
+  sink->window = NEW(job->context, float, ingot_shape_size(&sink->field->row));
   unsigned char header[WAV_HEADER_BYTES];
   if (!ingot_write_wav_header(header, &(Sound){dataset->sound.rate, sink->layout.channels, sink->frames_left}))
     ingot_fail(job->context, "%s: the sound is too large for a WAV file; write .npy", sink->path);
   ingot_output_write(job, sink->file, header, sizeof header);
 }
 
+/* Each row gives the end of its window, from where that of the row before stopped. */
 static void write_sound(Job *job, Sink *sink, const float *values, int64_t rows) {
-  int64_t channels = sink->layout.channels, length = sink->layout.frames;
+  int64_t channels = sink->layout.channels, length = sink->layout.frames, first = length - sink->hop_frames;
   for (int64_t row = 0; row < rows; row++, values += length * channels) {
-    int64_t frames = ingot_min(length, sink->frames_left);
+    int64_t frames = ingot_min(sink->hop_frames, sink->frames_left);
     for (int64_t i = 0; i < frames * channels; i++)
-      sink->window[i] = values[sink->layout.planar ? i % channels * length + i / channels : i];
+      sink->window[i] =
+          values[sink->layout.planar ? i % channels * length + first + i / channels : first * channels + i];
     ingot_output_write(job, sink->file, sink->window, (size_t)(frames * channels) * sizeof(float));
     sink->frames_left -= frames;
   }

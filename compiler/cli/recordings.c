@@ -1,102 +1,180 @@
-/* Cuts sound into windows, and checks that the fields' files belong together. */
+/* Cuts sound into windows, and checks that the fields' files belong together. The windows of a row all end at the same
+ * moment, and the next row is later by the shortest of them, so that no field misses a sample. */
 #include "cli/recordings.h"
 
 #include "base/path.h"
+#include "cli/ports.h"
+#include "cli/scores.h"
 #include "data/image.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+bool ingot_is_named_as_sound(const char *name) {
+  static const char *const extensions[] = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif",  ".aiff", ".aifc",
+                                           ".caf", ".au",   ".mp3", ".m4a",  ".aac", ".ogg",  ".opus", ".wma"};
+  for (int i = 0; i < COUNT_OF(extensions); i++)
+    if (ingot_has_extension(name, extensions[i])) return true;
+  return false;
+}
+
 NameList ingot_find_recordings(Context *context, const char *folder) {
   NameList names = ingot_list_folder(context, folder), paths = {0};
   for (int i = 0; i < names.count; i++)
-    if (ingot_has_extension(names.items[i], ".wav"))
-      PUSH(context, paths, ingot_path_in(context, folder, names.items[i]));
+    if (ingot_is_named_as_sound(names.items[i])) PUSH(context, paths, ingot_path_in(context, folder, names.items[i]));
   return paths;
 }
 
-static bool has_targets(const Job *job, const Dataset *dataset) {
-  return dataset->count > job->description->inputs.count;
+static SoundLayout find_layout(Job *job, int port, const Take *take) {
+  const Shape *row = &ingot_port_field(job->description, port)->row;
+  int channels = take->sound.channels;
+  SoundLayout layout;
+  if (!ingot_sound_layout(row, channels, &layout))
+    ingot_fail(job->context, "%s: it has %d channel%s but the model needs %s, which is not [time, %d] or [%d, time]",
+               take->path, channels, channels == 1 ? "" : "s", ingot_shape_text(job->context, row), channels, channels);
+  if (!port && channels > 1 && layout.frames == channels && job->description->stream.axis == row->rank)
+    ingot_fail(job->context, "%s: a window of %s is read with time first, but the stream has it last; make it longer",
+               take->path, ingot_shape_text(job->context, row));
+  return layout;
 }
 
-/* With targets, a last window that the sound does not fill is left out, so that no loss sees its padding. */
-static Array read_take(Job *job, Dataset *dataset, Recordings *first, int index, const Array *file,
-                       const Field *field) {
+/* Adds to the last track. */
+static void add_take(Job *job, TrackList *tracks, const Array *file) {
   Context *context = job->context;
-  Sound sound;
-  Array windows = ingot_sound_read(context, file, &field->row, &sound);
-  int64_t frames = ingot_shape_size(&field->row) / sound.channels;
-  bool is_square = frames > 1 && frames == sound.channels;
-  if (is_square && field == job->description->inputs.items && job->description->stream.axis == field->row.rank)
-    ingot_fail(context, "%s: a window of %s is read with time first, but the stream has it last; make it longer",
-               file->name, ingot_shape_text(context, &field->row));
-  if (!first->takes.count) {
-    dataset->sound = sound;
-    dataset->window_frames = frames;
-  }
-  if (index == first->takes.count) PUSH(context, first->takes, (Take){file->name, sound});
-  const Take *twin = &first->takes.items[index];
-  if (sound.rate != dataset->sound.rate)
-    ingot_fail(context, "%s: its sample rate is %d Hz but that of %s is %d Hz; resample one of them", file->name,
-               sound.rate, first->takes.items[0].path, dataset->sound.rate);
-  if (sound.frames != twin->sound.frames)
-    ingot_fail(context, "%s: it has %" PRId64 " samples but %s has %" PRId64 "; trim them to one length", file->name,
-               sound.frames, twin->path, twin->sound.frames);
-  if (!has_targets(job, dataset)) return windows;
-  windows.rows = sound.frames / frames;
-  if (!windows.rows)
-    ingot_fail(context, "%s: it has %" PRId64 " samples but one row of the model needs %" PRId64, file->name,
-               sound.frames, frames);
-  return windows;
+  Track *track = &tracks->items[tracks->count - 1];
+  Take take = {.path = file->name};
+  take.samples = ingot_sound_read(context, file, &take.sound);
+  track->layout = find_layout(job, track->port, &take);
+  PUSH(context, track->takes, take);
+  const Take *first = tracks->items[0].takes.items, *twin = first + track->takes.count - 1, *own = track->takes.items;
+  if (take.sound.rate != first->sound.rate)
+    ingot_fail(context, "%s: its sample rate is %d Hz but that of %s is %d Hz; resample one of them", take.path,
+               take.sound.rate, first->path, first->sound.rate);
+  ingot_job_take_sound(job, take.path, take.sound.rate);
+  if (take.sound.channels != own->sound.channels)
+    ingot_fail(context, "%s: it has %d channels but %s has %d", take.path, take.sound.channels, own->path,
+               own->sound.channels);
+  if (take.sound.frames != twin->sound.frames)
+    ingot_fail(context, "%s: it has %" PRId64 " samples but %s has %" PRId64 "; trim them to one length", take.path,
+               take.sound.frames, twin->path, twin->sound.frames);
 }
 
-static void check_take_count(Job *job, Recordings *first, const char *path, int count) {
-  if (!first->path)
-    first->path = path;
-  else if (count != first->takes.count)
-    ingot_fail(job->context, "%s: it has %d recording%s but %s has %d", path, count, count == 1 ? "" : "s", first->path,
-               first->takes.count);
+static void add_track(Job *job, TrackList *tracks, int port, const char *path, int count) {
+  if (tracks->count && count != tracks->items[0].takes.count)
+    ingot_fail(job->context, "%s: it has %d recording%s but %s has %d", path, count, count == 1 ? "" : "s",
+               tracks->items[0].path, tracks->items[0].takes.count);
+  PUSH(job->context, *tracks, (Track){.port = port, .path = path});
 }
 
-Array ingot_read_recording(Job *job, Dataset *dataset, Recordings *first, const Array *file, const Field *field) {
-  check_take_count(job, first, file->name, 1);
-  return read_take(job, dataset, first, 0, file, field);
+void ingot_read_recording(Job *job, TrackList *tracks, int port, const Array *file) {
+  add_track(job, tracks, port, file->name, 1);
+  add_take(job, tracks, file);
 }
 
 static void close_array(void *array) {
   ingot_array_close(array);
 }
 
-static Array join(Context *context, const char *name, const Array *parts, int count) {
-  Array whole = {.name = name, .element = ELEMENT_F32, .row = parts->row};
-  size_t row_bytes = (size_t)ingot_shape_size(&whole.row) * sizeof(float);
-  for (int i = 0; i < count; i++)
-    whole.rows += parts[i].rows;
-  unsigned char *bytes = ingot_allocate(context, (size_t)whole.rows, row_bytes);
-  whole.bytes = bytes;
-  for (int i = 0; i < count; bytes += (size_t)parts[i++].rows * row_bytes)
-    memcpy(bytes, parts[i].bytes, (size_t)parts[i].rows * row_bytes);
-  return whole;
-}
-
-Array ingot_read_recordings(Job *job, Dataset *dataset, Recordings *first, const char *folder, NameList paths,
-                            const Field *field) {
+void ingot_read_recordings(Job *job, TrackList *tracks, int port, const char *folder, NameList paths) {
   Context *context = job->context;
-  if (!has_targets(job, dataset))
-    ingot_fail(context, "%s: without targets, sound is read one file at a time; name one, such as %s", folder,
-               paths.items[0]);
-  check_take_count(job, first, folder, paths.count);
-  Array *parts = NEW(context, Array, paths.count), *file = NEW(context, Array, 1);
+  add_track(job, tracks, port, folder, paths.count);
+  Array *file = NEW(context, Array, 1);
   ingot_job_defer(job, close_array, file);
   for (int i = 0; i < paths.count; i++) {
-    if (i < first->takes.count &&
-        strcmp(ingot_file_name(paths.items[i]), ingot_file_name(first->takes.items[i].path)) != 0)
+    const char *twin = tracks->count > 1 ? tracks->items[0].takes.items[i].path : paths.items[i];
+    if (strcmp(ingot_file_name(paths.items[i]), ingot_file_name(twin)) != 0)
       ingot_fail(context, "%s: its place in the folder pairs it with %s; give the files of a pair one name",
-                 paths.items[i], first->takes.items[i].path);
+                 paths.items[i], twin);
     ingot_job_require(job, ingot_bytes_open(file, paths.items[i], &job->error));
-    if (!ingot_is_sound(file)) ingot_fail(context, "%s: not a WAV file", paths.items[i]);
-    parts[i] = read_take(job, dataset, first, i, file, field);
+    if (!ingot_is_sound(file)) ingot_fail(context, "%s: not a WAV file; convert it, or move it away", paths.items[i]);
+    add_take(job, tracks, file);
     ingot_array_close(file);
   }
-  return join(context, folder, parts, paths.count);
+}
+
+/* An axis as long as the input's window is time. Failing that, one as long as the input has channels is those. */
+SoundLayout ingot_output_layout(Job *job, const Dataset *dataset, const Field *output, const char *path) {
+  const Shape *row = &output->row;
+  int64_t size = ingot_shape_size(row), window = dataset->window_frames;
+  SoundLayout layout;
+  if (size % window == 0 && ingot_sound_layout(row, (int)(size / window), &layout)) return layout;
+  bool is_scores = ingot_find_classifier(job->description).output == output - job->description->outputs.items;
+  bool fits = ingot_sound_layout(row, dataset->sound.channels, &layout) || ingot_sound_layout(row, 0, &layout);
+  if (is_scores || !fits || layout.frames > window)
+    ingot_fail(job->context, "%s: the output %s is not a sound of up to %" PRId64 " samples, the input's window", path,
+               ingot_shape_text(job->context, row), window);
+  return layout;
+}
+
+static void plan_windows(Job *job, const TrackList *tracks, Dataset *dataset) {
+  const Description *description = job->description;
+  dataset->sound = tracks->items[0].takes.items[0].sound;
+  dataset->hop_frames = INT64_MAX;
+  for (const Track *track = tracks->items; track < tracks->items + tracks->count; track++) {
+    int64_t frames = track->layout.frames;
+    if (tracks->items[0].port < description->inputs.count && track->port >= description->inputs.count &&
+        frames > dataset->window_frames)
+      ingot_fail(job->context, "%s: the target's window has %" PRId64 " samples, more than the input's %" PRId64,
+                 track->path, frames, dataset->window_frames);
+    dataset->window_frames = ingot_max(dataset->window_frames, frames);
+    dataset->hop_frames = ingot_min(dataset->hop_frames, frames);
+  }
+  const FieldList *outputs = &description->outputs;
+  const char **paths =
+      job->options.command == COMMAND_RUN ? ingot_match_files(job, "--output", &job->options.outputs, outputs) : NULL;
+  for (int i = 0; paths && i < outputs->count; i++)
+    if (paths[i] && ingot_has_extension(paths[i], ".wav"))
+      dataset->hop_frames =
+          ingot_min(dataset->hop_frames, ingot_output_layout(job, dataset, &outputs->items[i], paths[i]).frames);
+  if (dataset->trains && description->stream.carry && dataset->hop_frames < dataset->window_frames)
+    ingot_fail(job->context,
+               "%s: windows of %" PRId64 " and %" PRId64 " samples overlap, so state cannot be carried from one to the "
+               "next; give the fields one length",
+               description->file, dataset->window_frames, dataset->hop_frames);
+}
+
+/* Silence at both ends gives every sample a place among the last `hop_frames` of a window. */
+static Take pad(Context *context, const Dataset *dataset, Take take) {
+  int64_t lead = dataset->window_frames - dataset->hop_frames, channels = take.sound.channels;
+  int64_t frames = lead + ingot_ceil_div(take.sound.frames, dataset->hop_frames) * dataset->hop_frames;
+  float *samples = NEW(context, float, frames *channels);
+  memcpy(samples + lead * channels, take.samples, (size_t)(take.sound.frames * channels) * sizeof *samples);
+  take.samples = samples;
+  take.sound.frames = frames;
+  return take;
+}
+
+static int64_t count_windows(Context *context, const Dataset *dataset, const Take *take) {
+  if (take->sound.frames < dataset->window_frames)
+    ingot_fail(context, "%s: it has %" PRId64 " samples but one row of the model needs %" PRId64, take->path,
+               take->sound.frames, dataset->window_frames);
+  return (take->sound.frames - dataset->window_frames) / dataset->hop_frames + 1;
+}
+
+static Array windows_of(Job *job, const Dataset *dataset, const Track *track) {
+  const SoundLayout *layout = &track->layout;
+  const Take *end = track->takes.items + track->takes.count;
+  Array array = {.name = track->path,
+                 .element = ELEMENT_F32,
+                 .row = ingot_port_field(job->description, track->port)->row,
+                 .planes = layout->planar ? layout->channels : 1};
+  for (const Take *take = track->takes.items; take < end; take++)
+    array.rows += count_windows(job->context, dataset, take);
+  const float **next = NEW(job->context, const float *, array.rows);
+  array.windows = next;
+  for (const Take *take = track->takes.items; take < end; take++)
+    for (int64_t stop = dataset->window_frames; stop <= take->sound.frames; stop += dataset->hop_frames)
+      *next++ = take->samples + (stop - layout->frames) * layout->channels;
+  return array;
+}
+
+/* With targets there is no padding, so that no loss sees any. */
+void ingot_cut_windows(Job *job, const TrackList *tracks, Dataset *dataset) {
+  if (!tracks->count) return;
+  plan_windows(job, tracks, dataset);
+  for (Track *track = tracks->items; track < tracks->items + tracks->count; track++) {
+    Take *first = track->takes.items;
+    if (dataset->count == job->description->inputs.count) *first = pad(job->context, dataset, *first);
+    dataset->arrays[track->port] = windows_of(job, dataset, track);
+  }
 }

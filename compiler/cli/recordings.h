@@ -7,22 +7,33 @@
 typedef struct {
   const char *path;
   Sound sound;
+  const float *samples;
 } Take;
 
-/* What the first field of sound was read from, which the other fields must match. It starts as all zeros. */
+/* The sound of one port. */
 typedef struct {
-  const char *path;
+  int port;
+  const char *path; /* of the file or the folder */
+  SoundLayout layout;
   LIST(Take) takes;
-} Recordings;
+} Track;
 
-/* The WAV files in a folder, sorted by name. */
+typedef LIST(Track) TrackList;
+
+/* Whether the name is that of a sound, in WAV or in another format. */
+bool ingot_is_named_as_sound(const char *name);
+
+/* The files in a folder that are named so, sorted by name. */
 NameList ingot_find_recordings(Context *context, const char *folder);
 
-/* The windows of one file. */
-Array ingot_read_recording(Job *job, Dataset *dataset, Recordings *first, const Array *file, const Field *field);
+/* Each adds a track, which must match the first. A folder has at least one file. */
+void ingot_read_recording(Job *job, TrackList *tracks, int port, const Array *file);
+void ingot_read_recordings(Job *job, TrackList *tracks, int port, const char *folder, NameList paths);
 
-/* The windows of a folder's files, of which there is at least one, one file after another. */
-Array ingot_read_recordings(Job *job, Dataset *dataset, Recordings *first, const char *folder, NameList paths,
-                            const Field *field);
+/* Fills in the array of each track's port, and what the dataset says of sound. */
+void ingot_cut_windows(Job *job, const TrackList *tracks, Dataset *dataset);
+
+/* How an output that is written to the WAV file `path` holds its sound. Fails if it holds none. */
+SoundLayout ingot_output_layout(Job *job, const Dataset *dataset, const Field *output, const char *path);
 
 #endif

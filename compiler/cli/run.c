@@ -16,7 +16,7 @@ static void predict_batches(Job *job, Dataset *dataset, Predictions *predictions
 static bool streams_sound(const Description *description, const Dataset *dataset) {
   const StreamDescription *stream = &description->stream;
   return stream->axis && !stream->capacity && dataset->sound.rate && dataset->is_sequence &&
-         description->inputs.items[0].row.extent[stream->axis - 1] == dataset->window_frames;
+         description->inputs.items[0].row.extent[stream->axis - 1] == dataset->hop_frames;
 }
 
 /* Copies between a row and the same values with time first, as a stream has them. */

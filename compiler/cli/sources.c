@@ -45,7 +45,7 @@ typedef struct {
   Job *job;
   Dataset *dataset;
   Choice *choices; /* by port */
-  Recordings recordings;
+  TrackList tracks;
 } Reading;
 
 static void close_array(void *array) {
@@ -242,11 +242,12 @@ static void read_port(Reading *reading, int port) {
   case FORMAT_ARRAY: *array = ingot_array_windows(&source->file, 0, source->file.rows, &source->file.row); break;
   case FORMAT_ARCHIVE: read_member(reading, port); break;
   case FORMAT_IMAGE: *array = read_image(job, source, field); break;
-  case FORMAT_SOUND:
-    *array = ingot_read_recording(job, reading->dataset, &reading->recordings, &source->file, field);
-    break;
+  case FORMAT_SOUND: ingot_read_recording(job, &reading->tracks, port, &source->file); break;
   case FORMAT_RECORDINGS:
-    *array = ingot_read_recordings(job, reading->dataset, &reading->recordings, source->path, source->takes, field);
+    if (reading->dataset->count == job->description->inputs.count)
+      ingot_fail(job->context, "%s: without targets, sound is read one file at a time; name one, such as %s",
+                 source->path, source->takes.items[0]);
+    ingot_read_recordings(job, &reading->tracks, port, source->path, source->takes);
     break;
   case FORMAT_TABLE: break;
   case FORMAT_TEXT:
@@ -279,4 +280,5 @@ void ingot_read_sources(Job *job, Dataset *dataset) {
   ingot_read_tables(job, tables, dataset);
   for (int port = 0; port < dataset->count; port++)
     read_port(&reading, port);
+  ingot_cut_windows(job, &reading.tracks, dataset);
 }

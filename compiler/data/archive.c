@@ -120,6 +120,8 @@ static void read_member(Walk *walk, const unz_file_info64 *info) {
     inflate_member(walk, size);
   else if (start > (uint64_t)walk->file->rows || size > (uint64_t)walk->file->rows - start)
     fail_damaged(walk);
+  else if (crc32_z(0, walk->file->bytes + start, size) != info->crc)
+    ingot_fail(walk->context, "%s: the .npz file is damaged: the array does not match its checksum", member_name(walk));
   Array member = {.name = member_name(walk), .rows = (int64_t)size, .allocation = walk->array->allocation};
   member.bytes = member.allocation ? member.allocation : walk->file->bytes + start;
   ingot_error error;

@@ -38,7 +38,9 @@ static inline __attribute__((always_inline)) double value_at(Element element, co
 }
 
 double ingot_array_value(const Array *array, int64_t index) {
-  return value_at(array->element, array->bytes, index);
+  if (!array->windows) return value_at(array->element, array->bytes, index);
+  int64_t width = ingot_shape_size(&array->row), frames = width / array->planes, place = index % width;
+  return array->windows[index / width][place % frames * array->planes + place / frames];
 }
 
 Array ingot_array_windows(const Array *array, int64_t first, int64_t rows, const Shape *row) {
@@ -78,7 +80,7 @@ bool ingot_array_check(const Array *array, Type type, ingot_error *error) {
   if (type == TYPE_FLOAT ? element != ELEMENT_F64 : element <= ELEMENT_I16 || element == ELEMENT_I32) return true;
   int64_t width = ingot_shape_size(&array->row);
   for (int64_t i = 0; i < array->rows * width; i++) {
-    double value = value_at(element, array->bytes, i);
+    double value = ingot_array_value(array, i);
     const char *cause = misfit(value, type);
     if (cause) return ingot_report(error, "%s: row %" PRId64 ": %.15g %s", array->name, i / width, value, cause);
   }
@@ -141,7 +143,24 @@ __attribute__((target("avx2"))) static void gather_with_avx2(const Array *array,
 }
 #endif
 
+static void gather_windows(const Array *array, const int64_t *rows, int64_t count, Type type, void *values) {
+  int64_t width = ingot_shape_size(&array->row), next = 0;
+  for (int64_t i = 0; i < count; i++) {
+    const float *window = array->windows[rows[i]];
+    for (int plane = 0; plane < array->planes; plane++)
+      for (int64_t place = plane; place < width; place += array->planes)
+        if (type == TYPE_FLOAT)
+          ((float *)values)[next++] = window[place];
+        else
+          ((int32_t *)values)[next++] = (int32_t)window[place];
+  }
+}
+
 void ingot_array_gather(const Array *array, const int64_t *rows, int64_t count, Type type, void *values) {
+  if (array->windows) {
+    gather_windows(array, rows, count, type, values);
+    return;
+  }
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2")) {
     gather_with_avx2(array, rows, count, type, values);

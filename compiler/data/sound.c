@@ -3,6 +3,7 @@
 #include "data/sound.h"
 
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <sndfile.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,7 +17,6 @@
 typedef struct {
   Context *context;
   const Array *file;
-  const Shape *row;
   sf_count_t position;
   SNDFILE *handle;
   SNDFILE *(*open)(SF_VIRTUAL_IO *, int, SF_INFO *, void *);
@@ -24,7 +24,7 @@ typedef struct {
   const char *(*explain)(SNDFILE *);
   int (*close)(SNDFILE *);
   Sound sound;
-  Array windows;
+  float *samples;
 } Reader;
 
 bool ingot_is_sound(const Array *file) {
@@ -92,35 +92,52 @@ static void open_sound(Reader *reader) {
   reader->sound = (Sound){info.samplerate, info.channels, info.frames};
 }
 
-static void read_windows(void *argument) {
-  Reader *reader = argument;
-  Context *context = reader->context;
-  const char *name = reader->file->name;
-  open_sound(reader);
-  int channels = reader->sound.channels;
-  SoundLayout layout;
-  if (!ingot_sound_layout(reader->row, channels, &layout))
-    ingot_fail(context, "%s: it has %d channel%s but the model needs %s, which is not [time, %d] or [%d, time]", name,
-               channels, channels == 1 ? "" : "s", ingot_shape_text(context, reader->row), channels, channels);
-  int64_t rows = ingot_ceil_div(reader->sound.frames, layout.frames), width = layout.frames * channels;
-  float *samples = NEW(context, float, rows *width), *window = NEW(context, float, width);
-  if (reader->read(reader->handle, samples, reader->sound.frames) != reader->sound.frames)
-    ingot_fail(context, "%s: the WAV file is damaged or truncated", name);
-  for (int64_t row = 0; layout.planar && row < rows; row++) {
-    memcpy(window, samples + row * width, (size_t)width * sizeof *window);
-    for (int64_t i = 0; i < width; i++)
-      samples[row * width + i % channels * layout.frames + i / channels] = window[i];
-  }
-  reader->windows =
-      (Array){.name = name, .element = ELEMENT_F32, .rows = rows, .row = *reader->row, .bytes = (void *)samples};
+static uint64_t number_at(const Array *file, int64_t offset, int size) {
+  bool is_big_endian = file->bytes[3] == 'X';
+  uint64_t number = 0;
+  for (int i = 0; i < size; i++)
+    number = number << 8 | file->bytes[offset + (is_big_endian ? i : size - 1 - i)];
+  return number;
 }
 
-Array ingot_sound_read(Context *context, const Array *file, const Shape *row, Sound *sound) {
-  Reader reader = {.context = context, .file = file, .row = row};
-  bool read = ingot_try(context, read_windows, &reader);
+/* A program that writes to a pipe cannot know the size, and puts about 2 or 4 GiB. */
+static bool is_placeholder(uint64_t size) {
+  return (size >= 0x7FFF0000 && size <= 0x80000000) || size >= 0xFFFF0000;
+}
+
+/* libsndfile shortens the sound to what the file holds, and does not say so. */
+static void require_whole(Context *context, const Array *file) {
+  uint64_t long_size = 0; /* RF64's */
+  for (int64_t chunk = 12; chunk + 8 <= file->rows;) {
+    uint64_t size = number_at(file, chunk + 4, 4), left = (uint64_t)(file->rows - chunk - 8);
+    if (!memcmp(file->bytes + chunk, "ds64", 4) && left >= 16) long_size = number_at(file, chunk + 16, 8);
+    if (!memcmp(file->bytes + chunk, "data", 4)) {
+      if (is_placeholder(size)) size = long_size;
+      if (size <= left) return;
+      ingot_fail(context, "%s: the WAV file is truncated: it has %" PRIu64 " of its %" PRIu64 " bytes of sound",
+                 file->name, left, size);
+    }
+    chunk += (int64_t)(8 + size + size % 2);
+  }
+}
+
+static void read_samples(void *argument) {
+  Reader *reader = argument;
+  const Sound *sound = &reader->sound;
+  require_whole(reader->context, reader->file);
+  open_sound(reader);
+  if (!sound->frames) ingot_fail(reader->context, "%s: the WAV file has no samples", reader->file->name);
+  reader->samples = NEW(reader->context, float, sound->frames * sound->channels);
+  if (reader->read(reader->handle, reader->samples, sound->frames) != sound->frames)
+    ingot_fail(reader->context, "%s: the WAV file is damaged or truncated", reader->file->name);
+}
+
+const float *ingot_sound_read(Context *context, const Array *file, Sound *sound) {
+  Reader reader = {.context = context, .file = file};
+  bool read = ingot_try(context, read_samples, &reader);
   if (reader.handle) reader.close(reader.handle);
   *sound = reader.sound;
-  if (read) return reader.windows;
+  if (read) return reader.samples;
   ingot_error error = context->error;
   ingot_fail(context, "%s", error.message);
 }

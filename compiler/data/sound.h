@@ -24,9 +24,8 @@ bool ingot_is_sound(const Array *file);
  * they are the shorter axis. Returns false if the shape is none of those. */
 bool ingot_sound_layout(const Shape *row, int channels, SoundLayout *layout);
 
-/* Cuts the sound into windows of this shape, with samples from -1 to 1. The last is filled up with silence. The context
- * owns the result, and takes the errors. */
-Array ingot_sound_read(Context *context, const Array *file, const Shape *row, Sound *sound);
+/* The samples, from -1 to 1, with the channels of each frame together. The context owns them, and takes the errors. */
+const float *ingot_sound_read(Context *context, const Array *file, Sound *sound);
 
 /* Fills in what precedes the frames of a file of little-endian floats. Returns false if they are too many for one. */
 bool ingot_write_wav_header(unsigned char bytes[WAV_HEADER_BYTES], const Sound *sound);

@@ -62,6 +62,15 @@ static void archives_give_their_arrays_by_name(void **state) {
   }
 }
 
+static void a_stored_array_must_match_its_checksum(void **state) {
+  (void)state;
+  write_model("nn.float { 1 }", "nil");
+  write_npz("stored", 0);
+  succeed("LC_ALL=C sed 's/\\x80\\x3F/\\x81\\x3F/' stored >changed");
+  refuse(1, "changed:x: the .npz file is damaged", "ingot run" NET "--input changed");
+  assert_string_equal(succeed("ingot run" NET "--input changed:cost"), "4\n6\n");
+}
+
 static void write_png(const char *path, unsigned width, unsigned height, unsigned format, const void *pixels) {
   png_image image = {.version = PNG_IMAGE_VERSION, .width = width, .height = height, .format = format};
   assert_true(png_image_write_to_file(&image, path, 0, pixels, 0, NULL));
@@ -186,6 +195,72 @@ static void folders_of_recordings_are_paired_by_name(void **state) {
   refuse(1, "wet/b.WAV: it has 5 samples but dry/b.WAV has 4", "ingot train" NET "--input dry --target wet");
 }
 
+/* The net gives the last two samples of each channel's three, so a target that is the input has no error. */
+static void a_shorter_target_ends_with_its_input_and_misses_no_sample(void **state) {
+  (void)state;
+  const char *shapes[][2] = {{"3, 2", "1"}, {"2, 3", "2"}};
+  write_wav("a.wav", 8000, 2, (int16_t[]){1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6, 7, -7, 8, -8, 9, -9}, 18);
+  for (int i = 0; i < COUNT_OF(shapes); i++) {
+    succeed("cat >net.lua <<'END'\nlocal nn = require 'ingot.nn'\nlocal args = nn.args { first = 1, length = 1 }\n"
+            "return nn.model { input = nn.float { %s }, loss = nn.mse(),\n"
+            "  net = function(x) return x:narrow(%s, args.first, args.length) end }\nEND",
+            shapes[i][0], shapes[i][1]);
+    const char *scores = succeed("ingot eval" NET "-D first=2 --input a.wav --target a.wav --json");
+    assert_close(json_field(scores, 0, "rows"), 7);
+    assert_true(json_field(scores, 0, "loss") == 0);
+    succeed("ingot run" NET "--input a.wav -o delayed%d.wav", i);
+  }
+  write_text("net.lua", "local nn = require 'ingot.nn'\n"
+                        "return nn.model { input = nn.float { 2, 7 }, loss = nn.mse(),\n"
+                        "  net = function(x) return x:narrow(2, 3, 4) end }");
+  succeed("ingot run" NET "--input a.wav -o same.wav && cmp delayed0.wav delayed1.wav");
+  write_text("net.lua", "local nn = require 'ingot.nn'\n"
+                        "return nn.model { input = nn.float { 2, 9 }, net = function(x) return x * 32768 end }");
+  assert_string_equal(succeed("ingot run" NET "--input delayed0.wav"), "0,1,2,3,4,5,6,7,8,0,-1,-2,-3,-4,-5,-6,-7,-8\n");
+  assert_string_equal(succeed("ingot run" NET "--input same.wav"), "1,2,3,4,5,6,7,8,9,-1,-2,-3,-4,-5,-6,-7,-8,-9\n");
+}
+
+static void windows_that_cannot_be_aligned_are_refused(void **state) {
+  (void)state;
+  write_wav("a.wav", 8000, 1, eighths, 7);
+  write_text("net.lua", "local nn = require 'ingot.nn'\nlocal args = nn.args { target = 4 }\n"
+                        "return nn.model { input = nn.float { 3, 1 }, target = nn.float { args.target },\n"
+                        "  net = nn.linear(1), stream = { axis = 1, carry = true }, optimizer = nn.sgd(),\n"
+                        "  loss = function(y, t) return y:sum() + t:sum() end }");
+  refuse(1, "a.wav: the target's window has 4 samples, more than the input's 3",
+         "ingot train" NET "--input a.wav --target a.wav");
+  refuse(1, "state cannot be carried", "ingot train" NET "-D target=2 --input a.wav --target a.wav");
+}
+
+static void a_truncated_sound_is_refused_and_one_of_unknown_length_is_read(void **state) {
+  (void)state;
+  write_model("nn.float { 3 }", "nn.mse()");
+  write_wav("a.wav", 8000, 1, eighths, 3);
+  succeed("head -c -2 a.wav >cut.wav");
+  refuse(1, "cut.wav: the WAV file is truncated: it has 4 of its 6 bytes", "ingot run" NET "--input cut.wav");
+  succeed("(head -c 40 a.wav; printf '\\377\\377\\377\\377'; tail -c 6 a.wav) >piped.wav");
+  assert_string_equal(succeed("ingot run" NET "--input piped.wav"), "0.125,0.25,0.375\n");
+  succeed("mkdir all && cp a.wav all && echo fLaC >all/b.flac");
+  refuse(1, "all/b.flac: not a WAV file", "ingot train" NET "--input all --target all");
+}
+
+static void weights_keep_the_sample_rate_that_they_were_trained_at(void **state) {
+  (void)state;
+  write_model("nn.float { 2 }", "nn.mse()");
+  write_wav("slow.wav", 8000, 1, eighths, 2);
+  write_wav("fast.wav", 48000, 1, eighths, 2);
+  succeed("ingot train" NET "--input fast.wav --target fast.wav --save w --checkpoint c");
+  assert_string_equal(succeed("ingot run" NET "--weights w --input fast.wav"), "0.125,0.25\n");
+  const char *commands[] = {
+      "run --weights w --input slow.wav", "eval --weights w --input slow.wav --target slow.wav",
+      "train --checkpoint c --resume --input slow.wav --target slow.wav",
+      "train --input fast.wav --target fast.wav --validation-input slow.wav --validation-target slow.wav"};
+  for (int i = 0; i < COUNT_OF(commands); i++)
+    refuse(1, "slow.wav: its sample rate is 8000 Hz, but the model is trained at 48000 Hz", "ingot %s" NET,
+           commands[i]);
+  assert_contains(succeed("ingot build net.lua --weights w -o c_code && cat c_code/net.h"), "NET_SAMPLE_RATE 48000");
+}
+
 static void a_streaming_model_runs_through_a_sound_without_seams(void **state) {
   (void)state;
   write_wav("stereo.wav", 8000, 2, eighths, 6);
@@ -243,11 +318,16 @@ static void a_text_gives_windows_of_bytes_and_the_next_ones(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(archives_give_their_arrays_by_name),
+      FOLDER_TEST(a_stored_array_must_match_its_checksum),
       FOLDER_TEST(an_image_is_one_row_with_its_channels_first),
       FOLDER_TEST(resizing_scales_the_shorter_side_and_keeps_the_middle),
       FOLDER_TEST(folders_name_the_classes_of_their_images),
       FOLDER_TEST(sound_is_cut_into_windows_and_put_together_again),
       FOLDER_TEST(folders_of_recordings_are_paired_by_name),
+      FOLDER_TEST(a_shorter_target_ends_with_its_input_and_misses_no_sample),
+      FOLDER_TEST(windows_that_cannot_be_aligned_are_refused),
+      FOLDER_TEST(a_truncated_sound_is_refused_and_one_of_unknown_length_is_read),
+      FOLDER_TEST(weights_keep_the_sample_rate_that_they_were_trained_at),
       FOLDER_TEST(a_streaming_model_runs_through_a_sound_without_seams),
       FOLDER_TEST(carried_state_follows_a_sound_and_a_text),
       FOLDER_TEST(a_text_gives_windows_of_bytes_and_the_next_ones),
