@@ -38,7 +38,8 @@ need_packages() {
 need_build_packages() {
   set -- libprotobuf-c-dev protobuf-c-compiler libonnx-dev "$@"
   need_packages gcc libc6-dev cmake ninja-build pkg-config liblua5.4-dev libtcc-dev libjansson-dev libxxhash-dev \
-    zlib1g-dev libminizip-dev libcsv-dev libpng-dev libjpeg-dev libsndfile1-dev libonig-dev libutf8proc-dev "$@"
+    zlib1g-dev libminizip-dev libcsv-dev libpng-dev libjpeg-dev libtiff-dev libexif-dev libstb-dev libsndfile1-dev \
+    libonig-dev libutf8proc-dev "$@"
 }
 
 # The tests compile generated code with both compilers, as C++, for the architectures that this CPU lacks, for Windows

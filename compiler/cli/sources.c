@@ -3,6 +3,7 @@
 #include "cli/sources.h"
 
 #include "cli/columns.h"
+#include "cli/folder_labels.h"
 #include "cli/plain_text.h"
 #include "cli/ports.h"
 #include "cli/recordings.h"
@@ -67,6 +68,8 @@ static Format find_format(Job *job, const Source *source, int port, bool has_par
   if (ingot_is_archive(file)) return FORMAT_ARCHIVE;
   if (ingot_is_image(file)) return FORMAT_IMAGE;
   if (ingot_is_sound(file)) return FORMAT_SOUND;
+  if (ingot_is_named_as_image(source->path) && field->type == TYPE_FLOAT)
+    return FORMAT_IMAGE; /* to be refused as one */
   bool takes_tokens = port < job->description->inputs.count && field->type == TYPE_INT && !has_parts;
   return takes_tokens && ingot_is_plain_text(job, file, field) ? FORMAT_TEXT : FORMAT_TABLE;
 }
@@ -80,11 +83,10 @@ static Source *open_source(Reading *reading, const char *path, int port, bool ha
   struct stat status;
   if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
     source->folder = ingot_image_folder(job->context, path);
-    source->format = source->folder.paths.count ? FORMAT_FOLDER : FORMAT_RECORDINGS;
-    if (source->format == FORMAT_FOLDER) return source;
     source->takes = ingot_find_recordings(job->context, path);
-    if (!source->takes.count)
-      ingot_fail(job->context, "%s: the folder has no .png, .jpg or .jpeg files, and no .wav files at its top", path);
+    source->format = source->takes.count > source->folder.paths.count ? FORMAT_RECORDINGS : FORMAT_FOLDER;
+    if (!source->takes.count && !source->folder.paths.count)
+      ingot_fail(job->context, "%s: the folder has no images, and no .wav files at its top", path);
     return source;
   }
   ingot_job_defer(job, close_array, &source->file);
@@ -182,41 +184,6 @@ static void read_member(Reading *reading, int port) {
   ingot_archive_read(job->context, &source->file, name, &reading->dataset->arrays[port]);
 }
 
-static Array read_folder_labels(Job *job, const Source *source, const Field *field, bool trains) {
-  const ImageFolder *folder = &source->folder;
-  Context *context = job->context;
-  if (!field->classes)
-    ingot_fail(context, "%s: its folders give class labels, which the model's target is not; give --target FILE",
-               source->path);
-  if (!field->class_names->count &&
-      (folder->classes.count > field->classes || (!trains && folder->classes.count < field->classes)))
-    ingot_fail(context, "%s: it has %d folders of images but the model has %" PRId64 " classes", source->path,
-               folder->classes.count, field->classes);
-  int32_t *labels = NEW(context, int32_t, folder->labels.count),
-          *indices = NEW(context, int32_t, folder->classes.count);
-  for (int i = 0; i < folder->labels.count; i++)
-    if (folder->labels.items[i] < 0)
-      ingot_fail(context, "%s: the image has no class; move it into a folder named for one", folder->paths.items[i]);
-  if (!field->class_names->count) ingot_name_classes(job, field, folder->classes, source->path);
-  const NameList *known = field->class_names;
-  for (int i = 0; i < folder->classes.count; i++) {
-    while (indices[i] < known->count && strcmp(known->items[indices[i]], folder->classes.items[i]) != 0)
-      indices[i]++;
-    if (indices[i] == known->count)
-      ingot_fail(context, "%s: the folder '%s' is not one of the model's classes, %s", source->path,
-                 folder->classes.items[i], ingot_list_names(context, known->items, known->count));
-  }
-  for (int i = 0; i < folder->labels.count; i++)
-    labels[i] = indices[folder->labels.items[i]];
-  return (Array){.name = source->path, .element = ELEMENT_I32, .rows = folder->labels.count, .bytes = (void *)labels};
-}
-
-static Array read_image(Job *job, const Source *source, const Field *field) {
-  unsigned char *pixels = NEW(job->context, unsigned char, ingot_shape_size(&field->row));
-  ingot_job_require(job, ingot_image_read(&source->file, field, pixels, &job->error));
-  return (Array){.name = source->path, .rows = 1, .row = field->row, .bytes = pixels};
-}
-
 static void read_text(Reading *reading, int port) {
   Job *job = reading->job;
   Dataset *dataset = reading->dataset;
@@ -241,7 +208,7 @@ static void read_port(Reading *reading, int port) {
   switch (source->format) {
   case FORMAT_ARRAY: *array = ingot_array_windows(&source->file, 0, source->file.rows, &source->file.row); break;
   case FORMAT_ARCHIVE: read_member(reading, port); break;
-  case FORMAT_IMAGE: *array = read_image(job, source, field); break;
+  case FORMAT_IMAGE: *array = ingot_image_row(job->context, &source->file, field); break;
   case FORMAT_SOUND: ingot_read_recording(job, &reading->tracks, port, &source->file); break;
   case FORMAT_RECORDINGS:
     if (reading->dataset->count == job->description->inputs.count)
@@ -256,7 +223,7 @@ static void read_port(Reading *reading, int port) {
   case FORMAT_FOLDER:
     *array = is_input || (field->type == TYPE_FLOAT && source != reading->choices[0].source)
                  ? ingot_image_rows(job->context, source->path, source->folder.paths, field)
-                 : read_folder_labels(job, source, field, reading->dataset->trains);
+                 : ingot_folder_labels(job, source->path, &source->folder, field, reading->dataset->trains);
     if (!port) reading->dataset->row_names = source->folder.paths.items;
   }
   if (port) return;

@@ -1,29 +1,14 @@
-/* PNG and JPEG images, alone and in folders, as rows of bytes from 0 to 255. */
+/* Images, alone and in folders, as rows of numbers from 0 to 255. */
 #ifndef INGOT_DATA_IMAGE_H
 #define INGOT_DATA_IMAGE_H
 
 #include "data/array.h"
 #include "script/script.h"
 
-enum { PIXEL_LIMIT = 1 << 28 };
-
-typedef struct {
-  int width, height, channels; /* 1 or 3 */
-  unsigned char *pixels;       /* row by row, with the channels together; the holder frees them */
-} Image;
-
+/* Whether the contents are those of a format that can be read: PNG, JPEG, TIFF or BMP. */
 bool ingot_is_image(const Array *file);
 
-/* Gives grey or RGB, as the file has it, with any alpha dropped. Free the pixels even after a failure. */
-bool ingot_image_decode(Image *image, const Array *file, ingot_error *error);
-
-/* Scales the shorter side to `side`, then keeps the middle `width` by `height`, which are no larger than `side`.
- * Returns false if memory runs out. */
-bool ingot_image_resize(Image *image, int side, int width, int height);
-
-/* Decodes a file into one row of a field: [height, width], [channels, height, width], or either one flattened. */
-bool ingot_image_read(const Array *file, const Field *field, unsigned char *row, ingot_error *error);
-
+/* Whether the name is that of an image, in these formats or in another. */
 bool ingot_is_named_as_image(const char *name);
 
 /* The names in a folder, sorted, without the hidden ones. */
@@ -35,8 +20,10 @@ typedef struct {
   LIST(int32_t) labels; /* for each image, the index of its class, or -1 if it is in the top folder */
 } ImageFolder;
 
-/* The context owns what these return, and takes their errors. */
+/* The context owns what these return, and takes their errors. An image is one row of a field: [height, width],
+ * [channels, height, width], or either one flattened. */
 ImageFolder ingot_image_folder(Context *context, const char *path);
+Array ingot_image_row(Context *context, const Array *file, const Field *field);
 Array ingot_image_rows(Context *context, const char *name, NameList paths, const Field *field);
 
 #endif

@@ -1,6 +1,6 @@
 /* The usual preparation for published image models: an antialiased bicubic resize, then a crop of the middle. Sizes and
  * roundings follow torchvision on Pillow, since a model's answers shift with them. */
-#include "data/image.h"
+#include "data/pixels.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,9 +17,11 @@ static double cubic(double distance) {
 static bool resample_lines(Image *image, int64_t scaled, int kept) {
   double scale = image->width / (double)scaled, spread = fmax(scale, 1), first = rint((double)(scaled - kept) / 2);
   size_t channels = (size_t)image->channels, height = (size_t)image->height;
-  unsigned char *pixels = malloc((size_t)kept * height * channels), *next = pixels;
+  Image result = {image->height, kept, image->channels, image->is_deep,
+                  .samples = malloc((size_t)kept * height * channels << image->is_deep)};
+  size_t next = 0;
   double *weights = malloc((size_t)image->width * sizeof *weights);
-  for (int x = 0; pixels && weights && x < kept; x++) {
+  for (int x = 0; result.samples && weights && x < kept; x++) {
     double centre = (first + x + 0.5) * scale, total = 0;
     size_t begin = (size_t)fmax(centre - 2 * spread + 0.5, 0),
            end = (size_t)fmin(centre + 2 * spread + 0.5, image->width);
@@ -27,19 +29,17 @@ static bool resample_lines(Image *image, int64_t scaled, int kept) {
       total += weights[i] = cubic(((double)i + 0.5 - centre) / spread);
     for (size_t y = 0; y < height; y++)
       for (size_t channel = 0; channel < channels; channel++) {
-        const unsigned char *line = image->pixels + y * (size_t)image->width * channels + channel;
+        size_t line = y * (size_t)image->width * channels + channel;
         double sum = 0;
         for (size_t i = begin; i < end; i++)
-          sum += weights[i] * line[i * channels];
-        *next++ = (unsigned char)fmin(fmax(sum / total + 0.5, 0), 255);
+          sum += weights[i] * ingot_get_sample(image, line + i * channels);
+        ingot_set_sample(&result, next++, (unsigned)fmin(fmax(sum / total + 0.5, 0), ingot_full_scale(image)));
       }
   }
-  bool sound = pixels && weights;
+  bool sound = result.samples && weights;
   free(weights);
-  free(image->pixels);
-  image->pixels = pixels;
-  image->width = image->height;
-  image->height = kept;
+  free(image->samples);
+  *image = result;
   return sound;
 }
 

@@ -132,7 +132,7 @@ static void bad_data_is_refused_by_file_and_row(void **state) {
   succeed("head -c -1 x.npy >cut.npy; gzip <x.npy | head -c -9 >cut.gz; : >empty; head -c 99 /dev/zero >junk");
   const char *cases[][3] = {
       {"absent", "y.npy", "absent: cannot open: No such file"},
-      {".", "y.npy", ".: the folder has no .png, .jpg or .jpeg files"},
+      {".", "y.npy", ".: the folder has no images"},
       {"empty", "y.npy", "empty: the file is empty"},
       {"junk", "y.npy", "junk: not a table, .npy"},
       {"cut.npy", "y.npy", "cut.npy: the file is truncated"},

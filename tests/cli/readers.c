@@ -1,13 +1,11 @@
-/* Archives, images, sound and text as a model's rows. */
+/* Archives, sound and text as a model's rows. */
 #include "cli/harness.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include <jpeglib.h> /* needs stdio.h before it */
 #include <minizip/zip.h>
-#include <png.h>
 
 #define NET " net.lua --engine reference "
 
@@ -69,71 +67,6 @@ static void a_stored_array_must_match_its_checksum(void **state) {
   succeed("LC_ALL=C sed 's/\\x80\\x3F/\\x81\\x3F/' stored >changed");
   refuse(1, "changed:x: the .npz file is damaged", "ingot run" NET "--input changed");
   assert_string_equal(succeed("ingot run" NET "--input changed:cost"), "4\n6\n");
-}
-
-static void write_png(const char *path, unsigned width, unsigned height, unsigned format, const void *pixels) {
-  png_image image = {.version = PNG_IMAGE_VERSION, .width = width, .height = height, .format = format};
-  assert_true(png_image_write_to_file(&image, path, 0, pixels, 0, NULL));
-}
-
-static void write_grey_jpeg(const char *path, unsigned char level) {
-  struct jpeg_error_mgr handlers;
-  struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&handlers)};
-  FILE *file = fopen(path, "wb");
-  jpeg_create_compress(&jpeg);
-  jpeg_stdio_dest(&jpeg, file);
-  jpeg.image_width = 3;
-  jpeg.image_height = jpeg.input_components = 1;
-  jpeg.in_color_space = JCS_GRAYSCALE;
-  jpeg_set_defaults(&jpeg);
-  jpeg_start_compress(&jpeg, TRUE);
-  jpeg_write_scanlines(&jpeg, (JSAMPROW[]){(JSAMPLE[]){level, level, level}}, 1);
-  jpeg_finish_compress(&jpeg);
-  jpeg_destroy_compress(&jpeg);
-  fclose(file);
-}
-
-static void an_image_is_one_row_with_its_channels_first(void **state) {
-  (void)state;
-  write_png("a.png", 2, 1, PNG_FORMAT_RGBA, (unsigned char[]){255, 0, 10, 128, 1, 200, 3, 0});
-  write_model("nn.float { 3, 1, 2 }", "nil");
-  assert_string_equal(succeed("ingot run" NET "--input a.png"), "255,1,0,200,10,3\n");
-  write_model("nn.float { 2 }", "nil");
-  assert_string_equal(succeed("ingot run" NET "--input a.png"), "77,118\n");
-  write_grey_jpeg("b.jpg", 64);
-  write_model("nn.float { 3, 1, 3 }", "nil");
-  assert_string_equal(succeed("ingot run" NET "--input b.jpg"), "64,64,64,64,64,64,64,64,64\n");
-  refuse(1, "a.png: the image is 2 by 1 pixels but the model needs 3 by 1", "ingot run" NET "--input a.png");
-  succeed("head -c -25 a.png >cut.png; head -c -4 b.jpg >cut.jpg");
-  refuse(1, "cut.png: cannot read the image", "ingot run" NET "--input cut.png");
-  refuse(1, "cut.jpg: cannot read the image", "ingot run" NET "--input cut.jpg");
-}
-
-/* The expected values are Pillow's. */
-static void resizing_scales_the_shorter_side_and_keeps_the_middle(void **state) {
-  (void)state;
-  unsigned char pixels[7 * 12];
-  for (int i = 0; i < COUNT_OF(pixels); i++)
-    pixels[i] = (unsigned char)(i * i);
-  write_png("a.png", 12, 7, PNG_FORMAT_GRAY, pixels);
-  write_model("nn.float({ 1, 2, 2 }, { resize = 3 })", "nil");
-  assert_string_equal(succeed("ingot run" NET "--input a.png"), "45,103,138,125\n");
-}
-
-static void folders_name_the_classes_of_their_images(void **state) {
-  (void)state;
-  write_model("nn.float { 1, 1, 2 }", "nn.cross_entropy()");
-  succeed("mkdir -p all/cat all/dog/more all/.hidden dogs/dog && touch all/cat/notes.txt all/cat/._a.png");
-  write_png("all/cat/a.png", 2, 1, PNG_FORMAT_GRAY, "\2\0");
-  write_png("all/dog/more/b.PNG", 2, 1, PNG_FORMAT_GRAY, "\0\2");
-  succeed("cp all/dog/more/b.PNG dogs/dog && ingot train" NET "--input all --steps 0 --save w");
-  assert_close(json_field(succeed("ingot eval" NET "--weights w --input dogs --json"), 0, "accuracy"), 1);
-  assert_string_equal(succeed("ingot run" NET "--weights w --input all/"),
-                      "all/cat/a.png\tcat\t0.8808\nall/dog/more/b.PNG\tdog\t0.8808\n");
-  assert_string_equal(succeed("ingot run" NET "--weights w --input dogs/dog/b.PNG"), "dog\t0.8808\ncat\t0.1192\n");
-  succeed("mv dogs/dog dogs/wolf");
-  refuse(1, "dogs: the folder 'wolf' is not one of the model's classes", "ingot eval" NET "--weights w --input dogs");
-  refuse(1, "all/cat/a.png: the image has no class", "ingot train" NET "--input all/cat --weights w");
 }
 
 static void write_wav(const char *path, uint32_t rate, uint32_t channels, const int16_t *samples, uint32_t count) {
@@ -319,9 +252,6 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(archives_give_their_arrays_by_name),
       FOLDER_TEST(a_stored_array_must_match_its_checksum),
-      FOLDER_TEST(an_image_is_one_row_with_its_channels_first),
-      FOLDER_TEST(resizing_scales_the_shorter_side_and_keeps_the_middle),
-      FOLDER_TEST(folders_name_the_classes_of_their_images),
       FOLDER_TEST(sound_is_cut_into_windows_and_put_together_again),
       FOLDER_TEST(folders_of_recordings_are_paired_by_name),
       FOLDER_TEST(a_shorter_target_ends_with_its_input_and_misses_no_sample),

@@ -1,0 +1,82 @@
+/* Finding the images in a folder. One that cannot be decoded is listed too, so that reading it names it. */
+#include "base/path.h"
+#include "data/image.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FOLDER_DEPTH = 16, SIGNATURE_BYTES = 32 };
+
+typedef struct {
+  Context *context;
+  DIR *folder;
+  NameList names;
+} Listing;
+
+static void read_entries(void *argument) {
+  Listing *listing = argument;
+  for (const struct dirent *entry; (entry = readdir(listing->folder));)
+    if (entry->d_name[0] != '.')
+      PUSH(listing->context, listing->names, ingot_format(listing->context, "%s", entry->d_name));
+}
+
+static int compare_names(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+NameList ingot_list_folder(Context *context, const char *path) {
+  Listing listing = {context, opendir(path), {0}};
+  if (!listing.folder) ingot_fail(context, "%s: cannot open: %s", path, strerror(errno));
+  bool sound = ingot_try(context, read_entries, &listing);
+  closedir(listing.folder);
+  if (!sound) ingot_fail(context, "%s: out of memory", path);
+  if (listing.names.count) qsort(listing.names.items, (size_t)listing.names.count, sizeof(char *), compare_names);
+  return listing.names;
+}
+
+bool ingot_is_named_as_image(const char *name) {
+  static const char *const extensions[] = {
+      ".png",  ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".dib", ".gif", ".webp", ".heic",
+      ".heif", ".avif", ".jxl", ".jp2",  ".j2k", ".pbm",  ".pgm", ".ppm",  ".pnm", ".pam", ".tga", ".pcx",  ".qoi",
+      ".psd",  ".exr",  ".hdr", ".svg",  ".dcm", ".dng",  ".cr2", ".cr3",  ".nef", ".arw", ".raf", ".orf",  ".rw2"};
+  for (int i = 0; i < COUNT_OF(extensions); i++)
+    if (ingot_has_extension(name, extensions[i])) return true;
+  return false;
+}
+
+static bool starts_as_image(const char *path) {
+  unsigned char start[SIGNATURE_BYTES];
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  Array file = {.rows = read(descriptor, start, sizeof start), .bytes = start};
+  close(descriptor);
+  return ingot_is_image(&file);
+}
+
+static void add_images(Context *context, ImageFolder *images, const char *folder, int depth) {
+  if (depth > FOLDER_DEPTH) ingot_fail(context, "%s: the folders are more than %d deep", folder, FOLDER_DEPTH);
+  NameList names = ingot_list_folder(context, folder);
+  for (int i = 0; i < names.count; i++) {
+    const char *path = ingot_path_in(context, folder, names.items[i]);
+    struct stat status = {0};
+    int before = images->paths.count;
+    if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
+      add_images(context, images, path, depth + 1);
+      if (!depth && images->paths.count > before) PUSH(context, images->classes, names.items[i]);
+    } else if (ingot_is_named_as_image(path) || (S_ISREG(status.st_mode) && starts_as_image(path))) {
+      PUSH(context, images->paths, path);
+      PUSH(context, images->labels, depth ? images->classes.count : -1);
+    }
+  }
+}
+
+ImageFolder ingot_image_folder(Context *context, const char *path) {
+  ImageFolder images = {0};
+  add_images(context, &images, path, 0);
+  return images;
+}
