@@ -76,7 +76,7 @@ bool ingot_is_plain_text(Job *job, const Array *file, const Field *input) {
                "%s: it looks like a table, but has not the %" PRId64 " columns of numbers that the model needs; "
                "give --columns to read it as a table, or --tokenizer FILE or --tokenizer bytes to read it as a text",
                file->name, needed);
-  if (!ingot_is_utf16(file) && is_binary(file))
+  if (!options->encoding && !ingot_has_byte_order_mark(file) && is_binary(file))
     ingot_fail(job->context,
                "%s: a binary file, not a text or a table; save token ids as .npy, or give --tokenizer bytes if each "
                "byte is a token",

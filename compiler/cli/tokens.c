@@ -115,8 +115,9 @@ void ingot_check_vocabulary(Job *job, const Trace *trace, int port, const char *
 
 /* One id a row, of any integer type. */
 static Array token_ids(Job *job, const Array *file) {
-  bool decodes = ingot_is_utf16(file) && !ingot_asks_for_bytes(job);
-  Array text = decodes ? ingot_decode_text(job->context, file, NULL) : *file;
+  const char *encoding = job->options.encoding;
+  bool decodes = encoding || (ingot_has_byte_order_mark(file) && !ingot_asks_for_bytes(job));
+  Array text = decodes ? ingot_decode_text(job->context, file, encoding) : *file;
   if (!ingot_job_tokenizer(job)) return text;
   const Tokens *tokens = ingot_job_tokenize(job, text.name, (Bytes){(const char *)text.bytes, (size_t)text.rows});
   return (Array){.name = text.name,

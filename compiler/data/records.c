@@ -32,14 +32,18 @@ static bool starts_with(const Array *file, const char *bytes, size_t size) {
   return (size_t)file->rows >= size && !memcmp(file->bytes, bytes, size);
 }
 
-bool ingot_is_utf16(const Array *file) {
+static bool is_utf16(const Array *file) {
   return starts_with(file, "\xFF\xFE", 2) || starts_with(file, "\xFE\xFF", 2);
+}
+
+bool ingot_has_byte_order_mark(const Array *file) {
+  return is_utf16(file) || starts_with(file, "\xEF\xBB\xBF", 3);
 }
 
 static const char *guess_encoding(Context *context, const Array *file) {
   size_t size = 0;
   if (starts_with(file, "\xFF\xFE\0\0", 4) || starts_with(file, "\0\0\xFE\xFF", 4)) return "UTF-32";
-  if (ingot_is_utf16(file)) return "UTF-16";
+  if (is_utf16(file)) return "UTF-16";
   if (file->rows > 1 && !file->bytes[0] != !file->bytes[1]) return file->bytes[0] ? "UTF-16LE" : "UTF-16BE";
   if (convert(context, file, "UTF-8", NULL, &size) == (size_t)file->rows) return NULL;
   return starts_with(file, "\xEF\xBB\xBF", 3) ? "UTF-8" : "WINDOWS-1252";

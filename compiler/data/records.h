@@ -15,8 +15,8 @@ typedef struct {
 /* Returns whether to go on. The record lasts only for the call. It may fail through the context. */
 typedef bool RecordVisitor(void *argument, const Record *record);
 
-/* Whether the file starts with UTF-16's byte-order mark. */
-bool ingot_is_utf16(const Array *file);
+/* Whether the file starts with the byte-order mark of UTF-8 or UTF-16. */
+bool ingot_has_byte_order_mark(const Array *file);
 
 /* A file's bytes as UTF-8 with no byte-order mark: a view of them, or a copy that the context owns. `encoding` is a
  * name that iconv knows; NULL stands for what the mark says, else UTF-8, else Windows-1252. */

@@ -42,6 +42,15 @@ static void prose_is_a_text_even_with_commas_and_numbers(void **state) {
   }
 }
 
+static void a_text_is_decoded_before_it_is_cut_into_tokens(void **state) {
+  (void)state;
+  write_model("input = nn.int { 2 }, loss = nn.mse()");
+  write_text("marked", "\xEF\xBB\xBFHi");
+  write_text("latin", "\xE9");
+  assert_string_equal(succeed("ingot run" NET "--input marked"), "72,105\n");
+  assert_string_equal(succeed("ingot run" NET "--input latin --encoding latin1"), "195,169\n");
+}
+
 static void a_binary_or_doubtful_file_is_bytes_only_on_request(void **state) {
   (void)state;
   write_model("input = nn.int { 2 }, loss = nn.mse()");
@@ -126,6 +135,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(a_table_of_integers_is_one_whatever_its_name),
       FOLDER_TEST(prose_is_a_text_even_with_commas_and_numbers),
+      FOLDER_TEST(a_text_is_decoded_before_it_is_cut_into_tokens),
       FOLDER_TEST(a_binary_or_doubtful_file_is_bytes_only_on_request),
       FOLDER_TEST(bytes_are_refused_for_weights_of_a_larger_vocabulary),
       FOLDER_TEST(numbers_that_the_weights_name_are_a_header),
