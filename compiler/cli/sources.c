@@ -199,6 +199,14 @@ static void read_text(Reading *reading, int port) {
   ingot_text_windows(job, &source->file, field, &dataset->arrays[port], shifts ? &dataset->arrays[last] : NULL);
 }
 
+/* Another file's rows meet a folder's images by their place alone. */
+static void check_order(const Reading *reading, const Source *images) {
+  for (int port = 0; port < reading->dataset->count; port++) {
+    const Source *other = reading->choices[port].source;
+    if (other->format != FORMAT_FOLDER) ingot_require_one_order(reading->job->context, &images->folder, other->path);
+  }
+}
+
 static void read_port(Reading *reading, int port) {
   Job *job = reading->job;
   const Source *source = reading->choices[port].source;
@@ -221,6 +229,7 @@ static void read_port(Reading *reading, int port) {
     if (is_input) read_text(reading, port);
     break;
   case FORMAT_FOLDER:
+    check_order(reading, source);
     *array = is_input || (field->type == TYPE_FLOAT && source != reading->choices[0].source)
                  ? ingot_image_rows(job->context, source->path, source->folder.paths, field)
                  : ingot_folder_labels(job, source->path, &source->folder, field, reading->dataset->trains);

@@ -20,6 +20,9 @@ typedef struct {
   LIST(int32_t) labels; /* for each image, the index of its class, or -1 if it is in the top folder */
 } ImageFolder;
 
+/* Fails if the images are numbered, and their order as text is another than that of their numbers. */
+void ingot_require_one_order(Context *context, const ImageFolder *folder, const char *partner);
+
 /* The context owns what these return, and takes their errors. An image is one row of a field: [height, width],
  * [channels, height, width], or either one flattened. */
 ImageFolder ingot_image_folder(Context *context, const char *path);

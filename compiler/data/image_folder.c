@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "data/image.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -79,4 +80,25 @@ ImageFolder ingot_image_folder(Context *context, const char *path) {
   ImageFolder images = {0};
   add_images(context, &images, path, 0);
   return images;
+}
+
+/* Whether two paths differ in one number alone, and the first has the larger. */
+static bool is_numbered_later(const char *a, const char *b) {
+  size_t start = 0;
+  while (a[start] && a[start] == b[start])
+    start++;
+  while (start && isdigit((unsigned char)a[start - 1]))
+    start--;
+  if (!isdigit((unsigned char)a[start]) || !isdigit((unsigned char)b[start])) return false;
+  char *rest_of_a = NULL, *rest_of_b = NULL;
+  return strtoull(a + start, &rest_of_a, 10) > strtoull(b + start, &rest_of_b, 10) && !strcmp(rest_of_a, rest_of_b);
+}
+
+void ingot_require_one_order(Context *context, const ImageFolder *folder, const char *partner) {
+  const char *const *paths = folder->paths.items;
+  for (int i = 1; i < folder->paths.count; i++)
+    if (is_numbered_later(paths[i - 1], paths[i]))
+      ingot_fail(context,
+                 "%s: it sorts before %s, so the rows of %s could be in either order; pad the numbers with zeros",
+                 paths[i - 1], paths[i], partner);
 }

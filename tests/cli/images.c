@@ -190,6 +190,18 @@ static void numbered_folders_are_labels_or_go_in_numeric_order(void **state) {
   assert_close(accuracy_on("zero --weights w"), 1);
 }
 
+static void numbered_images_meet_a_file_of_targets_only_in_a_plain_order(void **state) {
+  (void)state;
+  write_model("nn.float { 1, 1 }", "nn.mse()");
+  succeed("mkdir all");
+  write_png("all/scan2.png", 1, 1, PNG_FORMAT_GRAY, "\2");
+  write_png("all/scan10.png", 1, 1, PNG_FORMAT_GRAY, "\12");
+  WRITE_FLOATS("y.npy", "(2, 1)", 2, 10);
+  refuse(1, "all/scan10.png: it sorts before all/scan2.png", "ingot eval" NET "--input all --target y.npy");
+  succeed("mv all/scan2.png all/scan02.png");
+  assert_close(json_field(succeed("ingot eval" NET "--input all --target y.npy --json"), 0, "loss"), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(an_image_is_one_row_with_its_channels_first),
@@ -200,6 +212,7 @@ int main(void) {
       FOLDER_TEST(an_image_is_turned_upright),
       FOLDER_TEST(every_image_of_a_folder_is_read_or_named),
       FOLDER_TEST(numbered_folders_are_labels_or_go_in_numeric_order),
+      FOLDER_TEST(numbered_images_meet_a_file_of_targets_only_in_a_plain_order),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
