@@ -39,7 +39,9 @@ static bool resample_lines(Image *image, int64_t scaled, int kept) {
   bool sound = result.samples && weights;
   free(weights);
   free(image->samples);
-  *image = result;
+  image->samples = result.samples;
+  image->width = result.width;
+  image->height = result.height;
   return sound;
 }
 

@@ -23,8 +23,9 @@
   EACH(Close)                                                                                                          \
   EACH(GetFieldDefaulted)                                                                                              \
   EACH(IsTiled)                                                                                                        \
-  EACH(ReadDirectory) EACH(SetDirectory) EACH(ReadEncodedStrip) EACH(ReadEncodedTile) EACH(ReadRGBAImageOriented)      \
-      EACH(SetErrorHandler) EACH(SetErrorHandlerExt) EACH(SetWarningHandler)
+  EACH(ReadDirectory)                                                                                                  \
+  EACH(SetDirectory) EACH(ReadEncodedStrip) EACH(ReadEncodedTile) EACH(ReadRGBAImageOriented) EACH(SetErrorHandler)    \
+      EACH(SetErrorHandlerExt) EACH(SetWarningHandler)
 
 static struct {
 #define DECLARE(name) __typeof__(TIFF##name) *(name);
