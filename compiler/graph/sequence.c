@@ -25,11 +25,29 @@ static bool counts_rows(const Node *node, int64_t rows) {
   return false;
 }
 
-/* Exporters index within each row by merging the batch with later axes, and counting the rows in the indices. */
-static bool indexes_merged_rows(const Node *node, int64_t rows) {
-  if (node->op != OP_GATHER && node->op != OP_SCATTER) return false;
-  int64_t extent = node->inputs[0]->shape.extent[node->attributes.axis];
-  return extent > rows && extent % rows == 0;
+static bool is_indexing(const Node *node) {
+  return node->op == OP_GATHER || node->op == OP_SCATTER;
+}
+
+/* Exporters index within each row by counting the rows in the indices, often after merging the batch with later axes.
+ */
+static bool indexes_each_row(const Node *node, int64_t rows) {
+  if (!is_indexing(node)) return false;
+  int axis = node->attributes.axis;
+  return node->inputs[0]->shape.extent[axis] % rows == 0 && node->inputs[1]->shape.extent[axis] % rows == 0;
+}
+
+/* Marks, by id, the nodes that reach the outputs otherwise than as indices, in which row numbers are at home. */
+static bool *find_values(Graph *graph, NodeList nodes, NodeList outputs) {
+  bool *is_value = NEW(graph->context, bool, graph->nodes.count);
+  for (int i = 0; i < outputs.count; i++)
+    is_value[outputs.items[i]->id] = true;
+  for (int n = nodes.count - 1; n >= 0; n--) {
+    const Node *node = nodes.items[n];
+    for (int i = 0; is_value[node->id] && i < node->input_count; i++)
+      is_value[node->inputs[i]->id] |= !(is_indexing(node) && i == 1);
+  }
+  return is_value;
 }
 
 const Node *ingot_find_sequence(Graph *graph, NodeList inputs, NodeList outputs, int64_t rows, bool is_unique) {
@@ -37,6 +55,7 @@ const Node *ingot_find_sequence(Graph *graph, NodeList inputs, NodeList outputs,
   for (int i = 0; i < inputs.count; i++)
     strides[inputs.items[i]->id] = ingot_axis_stride(&inputs.items[i]->shape, 0);
   NodeList nodes = ingot_reachable(graph, outputs.items, outputs.count);
+  const bool *is_value = find_values(graph, nodes, outputs);
   for (int n = 0; n < nodes.count; n++) {
     const Node *node = nodes.items[n];
     int64_t *stride = &strides[node->id];
@@ -45,13 +64,12 @@ const Node *ingot_find_sequence(Graph *graph, NodeList inputs, NodeList outputs,
       int64_t from = strides[node->inputs[i]->id];
       is_positional |= from == POSITIONAL;
       int64_t to = from > 0 ? ingot_follow_axis(node, i, from, rows) : 0;
-      if (to < 0 && indexes_merged_rows(node, rows)) continue;
+      if (to < 0 && indexes_each_row(node, rows)) continue;
       if (to < 0 || (to && *stride && to != *stride)) return node;
       if (to) *stride = to;
     }
-    bool indexes = node->op == OP_GATHER || node->op == OP_SCATTER; /* where row numbers are at home */
-    if (*stride && is_positional && node->type == TYPE_FLOAT && !indexes) return node;
-    if (*stride || node->op == OP_SCATTER || (indexes && strides[node->inputs[0]->id] > 0)) continue;
+    if (*stride && is_positional && is_value[node->id] && node->type == TYPE_FLOAT && !is_indexing(node)) return node;
+    if (*stride || node->op == OP_SCATTER || (is_indexing(node) && strides[node->inputs[0]->id] > 0)) continue;
     if (is_positional || (is_unique && counts_rows(node, rows))) *stride = POSITIONAL;
   }
   return NULL;
