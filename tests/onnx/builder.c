@@ -131,6 +131,26 @@ OnnxAttribute *set_int(OnnxNode *node, const char *name, int64_t value) {
   return attribute;
 }
 
+void make_constant(void) {
+  OnnxTensor *tensor = model->graph->initializer[--model->graph->n_initializer];
+  OnnxAttribute *attribute = set_float(add_node("Constant", "", tensor->name), "value", 0);
+  attribute->has_f = false;
+  attribute->type = INGOT__ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR;
+  attribute->t = tensor;
+}
+
+void set_producer(const char *name) {
+  model->producer_name = copy(name);
+}
+
+void mark_role(const char *name, const char *role) {
+  Ingot__Onnx__ValueInfoProto *value = APPEND(model->graph, value_info, MAKE(value_info_proto));
+  value->name = copy(name);
+  Ingot__Onnx__StringStringEntryProto *entry = APPEND(value, metadata_props, MAKE(string_string_entry_proto));
+  entry->key = copy("pkg.torch.export.graph_signature.InputSpec.kind");
+  entry->value = copy(role);
+}
+
 void begin_function(const char *name, const char *inputs, const char *outputs, const char *attribute, float value) {
   function = APPEND(model, functions, MAKE(function_proto));
   function->name = copy(name);

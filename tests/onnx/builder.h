@@ -18,6 +18,13 @@ OnnxTensor *add_initializer(const char *name, int type, const char *shape, const
   add_initializer(name, ONNX_INT64, shape, (int64_t[]){__VA_ARGS__}, sizeof((int64_t[]){__VA_ARGS__}))
 void make_external(OnnxTensor *tensor, const char *location, const char *offset);
 
+/* Turns the latest initializer into a Constant node, which must come before its readers. */
+void make_constant(void);
+
+/* What exporters leave in a file: their name, and PyTorch's "PARAMETER" or "BUFFER" on an initializer. */
+void set_producer(const char *name);
+void mark_role(const char *name, const char *role);
+
 /* Adds to the function that is open, or else to the graph. An operator may have a domain: "local:Twice". */
 OnnxNode *add_node(const char *type, const char *inputs, const char *outputs);
 OnnxAttribute *set_int(OnnxNode *node, const char *name, int64_t value);

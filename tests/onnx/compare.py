@@ -15,13 +15,14 @@ import exports
 import numpy as np
 import onnxruntime
 import operators
+import roles
 import torch
 from safetensors.numpy import load_file
 from torch import nn
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 FOLDER = BUILD / "onnx"
-NAMES = [*exports.MAKERS, "minilm", "tuning", "operators"]
+NAMES = [*exports.MAKERS, "minilm", "tuning", "roles", "operators"]
 STEPS, BATCH = 5, 8
 
 TUNING_SCRIPT = """local nn = require "ingot.nn"
@@ -85,6 +86,27 @@ def tuning(exporter: str, engine: str) -> float:
     return max(share(actual, expected, 1e-5, 1e-4) for actual, expected in [(ours, losses), *pairs])
 
 
+def tuning_by_role(name: str, exporter: str, engine: str) -> float:
+    """Five steps on one batch. Compares the predictions after them, since exporters rename tensors."""
+    torch.manual_seed(0)
+    model, x, targets = roles.MAKERS[name](), torch.rand(BATCH, roles.WIDTH), torch.randn(BATCH, roles.WIDTH)
+    export = exports.export(model, x, FOLDER / f"{name}_{exporter}.onnx", exporter)
+    target, weights, output = (FOLDER / file for file in ("targets.npy", "tuning.safetensors", "output.npy"))
+    np.save(target, targets.numpy())
+    common = [*export.arguments, *exports.input_options(export, FOLDER), "--engine", engine]
+    answers = roles.ANSWERS.get(name, []) if exporter == "torchscript" else []
+    settings = ["-D", "loss=mse", "-D", "optimizer=sgd", "--lr", 0.1, "--steps", STEPS, *answers]
+    ingot("train", *common, *settings, "--target", target, "--save", weights)
+    ingot("run", *common, "--weights", weights, "--output", output)
+
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        nn.functional.mse_loss(model(x), targets).backward()
+        optimizer.step()
+    return share(np.load(output), model(x).detach().numpy(), 1e-5, 1e-4)
+
+
 def each_operator(engine: str) -> float:
     errors = {text: prediction(operators.make(text, FOLDER), engine) for text in operators.GRAPHS}
     for text, error in errors.items():
@@ -103,6 +125,9 @@ def measures(name: str) -> Iterator[tuple[str, Callable[[str], float]]]:
         for exporter in exports.EXPORTERS:
             if name == "tuning":
                 yield exporter, partial(tuning, exporter)
+            elif name == "roles":
+                for model in roles.MAKERS:
+                    yield f"{exporter}, {model}", partial(tuning_by_role, model, exporter)
             else:
                 yield exporter, partial(prediction, exports.make(name, exporter, FOLDER))
 
