@@ -24,7 +24,8 @@
   EACH(GetFieldDefaulted)                                                                                              \
   EACH(IsTiled)                                                                                                        \
   EACH(ReadDirectory)                                                                                                  \
-  EACH(SetDirectory) EACH(ReadEncodedStrip) EACH(ReadEncodedTile) EACH(ReadRGBAImageOriented) EACH(SetErrorHandler)    \
+  EACH(SetDirectory)                                                                                                   \
+  EACH(ReadEncodedStrip) EACH(ReadEncodedTile) EACH(ReadRGBAImageOriented) EACH(SetErrorHandler)                       \
       EACH(SetErrorHandlerExt) EACH(SetWarningHandler)
 
 static struct {

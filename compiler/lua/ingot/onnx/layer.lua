@@ -176,10 +176,13 @@ end
 function layer.open(path, options)
   check.that(type(path) == "string", "the path must be a string, not %s", check.show(path))
   options = check.options(options, { outputs = check.NONE, frozen = {}, trained = {}, tied = {} })
-  local answers = { spell = spell_option, describe = describe_option }
-  for _, option in ipairs { "frozen", "trained", "tied" } do
-    answers[option] = strings(options[option], option)
-  end
+  local answers = {
+    frozen = strings(options.frozen, "frozen"),
+    trained = strings(options.trained, "trained"),
+    tied = strings(options.tied, "tied"),
+    spell = spell_option,
+    describe = describe_option,
+  }
   local graph = registry.concerning(path, read_graph, path, options.outputs and strings(options.outputs, "outputs"))
   return registry.concerning(path, layer.new, graph, answers)
 end

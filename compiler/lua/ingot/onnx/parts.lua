@@ -75,7 +75,7 @@ end
 ---@param transposed boolean
 ---@return boolean tied
 function parts.tie(link, leader, transposed)
-  local own, other = link.tensor, leader.tensor
+  local own, other = assert(link.tensor), assert(leader.tensor)
   if transposed and not (#own.dims == 2 and #other.dims == 2 and own.dims[1] == other.dims[2]) then
     return false
   elseif not core.onnx_same(own.stored, other.stored, transposed and own.dims[1] or 1) then

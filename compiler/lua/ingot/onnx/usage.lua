@@ -188,7 +188,7 @@ end
 local function tie_copies(graph, is_torch)
   local has_copies, alike = false, {}
   for _, link in ipairs(graph.tensors) do
-    local is_named_part = link.whole and link.role == "parameter" and not is_folded(link)
+    local is_named_part = link.whole ~= nil and link.role == "parameter" and not is_folded(link)
     has_copies = has_copies or is_named_part and not parts.summary(link).is_uniform
   end
   for _, link in ipairs(graph.tensors) do

@@ -208,7 +208,7 @@ end
 ---@param graph Graph
 ---@param answers Answers
 ---@return Stored
----@return table<string, Parameter> members
+---@return table members
 function weights.load(graph, answers)
   local stored = {}
   for _, link in ipairs(graph.tensors) do
@@ -251,7 +251,7 @@ end
 ---Makes every use of a tensor, or of one that is tied to it, add to one gradient, which they all get.
 ---@param leader Link
 ---@param followers Link[]
----@param found table<Link, Value> changed
+---@param found table<Link, Tensor> changed
 local function share_gradient(leader, followers, found)
   local tensors, shape = { found[leader] }, leader.tensor.dims
   for index, link in ipairs(followers) do
@@ -266,7 +266,7 @@ local function share_gradient(leader, followers, found)
     return table.unpack(gradients)
   end)
   for _, link in ipairs(followers) do
-    found[link] = core.custom(found[link] --[[@as Tensor]], { found[leader] }, function(gradient)
+    found[link] = core.custom(found[link], { found[leader] }, function(gradient)
       return rearranged(gradient, link, shape)
     end)
   end
@@ -289,7 +289,7 @@ function weights.read(graph, stored, found)
   end
   for _, link in ipairs(graph.tensors) do
     if followers[link] or link.repeats and not link.leader then
-      share_gradient(link, followers[link] or {}, found)
+      share_gradient(link, followers[link] or {}, found --[[@as table<Link, Tensor>]])
     end
   end
 end
