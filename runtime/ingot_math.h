@@ -186,6 +186,28 @@ INGOT_INLINE ingot_vec ingot_vcos(ingot_vec x) {
   return ingot_turned_sine(x, 1);
 }
 
+/* Within 3 ulp. The angle is found in the first eighth of the circle, and then reflected. */
+static inline ingot_vec ingot_vatan2(ingot_vec y, ingot_vec x) {
+  const ingot_vec zero = ingot_splat(0), rise = ingot_vabs(y), run = ingot_vabs(x);
+  ingot_ivec steep = ingot_vless(run, rise);
+  ingot_vec slope = ingot_vdiv(ingot_vselect(steep, run, rise), ingot_vselect(steep, rise, run));
+  ingot_vec level = ingot_vselect(ingot_vequal(run, zero), zero, ingot_splat(1)); /* two zeros, or two infinities */
+  slope = ingot_vselect(ingot_vequal(rise, run), level, slope);
+  ingot_vec square = ingot_vmul(slope, slope);
+  ingot_vec p = ingot_horner(ingot_splat(0.00292069573f), square, -0.0163679413f);
+  p = ingot_horner(p, square, 0.0432118812f);
+  p = ingot_horner(p, square, -0.0755221589f);
+  p = ingot_horner(p, square, 0.106660053f);
+  p = ingot_horner(p, square, -0.142110555f);
+  p = ingot_horner(p, square, 0.199937729f);
+  p = ingot_horner(p, square, -0.333331527f);
+  ingot_vec angle = ingot_vfma(ingot_vmul(p, square), slope, slope);
+  angle = ingot_vselect(steep, ingot_vsub(ingot_splat(1.57079633f), angle), angle);
+  ingot_ivec behind = ingot_iless(ingot_bits(x), ingot_splat_i32(0));
+  angle = ingot_vselect(behind, ingot_vsub(ingot_splat(3.14159265f), angle), angle);
+  return ingot_from_bits(ingot_ior(ingot_bits(angle), ingot_iand(ingot_bits(y), ingot_splat_i32(INT32_MIN))));
+}
+
 INGOT_OUTLINE ingot_vec ingot_lane_by_lane(float (*function)(float, float), ingot_vec a, ingot_vec b) {
   float left[INGOT_LANES], right[INGOT_LANES];
   ingot_store(left, a);

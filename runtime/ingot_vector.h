@@ -136,6 +136,27 @@ INGOT_INLINE ingot_ivec ingot_splat_u32(uint32_t bits) {
   return ingot_splat_i32(bits <= INT32_MAX ? (int32_t)bits : -(int32_t)~bits - 1);
 }
 
+/* Shifts each lane by its own count, a bit of the count at a time. A count outside 0 to 31 leaves zero. */
+INGOT_INLINE ingot_ivec ingot_shift_lanes(ingot_ivec a, ingot_ivec count, int left) {
+  const ingot_ivec zero = ingot_splat_i32(0);
+  INGOT_UNROLL
+  for (int level = 0; level < 5; level++) {
+    ingot_ivec shifted = left ? ingot_shift_left(a, 1 << level) : ingot_shift_right(a, 1 << level);
+    a = ingot_iselect(ingot_iequal(ingot_iand(count, ingot_splat_i32(1 << level)), zero), a, shifted);
+  }
+  return ingot_iand(a, ingot_iequal(ingot_shift_right(count, 5), zero));
+}
+
+INGOT_INLINE ingot_ivec ingot_ishift_left(ingot_ivec a, ingot_ivec count) {
+  return ingot_shift_lanes(a, count, 1);
+}
+
+/* Brings in copies of the sign. */
+INGOT_INLINE ingot_ivec ingot_ishift_right(ingot_ivec a, ingot_ivec count) {
+  ingot_ivec sign = ingot_iless(a, ingot_splat_i32(0));
+  return ingot_ixor(ingot_shift_lanes(ingot_ixor(a, sign), count, 0), sign);
+}
+
 /* Rounds down. Dividing by zero gives 0. */
 INGOT_OUTLINE ingot_ivec ingot_idiv(ingot_ivec a, ingot_ivec b) {
   int32_t top[INGOT_LANES], bottom[INGOT_LANES];

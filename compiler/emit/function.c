@@ -76,6 +76,7 @@ const Function *ingot_emit_kernel(Unit *unit, const Kernel *kernel) {
   case FORM_LOOPS: (architecture->hosted ? ingot_print_strips : ingot_print_loops)(&printer); break;
   case FORM_TILE: ingot_print_tiles(&printer); break;
   case FORM_PACK: ingot_print_packing(&printer); break;
+  case FORM_SORT: ingot_print_sort(&printer); break;
   }
   const char *code = write_code(&printer, "", ingot_string(&body));
   for (int i = 0; i < unit->functions.count; i++)
@@ -84,6 +85,7 @@ const Function *ingot_emit_kernel(Unit *unit, const Kernel *kernel) {
   const char *name = function_name(unit, kernel);
   ingot_append(&unit->kernels, "%s\n", write_code(&printer, name, ingot_string(&body)));
   unit->packs |= kernel->form == FORM_PACK;
+  unit->sorts |= kernel->form == FORM_SORT;
   PUSH(unit->context, unit->functions, (Function){name, code, printer.tasks || printer.uses_pool});
   return &unit->functions.items[unit->functions.count - 1];
 }

@@ -81,5 +81,6 @@ void ingot_print_loops(Printer *printer);
 void ingot_print_strips(Printer *printer);
 void ingot_print_tiles(Printer *printer);
 void ingot_print_packing(Printer *printer);
+void ingot_print_sort(Printer *printer);
 
 #endif

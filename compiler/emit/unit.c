@@ -54,6 +54,7 @@ void ingot_emit_definitions(const Unit *unit, Text *text) {
     ingot_line(text, "#define INGOT_%s", ingot_upper_case(unit->context, unit->program->architecture.name));
     ingot_line(text, "#include \"ingot_vector.h\"");
     if (unit->packs) ingot_line(text, "\n#include \"ingot_pack.h\"");
+    if (unit->sorts) ingot_line(text, "\n#include \"ingot_sort.h\"");
     ingot_blank_line(text);
   }
   ingot_append(text, "%s%s%s%s", ingot_string(&unit->constants), unit->constants.size ? "\n" : "",

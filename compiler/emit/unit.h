@@ -28,7 +28,7 @@ typedef struct {
   LIST(Function) functions;
   LIST(Buffer *) data; /* the constants that have been written */
   Entry *entries;      /* one for each routine */
-  bool packs;
+  bool packs, sorts;
 } Unit;
 
 Unit *ingot_emit_unit(const Program *program, const char *prefix);

@@ -50,6 +50,21 @@ static Node *of_power(Graph *graph, int index, Node *g, Node *y, Node *base, Nod
   return multiply(graph, g, zero_where(graph, flat, multiply(graph, y, ingot_unary(graph, OP_LOG, base))));
 }
 
+/* `top / (a^2 + b^2)`, and 0 at the origin. A power of two keeps the squares within the range of float32. */
+static Node *over_squared_length(Graph *graph, Node *top, Node *a, Node *b) {
+  Node *one = ingot_full_like(graph, a, 1);
+  Node *size = add(graph, ingot_unary(graph, OP_ABS, a), ingot_unary(graph, OP_ABS, b));
+  Node *origin = ingot_binary(graph, OP_EQUAL, size, ingot_full_like(graph, a, 0));
+  Node *tiny = ingot_binary(graph, OP_LESS, size, ingot_full_like(graph, a, 0x1p-40));
+  Node *huge = ingot_binary(graph, OP_LESS, ingot_full_like(graph, a, 0x1p40), size);
+  Node *factor = ingot_select(graph, huge, ingot_full_like(graph, a, 0x1p-84),
+                              ingot_select(graph, tiny, ingot_full_like(graph, a, 0x1p84), one));
+  a = multiply(graph, a, factor);
+  b = multiply(graph, b, factor);
+  Node *square = ingot_select(graph, origin, one, add(graph, multiply(graph, a, a), multiply(graph, b, b)));
+  return zero_where(graph, origin, multiply(graph, divide(graph, multiply(graph, top, factor), square), factor));
+}
+
 /* For the side of a maximum or minimum that loses where `low < high`. A tie is split. */
 static Node *of_choice(Graph *graph, Node *g, Node *low, Node *high) {
   Node *share = ingot_select(graph, ingot_binary(graph, OP_EQUAL, low, high), scale(graph, g, 0.5), g);
@@ -85,6 +100,7 @@ static Node *of_elementwise(Graph *graph, Op op, int index, Node *g, Node *y, No
   case OP_SUB: return index ? negate(graph, g) : g;
   case OP_MUL: return multiply(graph, g, x[!index]);
   case OP_DIV: return index ? negate(graph, multiply(graph, divide(graph, g, x[1]), y)) : divide(graph, g, x[1]);
+  case OP_ATAN2: return multiply(graph, g, over_squared_length(graph, index ? negate(graph, x[0]) : x[1], x[0], x[1]));
   case OP_POW: return of_power(graph, index, g, y, x[0], x[1]);
   case OP_FMOD: return index == 0 ? g : multiply(graph, g, divide(graph, ingot_binary(graph, OP_SUB, y, x[0]), x[1]));
   case OP_MAXIMUM: return of_choice(graph, g, x[index], x[!index]);

@@ -145,6 +145,9 @@ Node *ingot_reduce(Graph *graph, Op op, Node *x, unsigned axes);
 Node *ingot_max_first(Graph *graph, Node *x, unsigned axes); /* the first of a tie takes the whole gradient */
 Node *ingot_argmax(Graph *graph, Node *x, unsigned axes);    /* the first maximum, row-major among those axes */
 
+/* The first `count` of the indices that sort floats or ints along an axis. */
+Node *ingot_argsort(Graph *graph, Node *x, int axis, int64_t count, bool descending);
+
 /* Einstein summation of two floats, with one letter for each axis: ("mk", "nk", "mn"). An extent of 1 broadcasts. */
 Node *ingot_contract(Graph *graph, Node *a, const char *a_axes, Node *b, const char *b_axes, const char *result_axes);
 

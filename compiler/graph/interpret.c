@@ -85,6 +85,8 @@ static void evaluate(Interpreter *interpreter, const Node *node) {
     const Variable *variable = node->attributes.data;
     load(interpreter->variables[variable->id], storage_of(node, variable), ingot_size(node), result);
     if (variable->scales) scale(variable, interpreter->variables[variable->scales->id], result);
+  } else if (node->op == OP_ARGSORT) {
+    ingot_interpret_sort(&interpreter->scratch, node, interpreter->values[node->inputs[0]->id], result);
   } else if (!ingot_interpret_node(node, interpreter->values, result)) {
     interpreter->status = INGOT_ERROR_INDEX;
   }

@@ -5,6 +5,7 @@
 #include "ingot_half.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Scalars. */
@@ -70,11 +71,12 @@ static double scalar(const Node *node, double a, double b, double c) {
   case OP_TO_FLOAT: return (float)a;
   case OP_TO_INT: return a >= -0x1p31 && a < 0x1p31 ? (int32_t)a : INT32_MIN;
   case OP_UNIFORM: return (bits(a) >> 8) * 0x1p-24;
-  case OP_NOT: return a == 0;
+  case OP_NOT: return whole ? -1 - a : a == 0;
   case OP_ADD: return add(node->type, a, b);
   case OP_SUB: return add(node->type, a, -b);
   case OP_MUL: return whole ? wrap((int64_t)a * (int64_t)b) : a * b;
   case OP_DIV: return whole ? divide_down((int64_t)a, (int64_t)b) : a / b;
+  case OP_ATAN2: return atan2(a, b);
   case OP_POW: return pow(a, b);
   case OP_FMOD: return fmod(a, b);
   case OP_MAXIMUM: return maximum(a, b);
@@ -83,8 +85,11 @@ static double scalar(const Node *node, double a, double b, double c) {
   case OP_LESS: return a < b;
   case OP_LESS_EQUAL: return a <= b;
   case OP_EQUAL: return a == b;
-  case OP_AND: return a != 0 && b != 0;
-  case OP_OR: return a != 0 || b != 0;
+  case OP_AND: return wrap(bits(a) & bits(b));
+  case OP_OR: return wrap(bits(a) | bits(b));
+  case OP_XOR: return wrap(bits(a) ^ bits(b));
+  case OP_SHIFT_LEFT: return bits(b) < 32 ? wrap(bits(a) << bits(b)) : 0;
+  case OP_SHIFT_RIGHT: return floor(ldexp(a, bits(b) < 32 ? -(int)b : -32));
   case OP_SELECT: return a != 0 ? b : c;
   default: return NAN;
   }
@@ -200,6 +205,42 @@ static bool index_table(const Node *node, double *const *values, double *result)
     i++;
   } while (next_point(&node->inputs[1]->shape, &point));
   return true;
+}
+
+/* Sorting. */
+
+/* What an element is compared by, in this order: whether it is a NaN, its value and its index. */
+typedef struct {
+  double keys[3];
+} Ranked;
+
+static int by_keys(const void *a, const void *b) {
+  const double *left = ((const Ranked *)a)->keys, *right = ((const Ranked *)b)->keys;
+  for (int i = 0; i < 3; i++)
+    if (left[i] != right[i]) return left[i] < right[i] ? -1 : 1;
+  return 0;
+}
+
+void ingot_interpret_sort(Context *context, const Node *node, const double *x, double *result) {
+  int axis = node->attributes.axis;
+  const Shape *shape = &node->inputs[0]->shape;
+  size_t length = (size_t)shape->extent[axis];
+  Ranked *line = calloc(length, sizeof *line);
+  if (!line) ingot_fail(context, "out of memory: cannot allocate %zu bytes", length * sizeof *line);
+  Shape lines = *shape;
+  lines.extent[axis] = 1;
+  double sign = (double)node->attributes.step;
+  Point start = {{0}};
+  do {
+    for (Point point = start; point.at[axis] < shape->extent[axis]; point.at[axis]++) {
+      double value = x[offset_of(shape, &point)], index = (double)point.at[axis];
+      line[point.at[axis]] = isnan(value) ? (Ranked){{sign, 0, index}} : (Ranked){{0, sign * value, index}};
+    }
+    qsort(line, length, sizeof *line, by_keys);
+    for (Point point = start; point.at[axis] < node->shape.extent[axis]; point.at[axis]++)
+      result[offset_of(&node->shape, &point)] = line[point.at[axis]].keys[2];
+  } while (next_point(&lines, &start));
+  free(line);
 }
 
 /* Sums. */

@@ -5,7 +5,10 @@
 #include "graph/graph.h"
 
 /* Fills `result`, which starts as zeros. `values[id]` holds each input's elements, row-major. Returns false if an
- * index is out of range. Inputs, variables and the ops of scans are the caller's to handle. */
+ * index is out of range. Inputs, variables, sorts and the ops of scans are the caller's to handle. */
 bool ingot_interpret_node(const Node *node, double *const *values, double *result);
+
+/* The same for an OP_ARGSORT of `x`. It fails in `context` if there is no memory to sort in. */
+void ingot_interpret_sort(Context *context, const Node *node, const double *x, double *result);
 
 #endif

@@ -143,6 +143,13 @@ Node *ingot_concat(Graph *graph, Node *const *pieces, int count, int axis) {
   return ingot_node(graph, OP_CONCAT, pieces[0]->type, shape, pieces, count, &(Attributes){.axis = axis});
 }
 
+/* Whether some node already keeps these indices from 0 to below `limit`. */
+static bool is_in_range(const Node *indices, int64_t limit) {
+  if (indices->op == OP_BROADCAST) indices = indices->inputs[0];
+  if (indices->op == OP_ARGSORT) return indices->inputs[0]->shape.extent[indices->attributes.axis] <= limit;
+  return indices->op == OP_CHECKED && indices->attributes.number <= (double)limit;
+}
+
 /* The indices, checked, and with the table's extents off `axis`. */
 static Node *spread_indices(Graph *graph, const Node *table, Node *indices, int axis) {
   ingot_check_axis(graph, table, axis);
@@ -154,8 +161,7 @@ static Node *spread_indices(Graph *graph, const Node *table, Node *indices, int 
     ingot_fail(graph->context, "indices of shape %s do not fit axis %d of %s", ingot_shape_of(graph, indices), axis,
                ingot_shape_of(graph, table));
   shape.extent[axis] = indices->shape.extent[axis];
-  const Node *source = indices->op == OP_BROADCAST ? indices->inputs[0] : indices;
-  if (source->op != OP_CHECKED || source->attributes.number > (double)table->shape.extent[axis])
+  if (!is_in_range(indices, table->shape.extent[axis]))
     indices = ingot_checked(graph, indices, table->shape.extent[axis]);
   return ingot_broadcast(graph, indices, shape);
 }

@@ -1,7 +1,11 @@
 /* The table of primitives. */
 #include "graph/ops.h"
 
-enum { TAKES_NUMBER = TAKES_FLOAT | TAKES_INT, TAKES_ANY = TAKES_NUMBER | TAKES_BOOL };
+enum {
+  TAKES_NUMBER = TAKES_FLOAT | TAKES_INT,
+  TAKES_BITS = TAKES_INT | TAKES_BOOL,
+  TAKES_ANY = TAKES_NUMBER | TAKES_BOOL
+};
 
 const OpInfo ingot_ops[OP_COUNT] = {
     [OP_INPUT] = {.name = "input", .kind = KIND_LEAF},
@@ -29,11 +33,12 @@ const OpInfo ingot_ops[OP_COUNT] = {
     [OP_TO_FLOAT] = {"to_float", KIND_ELEMENTWISE, 1, TAKES_INT, TYPE_FLOAT, 1},
     [OP_TO_INT] = {"to_int", KIND_ELEMENTWISE, 1, TAKES_FLOAT, TYPE_INT, 1},
     [OP_UNIFORM] = {"uniform", KIND_ELEMENTWISE, 1, TAKES_INT, TYPE_FLOAT, 3},
-    [OP_NOT] = {"not", KIND_ELEMENTWISE, 1, TAKES_BOOL, GIVES_SAME, 1},
+    [OP_NOT] = {"not", KIND_ELEMENTWISE, 1, TAKES_BITS, GIVES_SAME, 1},
     [OP_ADD] = {"add", KIND_ELEMENTWISE, 2, TAKES_NUMBER, GIVES_SAME, 1},
     [OP_SUB] = {"sub", KIND_ELEMENTWISE, 2, TAKES_NUMBER, GIVES_SAME, 1},
     [OP_MUL] = {"mul", KIND_ELEMENTWISE, 2, TAKES_NUMBER, GIVES_SAME, 1},
     [OP_DIV] = {"div", KIND_ELEMENTWISE, 2, TAKES_NUMBER, GIVES_SAME, 8},
+    [OP_ATAN2] = {"atan2", KIND_ELEMENTWISE, 2, TAKES_FLOAT, GIVES_SAME, 36},
     [OP_POW] = {"pow", KIND_ELEMENTWISE, 2, TAKES_FLOAT, GIVES_SAME, 300},
     [OP_FMOD] = {"fmod", KIND_ELEMENTWISE, 2, TAKES_FLOAT, GIVES_SAME, 300},
     [OP_MAXIMUM] = {"maximum", KIND_ELEMENTWISE, 2, TAKES_NUMBER, GIVES_SAME, 3},
@@ -42,13 +47,17 @@ const OpInfo ingot_ops[OP_COUNT] = {
     [OP_LESS] = {"less", KIND_ELEMENTWISE, 2, TAKES_NUMBER, TYPE_BOOL, 1},
     [OP_LESS_EQUAL] = {"less_equal", KIND_ELEMENTWISE, 2, TAKES_NUMBER, TYPE_BOOL, 1},
     [OP_EQUAL] = {"equal", KIND_ELEMENTWISE, 2, TAKES_ANY, TYPE_BOOL, 1},
-    [OP_AND] = {"and", KIND_ELEMENTWISE, 2, TAKES_BOOL, GIVES_SAME, 1},
-    [OP_OR] = {"or", KIND_ELEMENTWISE, 2, TAKES_BOOL, GIVES_SAME, 1},
+    [OP_AND] = {"and", KIND_ELEMENTWISE, 2, TAKES_BITS, GIVES_SAME, 1},
+    [OP_OR] = {"or", KIND_ELEMENTWISE, 2, TAKES_BITS, GIVES_SAME, 1},
+    [OP_XOR] = {"xor", KIND_ELEMENTWISE, 2, TAKES_BITS, GIVES_SAME, 1},
+    [OP_SHIFT_LEFT] = {"shift_left", KIND_ELEMENTWISE, 2, TAKES_INT, GIVES_SAME, 22},
+    [OP_SHIFT_RIGHT] = {"shift_right", KIND_ELEMENTWISE, 2, TAKES_INT, GIVES_SAME, 25},
     [OP_SELECT] = {"select", KIND_ELEMENTWISE, 3, TAKES_ANY, GIVES_SAME, 1},
 
     [OP_SUM] = {.name = "sum", .kind = KIND_REDUCE, .takes = TAKES_NUMBER},
     [OP_MAX] = {.name = "max", .kind = KIND_REDUCE, .takes = TAKES_NUMBER},
     [OP_CONTRACT] = {.name = "contract", .kind = KIND_OTHER, .takes = TAKES_FLOAT},
+    [OP_ARGSORT] = {.name = "argsort", .kind = KIND_OTHER, .takes = TAKES_NUMBER},
 
     [OP_RESHAPE] = {.name = "reshape", .kind = KIND_VIEW},
     [OP_PERMUTE] = {.name = "permute", .kind = KIND_VIEW},

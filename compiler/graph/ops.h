@@ -30,11 +30,12 @@ typedef enum {
   OP_TO_FLOAT, /* from int */
   OP_TO_INT,   /* from float, toward zero; a NaN or a value out of range gives INT32_MIN */
   OP_UNIFORM,  /* from int: its top 24 bits as a float in [0, 1) */
-  OP_NOT,
+  OP_NOT,      /* of a bool, or of each bit of an int; so too and, or and xor */
   OP_ADD,
   OP_SUB,
   OP_MUL,
-  OP_DIV, /* on ints it rounds down, and dividing by zero gives 0 */
+  OP_DIV,   /* on ints it rounds down, and dividing by zero gives 0 */
+  OP_ATAN2, /* y, x: the angle of that point, from -pi to pi */
   OP_POW,
   OP_FMOD,    /* exact, with the sign of the dividend */
   OP_MAXIMUM, /* a NaN on either side wins */
@@ -45,7 +46,10 @@ typedef enum {
   OP_EQUAL,
   OP_AND,
   OP_OR,
-  OP_SELECT, /* condition, value if true, value if false */
+  OP_XOR,
+  OP_SHIFT_LEFT,  /* a count outside 0 to 31 shifts every bit out */
+  OP_SHIFT_RIGHT, /* the same, bringing in copies of the sign */
+  OP_SELECT,      /* condition, value if true, value if false */
 
   /* Reductions over the axes in the mask `axes`, which stay in the result with extent 1. */
   OP_SUM,
@@ -55,6 +59,10 @@ typedef enum {
    * result's axis i, and higher labels are summed over. A label is used at most once in an input; a summed label is
    * in both inputs and a kept one in at least one. */
   OP_CONTRACT,
+
+  /* The indices that put `axis` in ascending order, or with a `step` of -1 in descending order: as many of the first as
+   * the result has room for. A NaN is greater than any number, and equal elements keep their order. */
+  OP_ARGSORT,
 
   /* Movement that strides can express. */
   OP_RESHAPE,

@@ -1,4 +1,4 @@
-/* Builders of reductions and contractions. */
+/* Builders of reductions, sorts and contractions. */
 #include "graph/node.h"
 
 #include <string.h>
@@ -48,6 +48,19 @@ Node *ingot_argmax(Graph *graph, Node *x, unsigned axes) {
   Node *first = ingot_first_maximum(graph, x, ingot_reduce(graph, OP_MAX, x, axes), axes);
   Shape among = keep_only(x->shape, axes);
   return ingot_binary(graph, OP_SUB, ingot_full_like(graph, first, (double)(ingot_shape_size(&among) - 1)), first);
+}
+
+Node *ingot_argsort(Graph *graph, Node *x, int axis, int64_t count, bool descending) {
+  ingot_check_type(graph, OP_ARGSORT, x);
+  ingot_check_axis(graph, x, axis);
+  Shape shape = x->shape;
+  if (count < 1 || count > shape.extent[axis])
+    ingot_fail(graph->context, "cannot take %lld along axis %d of %s", (long long)count, axis,
+               ingot_shape_of(graph, x));
+  if (shape.extent[axis] == 1) return ingot_constant(graph, TYPE_INT, shape, 0);
+  shape.extent[axis] = count;
+  return ingot_node(graph, OP_ARGSORT, TYPE_INT, shape, &x, 1,
+                    &(Attributes){.axis = axis, .step = descending ? -1 : 1});
 }
 
 /* One side of a contraction. */

@@ -61,6 +61,7 @@ static int destination(const Node *node, int input, Place place, int64_t rows) {
     for (int i = 0; across && i < node->input_count; i++)
       if (node->inputs[i]->shape.extent[axis] % period != 0) return NO_AXIS;
     return axis;
+  case OP_ARGSORT:
   case OP_WINDOW: return across ? NO_AXIS : axis;
   case OP_FOLD: return across || axis == rank ? NO_AXIS : axis;
   case OP_GATHER: return across && input == 0 ? NO_AXIS : axis;

@@ -283,6 +283,22 @@ static bool build_over_input(Builder *builder, Value *value) {
   return id != FAILED;
 }
 
+/* The loops run over the other axes. The sorted one is two: the elements that are read, and the indices written. */
+static bool build_sort(Builder *builder, Value *value) {
+  Value *input = value->inputs.items[0];
+  int axis = value->attributes.axis;
+  Index written, read;
+  ingot_index_shape(&builder->space, &value->shape, 1U << axis, &written);
+  ingot_copy_index(&read, &written);
+  if (!ingot_add_axis(&builder->space, input->shape.extent[axis], AXIS_REDUCE, &read.axis[axis])) return false;
+  int load = visit(builder, input, &read, (Path){.inner = true});
+  int store = add_store(builder, INSTRUCTION_STORE, value, load, &written, (Path){0});
+  if (store == FAILED) return false;
+  builder->instructions[store].number = (double)value->attributes.step;
+  builder->kernel.form = FORM_SORT;
+  return true;
+}
+
 /* The space's axis along which a tiled contraction has its vectors; -1 if that has been split. */
 static int find_vector_axis(Builder *builder) {
   ingot_refresh_index(&builder->space, &builder->tiled_index);
@@ -299,6 +315,7 @@ bool ingot_build_kernel(Lowering *lowering, ValueList members) {
   builder->reduced.rank = -1;
   builder->tiled = builder->culprit = NULL;
   ingot_start_space(&builder->space, last->loop);
+  if (last->op == OP_ARGSORT) return build_sort(builder, last) && ingot_shape_loops(builder, -1);
   bool over_input = last->op == OP_RESHAPE || last->op == OP_FOLD || last->op == OP_SCATTER;
   if (!(over_input ? build_over_input(builder, last) : build_over_results(builder))) return false;
   int vector_axis = builder->tiled ? find_vector_axis(builder) : -1;

@@ -44,6 +44,7 @@ bool ingot_shape_loops(Builder *builder, int vector_axis);
 /* Parts of that. A plain copy of floats goes to the packer if it fills panels or transposes. */
 bool ingot_plan_tiles(Kernel *kernel, const Architecture *architecture, int vector_axis);
 bool ingot_plan_packing(Builder *builder, int lanes);
+void ingot_plan_sort(Kernel *kernel);
 
 static inline bool ingot_is_loop(const Kernel *kernel, int axis) {
   return kernel->axes[axis].extent > 1 && kernel->axes[axis].role != AXIS_INDIRECT;

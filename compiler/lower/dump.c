@@ -3,7 +3,7 @@
 #include "lower/program.h"
 
 static void append_kernel(Text *text, const Kernel *kernel) {
-  static const char *const forms[] = {"loops", "tile", "pack"};
+  static const char *const forms[] = {"loops", "tile", "pack", "sort"};
   ingot_append(text, "%-5s %9.0f cycles ", forms[kernel->form], kernel->cycles);
   for (int axis = 0; axis < kernel->axis_count; axis++)
     ingot_append(text, " %lld%c", (long long)kernel->axes[axis].extent, "psri"[kernel->axes[axis].role]);

@@ -1,4 +1,4 @@
-/* Fitting a kernel to the two forms that are not plain loops: register tiles, and the packer. */
+/* Fitting a kernel to the forms that are not plain loops: register tiles, the packer and the sort. */
 #include "lower/builder.h"
 
 #include <math.h>
@@ -6,6 +6,9 @@
 
 /* Of a vector that is packed. */
 static const double PACK_CYCLES = 3;
+
+/* Of looking at an element in a sort, and of moving one through a level of its heap. */
+static const double RANK_CYCLES = 4, HEAP_CYCLES = 20;
 
 /* The price of a tile whose rows are not the closest that A has: they share fewer cache lines. */
 static const double FAR_ROWS = 1.12;
@@ -123,4 +126,15 @@ bool ingot_plan_packing(Builder *builder, int lanes) {
   kernel->row_axis = lines;
   kernel->cycles = PACK_CYCLES * (double)ingot_role_size(kernel, AXIS_PARALLEL) / lanes;
   return true;
+}
+
+void ingot_plan_sort(Kernel *kernel) {
+  kernel->row_axis = ingot_add_idle_axis(kernel);
+  for (int axis = 0; axis < kernel->axis_count; axis++) {
+    if (kernel->axes[axis].role == AXIS_REDUCE) kernel->vector_axis = axis;
+    if (kernel->axes[axis].role == AXIS_SERIAL) kernel->row_axis = axis;
+  }
+  double length = (double)ingot_role_size(kernel, AXIS_REDUCE), count = (double)ingot_role_size(kernel, AXIS_SERIAL);
+  kernel->cycles =
+      (double)ingot_role_size(kernel, AXIS_PARALLEL) * (RANK_CYCLES * length + HEAP_CYCLES * count * log2(length));
 }

@@ -65,8 +65,8 @@ bool ingot_depends_on(Lowering *lowering, const Group *group, Group *target, boo
 
 static bool can_fuse(const Lowering *lowering, const Value *value) {
   Op op = value->op;
-  if (op == OP_GATHER || op == OP_SCATTER || op == OP_FOLD || op == OP_RESHAPE || value->after.count) return false;
-  return ingot_has_kernel(value) && !(value->tiled && lowering->architecture->hosted);
+  if (op == OP_GATHER || op == OP_SCATTER || op == OP_FOLD || op == OP_RESHAPE || op == OP_ARGSORT) return false;
+  return !value->after.count && ingot_has_kernel(value) && !(value->tiled && lowering->architecture->hosted);
 }
 
 static bool reduces(const Group *group) {

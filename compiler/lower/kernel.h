@@ -94,7 +94,8 @@ typedef struct {
 typedef enum {
   FORM_LOOPS, /* plain loops, one of them over vectors */
   FORM_TILE,  /* register tiles: the inner instructions are load A, load B, multiply */
-  FORM_PACK   /* a load and a store, done by the runtime's packer */
+  FORM_PACK,  /* a load and a store, done by the runtime's packer */
+  FORM_SORT   /* a load along the vector axis and a store of indices along the row axis, done by the runtime's sort */
 } KernelForm;
 
 /* Axes are in loop order, outermost first. The last one that has a loop is the vector axis. In FORM_TILE and

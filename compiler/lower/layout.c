@@ -190,6 +190,10 @@ static void choose_layout(Lowering *lowering, Value *value) {
     ingot_plan_contraction(lowering, value);
     value->weight = size + 1;
     return;
+  case OP_ARGSORT: /* it reads plain 32-bit elements at one stride, whatever views lead to them */
+    value->inputs.items[0] = ingot_copy_value(lowering, value->inputs.items[0], value);
+    value->weight = size;
+    return;
   case OP_INPUT:
   case OP_DATA:
   case OP_GATHER:

@@ -187,6 +187,8 @@ bool ingot_shape_loops(Builder *builder, int vector_axis) {
     if (!ingot_plan_tiles(kernel, architecture, vector_axis)) return false;
     kernel->cycles += loop_cycles(kernel, vector_axis, architecture->lanes);
     if (!isfinite(kernel->cycles)) return false;
+  } else if (kernel->form == FORM_SORT) {
+    ingot_plan_sort(kernel);
   } else if (!ingot_plan_packing(builder, architecture->lanes)) {
     while (split_at_panels(builder))
       locate_all(builder);

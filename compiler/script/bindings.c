@@ -17,6 +17,7 @@
   X(reduce, "rtA", ingot_reduce(g, c->op, t[0], c->axes))                                                              \
   X(max_first, "tA", ingot_max_first(g, t[0], c->axes))                                                                \
   X(argmax, "tA", ingot_argmax(g, t[0], c->axes))                                                                      \
+  X(argsort, "taib", ingot_argsort(g, t[0], c->axis, i[0], c->flag))                                                   \
   X(contract, "tstss", ingot_contract(g, t[0], c->strings[0], t[1], c->strings[1], c->strings[2]))                     \
   X(reshape, "tS", ingot_reshape(g, t[0], c->shape))                                                                   \
   X(permute, "tA", ingot_permute(g, t[0], c->order, c->order_count))                                                   \

@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 
 import cases_derivatives
+import cases_functions
 import cases_layers
 import cases_tensors
 import cases_training
@@ -18,6 +19,7 @@ from safetensors.torch import save_file
 GROUPS = {
     "elementwise": cases_tensors.elementwise,
     "tensors": cases_tensors.structural,
+    "functions": cases_functions.functions,
     "layers": cases_layers.feedforward,
     "sequences": cases_layers.sequences,
     "training": cases_training.training,

@@ -125,12 +125,12 @@ static Node *apply_unary(Maker *maker, Node *x) {
 }
 
 static Node *apply_binary(Maker *maker, Node *x) {
-  static const Op ops[] = {OP_ADD, OP_ADD, OP_SUB, OP_MUL, OP_MUL, OP_DIV, OP_POW, OP_MAXIMUM, OP_MINIMUM};
+  static const Op ops[] = {OP_ADD, OP_ADD, OP_SUB, OP_MUL, OP_MUL, OP_DIV, OP_POW, OP_ATAN2, OP_MAXIMUM, OP_MINIMUM};
   Op op = ROLL_FROM(&maker->dice, ops);
   Node *other = partner(maker, x);
   bool swap = one_in(&maker->dice, 2);
   Node *a = swap ? other : x, *b = swap ? x : other;
-  if (op == OP_DIV) b = positive(maker, b);
+  if (op == OP_DIV || op == OP_ATAN2) b = positive(maker, b);
   if (op == OP_POW) a = positive(maker, a);
   if (op == OP_POW && one_in(&maker->dice, 2)) b = bounded(maker, b);
   return binary(maker, op, a, b);
@@ -142,11 +142,12 @@ static Node *comparison(Maker *maker, Node *a, Node *b) {
 }
 
 static Node *condition(Maker *maker, Node *x) {
+  static const Op joins[] = {OP_AND, OP_OR, OP_XOR};
   switch (roll(&maker->dice, 7)) {
   case 0: return unary(maker, OP_NOT, condition(maker, x));
   case 1: {
     Node *a = condition(maker, x), *b = condition(maker, x);
-    return binary(maker, one_in(&maker->dice, 2) ? OP_AND : OP_OR, a, b);
+    return binary(maker, ROLL_FROM(&maker->dice, joins), a, b);
   }
   case 2: { /* as in a causal mask */
     Node *a = iota_along(maker, x->shape, any_axis(maker, x)), *b = iota_along(maker, x->shape, any_axis(maker, x));
@@ -180,13 +181,14 @@ static Node *some_ints(Maker *maker, Node *x) {
 }
 
 static Node *apply_ints(Maker *maker, Node *x) {
-  static const Op ops[] = {OP_ADD,  OP_SUB, OP_MUL, OP_DIV, OP_MAXIMUM, OP_MINIMUM,
-                           OP_HASH, OP_NEG, OP_ABS, OP_SUM, OP_MAX,     OP_SELECT};
+  static const Op ops[] = {OP_ADD,  OP_SUB, OP_MUL, OP_DIV, OP_MAXIMUM,    OP_MINIMUM,
+                           OP_HASH, OP_NEG, OP_ABS, OP_SUM, OP_MAX,        OP_SELECT,
+                           OP_NOT,  OP_AND, OP_OR,  OP_XOR, OP_SHIFT_LEFT, OP_SHIFT_RIGHT};
   Graph *graph = maker->graph;
   Node *n = keep(maker, ingot_broadcast(graph, some_ints(maker, x), x->shape));
   for (int count = roll(&maker->dice, 4); count > 0; count--) {
     Op op = ROLL_FROM(&maker->dice, ops);
-    if (op == OP_NEG || op == OP_ABS) {
+    if (op == OP_NEG || op == OP_ABS || op == OP_NOT) {
       n = unary(maker, op, n);
     } else if (op == OP_SUM || op == OP_MAX) {
       n = keep(maker, ingot_reduce(graph, op, n, some_axes(maker, n)));
@@ -449,6 +451,15 @@ static Node *apply_index(Maker *maker, Node *x) {
   }
 }
 
+static Node *apply_sort(Maker *maker, Node *x) {
+  int axis = any_axis(maker, x);
+  int64_t extent = x->shape.extent[axis], count = one_in(&maker->dice, 2) ? extent : 1 + roll(&maker->dice, extent);
+  Node *keys = one_in(&maker->dice, 3) ? ingot_broadcast(maker->graph, some_ints(maker, x), x->shape) : x;
+  Node *order = keep(maker, ingot_argsort(maker->graph, keys, axis, count, one_in(&maker->dice, 2)));
+  if (keys != x && !maker->in_loop && one_in(&maker->dice, 2)) add_output(maker, order);
+  return keep(maker, ingot_gather(maker->graph, x, order, axis));
+}
+
 /* Scans. */
 
 /* Something of the carry's shape, from what the loop has computed. */
@@ -519,12 +530,12 @@ static Node *apply_scan(Maker *maker, Node *x) {
 /* Growth. */
 
 static Node *step(Maker *maker) {
-  static Recipe *const recipes[] = {apply_unary,    apply_unary,   apply_unary,   apply_binary,   apply_binary,
-                                    apply_binary,   apply_binary,  apply_select,  apply_ints,     apply_identity,
-                                    apply_reduce,   apply_reduce,  apply_softmax, apply_contract, apply_contract,
-                                    apply_contract, apply_reshape, apply_permute, apply_permute,  apply_slice,
-                                    apply_pad,      apply_concat,  apply_window,  apply_fold,     apply_broadcast,
-                                    apply_image,    apply_index,   apply_scan,    apply_scan,     apply_pieces};
+  static Recipe *const recipes[] = {
+      apply_unary,    apply_unary,    apply_unary,    apply_binary,    apply_binary,  apply_binary,  apply_binary,
+      apply_select,   apply_ints,     apply_identity, apply_reduce,    apply_reduce,  apply_softmax, apply_contract,
+      apply_contract, apply_contract, apply_reshape,  apply_permute,   apply_permute, apply_slice,   apply_pad,
+      apply_concat,   apply_window,   apply_fold,     apply_broadcast, apply_image,   apply_index,   apply_scan,
+      apply_scan,     apply_pieces,   apply_sort};
   int back = one_in(&maker->dice, 6) ? roll(&maker->dice, maker->pool.count) : 0;
   Node *x = maker->pool.items[maker->pool.count - 1 - back];
   if (x->shape.rank == 0 || x->shape.rank > POOL_RANK) x = apply_reshape(maker, x);

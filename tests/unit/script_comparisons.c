@@ -35,7 +35,7 @@ static void a_dropped_comparison_is_an_error_at_its_line(void **state) {
   refused("local y = x\nif x:lt(0) then y = -x end\nreturn y", "m.lua:4: net (lt): ", UNUSED);
   refused("if not x:isnan():any() then x = -x end return x", "m.lua:3: net (any): ", UNUSED);
   refused("return x:gt(0) and x or -x", "m.lua:3: net (gt): ", UNUSED);
-  refused("if x:gt(0) & F.lt(x, 1) then return x end", "m.lua:3: net (logical_and): ", UNUSED);
+  refused("if x:gt(0) & F.lt(x, 1) then return x end", "m.lua:3: net (bitwise_and): ", UNUSED);
   refused("local a = x:lt(0)\nlocal b = x:gt(3)\nreturn F.where(a or b, 0, x)", "m.lua:4: net (gt): ", UNUSED);
   refused("if self.training and x:gt(0):all() then return -x end return x", "m.lua:3: net (all): ", UNUSED);
 }
@@ -51,7 +51,7 @@ static void a_comparison_before_or_is_an_error(void **state) {
   (void)state;
   refused("return F.where(x:lt(0) or x:gt(3), 0, x)", "m.lua:3: net (lt): ", UNREACHED);
   refused("return x * ((F.lt(x, (0))) -- and (\n or x:gt(3))", "m.lua:3: net (lt): ", UNREACHED);
-  refused("local a, b = x:gt(0), x:lt(1)\nreturn x * ((a & b) or x:gt(3))", "m.lua:4: net (logical_and): ", UNREACHED);
+  refused("local a, b = x:gt(0), x:lt(1)\nreturn x * ((a & b) or x:gt(3))", "m.lua:4: net (bitwise_and): ", UNREACHED);
   refused("local s = [[\n(]] .. '\\'('\nreturn x * (x:isnan() or x:isinf())", "m.lua:5: net (isnan): ", UNREACHED);
 }
 

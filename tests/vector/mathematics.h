@@ -17,12 +17,31 @@ static double sigmoid(double x) {
   return 1 / (1 + exp(-x));
 }
 
+/* Between them these two go through every eighth of the circle. */
+static ingot_vec vector_atan(ingot_vec y) {
+  return ingot_vatan2(y, ingot_splat(1));
+}
+
+static ingot_vec vector_angle_behind(ingot_vec y) {
+  return ingot_vatan2(y, ingot_splat(-3));
+}
+
+static double angle_behind(double y) {
+  return atan2(y, -3);
+}
+
 static const Function functions[] = {
-    {"exp", ingot_vexp, exp, 3, 1.7e-38}, {"sigmoid", ingot_vsigmoid, sigmoid, 4, FLT_MIN},
-    {"expm1", ingot_vexpm1, expm1, 3, 0}, {"log", ingot_vlog, log, 2, 0},
-    {"log1p", ingot_vlog1p, log1p, 3, 0}, {"sin", ingot_vsin, sin, 3, 0},
-    {"cos", ingot_vcos, cos, 3, 0},       {"tanh", ingot_vtanh, tanh, 7, 0},
+    {"exp", ingot_vexp, exp, 3, 1.7e-38},
+    {"sigmoid", ingot_vsigmoid, sigmoid, 4, FLT_MIN},
+    {"expm1", ingot_vexpm1, expm1, 3, 0},
+    {"log", ingot_vlog, log, 2, 0},
+    {"log1p", ingot_vlog1p, log1p, 3, 0},
+    {"sin", ingot_vsin, sin, 3, 0},
+    {"cos", ingot_vcos, cos, 3, 0},
+    {"tanh", ingot_vtanh, tanh, 7, 0},
     {"erf", ingot_verf, erf, 8, 0},
+    {"atan", vector_atan, atan, 3, 0},
+    {"atan2", vector_angle_behind, angle_behind, 3, 0},
 };
 
 static double ulp_error(const Function *function, float x, float result) {

@@ -123,6 +123,13 @@ static void int_ops_match_scalar_code_and_wrap(void) {
     EXPECT_INT(ingot_inot(ingot_iequal(a, b)), -(x != y));
     EXPECT_INT(ingot_iand(a, b), x & y);
     EXPECT_INT(ingot_ior(a, b), x | y);
+    EXPECT_INT(ingot_ixor(a, b), x ^ y);
+    for (int count = -2; count < 35; count += 1 + (lane > 0) * 8) {
+      ingot_ivec counts = ingot_iadd(ingot_lane_index(), ingot_splat_i32(count - lane));
+      int inside = count >= 0 && count < 32;
+      EXPECT_INT(ingot_ishift_left(a, counts), inside ? (uint32_t)x << count : 0);
+      EXPECT_INT(ingot_ishift_right(a, counts), (int64_t)floor(ldexp((double)x, inside ? -count : -32)));
+    }
     EXPECT_INT(ingot_iselect(ingot_iless(a, b), b, a), x < y ? y : x);
     EXPECT_INT(ingot_ihash(a, b), mix(mix(mix((uint32_t)y + 0x9e3779b9) ^ (uint32_t)x) + (uint32_t)x));
     EXPECT_FLOAT(ingot_ito_float(a), (float)x);

@@ -5,6 +5,7 @@
 
 #include "engine/routines.h"
 #include "ingot_pack.h"
+#include "ingot_sort.h"
 #include "lower/kernel.h"
 
 /* Walks the runs along a box's innermost axis. */

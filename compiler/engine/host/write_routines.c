@@ -112,6 +112,9 @@ static void write_all(void *argument) {
   list_routine(writer, "strip_add_to", "strip_add_to", "void *, int, const void *, int, ptrdiff_t, const ptrdiff_t *");
   list_routine(writer, "strip_fill", "strip_fill", "void *, int, ptrdiff_t");
   list_routine(writer, "ingot_pack", "pack", "ingot_pool *, float *, const float *, const ingot_packing *");
+  const char *order = "int32_t *, ptrdiff_t, ptrdiff_t, const void *, ptrdiff_t, ptrdiff_t, int";
+  list_routine(writer, "ingot_order", "ingot_order", order);
+  list_routine(writer, "ingot_order_i32", "ingot_order_i32", order);
   ingot_append(code, "const HostRoutine ingot_routines_%s[] = {\n%s    {0}};\nINGOT_VECTOR_END\n", architecture->name,
                ingot_string(&writer->table));
 }

@@ -9,7 +9,7 @@
 ---@field last? string the function whose call ends it so far
 ---@field operators? boolean it has a bitwise operator
 
-local OPERATORS = { "logical_and", "logical_or", "logical_xor", "logical_not" }
+local OPERATORS = { "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not" }
 
 ---The tokens that no operand reaches across.
 ---@type table<string, boolean>

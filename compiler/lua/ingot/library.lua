@@ -14,9 +14,11 @@ local library = {}
 ---@operator mod(Tensor|number): Tensor
 ---@operator pow(Tensor|number): Tensor
 ---@operator unm: Tensor
----@operator band(Tensor): Tensor
----@operator bor(Tensor): Tensor
----@operator bxor(Tensor): Tensor
+---@operator band(Tensor|integer): Tensor
+---@operator bor(Tensor|integer): Tensor
+---@operator bxor(Tensor|integer): Tensor
+---@operator shl(Tensor|integer): Tensor
+---@operator shr(Tensor|integer): Tensor
 ---@operator bnot: Tensor
 library.Tensor = {}
 

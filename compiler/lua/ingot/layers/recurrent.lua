@@ -1,6 +1,7 @@
--- Recurrent layers: plain, LSTM and GRU; stacked, bidirectional, and with an initial state.
+-- Recurrent layers: plain, LSTM and GRU; stacked, bidirectional, with an initial state, and on rows of unequal length.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local keywords = require "ingot.keywords"
 local library = require "ingot.library"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
@@ -80,6 +81,46 @@ local function suffix(depth, direction)
   return "_l" .. depth .. (direction == 1 and "_reverse" or "")
 end
 
+---Which steps of each row come before its length. A length outside 1 to `steps` fails the call, as a bad index does.
+---@param lengths Tensor|integer[]
+---@param steps integer
+---@param rows integer
+---@return Tensor active [steps, rows, 1]
+local function active_steps(lengths, steps, rows)
+  if check.is_plain(lengths) then
+    for _, length in ipairs(check.list(lengths, "lengths")) do
+      check.integer(length, "each length", 1, steps)
+    end
+    lengths = F.tensor(lengths, { dtype = "int" })
+  end
+  lengths = operand.tensor(lengths)
+  check.that(lengths:dtype() == "int", "lengths must be ints, not %ss: declare them with nn.int", lengths:dtype())
+  if not (check.same_shape(lengths:sizes(), { rows }) or check.same_shape(lengths:sizes(), { rows, 1 })) then
+    check.fail("lengths is %s but must be [%d], one for each row", check.shape_text(lengths:sizes()), rows)
+  end
+  return F.arange(steps):reshape(steps, 1, 1):le(core.checked(lengths - 1, steps):reshape(rows, 1))
+end
+
+---Scans a step that gives the next state, whose first tensor is the output. Where a row is not active its state stays
+---and its output is zero, so in reverse it starts at its own last step.
+---@param step fun(state: Tensor[], input: Tensor): Tensor[]
+---@param initial Tensor[]
+---@param inputs Tensor [steps, batch, features]
+---@param reverse boolean
+---@param active? Tensor
+---@return Tensor[] state
+---@return Tensor output [steps, batch, hidden]
+local function recur(step, initial, inputs, reverse, active)
+  local last, output = F.scan(function(state, item)
+    local next_state = step(state, item[1])
+    for index = 1, active and #state or 0 do
+      next_state[index] = next_state[index]:where(item[2], state[index])
+    end
+    return next_state, next_state[1]
+  end, initial, { inputs, active }, { dim = 0, reverse = reverse })
+  return last, active and output:where(active, 0) or output
+end
+
 ---Runs one direction of one layer. The inputs of all steps are projected at once, before the scan.
 ---@param cell Cell
 ---@param options RecurrentOptions
@@ -87,17 +128,17 @@ end
 ---@param x Tensor [steps, batch, features]
 ---@param initial Tensor[]
 ---@param reverse boolean
+---@param active? Tensor
 ---@return Tensor[] state
 ---@return Tensor output [steps, batch, hidden]
-local function sweep(cell, options, weights, x, initial, reverse)
+local function sweep(cell, options, weights, x, initial, reverse, active)
   local input_bias, hidden_bias = weights.bias_ih, weights.bias_hh ---@type Tensor?, Tensor?
   if input_bias and not cell.separate_biases then
     input_bias, hidden_bias = input_bias + hidden_bias, nil
   end
-  return F.scan(function(state, input)
-    local next_state = cell.step(input, F.linear(state[1], weights.weight_hh, hidden_bias), state, options)
-    return next_state, next_state[1]
-  end, initial, F.linear(x, weights.weight_ih, input_bias), { dim = 0, reverse = reverse })
+  return recur(function(state, input)
+    return cell.step(input, F.linear(state[1], weights.weight_hh, hidden_bias), state, options)
+  end, initial, F.linear(x, weights.weight_ih, input_bias), reverse, active)
 end
 
 ---@param cell Cell
@@ -139,10 +180,14 @@ local function recurrent(kind)
       fields["bias_hh" .. ending] = options.bias and parameter.new({ rows }, initializer) or nil
     end
 
-    function fields.forward(self, x, state)
+    function fields.forward(self, x, ...)
+      local arguments = keywords({ "hx" }, { hx = check.NONE, lengths = check.NONE }, ...)
+      local state, lengths = arguments.hx, arguments.lengths
       x = operand.tensor(x)
       check.that(x:dim() == 3, "needs [batch, steps, features], but got %s", check.shape_text(x:sizes()))
       x = options.batch_first and x:transpose(0, 1) or x
+      local active = lengths ~= nil and active_steps(lengths, x:size(0), x:size(1)) or nil
+      x = active and x:where(active, 0) or x -- padding may hold anything, and a NaN would reach the gradients
       local initial, last_h, last_c = initial_state(cell, state, { layers * directions, x:size(1), size }), {}, {}
       for depth = 0, layers - 1 do
         local outputs = {}
@@ -156,7 +201,7 @@ local function recurrent(kind)
             bias_hh = self["bias_hh" .. ending],
           }
           local start = { initial[1]:select(0, index), initial[2] and initial[2]:select(0, index) }
-          local last, output = sweep(cell, options, weights, x, start, direction == 1)
+          local last, output = sweep(cell, options, weights, x, start, direction == 1, active)
           outputs[direction + 1], last_h[index + 1], last_c[index + 1] = output, last[1], last[2]
         end
         x = F.cat(outputs, 2)

@@ -12,6 +12,7 @@ local Tensor = library.Tensor
 local F = library.F
 
 local LARGEST_MULTIPLIED_POWER = 16
+local NO_BITS = "takes ints and bools, not floats: compare first, as in x:gt(0), or convert with x:int()"
 
 ---@return Dtype
 function Tensor:dtype()
@@ -177,6 +178,8 @@ Tensor.add = binary("add", "or")
 Tensor.sub = binary "sub"
 Tensor.mul = binary("mul", "and")
 Tensor.div = binary("div", nil, "float")
+Tensor.atan2 = binary("atan2", nil, "float")
+Tensor.arctan2 = Tensor.atan2
 Tensor.maximum = binary("maximum", "or")
 Tensor.minimum = binary("minimum", "and")
 Tensor.eq = binary "equal"
@@ -295,6 +298,29 @@ function Tensor:logical_xor(other)
   return Tensor.ne(operand.to(self, "bool"), operand.to(other, "bool"))
 end
 
+---@param op string
+---@param least? Dtype
+---@return fun(a: Tensor|integer, b: Tensor|integer): Tensor
+local function bitwise(op, least)
+  return function(a, b)
+    local x, y, dtype = operands(a, b, least)
+    check.that(dtype ~= "float", NO_BITS)
+    return core.binary(op, x, y)
+  end
+end
+
+Tensor.bitwise_and = bitwise "and"
+Tensor.bitwise_or = bitwise "or"
+Tensor.bitwise_xor = bitwise "xor"
+Tensor.bitwise_left_shift = bitwise("shift_left", "int")
+Tensor.bitwise_right_shift = bitwise("shift_right", "int")
+
+---@return Tensor
+function Tensor:bitwise_not()
+  check.that(core.dtype(self) ~= "float", NO_BITS)
+  return core.unary("not", self)
+end
+
 ---@return Tensor
 function Tensor:isnan()
   return self:ne(self)
@@ -361,7 +387,16 @@ function Tensor:lerp(goal, weight)
   return self + (goal - self) * weight
 end
 
-for event, name in next, { __idiv = "floor_divide", __mod = "remainder" } do
+local OPERATORS = {
+  __idiv = "floor_divide",
+  __mod = "remainder",
+  __band = "bitwise_and",
+  __bor = "bitwise_or",
+  __bxor = "bitwise_xor",
+  __shl = "bitwise_left_shift",
+  __shr = "bitwise_right_shift",
+}
+for event, name in next, OPERATORS do
   operand.operator(event, name, Tensor[name])
 end
 for _, name in ipairs { "add", "sub", "mul", "div", "pow" } do
@@ -372,11 +407,6 @@ end
 operand.operator("__unm", "neg", function(x, _)
   return Tensor.neg(x)
 end)
-
-local LOGICAL = { __band = "logical_and", __bor = "logical_or", __bxor = "logical_xor", __bnot = "logical_not" }
-for event, name in next, LOGICAL do
-  operand.operator(event, name, function(a, b)
-    check.that(core.dtype(a) == "bool" and core.dtype(b) == "bool", "& | and ~ take bool tensors only")
-    return Tensor[name](a, b)
-  end)
-end
+operand.operator("__bnot", "bitwise_not", function(x, _)
+  return Tensor.bitwise_not(x)
+end)

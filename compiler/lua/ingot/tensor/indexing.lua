@@ -203,6 +203,42 @@ function Tensor:scatter_add(axis, indices, values)
   return self + added
 end
 
+---Which of the indices are the last along an axis to have their value.
+---@param indices Tensor
+---@param axis integer
+---@return Tensor
+local function last_of_their_kind(indices, axis)
+  local sorted, order = indices:sort(axis)
+  local ends_run = sorted:ne(core.pad(sorted, axis, -1, 1, 1, -1))
+  return core.scatter(F.zeros_like(indices), order, ends_run:int(), axis):bool()
+end
+
+---This tensor with each of `values` put at its index along an axis. As in PyTorch, the last value for an index is the
+---one that stays, though each gets the gradient.
+---@param axis integer
+---@param indices Tensor
+---@param values Tensor|number
+---@return Tensor
+function Tensor:scatter(axis, indices, values)
+  axis, indices = check.axis(axis, self:dim()), as_indices(indices)
+  local dtype = self:dtype()
+  local is_written = F.zeros_like(self, { dtype = "int" }):scatter_add(axis, indices, F.ones_like(indices)):bool()
+  if type(values) == "number" then
+    return self:masked_fill(is_written, values)
+  end
+  local kind = dtype == "float" and "float" or "int"
+  values = cropped(operand.to(values, dtype), indices):to(kind)
+  -- Only a negative zero adds nothing to every float, a zero of either sign included.
+  local nothing = operand.to(-0.0, kind)
+  local staying = values:where(last_of_their_kind(indices, axis), nothing)
+  if kind == "float" then
+    staying = core.custom(staying, { values }, function(gradient)
+      return gradient
+    end)
+  end
+  return self:to(kind):masked_fill(is_written, nothing):scatter_add(axis, indices, staying):to(dtype)
+end
+
 ---@param labels Tensor
 ---@param ... integer|{ num_classes: integer }
 ---@return Tensor ints with a new last axis

@@ -1,6 +1,7 @@
 -- Matrix products and Einstein summation, as contractions on the operands' own axes.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local keywords = require "ingot.keywords"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
 local parameter = require "ingot.parameter"
@@ -177,4 +178,33 @@ function F.einsum(equation, ...)
       { tensor = core.contract(factor(term.tensor), term.axes, factor(other.tensor), other.axes, axes), axes = axes }
   end
   return rearranged(term, result)
+end
+
+---@param other Tensor
+---@param ... integer|{ dim?: integer } by default the last axis of extent 3
+---@return Tensor
+function Tensor:cross(other, ...)
+  local axis, a, b =
+    keywords({ "dim" }, { dim = check.NONE }, ...).dim, operand.promote(self, operand.tensor(other), "int")
+  local rank = math.max(a:dim(), b:dim())
+  -- Counted from the end, an axis is the same one in tensors of different ranks.
+  local function holds_vectors(back)
+    return a:sizes()[a:dim() + back + 1] == 3 and b:sizes()[b:dim() + back + 1] == 3
+  end
+  local back = axis == nil and -1 or check.axis(axis, rank) - rank
+  while axis == nil and back > -rank and not holds_vectors(back) do
+    back = back - 1
+  end
+  if not holds_vectors(back) then
+    local where = axis == nil and "some axis" or ("axis %d"):format(axis)
+    check.fail(
+      "needs an extent of 3 along %s of both %s and %s",
+      where,
+      check.shape_text(a:sizes()),
+      check.shape_text(b:sizes())
+    )
+  end
+  local a0, a1, a2 = a:split(1, back)
+  local b0, b1, b2 = b:split(1, back)
+  return F.cat({ a1 * b2 - a2 * b1, a2 * b0 - a0 * b2, a0 * b1 - a1 * b0 }, back)
 end

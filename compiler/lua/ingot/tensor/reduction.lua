@@ -118,6 +118,19 @@ local SPREAD = { dim = check.NONE, keepdim = false, correction = check.NONE, unb
 Tensor.sum = reducer(sum)
 Tensor.amax = reducer(amax)
 
+-- Neighbours are multiplied in pairs until one is left. Nothing is divided, so the gradient is right where there are zeros.
+Tensor.prod = reducer(function(x, axes)
+  x = numeric(x)
+  for _, axis in ipairs(axes) do
+    while x:size(axis) > 1 do
+      local half = (x:size(axis) + 1) // 2
+      x = core.pad(x, axis, 0, x:size(axis) % 2, 1, 1)
+      x = core.slice(x, axis, 0, half, 2) * core.slice(x, axis, 1, half, 2)
+    end
+  end
+  return x
+end)
+
 Tensor.var = reducer(function(x, axes, reduction)
   local variance, scale = scaled_variance(x, axes, reduction)
   return variance / scale / scale
@@ -243,15 +256,24 @@ function Tensor:log_softmax(...)
   return logits - sum(logits:exp(), axes):log()
 end
 
----@param ... integer|{ dim: integer }
----@return Tensor
-function Tensor:cumsum(...)
-  local axis, x = one_axis(self, ...), numeric(self)
-  if x:dim() == 0 then
-    return x
+---Makes a method that gives the running results of an operation along an axis.
+---@param operation "add"|"mul"
+---@param neutral integer
+---@return fun(x: Tensor, ...: integer|{ dim: integer }): Tensor
+local function cumulative(operation, neutral)
+  return function(x, ...)
+    local axis = one_axis(x, ...)
+    x = numeric(x)
+    if x:dim() == 0 then
+      return x
+    end
+    local _, results = F.scan(function(total, item)
+      total = core.binary(operation, total, item)
+      return total, total
+    end, F.full_like(x:select(axis, 0), neutral), x, { dim = axis })
+    return results
   end
-  local _, sums = F.scan(function(total, item)
-    return total + item, total + item
-  end, F.zeros_like(x:select(axis, 0)), x, { dim = axis })
-  return sums
 end
+
+Tensor.cumsum = cumulative("add", 0)
+Tensor.cumprod = cumulative("mul", 1)

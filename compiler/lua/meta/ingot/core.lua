@@ -76,6 +76,9 @@ core.reduce = nil
 core.max_first = nil
 ---@type fun(x: Tensor, axes: integer[]): Tensor
 core.argmax = nil
+---The first `count` of the indices that sort an axis.
+---@type fun(x: Tensor, axis: integer, count: integer, descending: boolean): Tensor
+core.argsort = nil
 ---@type fun(a: Tensor, a_axes: string, b: Tensor, b_axes: string, result_axes: string): Tensor
 core.contract = nil
 
