@@ -89,6 +89,7 @@ static Node *batch_operation(const Batch *batch, const Node *node) {
     for (int i = 0; i < node->shape.rank; i++)
       attributes.order[i + 1] = (int8_t)(node->attributes.order[i] + 1);
     break;
+  case OP_ARGSORT:
   case OP_SLICE:
   case OP_WINDOW:
   case OP_PAD:

@@ -123,6 +123,7 @@ def scattering() -> list[Case]:
         op("x:scatter(-1, y, z:detach())", (3, 5), [[4, 4], [0, 1]], (3, 4)),
         op("x:scatter(1, y, 2.5), F.zeros_like(x):scatter(1, y, 1)", (3, 5), ints(5, 3, 4)),
         op("x:scatter(0, y, z)", (3, 2), [[2, 0]], (1, 2)),
+        op("x:scatter { dim = 1, index = y, src = z }, x:scatter(1, y, { value = -1 })", (2, 3), [[2], [0]], (2, 1)),
         op("x:scatter(0, y, z), x:gt(4):scatter(0, y, z:gt(4))", ints(9, 7), ints(7, 9), ints(9, 9)),
         op("x:scatter(0, y, z)", [NAN, INF, 1.0, -INF, NAN], [0, 1, 2, 2, 0, 1], [NAN, -INF, INF, 2.0, 3.0, INF]),
         op("(1 / x:scatter(0, y, z)):detach()", [1.0, -0.0, 0.0, 1.0], [0, 3, 0, 3], [0.0, -0.0, -0.0, 0.0]),
@@ -134,6 +135,7 @@ def scattering() -> list[Case]:
             (placed, "lambda y, t: y.scatter(1, t, y[:, :2] * 2).square().mean()"),
             bad_target=[-1, 5],
         ),
+        refused("function(x) return x:scatter(0, { 0 }) end", "needs either a tensor, src, or a number", (3,)),
         refused("function(x) return x:scatter(0, x, x) end", "indices must be ints", (3,)),
         refused("function(x) return x:scatter(0, { 0, 1, 2, 1 }, x) end", "indices [4] do not fit [3]", (3,)),
     ]
@@ -212,5 +214,15 @@ def lengths() -> list[Case]:
     ]
 
 
+def jacobians() -> list[Case]:
+    rows = ["x:atan2(x:flip({ 1 }))", "x:tanh():asin():sinh()", "x:cumprod(1)", "x:cross(x:exp(), 1)"]
+    return [
+        *(op(f"F.jacobian({expression}, x)", (2, 3)) for expression in rows),
+        op("F.hessian(x:prod(1), x)", [[2.0, 0.0, 3.0], [0.0, 0.0, 1.5], [1.0, -2.0, 0.5]]),
+        op(("F.jacobian(x:topk(2):square(), x)", "F.jacobian(x.topk(2)[0].square(), x)"), (3, 5)),
+        op("F.jacobian(x:scatter(1, y, z):square(), { x, z })", (2, 4), [[3, 0], [1, 2]], (2, 2)),
+    ]
+
+
 def functions() -> list[Case]:
-    return [*angles(), *bits(), *products(), *sorting(), *scattering(), *sampling(), *lengths()]
+    return [*angles(), *bits(), *products(), *sorting(), *scattering(), *sampling(), *lengths(), *jacobians()]

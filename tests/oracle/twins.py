@@ -46,9 +46,8 @@ def packed(rnn: nn.RNNBase, x: Tensor, lengths: Any, state: Any = None) -> tuple
     """A recurrent layer on rows of unequal length."""
     rows = nn.utils.rnn.pack_padded_sequence(x, lengths, rnn.batch_first, enforce_sorted=False)
     output, state = rnn(rows, state)
-    return nn.utils.rnn.pad_packed_sequence(output, rnn.batch_first, total_length=x.size(int(rnn.batch_first)))[
-        0
-    ], state
+    steps = x.size(int(rnn.batch_first))
+    return nn.utils.rnn.pad_packed_sequence(output, rnn.batch_first, total_length=steps)[0], state
 
 
 def residual(module: nn.Module) -> nn.Module:

@@ -60,6 +60,7 @@ function nets.keyed_scans()
           local level = F.where(state.open, state.level * 0.9 + item, state.level)
           return { level = level, open = state.open:logical_not() }, level
         end, first, signal, { dim = 1 })
+        level = level:topk(3) + level:tanh():cumprod(1):narrow(2, 0, 3)
         return { level = level:cumsum(2):transpose(1, 2), total = x.note:cumsum(1) + F.positions(signal, 1) }
       end,
     },

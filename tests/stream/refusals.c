@@ -31,6 +31,7 @@ static void mixing_steps_is_refused(void **state) {
   assert_expression_refused("nil", "x:roll(1, 1)", "picks out some time steps");
   assert_expression_refused("nil", "x:select(1, -1)", "picks out some time steps");
   assert_expression_refused("nil", "x:matmul(c):matmul(x)", "mixes time steps");
+  assert_expression_refused("nil", "x:argsort(1):float()", "mixes time steps");
   assert_expression_refused("nil", "x:reshape(-1, 4, steps)", "reshapes across time");
   assert_expression_refused("nil", "F.cat({ F.zeros(x:size(0), 1, 4), x }, 1):narrow(1, 0, steps)", "joins tensors");
   assert_expression_refused("nil", "x:gather(1, x:gt(0):int())", "cannot stream");

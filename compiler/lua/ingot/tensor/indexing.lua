@@ -213,15 +213,17 @@ local function last_of_their_kind(indices, axis)
   return core.scatter(F.zeros_like(indices), order, ends_run:int(), axis):bool()
 end
 
----This tensor with each of `values` put at its index along an axis. As in PyTorch, the last value for an index is the
----one that stays, though each gets the gradient.
----@param axis integer
----@param indices Tensor
----@param values Tensor|number
+local SCATTER = { dim = check.NONE, index = check.NONE, src = check.NONE, value = check.NONE }
+
+---This tensor with each element of `src`, or one `value`, put at its index along an axis. As in PyTorch, the last value
+---for an index is the one that stays, though each gets the gradient.
+---@param ... Tensor|number|integer[]|{ dim?: integer, index?: Tensor, src?: Tensor, value?: number }
 ---@return Tensor
-function Tensor:scatter(axis, indices, values)
-  axis, indices = check.axis(axis, self:dim()), as_indices(indices)
-  local dtype = self:dtype()
+function Tensor:scatter(...)
+  local options = keywords({ "dim", "index", "src" }, SCATTER, ...)
+  local axis, indices = check.axis(options.dim, self:dim()), as_indices(options.index)
+  check.that((options.src == nil) ~= (options.value == nil), "needs either a tensor, src, or a number, value")
+  local dtype, values = self:dtype(), options.src or options.value
   local is_written = F.zeros_like(self, { dtype = "int" }):scatter_add(axis, indices, F.ones_like(indices)):bool()
   if type(values) == "number" then
     return self:masked_fill(is_written, values)
