@@ -118,7 +118,7 @@ local SPREAD = { dim = check.NONE, keepdim = false, correction = check.NONE, unb
 Tensor.sum = reducer(sum)
 Tensor.amax = reducer(amax)
 
--- Neighbours are multiplied in pairs until one is left. Nothing is divided, so the gradient is right where there are zeros.
+-- Neighbours are multiplied in pairs until one is left. Nothing is divided, so zeros get the right gradient.
 Tensor.prod = reducer(function(x, axes)
   x = numeric(x)
   for _, axis in ipairs(axes) do
