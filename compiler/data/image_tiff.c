@@ -25,8 +25,9 @@
   EACH(IsTiled)                                                                                                        \
   EACH(ReadDirectory)                                                                                                  \
   EACH(SetDirectory)                                                                                                   \
-  EACH(ReadEncodedStrip) EACH(ReadEncodedTile) EACH(ReadRGBAImageOriented) EACH(SetErrorHandler)                       \
-      EACH(SetErrorHandlerExt) EACH(SetWarningHandler)
+  EACH(ReadEncodedStrip)                                                                                               \
+  EACH(ReadEncodedTile)                                                                                                \
+  EACH(ReadRGBAImageOriented) EACH(SetErrorHandler) EACH(SetErrorHandlerExt) EACH(SetWarningHandler)
 
 static struct {
 #define DECLARE(name) __typeof__(TIFF##name) *(name);

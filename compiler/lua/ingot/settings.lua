@@ -58,7 +58,7 @@ local function to_text(value)
   return tonumber(short) == value and short or ("%.17g"):format(value)
 end
 
----Settings that `-D NAME=VALUE` overrides, or else the weights that were trained under one. Each default gives its type.
+---Settings that `-D NAME=VALUE` overrides, or else the weights that were trained under one. A default gives its type.
 ---@generic T: table
 ---@param defaults T
 ---@return T

@@ -140,7 +140,7 @@ end
 ---The derivatives of `output` by a tensor, or by each in a table.
 ---@param output Tensor
 ---@param inputs Tensors
----@param sweep fun(tensors: Tensor[]): (Tensor|false)[] false where no gradient arrives
+---@param sweep fun(tensors: Tensor[]): Derivatives
 ---@param shape_for fun(x: Tensor): integer[] that of the derivative
 ---@param allow_unused? boolean
 ---@return Tensors
@@ -163,7 +163,8 @@ local function differentiate(output, inputs, sweep, shape_for, allow_unused)
       "the output was not computed from this tensor: an expression written twice is two tensors, so keep it in a local"
     )
     local derivative, shape = found[index], shape_for(x)
-    found[index] = core.alias(derivative and core.reshape(derivative, shape) or core.constant("float", shape, 0), output)
+    derivative = derivative and core.reshape(derivative, shape) or core.constant("float", shape, 0)
+    found[index] = core.alias(derivative, output)
   end
   return tree.rebuild(inputs, found)
 end

@@ -119,11 +119,14 @@ core.checked = nil
 ---`rule(gradient, result, ...tensors)` returns a gradient or nil for each tensor, and may use no other tensors.
 ---@type fun(value: Tensor, tensors: Tensor[], rule: fun(gradient: Tensor, result: Tensor, ...: Tensor): ...): Tensor
 core.custom = nil
----The result has `false` for each tensor that `result` does not depend on.
----@type fun(result: Tensor, gradient: Tensor?, tensors: Tensor[]): (Tensor|false)[]
+
+---One for each tensor, or `false` where no gradient arrives.
+---@alias Derivatives (Tensor|false)[]
+
+---@type fun(result: Tensor, gradient: Tensor?, tensors: Tensor[]): Derivatives
 core.gradients = nil
 ---The same for each element of a row of `result`: each is [rows, elements, ...] for a tensor of [rows, ...].
----@type fun(result: Tensor, tensors: Tensor[]): (Tensor|false)[]
+---@type fun(result: Tensor, tensors: Tensor[]): Derivatives
 core.jacobians = nil
 
 -- Scans.
