@@ -92,6 +92,7 @@ static Output *write_depfile(Job *job, const char *target) {
     append_path(job, &rules, paths.items[i]);
     ingot_append(&rules, ":\n");
   }
+  ingot_check_replaceable_text(job, job->options.depfile, "*.c: *");
   Output *output = ingot_output_open(job, job->options.depfile);
   ingot_output_write(job, output, rules.bytes, rules.size);
   return output;

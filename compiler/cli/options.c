@@ -98,7 +98,7 @@ static const Option table[] = {
     {"--resume", "", VALUE_NONE, AT(resume), COMMAND_TRAIN, "go on from --checkpoint, to --steps or --epochs in all", 0,
      0},
     {"--overwrite", "", VALUE_NONE, AT(overwrite), COMMAND_TRAIN | COMMAND_BUILD,
-     "let --save or --checkpoint replace a checkpoint, or a file that is not Ingot's", 0, 0},
+     "let an output replace a checkpoint, or a file of another kind", 0, 0},
     {"--mode", "train|predict|stream", VALUE_CHOICE, AT(mode), COMMAND_BENCH, "the call to time", 0, 0},
     {"--silence", "", VALUE_NONE, AT(silence), COMMAND_BENCH, "stream zeros, after a burst of noise", 0, 0},
     {"--seconds", "X", VALUE_REAL, AT(seconds), COMMAND_BENCH, "how long to measure for (default: 1)", 0, 0},
@@ -228,8 +228,9 @@ static void check_training(Context *context, const Options *options) {
 
 static void check_together(Context *context, const Options *options) {
   if (!options->script) ingot_fail(context, "the model's script is missing");
-  if (options->overwrite && !options->save && !options->checkpoint)
-    ingot_fail(context, "--overwrite is for the files of --save and --checkpoint");
+  if (options->overwrite && !options->save && !options->checkpoint && !options->log && !options->plot &&
+      !options->depfile)
+    ingot_fail(context, "--overwrite is for the files of --save, --checkpoint, --log, --plot and --depfile");
   if (options->epochs != NOT_GIVEN && options->steps != NOT_GIVEN)
     ingot_fail(context, "give --epochs or --steps, not both");
   if (options->script_timeout == 0) ingot_fail(context, "--script-timeout takes a number above 0");

@@ -193,6 +193,19 @@ void ingot_check_replaceable(Job *job, const char *path, bool is_checkpoint) {
                              : "it holds weights");
 }
 
+void ingot_check_replaceable_text(Job *job, const char *path, const char *pattern) {
+  struct stat status;
+  if (job->options.overwrite || ingot_is_stream(path) || stat(path, &status) || !status.st_size) return;
+  char line[2 * INGOT_PATH_BYTES];
+  FILE *file = fopen(path, "re");
+  if (!file) ingot_fail(job->context, "%s: cannot read: %s", path, strerror(errno));
+  bool is_ingots = fgets(line, sizeof line, file) && ingot_text_matches(pattern, line);
+  fclose(file);
+  if (!is_ingots)
+    ingot_fail(job->context, "%s: it holds something else; choose another name, or add --overwrite to replace it",
+               path);
+}
+
 Output *ingot_output_open(Job *job, const char *path) {
   Output *output = NEW(job->context, Output, 1);
   output->next = outputs;

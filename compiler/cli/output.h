@@ -26,6 +26,9 @@ void ingot_check_writable(Job *job, const char *path, bool holds_weights);
  * checkpoint, or a file that Ingot did not write. A new checkpoint replaces nothing. */
 void ingot_check_replaceable(Job *job, const char *path, bool is_checkpoint);
 
+/* The same for a text, which Ingot wrote if its first line matches the pattern. */
+void ingot_check_replaceable_text(Job *job, const char *path, const char *pattern);
+
 /* Whether the path names a device, a pipe, or standard output or error. */
 bool ingot_is_stream(const char *path);
 

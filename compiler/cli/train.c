@@ -48,6 +48,8 @@ static void check_outputs(Job *job) {
     if (files[i].path) ingot_check_writable(job, files[i].path, files[i].holds_weights);
   if (options->checkpoint && !options->resume) ingot_check_replaceable(job, options->checkpoint, true);
   if (options->save) ingot_check_replaceable(job, options->save, false);
+  if (options->log) ingot_check_replaceable_text(job, options->log, "{\"*step\": *");
+  if (options->plot) ingot_check_replaceable_text(job, options->plot, "<svg xmlns=* viewBox=\"0 0 * font-family=*");
 }
 
 /* Of the values that the model sees, so it does not depend on the format of the file. Positive, or 0 for no rows. */

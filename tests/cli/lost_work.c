@@ -29,6 +29,20 @@ static void a_checkpoint_is_replaced_only_on_request(void **state) {
   succeed(QUICK " --steps 1 --checkpoint c --overwrite && cmp c empty");
 }
 
+static void a_log_a_plot_and_a_depfile_replace_only_their_own_kind(void **state) {
+  (void)state;
+  succeed(QUICK " --steps 1 --checkpoint c && cp c former");
+  const char *const commands[] = {QUICK " --log", QUICK " --plot",
+                                  "ingot build \"$SOURCE/tests/cli/blobs.lua\" --depfile"};
+  for (int i = 0; i < COUNT_OF(commands); i++) {
+    write_text("mine", "int main(void) {}\n");
+    refuse(1, "c: it holds something else", "%s c", commands[i]);
+    refuse(1, "mine: it holds something else", "%s mine", commands[i]);
+    succeed("cmp c former && grep -q 'int main' mine");
+    succeed("%s mine --overwrite && %s mine && ! grep -q 'int main' mine", commands[i], commands[i]);
+  }
+}
+
 static void build_replaces_only_what_ingot_wrote(void **state) {
   (void)state;
   write_slope("");
@@ -125,6 +139,7 @@ static void having_nothing_to_train_is_an_error(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(a_checkpoint_is_replaced_only_on_request),
+      FOLDER_TEST(a_log_a_plot_and_a_depfile_replace_only_their_own_kind),
       FOLDER_TEST(build_replaces_only_what_ingot_wrote),
       FOLDER_TEST(the_runtime_s_files_keep_their_first_lines),
       FOLDER_TEST(a_run_that_diverges_keeps_its_best_weights_and_its_log),

@@ -123,7 +123,8 @@ static void weights_have_the_same_bits_on_1_2_and_5_threads(void **state) {
 static void the_log_can_be_followed_and_outlasts_a_signal(void **state) {
   (void)state;
   write_line();
-  succeed("echo old >log; ingot train " LINE " --engine reference --lr 0 --steps 2000000000 --log log --save w &\n"
+  succeed("echo old >log; ingot train " LINE
+          " --engine reference --lr 0 --steps 2000000000 --log log --overwrite --save w &\n"
           "until grep -q step log || ! kill -0 $!; do sleep 0.01; done; kill $!; wait $!; test $? = 143");
   assert_close(json_field(read_text("log"), 0, "step"), 1);
   assert_string_equal(succeed("LC_ALL=C ls -A"), "line.lua\nlog\nx.npy\ny.npy\n");

@@ -92,12 +92,13 @@ static void a_file_that_outgrows_the_limit_leaves_the_earlier_one(void **state) 
               "do echo '/* The old one. Ingot 1.0.0 wrote this. */' >$file; done");
     refuse(1, "o.npy: cannot write: File too large", LIMITED RUN " --output o.npy");
     refuse(1, "o.csv: cannot write: File too large", LIMITED RUN " --output o.csv");
-    refuse(1, "out/line.h: cannot write: File too large", LIMITED "ingot build line.lua -o out --depfile o");
+    refuse(1, "out/line.h: cannot write: File too large",
+           LIMITED "ingot build line.lua -o out --depfile o --overwrite");
     refuse(1, "cannot write: File too large", "ulimit -f 24; ingot build line.lua -o out --save o --overwrite");
     assert_fails("o: cannot write: File too large", LIMITED WIDE " --save o --overwrite");
     assert_fails("o: cannot write: File too large", LIMITED WIDE " --checkpoint o --overwrite");
-    assert_fails("o: cannot write: File too large", LIMITED TRAIN " --steps 50 --log o");
-    assert_fails("o.svg: cannot write: File too large", LIMITED TRAIN " --plot o.svg");
+    assert_fails("o: cannot write: File too large", LIMITED TRAIN " --steps 50 --log o --overwrite");
+    assert_fails("o.svg: cannot write: File too large", LIMITED TRAIN " --plot o.svg --overwrite");
   }
 }
 
