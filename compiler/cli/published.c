@@ -45,7 +45,8 @@ void ingot_job_find_published(Job *job, ScriptOptions *script) {
   const char *source = options->resume ? options->checkpoint : options->weights;
   if (source) script->carried = ingot_read_provenance(job->context, source);
   if (!options->config) options->config = ingot_job_beside(job, options->weights, "config.json");
-  if (!options->config || (script->carried.config && !is_chosen && !job->takes_folder)) return;
+  bool is_known = script->carried.config || script->carried.had_fallback;
+  if (!options->config || (is_known && !is_chosen && !job->takes_folder)) return;
   char *absolute = NEW(job->context, char, PATH_MAX);
   if (!realpath(options->config, absolute))
     ingot_fail(job->context, "%s: cannot open: %s", options->config, strerror(errno));

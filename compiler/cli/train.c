@@ -281,6 +281,7 @@ void ingot_command_train(Job *job) {
     training->validation_hash = hash_rows(job, &training->validation.dataset);
   }
   training->steps = count_steps(job, &training->data.dataset);
+  if (training->steps && job->description->has_config) job->description->provenance->had_fallback = true;
   if (job->options.resume) ingot_resume_history(training);
   start_model(run);
   if (training->ranks->leads) start_reporting(run);

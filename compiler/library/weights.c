@@ -85,6 +85,7 @@ ingot_status ingot_instance_load(Instance *instance, const char *path, uint32_t 
   instance->names = naming.context;
   if (naming.file.sample_rate) instance->description->provenance->sample_rate = naming.file.sample_rate;
   instance->description->provenance->is_fitted = naming.file.is_fitted;
+  instance->description->provenance->had_fallback = naming.file.had_fallback;
   return INGOT_OK;
 }
 
@@ -107,5 +108,6 @@ ingot_status ingot_instance_inherit_names(Instance *after, const Instance *befor
   after->names = naming.context;
   after->description->provenance->sample_rate = before->description->provenance->sample_rate;
   after->description->provenance->is_fitted = before->description->provenance->is_fitted;
+  after->description->provenance->had_fallback = before->description->provenance->had_fallback;
   return status;
 }

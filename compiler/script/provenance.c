@@ -11,6 +11,7 @@
 
 #define SAMPLE_RATE_KEY "sample_rate"
 #define FITTED_KEY "fitted"
+#define FALLBACK_KEY "fallback_config"
 
 enum { MOST_SETTINGS = 256 };
 
@@ -45,7 +46,8 @@ static NameList read_defines(Context *context, const char *path) {
 Provenance ingot_read_provenance(Context *context, const char *path) {
   Provenance provenance = {.config = ingot_metadata_value(context, path, INGOT_CONFIG_KEY),
                            .defines = read_defines(context, path),
-                           .is_fitted = ingot_metadata_value(context, path, FITTED_KEY) != NULL};
+                           .is_fitted = ingot_metadata_value(context, path, FITTED_KEY) != NULL,
+                           .had_fallback = ingot_metadata_value(context, path, FALLBACK_KEY) != NULL};
   const char *rate = ingot_metadata_value(context, path, SAMPLE_RATE_KEY);
   char *end = NULL;
   long hertz = rate ? strtol(rate, &end, 10) : 0;
@@ -166,6 +168,8 @@ static Facts list_facts(Context *context, const Description *description) {
   facts.binding_count = facts.list.count - (description->header->count > 0); /* which is the last of the names */
 
   if (provenance->is_fitted) PUSH(context, facts.list, (ingot_metadata){FITTED_KEY, "true"});
+  if (provenance->had_fallback && !provenance->config)
+    PUSH(context, facts.list, (ingot_metadata){FALLBACK_KEY, "true"});
   return facts;
 }
 

@@ -94,6 +94,7 @@ static int run_script(lua_State *lua) {
   ingot_lua_read_description(lua, description);
   description->provenance->sample_rate = opening->options->carried.sample_rate;
   description->provenance->is_fitted = opening->options->carried.is_fitted;
+  description->provenance->had_fallback = opening->options->carried.had_fallback;
   if (opening->options->inference) description->load.optional_count = 0;
   return 0;
 }

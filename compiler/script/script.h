@@ -23,6 +23,7 @@ typedef struct {
   NameList defines;   /* "NAME=VALUE", for the settings that change the predictions and no shape */
   int sample_rate;    /* of the sound that it was trained on, or 0 */
   bool is_fitted;     /* means of 0 and deviations of 1 come from data, and are no placeholders */
+  bool had_fallback;  /* it took steps under the fallback of nn.config */
 } Provenance;
 
 typedef struct {

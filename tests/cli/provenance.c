@@ -33,6 +33,15 @@ static void weights_keep_the_configuration_that_they_were_tuned_under(void **sta
   refuse(1, "folder/config.json: it is not the configuration that", RUN " --weights folder");
 }
 
+static void weights_trained_under_the_fallback_pass_over_a_configuration_beside_them(void **state) {
+  (void)state;
+  write_configured();
+  succeed(TRAIN " --steps 1 --save w && cp five.json config.json");
+  assert_string_equal(succeed(RUN " --weights w"), "0.5\n");
+  assert_string_equal(succeed(RUN " --weights w --config config.json"), "2.5\n");
+  succeed("ingot build a.lua --weights w --save built && cmp w built");
+}
+
 static void weights_keep_the_settings_that_change_predictions_and_no_others(void **state) {
   (void)state;
   write_configured();
@@ -128,6 +137,7 @@ static void random_weights_predict_only_with_a_seed(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(weights_keep_the_configuration_that_they_were_tuned_under),
+      FOLDER_TEST(weights_trained_under_the_fallback_pass_over_a_configuration_beside_them),
       FOLDER_TEST(weights_keep_the_settings_that_change_predictions_and_no_others),
       FOLDER_TEST(only_a_file_that_1_0_would_misread_has_format_2),
       FOLDER_TEST(generated_code_refuses_other_settings_and_saves_its_own),
