@@ -107,7 +107,8 @@ static void a_standardised_target_names_its_outputs(void **state) {
   WRITE_FLOATS("y.npy", "(2,)", 90, 110);
   WRITE_FLOATS("one.npy", "(1,)", 1);
   write_gaussian("");
-  refuse(1, "the target is standardised, so say which output is in its units", "ingot check a.lua");
+  refuse(1, "the target is standardised, so say which output is in its units, as in output = \"KEY\"",
+         "ingot check a.lua");
   write_gaussian("output = 'average'");
   refuse(1, "the target names the output 'average', which the net does not give", "ingot check a.lua");
   write_gaussian("output = 'mean'");

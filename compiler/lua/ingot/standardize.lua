@@ -97,9 +97,8 @@ function standardize.check_outputs(model)
     end
     check.that(
       is_paired or not target.standardize,
-      'the %s is standardised, so say which output is in its units, as in output = "%s", or output = {} for none',
-      name,
-      model.outputs[1].key or "KEY"
+      'the %s is standardised, so say which output is in its units, as in output = "KEY", or output = {} for none',
+      name
     )
   end
 end
