@@ -248,6 +248,19 @@ static bool is_punctuation(const Array *text, char delimiter) {
   return false;
 }
 
+/* Numbers in rows of any length or in brackets, perhaps below comments. */
+static bool holds_only_numbers(const Array *text) {
+  bool has_digit = false, in_comment = false;
+  for (int64_t i = 0; i < text->rows; i++) {
+    char letter = (char)text->bytes[i];
+    in_comment = letter == '#' || (in_comment && letter != '\n');
+    if (in_comment) continue;
+    if (!letter || !strchr("0123456789 \t\r\n,;|\"[]-", letter)) return false;
+    has_digit |= letter >= '0' && letter <= '9';
+  }
+  return has_digit;
+}
+
 /* Half of the records may be titles, a header or mistakes, which reading the table will sort out. Without a column of
  * numbers there is less to go by, so all must be alike. */
 TableOutline ingot_table_outline(Context *context, const Array *file, const char *encoding) {
@@ -256,7 +269,7 @@ TableOutline ingot_table_outline(Context *context, const Array *file, const char
   int alike = 0, *numbers = NEW(context, int, sample.extent);
   for (int i = 0; i < sample.records.count; i++) {
     const Record *record = &sample.records.items[i];
-    if (record->extent != sample.extent) continue;
+    if (record->extent != sample.extent && record->count != sample.extent) continue;
     alike++;
     for (int column = 0; column < sample.extent; column++)
       numbers[column] += ingot_is_number(record->cells[column]);
@@ -270,5 +283,5 @@ TableOutline ingot_table_outline(Context *context, const Array *file, const char
   else if (!outline.number_columns)
     is_table = outline.width > 1 && alike > 1 && alike == sample.records.count &&
                !is_punctuation(&table.text, sample.delimiter);
-  return is_table ? outline : (TableOutline){0};
+  return is_table ? outline : (TableOutline){.width = holds_only_numbers(&table.text)};
 }

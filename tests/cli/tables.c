@@ -58,6 +58,11 @@ static void a_binary_or_doubtful_file_is_bytes_only_on_request(void **state) {
   refuse(1, "ids.bin: a binary file", "ingot run" NET "--input ids.bin");
   refuse(1, "small.bin: a binary file", "ingot run" NET "--input small.bin");
   refuse(1, "digits.txt: it looks like a table", "ingot run" NET "--input digits.txt");
+  const char *files[] = {"1 2 3\n4 5\n6\n", "[[1, 2], [3, 4]]", "# a\n# b\n# c\n1 2\n", "a,b\n1,\n,2\nNA,NA\n"};
+  for (int i = 0; i < COUNT_OF(files); i++) {
+    write_text("ids.txt", files[i]);
+    refuse(1, "ids.txt: it looks like a table", "ingot run" NET "--input ids.txt");
+  }
   assert_string_equal(succeed("ingot run" NET "--input ids.bin --tokenizer bytes"), "232,3\n7,0\n");
   assert_string_equal(succeed("ingot run" NET "--input digits.txt --tokenizer bytes"), "51,10\n49,10\n");
 }
