@@ -41,12 +41,24 @@ NameList ingot_list_folder(Context *context, const char *path) {
 }
 
 bool ingot_is_named_as_image(const char *name) {
-  static const char *const extensions[] = {
-      ".png",  ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".dib", ".gif", ".webp", ".heic",
-      ".heif", ".avif", ".jxl", ".jp2",  ".j2k", ".pbm",  ".pgm", ".ppm",  ".pnm", ".pam", ".tga", ".pcx",  ".qoi",
-      ".psd",  ".exr",  ".hdr", ".svg",  ".dcm", ".dng",  ".cr2", ".cr3",  ".nef", ".arw", ".raf", ".orf",  ".rw2"};
+  static const char *const extensions[] = {".png", ".apng", ".jpg", ".jpeg", ".jpe",  ".jfif", ".tif",  ".tiff",
+                                           ".bmp", ".dib",  ".gif", ".webp", ".heic", ".heif", ".avif", ".jxl",
+                                           ".jp2", ".j2k",  ".pbm", ".pgm",  ".ppm",  ".pnm",  ".pam",  ".tga",
+                                           ".pcx", ".qoi",  ".psd", ".exr",  ".hdr",  ".svg",  ".dcm",  ".dng",
+                                           ".cr2", ".cr3",  ".nef", ".arw",  ".raf",  ".orf",  ".rw2",  ".ico"};
   for (int i = 0; i < COUNT_OF(extensions); i++)
     if (ingot_has_extension(name, extensions[i])) return true;
+  return false;
+}
+
+/* What a browser or a phone saves, often with no extension. */
+static bool is_other_image(const Array *file) {
+  static const struct {
+    int offset;
+    const char *mark;
+  } formats[] = {{0, "GIF87a"}, {0, "GIF89a"}, {8, "WEBPVP8"}, {4, "ftypavif"}, {4, "ftyphei"}, {4, "ftypmif1"}};
+  for (int i = 0; file->rows == SIGNATURE_BYTES && i < COUNT_OF(formats); i++)
+    if (!memcmp(file->bytes + formats[i].offset, formats[i].mark, strlen(formats[i].mark))) return true;
   return false;
 }
 
@@ -56,7 +68,7 @@ static bool starts_as_image(const char *path) {
   if (descriptor < 0) return false;
   Array file = {.rows = read(descriptor, start, sizeof start), .bytes = start};
   close(descriptor);
-  return ingot_is_image(&file);
+  return ingot_is_image(&file) || is_other_image(&file);
 }
 
 static void add_images(Context *context, ImageFolder *images, const char *folder, int depth) {

@@ -160,6 +160,8 @@ static void every_image_of_a_folder_is_read_or_named(void **state) {
   write_png("all/d", 3, 1, PNG_FORMAT_GRAY, "\1\2\3");
   assert_string_equal(succeed("ingot run" NET "--input all"),
                       "all/a.BMP\t1,2,3\nall/b.jfif\t4,4,4\nall/c.tiff\t5,6,7\nall/d\t1,2,3\n");
+  write_text("all/f", "RIFF....WEBPVP8 ....................");
+  refuse(1, "all/f: not a PNG, JPEG, TIFF or BMP file", "ingot run" NET "--input all");
   write_text("all/e.webp", "RIFF....WEBP");
   refuse(1, "all/e.webp: not a PNG, JPEG, TIFF or BMP file", "ingot run" NET "--input all");
   succeed("head -c -5 all/a.BMP >cut.bmp; head -c -1 all/c.tiff >cut.tif");
