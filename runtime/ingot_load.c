@@ -1,5 +1,5 @@
-/* Loads safetensors, in three passes over each header: is it well formed, is it this model's, and then the data.
- * Tied tensors take a pass of their own before the last. */
+/* Loads safetensors, in three passes over each header: is it well formed, is it this model's, and then the data. */
+/* Tied tensors take a pass of their own before the last. */
 #include "ingot_half.h"
 #include "ingot_internal.h"
 
