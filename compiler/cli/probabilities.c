@@ -35,6 +35,13 @@ static bool normalises(const Node *factor, const Node *terms) {
   return dividend->op == OP_CONSTANT && dividend->attributes.number == 1;
 }
 
+/* logsigmoid(x) is -softplus(-x), and softplus chooses between its argument and log1p(exp(that)). */
+static bool is_softplus(const Node *node) {
+  const Node *curved = operand_of(node, OP_SELECT);
+  if (curved && curved->op == OP_MUL) curved = curved->inputs[0];
+  return operand_of(operand_of(curved, OP_LOG1P), OP_EXP);
+}
+
 static Bounds product(Bounds a, Bounds b) {
   if (a.low < 0 || b.low < 0) return unbounded;
   return (Bounds){a.low * b.low, a.high * b.high, false};
@@ -72,6 +79,7 @@ static Bounds bounds_of(const Node *node, const Bounds *known) {
   case OP_SIGMOID: return unit;
   case OP_EXP: return (Bounds){exp(first.low), exp(first.high), false};
   case OP_LOG: return is_within_unit(first) ? logarithm : unbounded;
+  case OP_NEG: return is_softplus(node->inputs[0]) ? logarithm : unbounded;
   case OP_ROUND_BF16:
   case OP_ROUND_F16:
   case OP_MAX:

@@ -25,7 +25,8 @@ static void a_softmax_is_applied_once(void **state) {
                         "(x:softmax(1) + (x + 1):softmax(1) + (x + 2):softmax(1)) / 3",
                         "F.stack({ x, x + 1, x + 2 }, 1):softmax(2):mean(1)",
                         "(2 * x):sigmoid()",
-                        "(2 * x):sigmoid():log()"};
+                        "(2 * x):sigmoid():log()",
+                        "F.logsigmoid(2 * x)"};
   for (int i = 0; i < COUNT_OF(nets); i++) {
     write_classifier(nets[i]);
     assert_string_equal(succeed(RUN "--top 2"), "cat\t0.8808\tdog\t0.1192\n");
