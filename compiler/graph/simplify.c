@@ -90,6 +90,23 @@ static Node *align_factor(Graph *graph, const Node *node, int side) {
   return ingot_reshape(graph, ingot_permute(graph, factor, order, count), shape);
 }
 
+/* Where one side is repeated along an axis that the other lacks, multiplies once and repeats the result. */
+static Node *contract_before_broadcast(Graph *graph, Node *node, int side) {
+  const Node *factor = node->inputs[side], *other = node->inputs[!side];
+  if (factor->op != OP_BROADCAST) return node;
+  Shape shape = factor->shape;
+  for (int i = 0; i < shape.rank; i++) {
+    int8_t label = node->attributes.labels[side][i];
+    if (label < node->shape.rank && !memchr(node->attributes.labels[!side], label, (size_t)other->shape.rank))
+      shape.extent[i] = factor->inputs[0]->shape.extent[i];
+  }
+  if (ingot_shape_equal(&shape, &factor->shape)) return node;
+  Node *inputs[2] = {node->inputs[0], node->inputs[1]};
+  inputs[side] = ingot_broadcast(graph, factor->inputs[0], shape);
+  Letters letters = ingot_letters(node);
+  return ingot_broadcast(graph, contract(graph, inputs, &letters), node->shape);
+}
+
 static Node *simplify_contraction(Graph *graph, Node *node) {
   int64_t extents[MAX_LABELS], depth = 1;
   for (int label = ingot_label_extents(node, extents) - 1; label >= node->shape.rank; label--)
@@ -97,6 +114,11 @@ static Node *simplify_contraction(Graph *graph, Node *node) {
   if (depth == 1) {
     Node *a = align_factor(graph, node, 0), *b = align_factor(graph, node, 1);
     return ingot_binary(graph, OP_MUL, a, b);
+  }
+
+  for (int side = 0; side < 2; side++) {
+    Node *smaller = contract_before_broadcast(graph, node, side);
+    if (smaller != node) return smaller;
   }
 
   Letters old = ingot_letters(node), letters = old;

@@ -13,6 +13,7 @@ static const double PACK_CYCLES = 0.5, WRONG_ORDER_CYCLES = 1, UNUSUAL_ORDER_CYC
 
 enum {
   MUCH_REUSED = 192, /* rows that must share a factor before packing it pays although it could be read in place */
+  FEW_ROWS = 64,     /* with no more, packing the weights is a large part of a product */
   ROW_PANEL = 24     /* a multiple of the usual tile heights */
 };
 
@@ -171,10 +172,24 @@ typedef struct {
   double cycles;
 } Plan;
 
+static bool shows_weights(const Value *value) {
+  while (value->inputs.count == 1 && value->op != OP_ITEM && value->op != OP_CARRY)
+    value = value->inputs.items[0];
+  return value->op == OP_VARIABLE && ((const Variable *)value->attributes.data)->parameter;
+}
+
+/* A gradient that no forward value is shaped like, such as a Jacobian's, has no order to keep. If it has few rows, the
+ * vectors may run across them, with the weights as A, which spares their packing. */
+static bool runs_across_rows(const Value *contraction) {
+  return contraction->tiled && contraction->origin->gradient && contraction->shape.rank >= 3 && !contraction->wanted &&
+         shows_weights(contraction->inputs.items[0]) && owned_size(contraction, 1) <= FEW_ROWS;
+}
+
 static void apply_plan(Lowering *lowering, Value *contraction, Plan plan) {
   if (plan.b == 0) swap_sides(contraction);
   contraction->tiled = plan.label >= 0;
   contraction->vector_axis = plan.label;
+  contraction->across_rows = runs_across_rows(contraction);
   for (int side = 0; side < 2; side++) {
     Value *factor = contraction->inputs.items[side];
     if (!plan.pack[side]) continue;
@@ -195,12 +210,6 @@ static bool host_can_read(const Lowering *lowering, const Value *contraction) {
   return true;
 }
 
-static bool shows_weights(const Value *value) {
-  while (value->inputs.count == 1 && value->op != OP_ITEM && value->op != OP_CARRY)
-    value = value->inputs.items[0];
-  return value->op == OP_VARIABLE && ((const Variable *)value->attributes.data)->parameter;
-}
-
 static double pack_cycles(const Value *contraction, const Value *pack) {
   if (pack->uses) return -1; /* an earlier contraction has paid for it, and it is the likelier to be in the cache */
   double cycles = PACK_CYCLES * (double)pack->layout.size;
@@ -219,6 +228,7 @@ static double plan_cycles(Lowering *lowering, const Value *contraction, Plan pla
   double cycles = lowering->builder->kernel.cycles, size = (double)ingot_value_size(contraction);
   for (int side = 0; side < 2; side++)
     if (plan.pack[side]) cycles += pack_cycles(contraction, inputs[side]);
+  if (trial.across_rows) return cycles;
   /* A layer's vectors should run along its features, as the next layer's will; those of anything else along the last
    * axis. */
   int innermost = ingot_innermost_axis(&trial.shape, &trial.layout);

@@ -31,11 +31,12 @@ static void locate_all(Builder *builder) {
 }
 
 /* An axis that is a whole number of panels becomes two, both with plain strides. */
-static bool split_at_panels(Builder *builder) {
+static bool split_at_panels(Builder *builder, bool summed_only) {
   for (int i = 0; i < builder->kernel.instruction_count; i++) {
     const Access *access = &builder->instructions[i].access;
     int axis = access->panel_width ? ingot_sole_axis(&access->paneled) : -1;
-    if (axis >= 0 && ingot_split_axis(&builder->space, axis, access->panel_width) >= 0) return true;
+    if (axis < 0 || (summed_only && builder->kernel.axes[axis].role != AXIS_REDUCE)) continue;
+    if (ingot_split_axis(&builder->space, axis, access->panel_width) >= 0) return true;
   }
   return false;
 }
@@ -182,6 +183,8 @@ bool ingot_shape_loops(Builder *builder, int vector_axis) {
   const Architecture *architecture = builder->lowering->architecture;
   Kernel *kernel = &builder->kernel;
   locate_all(builder);
+  while (builder->tiled && builder->tiled->across_rows && split_at_panels(builder, true))
+    locate_all(builder);
   merge_axes(kernel, vector_axis);
   if (vector_axis >= 0) {
     if (!ingot_plan_tiles(kernel, architecture, vector_axis)) return false;
@@ -190,7 +193,7 @@ bool ingot_shape_loops(Builder *builder, int vector_axis) {
   } else if (kernel->form == FORM_SORT) {
     ingot_plan_sort(kernel);
   } else if (!ingot_plan_packing(builder, architecture->lanes)) {
-    while (split_at_panels(builder))
+    while (split_at_panels(builder, false))
       locate_all(builder);
     merge_axes(kernel, -1);
     plan_loops(kernel, architecture->lanes);

@@ -32,6 +32,7 @@ struct Value {
   int64_t weight;       /* how much say its layout has in that of a value computed from it */
   const Layout *wanted; /* that of the variable which it goes to update */
   bool tiled;           /* a contraction in register tiles: inputs[1] is B, and the vectors run along vector_axis */
+  bool across_rows;     /* its tiles read weights as A, in place, and sum along their panels */
   int vector_axis;
   ValueList packs; /* its copies in panels */
 

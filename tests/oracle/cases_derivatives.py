@@ -51,6 +51,11 @@ def layers() -> list[Case]:
     return [
         through(*mlp, (1, 3)),
         through(*mlp, (5, 3)),
+        through(  # whole panels of weights, which one row reads in place
+            "nn.sequential { nn.linear(128), nn.tanh(), nn.linear(13) }",
+            "Sequential(Linear(17, 128), Tanh(), Linear(128, 13))",
+            (1, 17),
+        ),
         through(*mlp, (5, 3), "F.hessian(self.inner(x):square():sum(1), x)"),
         through(*mlp, (2, 3), "F.jacobian(F.jacobian(self.inner(x), x), x)"),
         through("nn.conv1d(3, 3, { padding = 1 })", "Conv1d(2, 3, 3, padding=1)", (2, 2, 4), flat),
