@@ -199,8 +199,10 @@ def lengths() -> list[Case]:
         layer(model("lstm" + deep, "x, nil, { lengths = { 1, 2 } }"), twin("LSTM" + both, "x, [1, 2]"), padded),
         train(
             (
-                f"nn.module {{ rnn = nn.lstm(2), forward = function(self, n) return (self.rnn({steps}, {{ lengths = n }})) end }}",
-                f"Named(lambda self, n: packed(self.rnn, ({translate(steps)}).double(), n)[0], rnn=LSTM(1, 2, batch_first=True))",
+                f"nn.module {{ rnn = nn.lstm(2), forward = function(self, n) "
+                f"return (self.rnn({steps}, {{ lengths = n }})) end }}",
+                f"Named(lambda self, n: packed(self.rnn, ({translate(steps)}).double(), n)[0], "
+                "rnn=LSTM(1, 2, batch_first=True))",
             ),
             rows,
             (3, 4, 2),
