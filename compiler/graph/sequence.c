@@ -70,6 +70,7 @@ const Node *ingot_find_sequence(Graph *graph, NodeList inputs, NodeList outputs,
     }
     if (*stride && is_positional && is_value[node->id] && node->type == TYPE_FLOAT && !is_indexing(node)) return node;
     if (*stride || node->op == OP_SCATTER || (is_indexing(node) && strides[node->inputs[0]->id] > 0)) continue;
+    if (indexes_each_row(node, rows) && !strides[node->inputs[0]->id]) continue; /* every row finds the same */
     if (is_positional || (is_unique && counts_rows(node, rows))) *stride = POSITIONAL;
   }
   return NULL;

@@ -131,6 +131,23 @@ static void row_numbers_in_indices_make_no_sequence(void **state) {
   assert_prints("", "2,0\n0,5\n");
 }
 
+/* As transformers builds a mask: each row looks itself up in a tensor whose rows are all the same. */
+static void row_numbers_that_pick_equal_rows_make_no_sequence(void **state) {
+  (void)state;
+  begin(ONNX_FLOAT, "batch 2");
+  ADD_INTS("zero", "", 0);
+  ADD_INTS("one", "", 1);
+  ADD_FLOATS("row", "1 2", 10, 20);
+  add_node("Shape", "x", "shape");
+  add_node("Gather", "shape zero", "rows");
+  add_node("Range", "zero rows one", "numbers");
+  add_node("Expand", "row shape", "table");
+  add_node("Gather", "table numbers", "mask");
+  add_node("Add", "x mask", "y");
+  WRITE_FLOATS("x.npy", "(2, 2)", 1, 3, 9, 4);
+  assert_prints("", "11,23\n19,24\n");
+}
+
 /* One output's weights are 128 times the other's, and each is exact in 8 bits. */
 static void int8_scales_a_matmul_by_output_and_keeps_a_mask(void **state) {
   (void)state;
@@ -170,6 +187,7 @@ int main(void) {
       FOLDER_TEST(a_value_passes_through_double),
       FOLDER_TEST(a_first_axis_of_time_is_not_cut_into_rows),
       FOLDER_TEST(row_numbers_in_indices_make_no_sequence),
+      FOLDER_TEST(row_numbers_that_pick_equal_rows_make_no_sequence),
       FOLDER_TEST(int8_scales_a_matmul_by_output_and_keeps_a_mask),
       FOLDER_TEST(a_weight_that_its_type_cannot_hold_is_refused),
   };
