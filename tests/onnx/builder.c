@@ -151,6 +151,21 @@ void mark_role(const char *name, const char *role) {
   entry->value = copy(role);
 }
 
+void set_signature(const char *lines) {
+  Ingot__Onnx__StringStringEntryProto *entry = APPEND(model->graph, metadata_props, MAKE(string_string_entry_proto));
+  entry->key = copy("pkg.torch.export.ExportedProgram.graph_signature");
+  entry->value = copy(lines);
+}
+
+void mark_call(OnnxNode *node, const char *name, const char *target, const char *arguments) {
+  char text[256];
+  snprintf(text, sizeof text, "%%%s : [num_users=1] = call_function[target=torch.ops.aten.%s.default](args = (%s))",
+           name, target, arguments);
+  Ingot__Onnx__StringStringEntryProto *entry = APPEND(node, metadata_props, MAKE(string_string_entry_proto));
+  entry->key = copy("pkg.torch.onnx.fx_node");
+  entry->value = copy(text);
+}
+
 void begin_function(const char *name, const char *inputs, const char *outputs, const char *attribute, float value) {
   function = APPEND(model, functions, MAKE(function_proto));
   function->name = copy(name);

@@ -25,6 +25,10 @@ void make_constant(void);
 void set_producer(const char *name);
 void mark_role(const char *name, const char *role);
 
+/* The newer exporter's list of a model's members and results, and the call, such as "mul", that a node came from. */
+void set_signature(const char *lines);
+void mark_call(OnnxNode *node, const char *name, const char *target, const char *arguments);
+
 /* Adds to the function that is open, or else to the graph. An operator may have a domain: "local:Twice". */
 OnnxNode *add_node(const char *type, const char *inputs, const char *outputs);
 OnnxAttribute *set_int(OnnxNode *node, const char *name, int64_t value);

@@ -198,6 +198,85 @@ static void long_names_are_abbreviated_and_kept_apart(void **state) {
   assert_string_equal(after_a_step(""), GAIN_TRAINED);
 }
 
+static void a_dropped_factor_is_asked_about_whatever_its_name(void **state) {
+  (void)state;
+  begin("pytorch");
+  set_signature("p_skip_weight: PARAMETER target='skip_weight'\np_gain: PARAMETER target='gain'\nx: USER_INPUT");
+  ADD_FLOATS("gain", "2", 1, 1);
+  mark_call(add_node("Mul", "x gain", "y"), "y", "mul", "%mul, %p_gain");
+  save_model("m.onnx");
+  refuse(1, "the exporter dropped 'skip_weight'", TRAIN);
+  assert_string_equal(after_a_step("-D frozen=skip_weight"), "0,-6\n");
+}
+
+static void a_bias_that_its_call_has_lost_is_asked_about(void **state) {
+  (void)state;
+  begin("pytorch");
+  set_signature("p_weight: PARAMETER target='weight'\np_bias: PARAMETER target='bias'\nx: USER_INPUT");
+  ADD_FLOATS("weight", "2 2", 1, 0, 0, 1);
+  mark_call(add_node("MatMul", "x weight", "y"), "y", "linear", "%x, %p_weight, %p_bias");
+  save_model("m.onnx");
+  refuse(1, "the exporter dropped 'bias'", TRAIN);
+}
+
+/* y = x W + 0, which is 1, 2. The step takes 5, 10 from it by the weight and 1, 2 by the bias. */
+static void the_zero_bias_of_a_folded_norm_is_put_back(void **state) {
+  (void)state;
+  begin("pytorch");
+  set_signature("p_a: PARAMETER target='fc.weight'\np_b: PARAMETER target='norm.weight'\n"
+                "p_c: PARAMETER target='norm.bias'\nb_d: BUFFER target='norm.running_mean'\nx: USER_INPUT");
+  ADD_FLOATS("fc.weight", "2 2", 1, 0, 0, 1);
+  add_node("Gemm", "x fc.weight", "y");
+  save_model("m.onnx");
+  assert_string_equal(after_a_step(""), "-5,-10\n");
+}
+
+/* h = x * gain, which is 1, 2. */
+static void begin_with_gain(void) {
+  begin("pytorch");
+  set_signature("p_gain: PARAMETER target='gain'\nx: USER_INPUT");
+  ADD_FLOATS("gain", "2", 1, 1);
+  mark_call(add_node("Mul", "x gain", "h"), "h", "mul", "%x, %p_gain");
+}
+
+/* y = h + h.detach(), which is 2, 4. The gain's gradient is 2, 8, where it would be twice that. */
+static void no_gradient_passes_a_detach(void **state) {
+  (void)state;
+  begin_with_gain();
+  mark_call(add_node("Add", "h h", "y"), "y", "add", "%h, %detach");
+  save_model("m.onnx");
+  assert_string_equal(after_a_step(""), "-2,-28\n");
+
+  begin_with_gain();
+  mark_call(add_node("Identity", "h", "detach"), "detach", "detach", "%h");
+  mark_call(add_node("Identity", "detach", "clone"), "clone", "clone", "%detach");
+  mark_call(add_node("Add", "h clone", "y"), "y", "add", "%h, %clone");
+  save_model("m.onnx");
+  assert_string_equal(after_a_step(""), "-2,-28\n");
+}
+
+static void a_detach_that_cannot_be_placed_stops_training(void **state) {
+  (void)state;
+  begin_with_gain();
+  mark_call(add_node("Sum", "h h", "y"), "y", "other", "%h, %detach");
+  save_model("m.onnx");
+  assert_string_equal(succeed("ingot run m.onnx --input x.npy"), "2,4\n");
+  refuse(1, "the exporter dropped a detach() before 'y'", TRAIN);
+}
+
+/* The rows 1 and 2 of a table are 3 and 4, and each has itself as its gradient. */
+static void the_padding_row_of_an_embedding_stays(void **state) {
+  (void)state;
+  begin("pytorch");
+  set_signature("p_table: PARAMETER target='table'\nx: USER_INPUT");
+  ADD_FLOATS("table", "3 1", 2, 3, 4);
+  set_int(add_node("Cast", "x", "ids"), "to", ONNX_INT64);
+  mark_call(add_node("Gather", "table ids", "rows"), "rows", "embedding", "%p_table, %ids, 1");
+  add_node("Flatten", "rows", "y");
+  save_model("m.onnx");
+  assert_string_equal(after_a_step(""), "3,0\n");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_exporters_marks_tell_buffers_from_parameters),
@@ -211,6 +290,12 @@ int main(void) {
       FOLDER_TEST(a_file_without_a_learned_scalar_leaves_it_its_first_value),
       FOLDER_TEST(a_checkpoint_resumes_when_other_tensors_train),
       FOLDER_TEST(long_names_are_abbreviated_and_kept_apart),
+      FOLDER_TEST(a_dropped_factor_is_asked_about_whatever_its_name),
+      FOLDER_TEST(a_bias_that_its_call_has_lost_is_asked_about),
+      FOLDER_TEST(the_zero_bias_of_a_folded_norm_is_put_back),
+      FOLDER_TEST(no_gradient_passes_a_detach),
+      FOLDER_TEST(a_detach_that_cannot_be_placed_stops_training),
+      FOLDER_TEST(the_padding_row_of_an_embedding_stays),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

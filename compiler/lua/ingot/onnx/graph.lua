@@ -51,6 +51,7 @@ local values = require "ingot.onnx.values"
 ---@field every_step OnnxStep[] with those of inner graphs
 ---@field model table the ModelProto
 ---@field lost string[] the parameters of the exported model that the file lacks
+---@field obstacle? string why it cannot train, whatever the answers
 
 ---@class Expansion
 ---@field links table<string, any> a Link, or false for an input that a call omits

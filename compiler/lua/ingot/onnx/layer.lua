@@ -79,6 +79,10 @@ local function run_step(step, found)
       arguments[position] = as_argument(kind --[[@as string]], link, found[link])
     end
   end
+  for _, read in ipairs(step.reads) do
+    local x = arguments[read.position]
+    arguments[read.position] = read.is_detached and core.is_tensor(x) and x:detach() or x
+  end
   step.attributes.run = next(step.bodies) and function(body)
     return run_body(body, found)
   end

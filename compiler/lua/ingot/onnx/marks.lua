@@ -1,8 +1,10 @@
 -- The roles of stored tensors, from what PyTorch's newer exporter notes in a file: the model's parameters and buffers,
 -- which of them it folded into each new tensor, and for each node the call that it came from, with its arguments.
 local core = require "ingot.core"
+local dropped = require "ingot.onnx.dropped"
 local parts = require "ingot.onnx.parts"
 local registry = require "ingot.onnx.registry"
+local stops = require "ingot.onnx.stops"
 
 ---A parameter, buffer or constant of the exported model.
 ---@class Member
@@ -17,16 +19,19 @@ local registry = require "ingot.onnx.registry"
 ---@field by_name table<string, Member>
 ---@field by_argument table<string, Member>
 ---@field computed table<string, boolean> the calls that have nodes, and the inputs
+---@field stored table<string, boolean> the initializers, and what was folded into them
+---@field outputs string[] the calls that give the results
 ---@field notes table<string, table<string, string>> on each value
 
 ---@class Call
 ---@field arguments string[] those that no node computes
 ---@field has_literal boolean
 ---@field reads Read[] of stored floats
+---@field given string[] every argument that is a tensor
 
 local SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
 local KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
-local ARGUMENT, CALL = "pkg.torch.onnx.original_node_name", "pkg.torch.onnx.fx_node"
+local ARGUMENT = "pkg.torch.onnx.original_node_name"
 local FOLDED_FROM = "pkg.onnxscript.optimizer.folded_from"
 local CONSTANT = ""
 
@@ -73,6 +78,7 @@ end
 ---@return Signature? signature if the exporter left any marks
 local function read_signature(proto)
   local signature = { members = {}, by_name = {}, by_argument = {}, computed = {}, notes = {} }
+  signature.stored, signature.outputs = {}, {}
   local function add(name, argument, kind)
     local member = { name = name, argument = argument, is_parameter = kind == "PARAMETER" }
     table.insert(signature.members, member)
@@ -84,6 +90,8 @@ local function read_signature(proto)
       add(name, argument, kind)
     elseif line:find ": USER_INPUT$" then
       signature.computed[line:match "^[^:]*"] = true
+    elseif line:find ": USER_OUTPUT$" then
+      table.insert(signature.outputs, line:match "^[^:]*")
     end
   end
   for _, list in ipairs { proto.value_info, proto.input } do
@@ -96,7 +104,7 @@ local function read_signature(proto)
     end
   end
   for _, node in ipairs(proto.node) do
-    local call = notes_of(node)[CALL] or ""
+    local call = parts.call_of(node) or ""
     signature.computed[call:match "^%%([%w_]+)" or ""] = true
     for argument in call:gmatch "%%([%w_]+)" do
       see(signature.by_argument[argument])
@@ -105,6 +113,7 @@ local function read_signature(proto)
   for _, tensor in ipairs(proto.initializer) do
     for _, name in ipairs(ancestors(signature, tensor)) do
       see(signature.by_name[name])
+      signature.stored[name] = true
     end
   end
   return signature.members[1] and signature
@@ -112,15 +121,18 @@ end
 
 ---@param signature Signature
 ---@param graph Graph
+---@param meanings table<Read, string> added to
 ---@return Call[]
-local function read_calls(signature, graph)
+local function read_calls(signature, graph, meanings)
   local calls, by_text = {}, {}
   for _, step in ipairs(graph.every_step) do
-    local text = notes_of(step.node)[CALL]
+    local text = parts.call_of(step.node)
     if text and not by_text[text] then
       local listed = text:match "%(args = (.*)" or ""
-      local call = { arguments = {}, reads = {}, has_literal = listed:find "None" or listed:find ", %-?%d+%.%d" }
+      local call = { arguments = {}, reads = {}, given = {} }
+      call.has_literal = listed:find "None" or listed:find ", %-?%d+%.%d"
       for argument in listed:gmatch "%%([%w_]+)" do
+        call.given[#call.given + 1] = argument
         call.arguments[#call.arguments + 1] = not signature.computed[argument] and argument or nil
       end
       if text:find "aten%.addmm" and call.arguments[1] then -- whose first argument is Gemm's last
@@ -128,8 +140,12 @@ local function read_calls(signature, graph)
       end
       by_text[text], calls[#calls + 1] = call, call
     end
+    -- A group norm is an instance norm by constants, and then its own gain and bias.
+    local is_plain = text and step.type == "InstanceNormalization" and text:find "group_norm%.default"
     for _, read in ipairs(text and step.reads or {}) do
-      if parts.is_floats(step.inputs[read.position]) then
+      if is_plain then
+        meanings[read] = CONSTANT
+      elseif parts.is_floats(step.inputs[read.position]) then
         table.insert(by_text[text].reads, read)
       end
     end
@@ -256,7 +272,7 @@ local function describe_folded(signature, link)
   if not sources[1] then
     -- Folding a batch norm makes a bias, in a node with no call.
     local read = link.reads[1]
-    local is_made = read and not has_buffer and link.is_initializer and not notes_of(read.step.node)[CALL]
+    local is_made = read and not has_buffer and link.is_initializer and not parts.call_of(read.step.node)
     link.role = is_made and read.position == 3 and registry.kind_of(read) == "weight" and "parameter" or "constant"
     return
   end
@@ -308,47 +324,6 @@ local function tie_copies(graph)
   end
 end
 
----The exporter leaves out a bias that is all zeros.
----@param signature Signature
----@param graph Graph
-local function restore_biases(signature, graph)
-  local restored = {}
-  for _, step in ipairs(graph.every_step) do
-    local weight = (step.type == "Gemm" or step.type:find "^Conv") and not step.inputs[3] and step.inputs[2]
-    local member = weight and weight.identity and signature.by_name[(weight.identity:gsub("weight$", "bias"))]
-    if weight and member and (restored[member] or not member.is_seen) and #weight.tensor.dims >= 2 then
-      local outputs = step.type == "Conv" and 1 or step.attributes.transB == 1 and 1 or 2
-      local count = weight.tensor.dims[outputs] * (step.type == "ConvTranspose" and step.attributes.group or 1)
-      local zeros = {}
-      for index = 1, registry.listed(count) do
-        zeros[index] = 0.0
-      end
-      if not restored[member] then
-        local tensor = { data_type = weight.tensor.data_type, dims = { count }, stored = core.onnx_floats(zeros) }
-        restored[member] = { name = member.name, tensor = tensor, uses = {}, reads = {}, role = "parameter" }
-        restored[member].is_restored, member.is_seen = true, true
-        table.insert(graph.tensors, restored[member])
-      end
-      step.inputs[3] = restored[member]
-    end
-  end
-end
-
----The parameters that went when the exporter dropped a factor of 1, a term of 0, or one of two equal norms of one
----input. A layer's weight that is not seen is otherwise one of a tied pair, or folded into a convolution.
----@param signature Signature
----@param lacks_norm boolean
----@return string[]
-local function lost_parameters(signature, lacks_norm)
-  local lost = {}
-  for _, member in ipairs(signature.members) do
-    local word = member.name:match "[^.]*$"
-    local is_lost = lacks_norm or not (word:find "weight" or word:find "bias")
-    lost[#lost + 1] = member.is_parameter and not member.is_seen and is_lost and member.name or nil
-  end
-  return lost
-end
-
 ---@param graph Graph
 ---@return boolean marked false, having done nothing, if the file has no marks
 function marks.assign_roles(graph)
@@ -356,12 +331,9 @@ function marks.assign_roles(graph)
   if not signature then
     return false
   end
-  local calls, meanings, lacks_norm = read_calls(signature, graph), {}, false
+  local meanings = {}
+  local calls = read_calls(signature, graph, meanings)
   for _, call in ipairs(calls) do
-    for _, argument in ipairs(call.arguments) do
-      local kind = argument:match "^(%l+)_norm[_%d]*$"
-      lacks_norm = lacks_norm or kind == "layer" or kind == "rms" or kind == "group"
-    end
     match_arguments(signature, call, meanings)
   end
   for index = 1, #graph.tensors do
@@ -377,8 +349,9 @@ function marks.assign_roles(graph)
     end
   end
   tie_copies(graph)
-  restore_biases(signature, graph)
-  graph.lost = lost_parameters(signature, lacks_norm)
+  stops.mark(signature, graph)
+  dropped.restore_biases(signature, graph)
+  graph.lost = dropped.parameters(signature, graph, calls)
   return true
 end
 

@@ -8,6 +8,7 @@ local values = require "ingot.onnx.values"
 ---@field step OnnxStep
 ---@field position integer
 ---@field alias? string the name that the step uses, if an Identity gave it
+---@field is_detached? boolean whether no gradient goes back through it
 
 ---What `train` must be told before it moves a tensor.
 ---@class Doubt
@@ -26,6 +27,17 @@ end
 ---@return boolean
 function parts.is_floats(link)
   return link.tensor ~= nil and values.type_of(link.tensor.data_type) == "float" and values.count(link.tensor.dims) > 0
+end
+
+---The call that PyTorch's newer exporter made a node from, as it prints one. A node that it rewrote has none.
+---@param node table a NodeProto
+---@return string?
+function parts.call_of(node)
+  for _, entry in ipairs(node.metadata_props) do
+    if entry.key == "pkg.torch.onnx.fx_node" then
+      return entry.value
+    end
+  end
 end
 
 ---@param link Link of floats

@@ -201,7 +201,7 @@ local function ask(graph, stored, answers)
     if doubt then
       texts[doubt.why] = texts[doubt.why] or question(names[doubt.why], answers, doubt)
     end
-    stored[link].question = doubt and texts[doubt.why] or of_all
+    stored[link].question = graph.obstacle or doubt and texts[doubt.why] or of_all
   end
 end
 

@@ -65,7 +65,13 @@ end
 
 define("Gather", "value value", { axis = 0 }, function(node, x, indices)
   local axis = values.axis(node.axis, x:dim())
-  return gather(x, axis, from_start(indices, x:size(axis)))
+  indices = from_start(indices, x:size(axis))
+  local rows = gather(x, axis, indices)
+  if node.padding_idx and not values.is_known(rows) then
+    local found = values.tensor(rows)
+    return F.where(values.tensor(indices):eq(node.padding_idx):unsqueeze(-1), found:detach(), found)
+  end
+  return rows
 end)
 
 define("GatherElements", "tensor value", { axis = 0 }, function(node, x, indices)
