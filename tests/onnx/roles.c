@@ -277,6 +277,17 @@ static void the_padding_row_of_an_embedding_stays(void **state) {
   assert_string_equal(after_a_step(""), "3,0\n");
 }
 
+/* A linear layer's Gemm reads its weight by name, so this is something else: a masked weight, or a buffer. */
+static void a_gemm_weight_that_the_older_exporter_computed_is_asked_about(void **state) {
+  (void)state;
+  begin("pytorch");
+  ADD_FLOATS("onnx::Gemm_6", "2 2", 1, 0, 0, 1);
+  add_node("Gemm", "x onnx::Gemm_6", "y");
+  save_model("m.onnx");
+  refuse(1, "do_constant_folding=False", TRAIN);
+  assert_string_equal(after_a_step("-D 'trained=*'"), "-4,-8\n");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_exporters_marks_tell_buffers_from_parameters),
@@ -296,6 +307,7 @@ int main(void) {
       FOLDER_TEST(no_gradient_passes_a_detach),
       FOLDER_TEST(a_detach_that_cannot_be_placed_stops_training),
       FOLDER_TEST(the_padding_row_of_an_embedding_stays),
+      FOLDER_TEST(a_gemm_weight_that_the_older_exporter_computed_is_asked_about),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,6 +12,7 @@ local OTHER_NAMES = { "/kernel", "/bias", "/gamma", "/beta", table.unpack(TORCH_
 local MAX_ALIKE = 256 -- bounds the comparisons for one tensor
 
 local UNTOLD = { about = "role", why = "the file does not say whether these are parameters or buffers" }
+local COMPUTED = { about = "role", why = "computed by the exporter, which do_constant_folding=False prevents" }
 
 ---@param name string
 ---@param patterns string[]
@@ -211,6 +212,17 @@ local function tie_copies(graph, is_torch)
   end
 end
 
+---A linear layer's Gemm reads its weight by name. One that the older exporter has worked out, and that is no copy of a
+---parameter, may be a masked weight or a buffer.
+---@param graph Graph
+local function doubt_computed(graph)
+  for _, link in ipairs(graph.tensors) do
+    if link.role == "parameter" and link.name:find "^onnx::Gemm" and not link.leader then
+      link.doubt = link.doubt or COMPUTED
+    end
+  end
+end
+
 ---@param graph Graph
 function usage.assign_roles(graph)
   local is_torch = graph.model.producer_name == "pytorch"
@@ -230,6 +242,7 @@ function usage.assign_roles(graph)
     end
   end
   tie_copies(graph, is_torch)
+  doubt_computed(graph)
 end
 
 return usage
