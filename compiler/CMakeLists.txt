@@ -9,7 +9,8 @@ elseif(NOT LUA_VERSION MATCHES "^5\\.4(\\.|$)")
 endif()
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libprotobuf-c libxxhash)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c library/*.c onnx/*.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c driver/*.c import/*.c model/*.c
+  target/*.c)
 add_library(ingot_compiler STATIC ${sources})
 target_include_directories(ingot_compiler PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE)
@@ -26,7 +27,7 @@ target_include_directories(ingot_public INTERFACE "${PROJECT_SOURCE_DIR}/include
 target_link_libraries(ingot_public INTERFACE $<LINK_ONLY:ingot_compiler>)
 add_library(Ingot::compiler ALIAS ingot_public)
 
-add_subdirectory(onnx)
+add_subdirectory(import)
 target_link_libraries(ingot_compiler PUBLIC ingot_onnx_schema) # its objects join the archive
 
 # The Lua library is embedded as bytecode, each file under the name of its source.
@@ -51,4 +52,6 @@ if(INGOT_JIT)
   add_subdirectory(engine/host)
 endif()
 add_subdirectory(data)
+add_subdirectory(train)
 add_subdirectory(cli)
+add_subdirectory(train/mpi)

@@ -31,13 +31,18 @@ typedef struct {
   const char *const *defines; /* "NAME=VALUE", for the script's nn.args */
   int define_count;
   size_t batch;  /* 0: the script's own */
-  uint32_t seed; /* of the first weights, of dropout and of the script's math.random */
+  uint32_t seed; /* of the first weights, of all other random numbers and of the script's math.random */
   ingot_engine engine;
-  int inference;         /* nonzero: compile no train step */
-  double script_timeout; /* the processor seconds that the script's Lua may take at a time; 0: 20 */
+  int inference;              /* nonzero: compile nothing that trains */
+  double script_timeout;      /* the processor seconds that the script's Lua may take at a time; 0: 20 */
+  const char *weights;        /* NULL, or a file or a published model's folder to load, as --weights takes it */
+  const char *config;         /* NULL, or the JSON file for nn.config, or its folder */
+  ingot_storage weight_type;  /* INGOT_BF16, INGOT_F16 or INGOT_I8 holds the weights in fewer bits, for inference */
+  const char *const *entries; /* those to compile, as --entries takes them. None: all but accumulate and backward */
+  int entry_count;
 } ingot_model_options;
 
-/* Runs the script, compiles it and draws fresh weights. NULL on error. */
+/* Runs the script, compiles it, and loads the weights or draws fresh ones. NULL on error. */
 ingot_model *ingot_model_open(const char *path, const ingot_model_options *options, ingot_error *error);
 
 /* Takes NULL too. */
@@ -54,8 +59,15 @@ typedef struct {
   size_t size;         /* the elements in one row */
 } ingot_field;
 
+/* The name of each entry that can be called, then NULL. They are the names of generated code, without the model's. */
+const char *ingot_model_entry(const ingot_model *model, int index);
+
 /* The fields of a role, sorted by key: the order in which calls take their arrays. They last until the model is
  * closed. A role that is not known has none, and an index out of range gives NULL. */
+int ingot_model_entry_field_count(const ingot_model *model, const char *entry, ingot_role role);
+const ingot_field *ingot_model_entry_field(const ingot_model *model, const char *entry, ingot_role role, int index);
+
+/* The same for "predict". */
 int ingot_model_field_count(const ingot_model *model, ingot_role role);
 const ingot_field *ingot_model_field(const ingot_model *model, ingot_role role, int index);
 
@@ -66,16 +78,32 @@ size_t ingot_model_batch(const ingot_model *model);
  * calling thread. */
 void ingot_model_set_pool(ingot_model *model, ingot_pool *pool);
 
-/* Draws fresh weights, and starts the optimizer afresh at the script's learning rate. */
+/* Draws fresh weights, and starts the optimizers afresh at the script's learning rates. */
 ingot_status ingot_model_init(ingot_model *model, uint32_t seed, ingot_error *error);
+
+/* Starts the random numbers that are drawn outside training. They go on from row to row and from call to call. */
+ingot_status ingot_model_seed(ingot_model *model, uint32_t seed, ingot_error *error);
 
 /* Weights as safetensors, under PyTorch's names. A file that is malformed or does not fit changes nothing. */
 ingot_status ingot_model_load(ingot_model *model, const char *path, ingot_error *error);
 ingot_status ingot_model_save(const ingot_model *model, const char *path, ingot_error *error);
 
+/* The same with the optimizers' state, from which training goes on with the same bits. */
+ingot_status ingot_model_load_checkpoint(ingot_model *model, const char *path, ingot_error *error);
+ingot_status ingot_model_save_checkpoint(const ingot_model *model, const char *path, ingot_error *error);
+
 /* The weights, for the functions of ingot_runtime.h: one tensor, the flat copy, loading from memory. Valid until the
  * next reload. */
 ingot_section ingot_model_weights(ingot_model *model);
+
+/* Calls an entry with an array for each of its fields; a list that it does not take may be NULL. Outputs must not
+ * overlap inputs. `rows` is any number for a function, the time steps for a stream, the batch for a training step, and
+ * is not read by an entry that takes no arrays. */
+ingot_status ingot_model_call(ingot_model *model, const char *entry, const void *const *inputs,
+                              const void *const *targets, void *const *outputs, size_t rows, ingot_error *error);
+
+/* The steps that a stream, such as "stream", has taken since its reset. */
+size_t ingot_model_position(const ingot_model *model, const char *stream);
 
 /* Predicts any number of rows, or whole batches if the model's rows depend on each other. Takes an array for each
  * input and each output; outputs must not overlap inputs. */
@@ -83,15 +111,24 @@ ingot_status ingot_model_predict(ingot_model *model, const void *const *inputs, 
                                  ingot_error *error);
 
 /* One step on a whole batch. `loss`, which may be NULL, gets the loss before the update. An index or label out of range
- * is INGOT_ERROR_INDEX, and nothing is updated. */
+ * is INGOT_ERROR_INDEX, a loss that is NaN or infinite INGOT_ERROR_NOT_FINITE, and then nothing is updated. */
 ingot_status ingot_model_train_step(ingot_model *model, const void *const *inputs, const void *const *targets,
                                     float *loss, ingot_error *error);
 
-/* One of the metrics that the script's loss returns, as of the last train step. NaN if there is none. */
+/* A metric of the last call that trained, or its "loss". NaN if there is none. */
 float ingot_model_metric(const ingot_model *model, const char *key);
 
-/* Sets the base rate, to which any schedule applies. It must be finite and not negative. */
+/* Sets the base rate, to which any schedule applies. It must be finite and not negative. The second is for one of
+ * the script's `optimizers`. */
 ingot_status ingot_model_set_learning_rate(ingot_model *model, float rate, ingot_error *error);
+ingot_status ingot_model_set_optimizer_rate(ingot_model *model, const char *optimizer, float rate, ingot_error *error);
+
+/* After "accumulate" or "backward": the gradients as PyTorch's .grad has them, in the order of ingot_flat_read. */
+ingot_status ingot_model_get_gradients(const ingot_model *model, float *flat, ingot_error *error);
+
+/* Fits the standardisation to any number of rows of a training step's fields. */
+ingot_status ingot_model_fit_statistics(ingot_model *model, const char *entry, const void *const *inputs,
+                                        const void *const *targets, size_t rows, ingot_error *error);
 
 /* Nonzero if the script, or a file that it read, has changed since the last attempt to open or reload it. */
 int ingot_model_changed(const ingot_model *model);

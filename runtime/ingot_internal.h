@@ -99,6 +99,9 @@ typedef enum {
   INGOT_DTYPE_OTHER
 } ingot_dtype;
 
+/* The deviation to divide by: 1 for a feature that is constant. */
+float ingot_usable_deviation(double mean, double variance);
+
 enum { INGOT_ENTRY_RANK = 8 };
 
 /* One tensor of a safetensors header. */
@@ -146,6 +149,10 @@ ingot_status ingot_next_shard(const ingot_source *index, char *name, ingot_error
 
 /* Copies a path into `found`, of INGOT_PATH_BYTES; for a folder, that of the weights or the index in it. */
 ingot_status ingot_find_weights(const char *path, char *found, ingot_error *error);
+
+/* ingot_save_file and ingot_save_merged_file in one. */
+ingot_status ingot_save_as(const char *path, const ingot_section *sections, int count,
+                           const ingot_save_options *options, ingot_error *error);
 
 ingot_status ingot_source_open(ingot_source *source, const char *path, ingot_error *error);
 void ingot_source_close(ingot_source *source);

@@ -1,7 +1,8 @@
 /* What generated models and their callers share: statuses, the thread pool, stored tensors and their files.
  *
  * Define INGOT_NO_THREADS to leave out the built-in pool, and INGOT_NO_FILES to leave out all file access. With both,
- * which a freestanding compiler implies, the runtime needs only memcpy and memset. Only the pool allocates. */
+ * which a freestanding compiler implies, the runtime needs only memcpy and memset. Only the pool allocates.
+ * Without threads a struct's `pool` is never read, unless INGOT_OWN_POOL says that the program brings one. */
 #ifndef INGOT_RUNTIME_H
 #define INGOT_RUNTIME_H
 
@@ -36,13 +37,14 @@ extern "C" {
 /* A later release may add statuses: any but INGOT_OK is a failure. */
 typedef enum {
   INGOT_OK = 0,
-  INGOT_ERROR_INDEX = 1,    /* an index or label is out of range; nothing was updated */
-  INGOT_ERROR_ARGUMENT = 2, /* the call itself is wrong, such as a row count that the model cannot take */
-  INGOT_ERROR_FILE = 3,     /* a file cannot be opened or written; nothing was changed */
-  INGOT_ERROR_FORMAT = 4,   /* a file is malformed or of a newer format; nothing was changed */
-  INGOT_ERROR_MISMATCH = 5, /* a file's tensors are not the model's; nothing was changed */
-  INGOT_ERROR_READ = 6,     /* a read failed after the header was accepted; the tensors are partly overwritten */
-  INGOT_ERROR_MEMORY = 7    /* the library ran out of memory; nothing was changed. Generated code never allocates */
+  INGOT_ERROR_INDEX = 1,     /* an index or label is out of range; nothing was updated */
+  INGOT_ERROR_ARGUMENT = 2,  /* the call itself is wrong, such as a row count that the model cannot take */
+  INGOT_ERROR_FILE = 3,      /* a file cannot be opened or written; nothing was changed */
+  INGOT_ERROR_FORMAT = 4,    /* a file is malformed or of a newer format; nothing was changed */
+  INGOT_ERROR_MISMATCH = 5,  /* a file's tensors are not the model's; nothing was changed */
+  INGOT_ERROR_READ = 6,      /* a read failed after the header was accepted; the tensors are partly overwritten */
+  INGOT_ERROR_MEMORY = 7,    /* the library ran out of memory; nothing was changed. Generated code never allocates */
+  INGOT_ERROR_NOT_FINITE = 8 /* a loss is NaN or infinite; nothing was updated */
 } ingot_status;
 
 const char *ingot_status_text(ingot_status status);
@@ -60,6 +62,12 @@ typedef void ingot_tasks(const void *context, ptrdiff_t begin, ptrdiff_t end);
 typedef struct ingot_pool {
   void (*run)(struct ingot_pool *pool, ingot_tasks *tasks, const void *context, ptrdiff_t count);
 } ingot_pool;
+
+#if defined(INGOT_NO_THREADS) && !defined(INGOT_OWN_POOL)
+#define INGOT_POOL(member) ((void)sizeof(member), (ingot_pool *)0)
+#else
+#define INGOT_POOL(member) (member)
+#endif
 
 /* Runs tasks on the pool, or on the calling thread if the pool is NULL. */
 static inline void ingot_parallel(ingot_pool *pool, ingot_tasks *tasks, const void *context, ptrdiff_t count) {
@@ -136,6 +144,23 @@ size_t ingot_flat_count(ingot_table table);
 void ingot_flat_read(ingot_table table, const void *memory, float *flat);
 void ingot_flat_write(ingot_table table, void *memory, const float *flat);
 
+/* The gradients in that order, from a table of sums. They are divided by `denominator`, unless that is 0. */
+void ingot_flat_read_gradients(ingot_table parameters, ingot_table sums, const void *memory, float denominator,
+                               float *flat);
+
+/* The rows of one standardised input or target. */
+typedef struct {
+  const char *name; /* of its statistics, without ".mean" and ".std" */
+  const float *values;
+  size_t row_size;
+  size_t run; /* the elements of one feature that lie together */
+} ingot_field_rows;
+
+/* Sets each field's means and deviations. A value that is not finite is INGOT_ERROR_NOT_FINITE, and no rows are
+ * INGOT_ERROR_ARGUMENT; then nothing changes. */
+ingot_status ingot_fit_statistics(ingot_table table, void *memory, const ingot_field_rows *fields, int count,
+                                  size_t rows);
+
 /* The newest "ingot_format" that this runtime reads. A file is saved in the oldest that can say what it means. */
 #define INGOT_FORMAT_VERSION 2
 
@@ -196,9 +221,26 @@ ingot_status ingot_load_memory(const void *bytes, size_t size, const ingot_secti
 ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const char *key, char *value, size_t capacity,
                                         ingot_error *error);
 
+/* All zeros, like a NULL pointer to it, saves the sections as they are. */
+typedef struct {
+  const ingot_metadata *metadata;
+  int metadata_count;
+  const ingot_adapter *adapters; /* each is added to its weight, and left out */
+  int adapter_count;
+} ingot_save_options;
+
+/* Writes what ingot_save_file would, and sets `*size` to its length. Too small a `capacity` is INGOT_ERROR_ARGUMENT:
+ * then `*size` is what is needed, and nothing is written. */
+ingot_status ingot_save_memory(void *bytes, size_t capacity, size_t *size, const ingot_section *sections, int count,
+                               const ingot_save_options *options, ingot_error *error);
+
+/* A capacity that is enough whatever the tensors hold. It does not read the sections' memory. */
+size_t ingot_save_bytes(const ingot_section *sections, int count, const ingot_save_options *options);
+
 #ifndef INGOT_NO_FILES
-/* The same two, for a file on disk, which is read a few kilobytes at a time. Weights may also be named by the
- * NAME.index.json of their shards, or by a folder that holds model.safetensors or model.safetensors.index.json. */
+/* Loading and reading metadata, for a file on disk, which is read a few kilobytes at a time. Weights may also be named
+ * by the NAME.index.json of their shards, or by a folder that holds model.safetensors or model.safetensors.index.json.
+ */
 ingot_status ingot_load_file(const char *path, const ingot_section *sections, int count,
                              const ingot_load_options *options, ingot_error *error);
 ingot_status ingot_read_metadata_file(const char *path, const char *key, char *value, size_t capacity,

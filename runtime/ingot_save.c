@@ -1,23 +1,26 @@
 /* Writes safetensors. */
 #include "ingot_internal.h"
 
-#ifndef INGOT_NO_FILES
 #include <string.h>
+
+enum { FLOAT_TEXT_BYTES = 24 };
 
 typedef struct {
   const ingot_section *sections;
   int count;
-  const ingot_adapter *adapters; /* to merge */
-  int adapter_count;
-  ingot_draft *draft; /* NULL while the header is only being measured */
-  uint64_t written;   /* bytes so far */
-  uint64_t offset;    /* of the next tensor's data */
+  ingot_save_options options;
+  bool (*emit)(void *sink, const void *bytes, size_t count); /* NULL while the header is only being measured */
+  void *sink;
+  bool has_failed;
+  bool is_bounding; /* no tensor is read, and a float in the metadata is as long as any can be */
+  uint64_t written; /* bytes so far */
+  uint64_t offset;  /* of the next tensor's data */
   size_t buffered;
   unsigned char buffer[8 * INGOT_CHUNK];
 } Writer;
 
 static void flush(Writer *writer) {
-  if (writer->draft) ingot_draft_write(writer->draft, writer->buffer, writer->buffered);
+  if (writer->emit && !writer->emit(writer->sink, writer->buffer, writer->buffered)) writer->has_failed = true;
   writer->buffered = 0;
 }
 
@@ -68,16 +71,17 @@ static size_t element_bytes(const ingot_tensor *tensor) {
 }
 
 static bool is_merged_away(const Writer *writer, const ingot_tensor *tensor) {
-  for (const ingot_adapter *adapter = writer->adapters; adapter && adapter < writer->adapters + writer->adapter_count;
-       adapter++)
+  for (int i = 0; i < writer->options.adapter_count; i++) {
+    const ingot_adapter *adapter = &writer->options.adapters[i];
     if (!ingot_text_compare(tensor->name, adapter->down) || !ingot_text_compare(tensor->name, adapter->up)) return true;
+  }
   return false;
 }
 
 /* Every name of a tied weight has the same adapter. */
 static ingot_adapted adapter_of(const Writer *writer, const ingot_tensor *tensor) {
-  for (int i = 0; i < writer->adapter_count; i++) {
-    ingot_adapted adapted = ingot_find_adapted(writer->sections->table, &writer->adapters[i]);
+  for (int i = 0; i < writer->options.adapter_count; i++) {
+    ingot_adapted adapted = ingot_find_adapted(writer->sections->table, &writer->options.adapters[i]);
     if (adapted.weight && adapted.weight->offset == tensor->offset) return adapted;
   }
   return (ingot_adapted){NULL, NULL, NULL, 0};
@@ -116,8 +120,12 @@ static void put_as_metadata(Writer *writer, const ingot_section *section, const 
   put_escaped(writer, tensor->name);
   put(writer, "\":\"[");
   for (size_t i = 0, count = ingot_tensor_size(tensor); i < count; i++) {
+    if (writer->is_bounding) {
+      reserve(writer, FLOAT_TEXT_BYTES);
+      continue;
+    }
     float value;
-    char digits[24];
+    char digits[FLOAT_TEXT_BYTES];
     ingot_text text = ingot_text_in(digits, sizeof digits);
     ingot_tensor_read_part(tensor, section->memory, i, 1, &value);
     ingot_text_append(&text, i ? ", " : "");
@@ -135,7 +143,9 @@ static unsigned format_of(const ingot_metadata *metadata, int count) {
   return 1;
 }
 
-static void put_header(Writer *writer, const ingot_metadata *metadata, int metadata_count) {
+static void put_header(Writer *writer) {
+  const ingot_metadata *metadata = writer->options.metadata;
+  const int metadata_count = writer->options.metadata_count;
   writer->offset = 0;
   put(writer, "{\"__metadata__\":{\"format\":\"pt\",\"ingot_format\":\"");
   put_number(writer, format_of(metadata, metadata_count));
@@ -160,7 +170,7 @@ static void put_data(Writer *writer, const ingot_section *section, const ingot_t
   float values[INGOT_CHUNK];
   const ingot_adapted adapted = adapter_of(writer, tensor);
   size_t total = ingot_tensor_size(tensor), width = element_bytes(tensor);
-  for (size_t first = 0; first < total && !writer->draft->failure; first += INGOT_CHUNK) {
+  for (size_t first = 0; first < total && !writer->has_failed; first += INGOT_CHUNK) {
     size_t count = total - first < INGOT_CHUNK ? total - first : INGOT_CHUNK;
     ingot_tensor_read_part(tensor, section->memory, first, count, values);
     if (adapted.weight) ingot_adapter_merge(&adapted, section->memory, first, count, values);
@@ -204,37 +214,93 @@ static ingot_status check_metadata(const char *path, const ingot_metadata *metad
   return INGOT_OK;
 }
 
-static ingot_status save(const char *path, const ingot_section *sections, int count, const ingot_adapter *adapters,
-                         int adapter_count, const ingot_metadata *metadata, int metadata_count, ingot_error *error) {
+static ingot_status check(const char *path, const Writer *writer, ingot_error *error) {
+  const ingot_save_options *options = &writer->options;
+  ingot_status status = check_tensors(path, writer->sections, writer->count, error);
+  if (!status)
+    status =
+        ingot_check_adapters(path, writer->sections, writer->count, options->adapters, options->adapter_count, error);
+  return status ? status : check_metadata(path, options->metadata, options->metadata_count, error);
+}
+
+/* Returns the length of the whole file. */
+static uint64_t measure(Writer *writer) {
+  put_header(writer);
+  flush(writer);
+  return 8 + writer->written + writer->offset;
+}
+
+/* The writer has measured the header, and has since been given a sink. */
+static void put_file(Writer *writer) {
+  const uint64_t length = writer->written;
+  store32(reserve(writer, 4), (uint32_t)length);
+  store32(reserve(writer, 4), (uint32_t)(length >> 32));
+  put_header(writer);
+  put_each(writer, put_data);
+  flush(writer);
+}
+
+size_t ingot_save_bytes(const ingot_section *sections, int count, const ingot_save_options *options) {
+  Writer writer = {.sections = sections, .count = count, .is_bounding = true};
+  if (options) writer.options = *options;
+  return (size_t)measure(&writer);
+}
+
+static bool copy_out(void *sink, const void *bytes, size_t count) {
+  unsigned char **end = sink;
+  memcpy(*end, bytes, count);
+  *end += count;
+  return true;
+}
+
+ingot_status ingot_save_memory(void *bytes, size_t capacity, size_t *size, const ingot_section *sections, int count,
+                               const ingot_save_options *options, ingot_error *error) {
+  Writer writer = {.sections = sections, .count = count};
+  if (options) writer.options = *options;
+  const ingot_status status = check("memory", &writer, error);
+  if (status) return status;
+  const uint64_t length = measure(&writer);
+  if (size) *size = (size_t)length;
+  if (length > capacity)
+    return ingot_refuse(error, INGOT_ERROR_ARGUMENT, "memory", "%u bytes are needed, but there is room for %u", length,
+                        (uint64_t)capacity);
+  unsigned char *end = bytes;
+  writer.emit = copy_out;
+  writer.sink = (void *)&end;
+  put_file(&writer);
+  return INGOT_OK;
+}
+
+#ifndef INGOT_NO_FILES
+static bool write_out(void *sink, const void *bytes, size_t count) {
+  ingot_draft *draft = sink;
+  ingot_draft_write(draft, bytes, count);
+  return !draft->failure;
+}
+
+ingot_status ingot_save_as(const char *path, const ingot_section *sections, int count,
+                           const ingot_save_options *options, ingot_error *error) {
   ingot_draft draft;
-  ingot_status status = check_tensors(path, sections, count, error);
-  if (!status) status = ingot_check_adapters(path, sections, count, adapters, adapter_count, error);
-  if (!status) status = check_metadata(path, metadata, metadata_count, error);
+  Writer writer = {.sections = sections, .count = count, .options = *options};
+  ingot_status status = check(path, &writer, error);
   if (!status) status = ingot_draft_open(&draft, path, error);
   if (status) return status;
-
-  Writer writer = {.sections = sections, .count = count, .adapters = adapters, .adapter_count = adapter_count};
-  put_header(&writer, metadata, metadata_count);
-  uint64_t length = writer.written;
-  flush(&writer);
-
-  writer.draft = &draft;
-  store32(reserve(&writer, 4), (uint32_t)length);
-  store32(reserve(&writer, 4), (uint32_t)(length >> 32));
-  put_header(&writer, metadata, metadata_count);
-  put_each(&writer, put_data);
-  flush(&writer);
+  measure(&writer);
+  writer.emit = write_out;
+  writer.sink = &draft;
+  put_file(&writer);
   return ingot_draft_commit(&draft, error);
 }
 
 ingot_status ingot_save_file(const char *path, const ingot_section *sections, int count, const ingot_metadata *metadata,
                              int metadata_count, ingot_error *error) {
-  return save(path, sections, count, NULL, 0, metadata, metadata_count, error);
+  return ingot_save_as(path, sections, count, &(ingot_save_options){metadata, metadata_count, NULL, 0}, error);
 }
 
 ingot_status ingot_save_merged_file(const char *path, const ingot_section *weights, const ingot_adapter *adapters,
                                     int adapter_count, const ingot_metadata *metadata, int metadata_count,
                                     ingot_error *error) {
-  return save(path, weights, 1, adapters, adapter_count, metadata, metadata_count, error);
+  return ingot_save_as(path, weights, 1, &(ingot_save_options){metadata, metadata_count, adapters, adapter_count},
+                       error);
 }
 #endif

@@ -13,6 +13,7 @@ const char *ingot_status_text(ingot_status status) {
   case INGOT_ERROR_MISMATCH: return "a file's tensors are not the model's";
   case INGOT_ERROR_READ: return "a read failed part of the way through";
   case INGOT_ERROR_MEMORY: return "out of memory";
+  case INGOT_ERROR_NOT_FINITE: return "the loss is not finite";
   }
   return "unknown status";
 }

@@ -250,6 +250,21 @@ void ingot_flat_write(ingot_table table, void *memory, const float *flat) {
   }
 }
 
+void ingot_flat_read_gradients(ingot_table parameters, ingot_table sums, const void *memory, float denominator,
+                               float *flat) {
+  for (size_t i = 0; i < parameters.count; i++) {
+    char name[INGOT_NAME_BYTES];
+    ingot_text text = ingot_text_in(name, sizeof name);
+    ingot_text_append(&text, "gradient.");
+    ingot_text_append(&text, parameters.tensors[i].name);
+    const ingot_tensor *sum = ingot_find_tensor(sums, name);
+    size_t count = flat_share(&parameters.tensors[i]);
+    if (sum) ingot_tensor_read_part(sum, memory, 0, count, flat);
+    for (size_t j = 0; j < count; j++, flat++)
+      *flat = !sum ? 0 : denominator != 0 ? *flat / denominator : *flat;
+  }
+}
+
 void ingot_copy(void *to, const void *from, size_t bytes) {
   memcpy(to, from, bytes);
 }

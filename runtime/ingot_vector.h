@@ -16,6 +16,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(_M_FP_FAST) ||                                  \
+    (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "A model gives wrong numbers under fast math: compile this file with -fno-fast-math, or with /fp:precise"
+#endif
+
 #define INGOT_PRAGMA(text) _Pragma(#text)
 
 /* INGOT_UNROLL unrolls the next loop, of constant count, in full. INGOT_OUTLINE keeps a rare or long function out of

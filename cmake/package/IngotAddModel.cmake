@@ -117,9 +117,10 @@ function(ingot_add_model target script)
   endif()
   target_sources(${target} PRIVATE ${sources})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
-  # Kernels are of no use unoptimised, even while the rest of a program is debugged.
+  # Kernels are of no use unoptimised, even while the rest of a program is debugged, and are wrong under its fast math.
+  set(gnu "$<C_COMPILER_ID:GNU,Clang,AppleClang>")
   set_source_files_properties("${stem}.c" PROPERTIES COMPILE_OPTIONS
-                              "$<$<AND:$<C_COMPILER_ID:GNU,Clang,AppleClang>,$<OR:$<CONFIG:>,$<CONFIG:Debug>>>:-O2>")
+                              "$<$<AND:${gnu},$<OR:$<CONFIG:>,$<CONFIG:Debug>>>:-O2>;$<${gnu}:-fno-fast-math>")
   _ingot_add_runtime(${target})
 endfunction()
 

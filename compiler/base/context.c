@@ -17,7 +17,19 @@ struct Chunk {
   _Alignas(max_align_t) unsigned char bytes[];
 };
 
+struct Cleanup {
+  void (*release)(void *resource);
+  void *resource;
+  Cleanup *next;
+};
+
+void ingot_defer(Context *context, void (*release)(void *resource), void *resource) {
+  context->cleanups = ingot_duplicate(context, &(Cleanup){release, resource, context->cleanups}, 1, sizeof(Cleanup));
+}
+
 void ingot_context_free(Context *context) {
+  for (; context->cleanups; context->cleanups = context->cleanups->next)
+    context->cleanups->release(context->cleanups->resource);
   while (context->chunks) {
     Chunk *next = context->chunks->next;
     free(context->chunks);
@@ -39,20 +51,44 @@ bool ingot_try(Context *context, void (*work)(void *argument), void *argument) {
   return true;
 }
 
-void ingot_fail(Context *context, const char *format, ...) {
-  ingot_error error; /* the arguments may point into the context's own message */
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(error.message, sizeof error.message, format, arguments);
-  va_end(arguments);
+/* The error is a copy, since what it was made from may be the context's own message. */
+static _Noreturn void unwind(Context *context, ingot_error error, ingot_status status, bool is_misuse) {
+  if (context->is_exhausted) status = INGOT_ERROR_MEMORY;
   while (!context->handler && context->outer)
     context = context->outer;
   context->error = error;
+  context->status = status;
+  context->is_misuse = is_misuse;
   if (!context->handler) {
     fprintf(stderr, "ingot: failure outside ingot_try: %s\n", error.message);
     abort();
   }
   longjmp(*context->handler, 1);
+}
+
+#define FORMATTED(error, format)                                                                                       \
+  ingot_error error;                                                                                                   \
+  va_list arguments;                                                                                                   \
+  va_start(arguments, format);                                                                                         \
+  vsnprintf((error).message, sizeof(error).message, format, arguments);                                                \
+  va_end(arguments)
+
+void ingot_fail(Context *context, const char *format, ...) {
+  FORMATTED(error, format);
+  unwind(context, error, INGOT_OK, false);
+}
+
+void ingot_misuse(Context *context, const char *format, ...) {
+  FORMATTED(error, format);
+  unwind(context, error, INGOT_ERROR_ARGUMENT, true);
+}
+
+void ingot_require(Context *context, bool succeeded) {
+  if (!succeeded) unwind(context, context->error, INGOT_OK, false);
+}
+
+void ingot_require_ok(Context *context, ingot_status status) {
+  if (status) unwind(context, context->error, status, false);
 }
 
 void ingot_exhaust(Context *context, const char *place) {
@@ -61,11 +97,7 @@ void ingot_exhaust(Context *context, const char *place) {
 }
 
 bool ingot_report(ingot_error *error, const char *format, ...) {
-  ingot_error formatted;
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(formatted.message, sizeof formatted.message, format, arguments);
-  va_end(arguments);
+  FORMATTED(formatted, format);
   if (error) *error = formatted;
   return false;
 }

@@ -12,24 +12,39 @@
 #define INGOT_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
 typedef struct Chunk Chunk;
+typedef struct Cleanup Cleanup;
 
 /* Starts as all zeros. */
 typedef struct Context {
   Chunk *chunks;
   size_t bytes; /* in the chunks */
+  Cleanup *cleanups;
   jmp_buf *handler;
   struct Context *outer; /* NULL, or the context that takes a failure which no ingot_try of this one does */
   bool is_exhausted;     /* an allocation has failed, and so will all others: what was being built is unfinished */
-  ingot_error error;     /* why the last ingot_try returned false */
+  ingot_error error;     /* why the last ingot_try returned false; also room for the error of a call that returns */
+  ingot_status status;   /* the kind of that failure, or INGOT_OK if nobody has said */
+  bool is_misuse;        /* the user asked for something that makes no sense, whatever the files hold */
 } Context;
 
+/* Releases what has been deferred, the latest first, and then the memory. The error stays. */
 void ingot_context_free(Context *context);
+
+/* Call this before acquiring the resource: `release` must accept it as it is then. */
+void ingot_defer(Context *context, void (*release)(void *resource), void *resource);
 
 /* Calls `work`; returns false if it, or anything that it called, failed. Calls may nest. */
 bool ingot_try(Context *context, void (*work)(void *argument), void *argument);
 
 /* Records the message and unwinds to the nearest ingot_try. */
 _Noreturn void ingot_fail(Context *context, const char *format, ...) INGOT_PRINTF(2, 3);
+
+/* The same, for a bad command line or a wrong call. */
+_Noreturn void ingot_misuse(Context *context, const char *format, ...) INGOT_PRINTF(2, 3);
+
+/* These fail if a call that was given `&context->error` did. */
+void ingot_require(Context *context, bool succeeded);
+void ingot_require_ok(Context *context, ingot_status status);
 
 /* Fails because memory that is not the context's own has run out. */
 _Noreturn void ingot_exhaust(Context *context, const char *place);
@@ -60,6 +75,11 @@ void *ingot_grow(Context *context, void *items, int count, int *capacity, size_t
     (list).items[(list).count] = (__VA_ARGS__);                                                                        \
     (list).count++;                                                                                                    \
   } while (0)
+
+typedef LIST(const char *) NameList;
+
+/* For a number that the user may leave out. */
+enum { NOT_GIVEN = -1 };
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
 

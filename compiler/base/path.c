@@ -3,6 +3,7 @@
 
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 const char *ingot_file_name(const char *path) {
   const char *slash = strrchr(path, '/');
@@ -24,4 +25,19 @@ const char *ingot_extension(const char *path) {
 
 bool ingot_has_extension(const char *path, const char *extension) {
   return !strcasecmp(ingot_extension(path), extension);
+}
+
+bool ingot_is_folder(const char *path) {
+  struct stat status;
+  return path && !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+const char *ingot_file_within(Context *context, const char *path, const char *name) {
+  return ingot_is_folder(path) ? ingot_format(context, "%s/%s", path, name) : path;
+}
+
+const char *ingot_file_beside(Context *context, const char *path, const char *name) {
+  const char *found = path ? ingot_format(context, "%s%s", ingot_folder_of(context, path), name) : NULL;
+  struct stat status;
+  return found && !stat(found, &status) ? found : NULL;
 }

@@ -19,4 +19,10 @@ const char *ingot_extension(const char *path);
 /* In any letter case. `extension` starts with its dot. */
 bool ingot_has_extension(const char *path, const char *extension);
 
+/* These take NULL for a path that was not given. The second is the path, or the file of this name if it is a folder.
+ * The third is NULL unless the path's folder has a file of this name. */
+bool ingot_is_folder(const char *path);
+const char *ingot_file_within(Context *context, const char *path, const char *name);
+const char *ingot_file_beside(Context *context, const char *path, const char *name);
+
 #endif

@@ -1,6 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(ingot ${sources})
 add_executable(Ingot::ingot ALIAS ingot)
-target_link_libraries(ingot PRIVATE ingot_data)
+target_link_libraries(ingot PRIVATE ingot_train)
 set_target_properties(ingot PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-add_subdirectory(mpi)

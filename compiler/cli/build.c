@@ -1,11 +1,8 @@
 /* `ingot build`: writes the generated C. A file that would not change is left alone, so that nothing is rebuilt. */
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/output.h"
-#include "cli/weights.h"
-#include "engine/generate.h"
+#include "cli/files.h"
 #include "ingot_internal.h"
-#include "script/provenance.h"
 
 #include <errno.h>
 #include <string.h>
@@ -23,7 +20,7 @@ static void make_folders(Job *job, const char *path) {
     char *folder = ingot_format(job->context, "%.*s", (int)end, path);
     struct stat status;
     const char **made = NEW(job->context, const char *, 1);
-    ingot_job_defer(job, remove_if_empty, (void *)made);
+    ingot_defer(job->context, remove_if_empty, (void *)made);
     if (!mkdir(folder, 0777))
       *made = folder;
     else if (errno != EEXIST || stat(folder, &status) || !S_ISDIR(status.st_mode))
@@ -75,10 +72,10 @@ static bool can_start_a_line(const char *path) {
 
 /* Each dependency has an empty rule too, so that Make carries on when one has been removed. */
 static Output *write_depfile(Job *job, const char *target) {
-  TextList paths = {0};
+  NameList paths = {0};
   for (int i = 0; i < job->description->dependencies.count; i++)
     PUSH(job->context, paths, job->description->dependencies.items[i]);
-  if (job->options.weights) PUSH(job->context, paths, job->options.weights);
+  if (job->options.weights) PUSH(job->context, paths, job->model->options.weights);
   Text rules = {.context = job->context};
   append_path(job, &rules, target);
   ingot_append(&rules, ":");
@@ -93,24 +90,20 @@ static Output *write_depfile(Job *job, const char *target) {
     ingot_append(&rules, ":\n");
   }
   ingot_check_replaceable_text(job, job->options.depfile, "*.c: *");
-  Output *output = ingot_output_open(job, job->options.depfile);
-  ingot_output_write(job, output, rules.bytes, rules.size);
+  Output *output = ingot_output_open(job->context, job->options.depfile);
+  ingot_output_write(job->context, output, rules.bytes, rules.size);
   return output;
 }
 
 void ingot_command_build(Job *job) {
-  ingot_job_open_script(job);
-  Generated generated = {0};
-  GenerateOptions options = {.architecture = job->options.architecture,
-                             .inference = job->options.inference,
-                             .weight_type = ingot_job_weight_type(job)};
+  ingot_job_open(job);
   if (job->options.embed) ingot_job_require_weights(job);
   const char *save = job->options.save;
   if (save) ingot_check_writable(job, save, true);
   if (save) ingot_check_replaceable(job, save, false);
-  ingot_section weights = job->options.embed || save ? ingot_job_full_weights(job) : (ingot_section){0};
-  if (job->options.embed) options.embedded = &weights;
-  ingot_job_require(job, ingot_generate(job->script, &options, &generated, &job->error));
+  ingot_section weights = job->options.embed || save ? ingot_full_weights(job->model) : (ingot_section){0};
+  ingot_job_report_misfit(job);
+  Generated generated = ingot_job_generate(job, job->options.embed ? &weights : NULL);
 
   const char *name = job->description->name;
   const char *folder = job->options.folder ? job->options.folder : ingot_format(job->context, "generated/%s", name);
@@ -120,21 +113,22 @@ void ingot_command_build(Job *job) {
   for (int i = 0; i < generated.files.count; i++) {
     const SourceFile *source = &generated.files.items[i];
     const char *path = ingot_format(job->context, "%s/%s", folder, source->name);
-    if (job->options.depfile && ingot_same_file(job, path, job->options.depfile))
-      ingot_job_misuse(job, "--depfile names the generated file '%s'", path);
+    if (job->options.depfile && ingot_same_file(job->context, path, job->options.depfile))
+      ingot_misuse(job->context, "--depfile names the generated file '%s'", path);
     if (is_current(job, path, source)) continue;
     require_ingots_own(job, path, source);
-    Output *output = ingot_output_open(job, path);
-    ingot_output_write(job, output, source->text, source->size);
+    Output *output = ingot_output_open(job->context, path);
+    ingot_output_write(job->context, output, source->text, source->size);
     PUSH(job->context, changed, output);
   }
   Output *depfile =
       job->options.depfile ? write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)) : NULL;
-  MetadataList names = ingot_saved_facts(job->context, job->script);
-  if (save) ingot_job_require(job, !ingot_save_sections(job, save, &weights, 1, true, names.items, names.count));
-  if (depfile) ingot_output_commit(job, depfile);
+  Facts facts = ingot_script_facts(job->context, job->model->script);
+  ingot_save_options options = ingot_save_options_of(&facts, &job->description->load);
+  if (save) ingot_require_ok(job->context, ingot_save_sections(save, &weights, 1, &options, &job->context->error));
+  if (depfile) ingot_output_commit(job->context, depfile);
   for (int i = 0; i < changed.count; i++)
-    ingot_output_commit(job, changed.items[i]);
+    ingot_output_commit(job->context, changed.items[i]);
   printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,
          generated.files.count);
 }

@@ -1,7 +1,5 @@
 /* `ingot check`: what a model is made of and what it costs. */
-#include "cli/output.h"
-#include "cli/weights.h"
-#include "engine/generate.h"
+#include "cli/files.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,11 +15,10 @@ static const char *with_commas(Context *context, double number) {
   return text;
 }
 
-static void print_fields(Job *job, const char *role, const FieldList *fields) {
+static void print_fields(Job *job, const FieldList *fields) {
   for (int i = 0; i < fields->count; i++) {
     const Field *field = &fields->items[i];
-    printf("  %s%s%s: %s %s", role, field->key ? "." : "", field->key ? field->key : "", ingot_type_name(field->type),
-           ingot_shape_text(job->context, &field->row));
+    printf("  %s: %s %s", field->name, ingot_type_name(field->type), ingot_shape_text(job->context, &field->row));
     if (field->classes) printf(", %" PRId64 " classes", field->classes);
     putchar('\n');
   }
@@ -65,40 +62,50 @@ static void print_figure(Job *job, const char *label, double number, const char 
   printf("%-28s %15s%s\n", label, with_commas(job->context, number), unit);
 }
 
-static void print_struct(Job *job, const char *suffix, size_t bytes) {
-  if (bytes)
-    print_figure(job, ingot_format(job->context, "%s_%s", job->description->name, suffix), (double)bytes, " bytes");
+static void print_cost(Job *job, const Entry *entry) {
+  int64_t rows = entry->drive == DRIVE_STEPS ? 1 : entry->rows;
+  const Trace *trace = ingot_script_trace(job->model->script, entry, rows, &job->context->error);
+  ingot_require(job->context, trace);
+  const char *unit = entry->drive == DRIVE_STEPS       ? " FLOPs a step"
+                     : rows == job->description->batch ? " FLOPs a batch"
+                                                       : " FLOPs a row";
+  print_figure(job, entry->name, ingot_trace_flops(job->model->graph, trace), unit);
+}
+
+static void print_optimizers(Job *job) {
+  const int64_t *counts = ingot_script_trained(job->model->script, &job->context->error);
+  ingot_require(job->context, counts);
+  for (int i = 0; i < job->description->optimizers.count; i++) {
+    const char *name = job->description->optimizers.items[i].name;
+    print_figure(job, name ? ingot_format(job->context, "  trained by %s", name) : "  trained", (double)counts[i], "");
+  }
 }
 
 void ingot_command_check(Job *job) {
-  ingot_job_open_script(job);
+  static const char *const structs[STRUCT_COUNT] = {"params", "workspace", "trainer", "gradients"};
+  ingot_job_open(job);
   const Description *description = job->description;
-  Generated generated = {0};
-  GenerateOptions options = {.architecture = job->options.architecture,
-                             .inference = job->options.inference,
-                             .weight_type = ingot_job_weight_type(job)};
-  ingot_job_require(job, ingot_generate(job->script, &options, &generated, &job->error));
-  bool trains =
-      description->has_loss && description->has_optimizer && !options.inference && options.weight_type == INGOT_F32;
-  const Trace *predict = ingot_job_trace(job, ENTRY_PREDICT, description->batch);
-  const Trace *train = trains ? ingot_job_trace(job, ENTRY_TRAIN, description->batch) : NULL;
-
+  Generated generated = ingot_job_generate(job, NULL);
   printf("%s: batch %" PRId64 ", %s, %d kernels\n", description->name, description->batch, generated.architecture,
          generated.kernels);
-  print_fields(job, "input", &description->inputs);
-  print_fields(job, "output", &description->outputs);
-  print_fields(job, "target", &description->targets);
+  for (int i = 0; i < description->entries.count; i++) {
+    const Entry *entry = description->entries.items[i];
+    if (!ingot_is_function(entry) && !(ingot_is_step(entry) && !entry->base)) continue;
+    print_fields(job, &entry->inputs);
+    print_fields(job, &entry->outputs);
+    print_fields(job, &entry->targets);
+  }
   putchar('\n');
   print_layers(job);
   putchar('\n');
-  print_figure(job, "parameters", count_parameters(ingot_script_graph(job->script)), "");
-  print_figure(job, "predict", ingot_job_flops(job, predict), " FLOPs a batch");
-  if (train) print_figure(job, "train step", ingot_job_flops(job, train), " FLOPs a batch");
-  print_struct(job, "params", generated.params_bytes);
-  print_struct(job, "workspace", generated.workspace_bytes);
-  print_struct(job, "trainer", generated.trainer_bytes);
-  print_struct(job, "gradients", generated.gradients_bytes);
-  ingot_flush_printed(job);
-  for (int i = 0; i < description->warnings.count; i++)
-    fprintf(stderr, "%s\n", description->warnings.items[i]);
+  print_figure(job, "parameters", count_parameters(job->model->graph), "");
+  if (generated.bytes[STRUCT_TRAINER]) print_optimizers(job);
+  for (int i = 0; i < generated.entries.count; i++)
+    if (generated.entries.items[i]->is_offered) print_cost(job, generated.entries.items[i]);
+  for (StructKind kind = 0; kind < STRUCT_COUNT; kind++)
+    if (generated.bytes[kind])
+      print_figure(job, ingot_format(job->context, "%s_%s", description->name, structs[kind]),
+                   (double)generated.bytes[kind], " bytes");
+  ingot_flush_printed(job->context);
+  ingot_job_warn(job);
 }

@@ -1,10 +1,8 @@
 /* `ingot generate`: feeds a prompt to a streaming language model, and then its own choices. */
 #include "base/clock.h"
-#include "cli/output.h"
+#include "cli/files.h"
 #include "cli/sample.h"
-#include "cli/tokens.h"
-#include "cli/weights.h"
-#include "engine/stream.h"
+#include "data/tokens.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -19,7 +17,7 @@ typedef struct {
   TokenList ends, generated;
   int64_t limit; /* of the generated tokens */
   Sampler sampler;
-  Stream stream;
+  Call *call;
   LIST(char) pending; /* the start of a character that later tokens may finish */
   LIST(char) text;    /* what has been generated, for --json */
   bool ended;
@@ -29,9 +27,7 @@ typedef struct {
 
 static int32_t find_vocabulary(Job *job) {
   const Description *description = job->description;
-  const FieldList *inputs = &description->stream.inputs, *outputs = &description->stream.outputs;
-  if (!description->stream.axis)
-    ingot_fail(job->context, "%s: to generate, the model needs stream = { axis = 1, capacity = N }", description->file);
+  const FieldList *inputs = &job->entry->stream->inputs, *outputs = &job->entry->stream->outputs;
   if (inputs->count != 1 || inputs->items[0].type != TYPE_INT || ingot_shape_size(&inputs->items[0].row) != 1 ||
       outputs->count != 1 || outputs->items[0].type != TYPE_FLOAT || outputs->items[0].row.rank != 1)
     ingot_fail(job->context,
@@ -57,12 +53,12 @@ static void read_prompt(Generation *generation) {
   Job *job = generation->job;
   const char *file = job->description->file;
   int32_t vocabulary = generation->sampler.vocabulary;
-  generation->tokenizer = ingot_job_tokenizer(job);
+  generation->tokenizer = ingot_reader_tokenizer(&job->reader);
   if (!generation->tokenizer && vocabulary > 256)
     ingot_fail(job->context, "%s: the model has %" PRId32 " tokens, so they are not bytes; give --tokenizer%s", file,
                vocabulary, job->description->has_config ? ", or the published model's folder as --config" : "");
   const Tokens *prompt = generation->prompt =
-      ingot_job_tokenize(job, "--prompt", (Bytes){job->options.prompt, strlen(job->options.prompt)});
+      ingot_reader_tokenize(&job->reader, "--prompt", (Bytes){job->options.prompt, strlen(job->options.prompt)});
   if (!prompt->count) ingot_fail(job->context, "--prompt: it comes to no tokens");
   for (size_t i = 0; i < prompt->count; i++)
     if (prompt->ids[i] >= vocabulary)
@@ -72,7 +68,7 @@ static void read_prompt(Generation *generation) {
 
 /* The last token is never fed back, so it needs no room. */
 static int64_t count_tokens(Job *job, int64_t prompt) {
-  int64_t capacity = job->description->stream.capacity, room = capacity ? capacity - prompt + 1 : INT64_MAX;
+  int64_t capacity = job->entry->stream->capacity, room = capacity ? capacity - prompt + 1 : INT64_MAX;
   if (room < 1)
     ingot_fail(job->context, "%s: the prompt has %" PRId64 " tokens, but the model's context holds %" PRId64,
                job->description->file, prompt, capacity);
@@ -87,7 +83,7 @@ static int64_t count_tokens(Job *job, int64_t prompt) {
 static void write_text(Generation *generation, const char *bytes, size_t size) {
   for (size_t i = 0; generation->job->options.json && i < size; i++)
     PUSH(generation->job->context, generation->text, bytes[i]);
-  if (!generation->job->options.json) ingot_print(generation->job, bytes, size);
+  if (!generation->job->options.json) ingot_print(generation->job->context, bytes, size);
 }
 
 /* Writes whole characters only, with U+FFFD for each run of bytes that begins one but does not finish it. */
@@ -107,7 +103,7 @@ static void write_pending(Generation *generation, bool is_last) {
   }
   if (rest.size) memmove(generation->pending.items, rest.bytes, rest.size);
   generation->pending.count = (int)rest.size;
-  ingot_flush_printed(generation->job);
+  ingot_flush_printed(generation->job->context);
 }
 
 static void write_token(Generation *generation, int32_t id) {
@@ -121,17 +117,15 @@ static void write_token(Generation *generation, int32_t id) {
 static void start_model(Generation *generation) {
   Job *job = generation->job;
   int64_t prompt = (int64_t)generation->prompt->count;
-  Stream *stream = &generation->stream;
-  ingot_job_require(job, ingot_stream_open(stream, job->script, ENTRY_STREAM_LAST, prompt, &job->error));
-  ingot_job_start(job, stream->traces, stream->count, (double)(prompt + generation->limit));
+  generation->call = ingot_prepare_any(job->model, job->entry->last_step, prompt);
+  ingot_start(job->model, (double)(prompt + generation->limit) * ingot_call_flops(generation->call, 1));
 }
 
 /* Feeds tokens, and chooses the next. */
 static int32_t advance(Generation *generation, const int32_t *ids, size_t count, float *logits) {
   Job *job = generation->job;
-  if (ingot_stream_feed(&generation->stream, job->executable, (const void *[]){ids}, (void *[]){logits}, (int64_t)count,
-                        job->pool, &job->error))
-    ingot_fail(job->context, "%s: %s", job->description->file, job->error.message);
+  ingot_require_ok(job->context, ingot_call(generation->call, (const void *[]){ids}, NULL, (void *[]){logits},
+                                            (int64_t)count, &job->context->error));
   int32_t id = ingot_sample(&generation->sampler, logits);
   if (id < 0)
     ingot_fail(job->context, "%s: the logits for token %d are NaN or infinite", job->description->file,
@@ -141,7 +135,7 @@ static int32_t advance(Generation *generation, const int32_t *ids, size_t count,
 
 static void generate(Generation *generation) {
   Job *job = generation->job;
-  float *logits = ingot_job_values(job, generation->sampler.vocabulary);
+  float *logits = ingot_new_arrays(job->context, &job->entry->stream->outputs, 1)[0];
   double started = ingot_seconds();
   int32_t id = advance(generation, generation->prompt->ids, generation->prompt->count, logits);
   generation->prompt_seconds = ingot_seconds() - started;
@@ -182,7 +176,7 @@ static void print_json(const Generation *generation) {
                 rate(generation->steps, generation->seconds));
   bool printed = object && !json_dumpf(object, stdout, JSON_REAL_PRECISION(9));
   json_decref(object);
-  ingot_flush_printed(generation->job);
+  ingot_flush_printed(generation->job->context);
   if (!printed) ingot_exhaust(generation->job->context, "ingot");
 }
 
@@ -195,21 +189,22 @@ static void print_speed(const Generation *generation) {
 
 void ingot_command_generate(Job *job) {
   const Options *options = &job->options;
-  if (!options->prompt) ingot_job_misuse(job, "--prompt TEXT is missing");
-  if (options->top_p > 1) ingot_job_misuse(job, "--top-p takes a number from 0 to 1, not %g", options->top_p);
-  ingot_job_open_script(job);
+  if (!options->prompt) ingot_misuse(job->context, "--prompt TEXT is missing");
+  if (options->top_p > 1) ingot_misuse(job->context, "--top-p takes a number from 0 to 1, not %g", options->top_p);
+  ingot_job_open(job);
+  ingot_job_choose(job, PURPOSE_STREAM);
   ingot_job_require_weights(job);
   Generation generation = {.job = job, .sampler = make_sampler(job)};
   read_prompt(&generation);
   generation.limit = count_tokens(job, (int64_t)generation.prompt->count);
-  if (!options->ignore_eos) generation.ends = ingot_job_end_tokens(job);
+  if (!options->ignore_eos) generation.ends = ingot_reader_end_tokens(&job->reader);
 
   if (generation.limit) start_model(&generation);
   if (!options->json) fputs(options->prompt, stdout);
-  ingot_flush_printed(job);
+  ingot_flush_printed(job->context);
   if (generation.limit) generate(&generation);
   if (options->json) print_json(&generation);
   putchar('\n');
-  ingot_flush_printed(job);
+  ingot_flush_printed(job->context);
   if (generation.limit && !options->json) print_speed(&generation);
 }

@@ -1,152 +1,153 @@
-/* What the commands share: opening the script, and making a model of it that is ready to call. */
+/* What the commands share: from their options to a model and one of its entries. */
 #include "cli/job.h"
 
-#include "cli/inherited.h"
-#include "cli/published.h"
+#include "base/path.h"
 #include "cli/watchdog.h"
-#include "cli/weights.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-void ingot_job_misuse(Job *job, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  const char *message = ingot_vformat(job->context, format, arguments);
-  va_end(arguments);
-  job->failure_status = EXIT_USAGE;
-  ingot_fail(job->context, "%s", message);
+enum { PRINTED_VALUES = 24 };
+
+static void print_values(const Port *port, const void *values) {
+  const Node *node = port->node;
+  int64_t count = ingot_size(node);
+  fprintf(stderr, "%s [", port->key);
+  for (int axis = 0; axis < node->shape.rank; axis++)
+    fprintf(stderr, "%s%" PRId64, axis ? ", " : "", node->shape.extent[axis]);
+  fputs("]:", stderr);
+  for (int64_t i = 0; i < count; i++) {
+    if (count > PRINTED_VALUES && i == PRINTED_VALUES / 2) {
+      fputs(" ...", stderr);
+      i = count - PRINTED_VALUES / 2;
+    }
+    if (node->type == TYPE_FLOAT)
+      fprintf(stderr, " %g", ((const float *)values)[i]);
+    else
+      fprintf(stderr, " %" PRId32, ((const int32_t *)values)[i]);
+  }
+  fputc('\n', stderr);
 }
 
-void ingot_job_require(Job *job, bool succeeded) {
-  if (!succeeded) ingot_fail(job->context, "%s", job->error.message);
+static ingot_storage weight_type(const char *name) {
+  return !name ? INGOT_F32 : !strcmp(name, "bf16") ? INGOT_BF16 : !strcmp(name, "f16") ? INGOT_F16 : INGOT_I8;
 }
 
-void ingot_job_defer(Job *job, void (*release)(void *resource), void *resource) {
-  PUSH(job->context, job->cleanups, (Cleanup){release, resource});
-}
-
-void ingot_job_open_script(Job *job) {
+void ingot_job_open(Job *job) {
   const Options *options = &job->options;
   bool predicts = options->command & (COMMAND_RUN | COMMAND_EVAL | COMMAND_GENERATE);
-  ScriptOptions script_options = {.defines = options->defines.items,
-                                  .define_count = options->defines.count,
-                                  .name = options->name,
-                                  .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
-                                  .seed = (uint32_t)options->seed,
-                                  .inference = predicts || options->inference || options->weight_type,
-                                  .timeout = options->script_timeout,
-                                  .watchdog = ingot_watchdog(job->context, options->script, options->script_timeout)};
-  ingot_job_find_published(job, &script_options);
-  job->script = ingot_script_open(options->script, &script_options, &job->error);
-  ingot_job_require(job, job->script);
-  ingot_script_graph(job->script)->context->outer = job->context;
-  job->description = ingot_script_description(job->script);
-  ingot_job_require_one_config(job, &script_options);
-  ingot_inherit_names(job);
+  ScriptOptions script = {.defines = options->defines.items,
+                          .define_count = options->defines.count,
+                          .name = options->name,
+                          .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
+                          .seed = (uint32_t)options->seed,
+                          .inference = predicts || options->inference,
+                          .timeout = options->script_timeout,
+                          .watchdog = ingot_watchdog(job->context, options->script, options->script_timeout),
+                          .prints = predicts || options->command == COMMAND_TRAIN};
+  job->model = ingot_open(job->context,
+                          &(ModelOptions){.path = options->script,
+                                          .script = script,
+                                          .weights = options->weights,
+                                          .checkpoint = options->training.resume ? options->training.checkpoint : NULL,
+                                          .config = options->config,
+                                          .weight_type = weight_type(options->weight_type),
+                                          .engine = options->engine,
+                                          .threads = (int)options->threads,
+                                          .profiled = options->profile});
+  job->model->print = print_values;
+  job->description = job->model->description;
 }
 
-void ingot_job_take_sound(Job *job, const char *path, int rate) {
-  Provenance *provenance = job->description->provenance;
-  if (rate && provenance->sample_rate && rate != provenance->sample_rate)
-    ingot_fail(job->context, "%s: its sample rate is %d Hz, but the model is trained at %d Hz; resample it", path, rate,
-               provenance->sample_rate);
-  if (rate) provenance->sample_rate = rate;
-}
-
-const char *ingot_job_loss_example(const Job *job) {
-  return ingot_is_onnx(job->description->file) ? "-D loss=mse" : "loss = nn.mse()";
-}
-
-void ingot_job_require_training(Job *job) {
-  const Description *description = job->description;
-  if (job->options.weight_type) ingot_job_misuse(job, "--weight-type is for inference only");
-  if (!description->has_loss)
-    ingot_fail(job->context, "%s: the model has no loss, so it cannot be trained; add one such as %s",
-               description->file, ingot_job_loss_example(job));
-  if (!description->has_optimizer)
-    ingot_fail(job->context, "%s: the model has no optimizer; add one such as optimizer = nn.adam()",
-               description->file);
-}
-
-const Trace *ingot_job_trace(Job *job, EntryKind kind, int64_t rows) {
-  const Trace *trace = ingot_script_trace(job->script, kind, rows, &job->error);
-  ingot_job_require(job, trace);
-  return trace;
-}
-
-double ingot_job_flops(Job *job, const Trace *trace) {
-  return ingot_trace_flops(ingot_script_graph(job->script), trace);
-}
-
-static Engine choose_engine(const char *name, double flops) {
-  const Engine engines[] = {ENGINE_JIT, ENGINE_NATIVE, ENGINE_REFERENCE};
-  for (int i = 0; i < COUNT_OF(engines); i++)
-    if (!strcmp(name, ingot_engine_name(engines[i]))) return engines[i];
-  return ingot_engine_choose(flops);
-}
-
-static void start_threads(Job *job) {
-  job->threads = job->options.threads == NOT_GIVEN ? ingot_cores() : (int)job->options.threads;
-  if (job->engine == ENGINE_REFERENCE) job->threads = 1;
-  if (job->threads == 1) return;
-  job->pool = ingot_pool_new(job->threads);
-  if (!job->pool)
-    ingot_fail(job->context, "ingot: cannot start %d threads; ask for fewer with --threads", job->threads);
-}
-
-void ingot_job_start(Job *job, const Trace *const *traces, int count, double calls) {
+static Reader make_reader(const Job *job) {
   const Options *options = &job->options;
-  LIST(const Trace *) all = {0};
-  for (int i = 0; i < count; i++)
-    if (traces[i]) PUSH(job->context, all, traces[i]);
-  if (!all.count) return;
-  if (options->command & (COMMAND_RUN | COMMAND_EVAL | COMMAND_GENERATE)) ingot_job_require_weights(job);
-  int first_initialiser = all.count;
-  /* Small weights cannot be initialised where they are, so fresh ones are drawn in full and copied. */
-  bool initialises = !options->weights || ingot_job_loads_in_part(job);
-  ingot_section fresh = options->weight_type && initialises ? ingot_job_full_weights(job) : (ingot_section){0};
-  ingot_narrow_weights(ingot_script_graph(job->script), ingot_job_weight_type(job));
-  if (initialises && !fresh.memory) PUSH(job->context, all, ingot_job_trace(job, ENTRY_INIT, 0));
-  if (all.items[0]->kind == ENTRY_TRAIN || all.items[0]->kind == ENTRY_GRADIENT)
-    PUSH(job->context, all, ingot_job_trace(job, ENTRY_TRAINER_INIT, 0));
-
-  job->engine = choose_engine(options->engine, calls * ingot_job_flops(job, all.items[0]));
-  job->executable = (options->profile ? ingot_executable_new_profiled : ingot_executable_new)(
-      ingot_script_graph(job->script), all.items, all.count, job->engine, &job->error);
-  ingot_job_require(job, job->executable);
-  start_threads(job);
-
-  ingot_section weights = ingot_job_weights(job);
-  if (fresh.memory) ingot_copy_weights(job->context, &weights, &fresh);
-  if (initialises && !fresh.memory) ingot_executable_write_contents(job->executable);
-  uint32_t seed = (uint32_t)options->seed;
-  for (int i = first_initialiser; i < all.count; i++)
-    ingot_job_call(job, all.items[i], (const void *[]){&seed}, NULL);
-  if (options->weights && !fresh.memory && !options->resume) /* a checkpoint has every weight */
-    ingot_job_load_weights(job, &weights, all.items[all.count - 1]->kind == ENTRY_TRAINER_INIT);
+  const ModelOptions *found = &job->model->options;
+  DataOptions data = options->data;
+  data.tokenizer = ingot_file_within(job->context, data.tokenizer, "tokenizer.json");
+  if (!data.tokenizer && ingot_is_folder(options->weights))
+    data.tokenizer = ingot_file_beside(job->context, found->weights, "tokenizer.json");
+  data.companion = found->config ? found->config : found->weights;
+  data.outdated = found->checkpoint ? NULL : found->weights;
+  data.has_vocabulary = options->command == COMMAND_EVAL || found->weights || ingot_is_onnx(found->path);
+  return (Reader){job->context, job->description, job->entry, data, NEW(job->context, struct Tokenizer *, 1)};
 }
 
-void **ingot_job_outputs(Job *job, const Trace *trace) {
-  void **outputs = NEW(job->context, void *, trace->outputs.count);
-  for (int i = 0; i < trace->outputs.count; i++)
-    outputs[i] = ingot_job_values(job, ingot_size(trace->outputs.items[i].node));
-  return outputs;
+static bool can_be_evaluated(const Entry *entry) {
+  return entry->evaluation && !entry->base;
 }
 
-void *ingot_job_values(Job *job, int64_t count) {
-  char *bytes = NEW(job->context, char, 4 * count + INGOT_ALIGNMENT);
-  return bytes + INGOT_ALIGNMENT - (uintptr_t)bytes % INGOT_ALIGNMENT;
+static bool streams(const Entry *entry) {
+  return entry->stream;
 }
 
-void ingot_job_call(Job *job, const Trace *trace, const void *const *inputs, void *const *outputs) {
-  if (ingot_executable_call(job->executable, trace, inputs, outputs, job->pool, &job->error) != INGOT_OK)
-    ingot_fail(job->context, "%s: %s", job->description->file, job->error.message);
+static bool takes_rows(const Entry *entry) {
+  return entry->is_offered && !entry->first_phase;
 }
 
-void ingot_job_close(Job *job) {
-  for (int i = job->cleanups.count - 1; i >= 0; i--)
-    job->cleanups.items[i].release(job->cleanups.items[i].resource);
-  ingot_pool_free(job->pool);
-  if (job->executable) ingot_executable_free(job->executable);
-  if (job->script) ingot_script_close(job->script);
+static _Noreturn void fail_without(const Job *job, Purpose purpose) {
+  const char *file = job->description->file, *loss = ingot_is_onnx(file) ? "-D loss=mse" : "loss = nn.mse()";
+  const Entry *predict = ingot_find_entry(job->description, "predict");
+  if (purpose == PURPOSE_PREDICT)
+    ingot_fail(job->context, "%s: the model has only steps; add an input or functions to predict", file);
+  if (purpose == PURPOSE_STREAM)
+    ingot_fail(job->context, "%s: %s", file,
+               job->options.prompt ? "to generate, the model needs stream = { axis = 1, capacity = N }"
+                                   : "the model does not stream: add stream = { axis = N }");
+  if (purpose == PURPOSE_EVALUATE)
+    ingot_fail(job->context, "%s: the model has no loss to evaluate; add one such as %s", file, loss);
+  if (predict && predict->evaluation)
+    ingot_fail(job->context, "%s: the model has no optimizer; add one such as optimizer = nn.adam()", file);
+  ingot_fail(job->context, "%s: the model has no loss, so it cannot be trained; add %s %s", file,
+             predict ? "one such as" : "steps and", predict ? loss : "optimizers");
+}
+
+const Entry *ingot_job_choose(Job *job, Purpose purpose) {
+  static bool (*const tests[])(const Entry *) = {ingot_is_function, ingot_is_step, can_be_evaluated, streams,
+                                                 takes_rows};
+  const char *name = job->options.entry, *choices = ingot_entry_names(job->context, job->description, tests[purpose]);
+  if (purpose == PURPOSE_TRAIN && job->options.weight_type)
+    ingot_misuse(job->context, "--weight-type is for inference only");
+  if (!*choices) fail_without(job, purpose);
+  if (!name && strchr(choices, ',')) ingot_misuse(job->context, "--entry is missing: give one of %s", choices);
+  const Entry *entry = ingot_offered_entry(job->context, job->description, name ? name : choices);
+  bool fits = tests[purpose](entry) || (purpose == PURPOSE_EVALUATE && entry->evaluation) ||
+              (purpose == PURPOSE_STREAM && entry->drive == DRIVE_STEPS && job->options.mode);
+  if (!fits) ingot_misuse(job->context, "--entry takes one of %s here, not %s", choices, entry->name);
+  job->entry = purpose == PURPOSE_EVALUATE ? entry->evaluation : entry;
+  job->reader = make_reader(job);
+  return job->entry;
+}
+
+void ingot_job_require_weights(Job *job) {
+  const char *random = job->options.has_seed ? NULL : ingot_find_random_weight(job->model);
+  if (random && job->options.weights)
+    ingot_fail(job->context, "%s: '%s' is in load.ignore, so it would be random; for a new head, use load.optional",
+               job->description->file, random);
+  if (random)
+    ingot_misuse(job->context, "--weights FILE is missing, so '%s' would be random; if that is meant, give --seed",
+                 random);
+}
+
+void ingot_job_start(Job *job, double flops) {
+  ingot_job_require_weights(job);
+  ingot_start(job->model, flops);
+}
+
+void ingot_job_report_misfit(const Job *job) {
+  if (job->model->misfit) fprintf(stderr, "%s; as load.optional allows, it starts untrained\n", job->model->misfit);
+}
+
+void ingot_job_warn(const Job *job) {
+  for (int i = 0; i < job->description->warnings.count; i++)
+    fprintf(stderr, "%s\n", job->description->warnings.items[i]);
+}
+
+Generated ingot_job_generate(Job *job, const ingot_section *embedded) {
+  GenerateOptions options = {.architecture = job->options.architecture, .embedded = embedded};
+  for (int i = 0; i < job->options.entries.count; i++)
+    for (const char *name = job->options.entries.items[i], *end = name; *end; name = end + 1) {
+      end = name + strcspn(name, ",");
+      PUSH(job->context, options.entries, ingot_format(job->context, "%.*s", (int)(end - name), name));
+    }
+  return ingot_generate(job->model, &options);
 }

@@ -1,8 +1,10 @@
 /* The `ingot` command: finds the subcommand, runs it, and turns its failure into one line and an exit status. */
-#include "cli/output.h"
+#include "cli/files.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { EXIT_USAGE = 2 };
 
 typedef struct {
   const char *name;
@@ -55,12 +57,10 @@ static void run_command(Invocation *invocation) {
   for (const Command *command = commands; command < commands + COUNT_OF(commands); command++)
     if (!strcmp(invocation->arguments[0], command->name)) invocation->command = command;
   if (!strcmp(invocation->arguments[0], "predict"))
-    ingot_job_misuse(job, "unknown command 'predict' (did you mean run?)");
-  if (!invocation->command) ingot_job_misuse(job, "unknown command '%s'", invocation->arguments[0]);
-  job->failure_status = EXIT_USAGE;
+    ingot_misuse(job->context, "unknown command 'predict' (did you mean run?)");
+  if (!invocation->command) ingot_misuse(job->context, "unknown command '%s'", invocation->arguments[0]);
   job->options =
       ingot_parse_options(job->context, invocation->command->bit, invocation->arguments + 1, invocation->count - 1);
-  job->failure_status = EXIT_FAILURE;
   if (job->options.help)
     print_help(invocation->command);
   else
@@ -76,14 +76,14 @@ static void dispatch(void *argument) {
     print_overview(stdout);
   else
     run_command(invocation);
-  ingot_flush_printed(&invocation->job);
+  ingot_flush_printed(invocation->job.context);
 }
 
 static void print_failure(const Invocation *invocation, char *message) {
   for (char *character = message; *character; character++)
     if ((unsigned char)*character < ' ') *character = ' ';
   const Command *command = invocation->command;
-  if (invocation->job.failure_status != EXIT_USAGE)
+  if (!invocation->job.context->is_misuse)
     fprintf(stderr, "%s\n", message);
   else if (command)
     fprintf(stderr, "ingot %s: %s; see 'ingot %s --help'\n", command->name, message, command->name);
@@ -98,12 +98,9 @@ int main(int count, char **arguments) {
   }
   ingot_prepare_outputs();
   Context context = {0};
-  Invocation invocation = {
-      .job = {.context = &context, .failure_status = EXIT_FAILURE}, .arguments = arguments + 1, .count = count - 1};
+  Invocation invocation = {.job = {.context = &context}, .arguments = arguments + 1, .count = count - 1};
   bool succeeded = ingot_try(&context, dispatch, &invocation);
-  if (context.is_exhausted) invocation.job.failure_status = EXIT_FAILURE;
-  ingot_job_close(&invocation.job);
-  if (!succeeded) print_failure(&invocation, context.error.message);
   ingot_context_free(&context);
-  return succeeded ? EXIT_SUCCESS : invocation.job.failure_status;
+  if (!succeeded) print_failure(&invocation, context.error.message);
+  return succeeded ? EXIT_SUCCESS : context.is_misuse ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -1,8 +1,6 @@
 /* The table of options, from which both the parser and the help are made. */
 #include "cli/options.h"
 
-#include "script/script.h"
-
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
@@ -33,31 +31,35 @@ static const Option table[] = {
      0, 0},
     {"--arch", "native|avx2|avx512|neon|portable", VALUE_CHOICE, AT(architecture), COMMAND_BUILD | COMMAND_CHECK,
      "the vector instructions to use (default: native)", 0, 0},
+    {"--entries", "A,B,...", VALUE_LIST, AT(entries), COMMAND_BUILD | COMMAND_CHECK,
+     "leave out all but these entries, and what they need", 0, 0},
+    {"--entry", "NAME", VALUE_TEXT, AT(entry), READS_DATA | COMMAND_BENCH | COMMAND_GENERATE,
+     "the function or step to use, if there is a choice", 0, 0},
     {"--inference", "", VALUE_NONE, AT(inference), COMMAND_BUILD | COMMAND_CHECK, "leave out all training code", 0, 0},
     {"--embed", "", VALUE_NONE, AT(embed), COMMAND_BUILD, "build the --weights in, as read-only data", 0, 0},
     {"--weight-type", "bf16|f16|int8", VALUE_CHOICE, AT(weight_type), EVERYWHERE & ~(unsigned)COMMAND_TRAIN,
      "hold the weights in fewer bits; for inference only", 0, 0},
-    {"--input", "[KEY=]FILE", VALUE_LIST, AT(inputs), READS_DATA,
+    {"--input", "[KEY=]FILE", VALUE_LIST, AT(data.inputs), READS_DATA,
      "a table, array, image, WAV, text, or folder of images or WAVs (default: the script's data)", 0, 0},
-    {"--target", "[KEY=]FILE|COLUMN", VALUE_LIST, AT(targets), COMMAND_TRAIN | COMMAND_EVAL,
+    {"--target", "[KEY=]FILE|COLUMN", VALUE_LIST, AT(data.targets), COMMAND_TRAIN | COMMAND_EVAL,
      "a target for each row: a file, or columns or an array of the input", 0, 0},
-    {"--columns", "[KEY=]A,B,...", VALUE_LIST, AT(columns), READS_DATA,
+    {"--columns", "[KEY=]A,B,...", VALUE_LIST, AT(data.columns), READS_DATA,
      "a table's input columns, by name or from 1 (default: the model's, else the rest)", 0, 0},
-    {"--header", "LINE", VALUE_INTEGER, AT(header), READS_DATA,
+    {"--header", "LINE", VALUE_INTEGER, AT(data.header), READS_DATA,
      "the line of a table's header, or 0 for none (default: found)", 0, INT32_MAX},
-    {"--delimiter", "CHAR", VALUE_TEXT, AT(delimiter), READS_DATA,
+    {"--delimiter", "CHAR", VALUE_TEXT, AT(data.delimiter), READS_DATA,
      "what separates a table's cells: a character, tab or space (default: found)", 0, 0},
-    {"--decimal", "point|comma", VALUE_CHOICE, AT(decimal), READS_DATA, "a table's decimal mark (default: found)", 0,
-     0},
-    {"--encoding", "NAME", VALUE_TEXT, AT(encoding), READS_DATA,
+    {"--decimal", "point|comma", VALUE_CHOICE, AT(data.decimal), READS_DATA, "a table's decimal mark (default: found)",
+     0, 0},
+    {"--encoding", "NAME", VALUE_TEXT, AT(data.encoding), READS_DATA,
      "a table's encoding (default: UTF-8, UTF-16 or Windows-1252)", 0, 0},
-    {"--drop-missing", "", VALUE_NONE, AT(drop_missing), COMMAND_TRAIN | COMMAND_EVAL,
+    {"--drop-missing", "", VALUE_NONE, AT(data.drop_missing), COMMAND_TRAIN | COMMAND_EVAL,
      "leave out a table's rows that lack a value", 0, 0},
     {"--weights", "FILE", VALUE_TEXT, AT(weights), EVERYWHERE,
      "the safetensors file to load, or a published model's folder", 0, 0},
     {"--config", "FILE", VALUE_TEXT, AT(config), EVERYWHERE,
      "the JSON for nn.config (default: config.json beside the weights)", 0, 0},
-    {"--tokenizer", "FILE", VALUE_TEXT, AT(tokenizer), READS_DATA | COMMAND_GENERATE,
+    {"--tokenizer", "FILE", VALUE_TEXT, AT(data.tokenizer), READS_DATA | COMMAND_GENERATE,
      "a tokenizer.json for text, or 'bytes' (default: the published model's, else bytes)", 0, 0},
     {"--prompt", "TEXT", VALUE_TEXT, AT(prompt), COMMAND_GENERATE, "the text to continue", 0, 0},
     {"--tokens", "N", VALUE_INTEGER, AT(tokens), COMMAND_GENERATE,
@@ -73,33 +75,40 @@ static const Option table[] = {
     {"-o", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN, "the same", 0, 0},
     {"--top", "N", VALUE_INTEGER, AT(top), COMMAND_RUN, "print the N likeliest classes; 0 prints the scores", 0,
      INT32_MAX},
-    {"--save", "FILE", VALUE_TEXT, AT(save), COMMAND_TRAIN | COMMAND_BUILD,
-     "the safetensors file to write the weights to", 0, 0},
-    {"--epochs", "N", VALUE_INTEGER, AT(epochs), COMMAND_TRAIN, "passes over the data (default: 1)", 0, INT32_MAX},
-    {"--steps", "N", VALUE_INTEGER, AT(steps), COMMAND_TRAIN, "batches to train on, instead of --epochs", 0, INT32_MAX},
+    {"--save", "FILE", VALUE_TEXT, AT(save), COMMAND_BUILD, "the safetensors file to write the weights to", 0, 0},
+    {"--save", "FILE", VALUE_TEXT, AT(training.save), COMMAND_TRAIN, "the safetensors file to write the weights to", 0,
+     0},
+    {"--epochs", "N", VALUE_INTEGER, AT(training.epochs), COMMAND_TRAIN, "passes over the data (default: 1)", 0,
+     INT32_MAX},
+    {"--steps", "N", VALUE_INTEGER, AT(training.steps), COMMAND_TRAIN, "batches to train on, instead of --epochs", 0,
+     INT32_MAX},
     {"--steps", "N", VALUE_INTEGER, AT(steps), COMMAND_BENCH, "time steps in a call of a stream (default: 64)", 0,
      INT32_MAX},
-    {"--lr", "X", VALUE_REAL, AT(learning_rate), COMMAND_TRAIN, "the base learning rate (default: the script's)", 0, 0},
-    {"--no-shuffle", "", VALUE_NONE, AT(no_shuffle), COMMAND_TRAIN, "take the rows in file order", 0, 0},
-    {"--log", "FILE", VALUE_TEXT, AT(log), COMMAND_TRAIN, "write a line of JSON for each step", 0, 0},
-    {"--plot", "FILE", VALUE_TEXT, AT(plot), COMMAND_TRAIN, "draw the loss curves as SVG", 0, 0},
-    {"--validation-split", "X", VALUE_REAL, AT(validation_split), COMMAND_TRAIN,
+    {"--lr", "[NAME=]X", VALUE_LIST, AT(rates), COMMAND_TRAIN,
+     "an optimizer's base learning rate (default: the script's)", 0, 0},
+    {"--no-shuffle", "", VALUE_NONE, AT(training.no_shuffle), COMMAND_TRAIN, "take the rows in file order", 0, 0},
+    {"--log", "FILE", VALUE_TEXT, AT(training.log), COMMAND_TRAIN, "write a line of JSON for each step", 0, 0},
+    {"--plot", "FILE", VALUE_TEXT, AT(training.plot), COMMAND_TRAIN, "draw the loss curves as SVG", 0, 0},
+    {"--validation-split", "X", VALUE_REAL, AT(training.validation_split), COMMAND_TRAIN,
      "hold out this fraction of the rows to validate on", 0, 0},
-    {"--validation-input", "[KEY=]FILE", VALUE_LIST, AT(validation_inputs), COMMAND_TRAIN, "rows to validate on", 0, 0},
-    {"--validation-target", "[KEY=]FILE", VALUE_LIST, AT(validation_targets), COMMAND_TRAIN, "their targets", 0, 0},
-    {"--validate-every", "N", VALUE_INTEGER, AT(validate_every), COMMAND_TRAIN,
+    {"--validation-input", "[KEY=]FILE", VALUE_LIST, AT(training.validation_inputs), COMMAND_TRAIN,
+     "rows to validate on", 0, 0},
+    {"--validation-target", "[KEY=]FILE", VALUE_LIST, AT(training.validation_targets), COMMAND_TRAIN, "their targets",
+     0, 0},
+    {"--validate-every", "N", VALUE_INTEGER, AT(training.validate_every), COMMAND_TRAIN,
      "steps between validations (default: an epoch)", 1, INT32_MAX},
-    {"--patience", "N", VALUE_INTEGER, AT(patience), COMMAND_TRAIN,
+    {"--patience", "N", VALUE_INTEGER, AT(training.patience), COMMAND_TRAIN,
      "stop after N validations with no gain; save the best", 1, INT32_MAX},
-    {"--checkpoint", "FILE", VALUE_TEXT, AT(checkpoint), COMMAND_TRAIN, "keep all that --resume needs in this file", 0,
-     0},
-    {"--checkpoint-every", "N", VALUE_INTEGER, AT(checkpoint_every), COMMAND_TRAIN,
+    {"--checkpoint", "FILE", VALUE_TEXT, AT(training.checkpoint), COMMAND_TRAIN,
+     "keep all that --resume needs in this file", 0, 0},
+    {"--checkpoint-every", "N", VALUE_INTEGER, AT(training.checkpoint_every), COMMAND_TRAIN,
      "steps between checkpoints (default: by the clock)", 1, INT32_MAX},
-    {"--resume", "", VALUE_NONE, AT(resume), COMMAND_TRAIN, "go on from --checkpoint, to --steps or --epochs in all", 0,
-     0},
+    {"--resume", "", VALUE_NONE, AT(training.resume), COMMAND_TRAIN,
+     "go on from --checkpoint, to --steps or --epochs in all", 0, 0},
     {"--overwrite", "", VALUE_NONE, AT(overwrite), COMMAND_TRAIN | COMMAND_BUILD,
      "let an output replace a checkpoint, or a file of another kind", 0, 0},
-    {"--mode", "train|predict|stream", VALUE_CHOICE, AT(mode), COMMAND_BENCH, "the call to time", 0, 0},
+    {"--mode", "train|predict|stream", VALUE_CHOICE, AT(mode), COMMAND_BENCH,
+     "the kind of call to time (default: that of --entry)", 0, 0},
     {"--silence", "", VALUE_NONE, AT(silence), COMMAND_BENCH, "stream zeros, after a burst of noise", 0, 0},
     {"--seconds", "X", VALUE_REAL, AT(seconds), COMMAND_BENCH, "how long to measure for (default: 1)", 0, 0},
     {"--profile", "", VALUE_NONE, AT(profile), COMMAND_BENCH, "show the time that each layer takes", 0, 0},
@@ -169,8 +178,8 @@ static const Option *find_option(Context *context, CommandBit command, const cha
     if (option->commands & command) return option;
     is_known = true;
   }
-  if (is_known) ingot_fail(context, "this command does not take %s", name);
-  ingot_fail(context, "unknown option '%s'%s", word, suggestion(context, command, name));
+  if (is_known) ingot_misuse(context, "this command does not take %s", name);
+  ingot_misuse(context, "unknown option '%s'%s", word, suggestion(context, command, name));
 }
 
 static bool is_choice(const char *choices, const char *word) {
@@ -187,66 +196,73 @@ static int64_t parse_integer(Context *context, const Option *option, const char 
   errno = 0;
   int64_t number = strtoll(text, &end, 10);
   if (*end || errno || number < option->least || number > option->most)
-    ingot_fail(context, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option->name,
-               option->least, option->most, text);
+    ingot_misuse(context, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option->name,
+                 option->least, option->most, text);
   return number;
 }
 
-static double parse_real(Context *context, const Option *option, const char *text) {
+double ingot_parse_real(Context *context, const char *option, const char *text) {
   char *end = NULL;
   double number = strtod(text, &end);
-  if (*end || !(number >= 0 && number <= FLT_MAX))
-    ingot_fail(context, "%s takes a number that is 0 or more, not '%s'", option->name, text);
+  if (*end || !*text || !(number >= 0 && number <= FLT_MAX))
+    ingot_misuse(context, "%s takes a number that is 0 or more, not '%s'", option, text);
   return number;
 }
 
 static void store(Context *context, const Option *option, const char *text, void *field) {
   if (option->kind == VALUE_CHOICE && !is_choice(option->value, text))
-    ingot_fail(context, "%s takes %s, not '%s'", option->name, option->value, text);
+    ingot_misuse(context, "%s takes %s, not '%s'", option->name, option->value, text);
   if (option->kind == VALUE_LIST)
-    PUSH(context, *(TextList *)field, text);
+    PUSH(context, *(NameList *)field, text);
   else if (option->kind == VALUE_INTEGER)
     *(int64_t *)field = parse_integer(context, option, text);
   else if (option->kind == VALUE_REAL)
-    *(double *)field = parse_real(context, option, text);
+    *(double *)field = ingot_parse_real(context, option->name, text);
   else
     *(const char **)field = text;
 }
 
-static void check_training(Context *context, const Options *options) {
+static void check_training(Context *context, const TrainOptions *options) {
+  if (options->epochs != NOT_GIVEN && options->steps != NOT_GIVEN)
+    ingot_misuse(context, "give --epochs or --steps, not both");
   bool splits = options->validation_split > 0, has_file = options->validation_inputs.count > 0;
-  if (options->validation_split >= 1) ingot_fail(context, "--validation-split takes a fraction below 1, such as 0.1");
-  if (splits && has_file) ingot_fail(context, "give --validation-split or --validation-input, not both");
+  if (options->validation_split >= 1) ingot_misuse(context, "--validation-split takes a fraction below 1, such as 0.1");
+  if (splits && has_file) ingot_misuse(context, "give --validation-split or --validation-input, not both");
   if (options->validation_targets.count && !has_file)
-    ingot_fail(context, "--validation-target needs --validation-input");
+    ingot_misuse(context, "--validation-target needs --validation-input");
   if (!splits && !has_file && (options->patience != NOT_GIVEN || options->validate_every != NOT_GIVEN))
-    ingot_fail(context, "%s needs --validation-split or --validation-input",
-               options->patience != NOT_GIVEN ? "--patience" : "--validate-every");
+    ingot_misuse(context, "%s needs --validation-split or --validation-input",
+                 options->patience != NOT_GIVEN ? "--patience" : "--validate-every");
   if (!options->checkpoint && (options->resume || options->checkpoint_every != NOT_GIVEN))
-    ingot_fail(context, "%s needs --checkpoint FILE", options->resume ? "--resume" : "--checkpoint-every");
+    ingot_misuse(context, "%s needs --checkpoint FILE", options->resume ? "--resume" : "--checkpoint-every");
 }
 
 static void check_together(Context *context, const Options *options) {
-  if (!options->script) ingot_fail(context, "the model's script is missing");
-  if (options->overwrite && !options->save && !options->checkpoint && !options->log && !options->plot &&
-      !options->depfile)
-    ingot_fail(context, "--overwrite is for the files of --save, --checkpoint, --log, --plot and --depfile");
-  if (options->epochs != NOT_GIVEN && options->steps != NOT_GIVEN)
-    ingot_fail(context, "give --epochs or --steps, not both");
-  if (options->script_timeout == 0) ingot_fail(context, "--script-timeout takes a number above 0");
-  check_training(context, options);
+  if (!options->script) ingot_misuse(context, "the model's script is missing");
+  const TrainOptions *training = &options->training;
+  if (options->overwrite && !options->save && !options->depfile && !training->save && !training->checkpoint &&
+      !training->log && !training->plot)
+    ingot_misuse(context, "--overwrite is for the files of --save, --checkpoint, --log, --plot and --depfile");
+  if (options->script_timeout == 0) ingot_misuse(context, "--script-timeout takes a number above 0");
+  check_training(context, training);
+  for (int i = 0; i < options->rates.count; i++) {
+    const char *equals = strchr(options->rates.items[i], '=');
+    ingot_parse_real(context, "--lr", equals ? equals + 1 : options->rates.items[i]);
+  }
   for (int i = 0; i < options->defines.count; i++) {
     const char *define = options->defines.items[i];
-    if (!strchr(define, '=') || *define == '=') ingot_fail(context, "-D takes NAME=VALUE, not '%s'", define);
+    if (!strchr(define, '=') || *define == '=') ingot_misuse(context, "-D takes NAME=VALUE, not '%s'", define);
   }
 }
 
 Options ingot_parse_options(Context *context, CommandBit command, char *const *arguments, int count) {
-  Options options = {
-      .command = command, .architecture = "native", .engine = "auto", .seconds = 1, .learning_rate = NOT_GIVEN};
-  options.batch = options.threads = options.epochs = options.steps = NOT_GIVEN;
-  options.checkpoint_every = options.validate_every = options.patience = NOT_GIVEN;
-  options.header = options.top = NOT_GIVEN;
+  Options options = {.command = command, .architecture = "native", .engine = "auto", .seconds = 1};
+  options.training = (TrainOptions){.epochs = NOT_GIVEN,
+                                    .steps = NOT_GIVEN,
+                                    .validate_every = NOT_GIVEN,
+                                    .patience = NOT_GIVEN,
+                                    .checkpoint_every = NOT_GIVEN};
+  options.batch = options.threads = options.steps = options.data.header = options.top = NOT_GIVEN;
   options.tokens = options.top_k = NOT_GIVEN;
   options.temperature = options.top_p = NOT_GIVEN;
   options.script_timeout = DEFAULT_SCRIPT_TIMEOUT;
@@ -254,7 +270,7 @@ Options ingot_parse_options(Context *context, CommandBit command, char *const *a
   for (int i = 0; i < count && !options.help; i++) {
     const char *word = arguments[i], *value = NULL;
     if (ended || word[0] != '-' || !word[1]) {
-      if (options.script) ingot_fail(context, "unexpected '%s' after the script '%s'", word, options.script);
+      if (options.script) ingot_misuse(context, "unexpected '%s' after the script '%s'", word, options.script);
       options.script = word;
       continue;
     }
@@ -263,12 +279,12 @@ Options ingot_parse_options(Context *context, CommandBit command, char *const *a
     const Option *option = find_option(context, command, strcmp(word, "-h") ? word : "--help", &value);
     void *field = (char *)&options + option->offset;
     if (option->kind == VALUE_NONE) {
-      if (value) ingot_fail(context, "%s takes no value", option->name);
+      if (value) ingot_misuse(context, "%s takes no value", option->name);
       *(bool *)field = true;
       continue;
     }
     if (!value && i + 1 < count && strncmp(arguments[i + 1], "--", 2) != 0) value = arguments[++i];
-    if (!value || !*value) ingot_fail(context, "%s needs a value: %s", option->name, option->value);
+    if (!value || !*value) ingot_misuse(context, "%s needs a value: %s", option->name, option->value);
     store(context, option, value, field);
     options.has_seed |= field == &options.seed;
   }

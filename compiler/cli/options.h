@@ -2,7 +2,7 @@
 #ifndef INGOT_CLI_OPTIONS_H
 #define INGOT_CLI_OPTIONS_H
 
-#include "base/context.h"
+#include "train/training.h"
 
 #include <stdio.h>
 
@@ -17,33 +17,27 @@ typedef enum {
   COMMAND_GENERATE = 64
 } CommandBit;
 
-typedef LIST(const char *) TextList;
-
-enum { NOT_GIVEN = -1 };
-
 /* A text that was not given is NULL; a number is NOT_GIVEN, or its default where it has a fixed one. */
 typedef struct {
   CommandBit command;
   const char *script;
-  TextList defines, inputs, targets, outputs, columns;
-  const char *encoding, *delimiter, *decimal; /* of tables */
-  int64_t header, top;
-  const char *folder, *name, *depfile, *architecture, *weight_type, *engine, *mode, *weights, *save, *log;
-  int64_t batch, threads, seed, epochs, steps;
-  double learning_rate, seconds, script_timeout;
-  TextList validation_inputs, validation_targets;
-  const char *checkpoint, *plot;
-  int64_t checkpoint_every, validate_every, patience;
-  double validation_split;
-  const char *config, *tokenizer, *prompt;
-  int64_t tokens, top_k;
-  double temperature, top_p;
-  bool has_seed, overwrite, resume, ignore_eos, drop_missing;
-  bool embed, profile, inference, no_shuffle, silence, json, help;
+  NameList defines, entries, outputs, rates;
+  const char *entry, *engine, *weights, *weight_type, *config;
+  int64_t batch, threads, seed;
+  double script_timeout;
+  DataOptions data;
+  TrainOptions training;
+  const char *folder, *name, *depfile, *architecture, *save; /* of `build` */
+  const char *mode, *prompt;
+  int64_t top, steps, tokens, top_k;
+  double seconds, temperature, top_p;
+  bool has_seed, overwrite, ignore_eos, embed, profile, inference, silence, json, help;
 } Options;
 
 /* Parses what follows the command's name, and fails on anything that the command does not take. */
 Options ingot_parse_options(Context *context, CommandBit command, char *const *arguments, int count);
+
+double ingot_parse_real(Context *context, const char *option, const char *text);
 
 /* A line for each option of the command. */
 void ingot_print_options(CommandBit command);

@@ -3,12 +3,12 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/files.h"
 #include "cli/probabilities.h"
-#include "cli/recordings.h"
-#include "cli/scores.h"
 #include "data/formats.h"
 #include "data/number.h"
+#include "data/recordings.h"
+#include "train/scores.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -49,22 +49,24 @@ static WriteFormat format_of(Job *job, const char *path) {
   if (!*ingot_extension(path)) return WRITE_NPY;
   for (int i = 0; i < COUNT_OF(extensions); i++)
     if (ingot_has_extension(path, extensions[i])) return (WriteFormat)i;
-  ingot_job_misuse(job, "--output writes .npy, .csv, .tsv and .wav files, not '%s'", path);
+  ingot_misuse(job->context, "--output writes .npy, .csv, .tsv and .wav files, not '%s'", path);
 }
 
 Predictions *ingot_predictions_plan(Job *job) {
-  const FieldList *fields = &job->description->outputs;
-  const char **paths = ingot_match_files(job, "--output", &job->options.outputs, fields);
+  const FieldList *fields = &job->entry->outputs;
+  const char **paths = ingot_match_files(job->context, "--output", &job->options.outputs, fields);
   Predictions *predictions = NEW(job->context, Predictions, 1);
   *predictions = (Predictions){.job = job, .count = fields->count, .text = {.context = job->context}};
   predictions->sinks = NEW(job->context, Sink, fields->count);
+  job->reader.options.sound_paths = NEW(job->context, const char *, fields->count);
   for (int i = 0; i < fields->count; i++) {
     predictions->sinks[i] = (Sink){.field = &fields->items[i], .path = paths[i]};
     if (!paths[i]) continue;
     predictions->sinks[i].format = format_of(job, paths[i]);
+    if (predictions->sinks[i].format == WRITE_WAV) job->reader.options.sound_paths[i] = paths[i];
     for (int j = 0; j < i; j++)
-      if (paths[j] && ingot_same_file(job, paths[i], paths[j]))
-        ingot_job_misuse(job, "--output names '%s' twice", paths[i]);
+      if (paths[j] && ingot_same_file(job->context, paths[i], paths[j]))
+        ingot_misuse(job->context, "--output names '%s' twice", paths[i]);
     ingot_check_writable(job, paths[i], false);
   }
   return predictions;
@@ -73,9 +75,9 @@ Predictions *ingot_predictions_plan(Job *job) {
 static void flush_text(Predictions *predictions, const Sink *sink) {
   Text *text = &predictions->text;
   if (sink)
-    ingot_output_write(predictions->job, sink->file, ingot_string(text), text->size);
+    ingot_output_write(predictions->job->context, sink->file, ingot_string(text), text->size);
   else
-    ingot_print(predictions->job, ingot_string(text), text->size);
+    ingot_print(predictions->job->context, ingot_string(text), text->size);
   text->size = 0;
 }
 
@@ -154,14 +156,14 @@ static void start_sound(Predictions *predictions, Sink *sink) {
   const Dataset *dataset = predictions->dataset;
   if (!dataset->sound.rate)
     ingot_fail(job->context, "%s: a WAV file takes its sample rate from an input that is one", sink->path);
-  sink->layout = ingot_output_layout(job, dataset, sink->field, sink->path);
+  sink->layout = ingot_output_layout(&job->reader, dataset, sink->field, sink->path);
   sink->hop_frames = dataset->hop_frames;
   sink->frames_left = dataset->sound.frames;
   sink->window = NEW(job->context, float, ingot_shape_size(&sink->field->row));
   unsigned char header[WAV_HEADER_BYTES];
   if (!ingot_write_wav_header(header, &(Sound){dataset->sound.rate, sink->layout.channels, sink->frames_left}))
     ingot_fail(job->context, "%s: the sound is too large for a WAV file; write .npy", sink->path);
-  ingot_output_write(job, sink->file, header, sizeof header);
+  ingot_output_write(job->context, sink->file, header, sizeof header);
 }
 
 /* Each row gives the end of its window, from where that of the row before stopped. */
@@ -172,7 +174,7 @@ static void write_sound(Job *job, Sink *sink, const float *values, int64_t rows)
     for (int64_t i = 0; i < frames * channels; i++)
       sink->window[i] =
           values[sink->layout.planar ? i % channels * length + first + i / channels : first * channels + i];
-    ingot_output_write(job, sink->file, sink->window, (size_t)(frames * channels) * sizeof(float));
+    ingot_output_write(job->context, sink->file, sink->window, (size_t)(frames * channels) * sizeof(float));
     sink->frames_left -= frames;
   }
 }
@@ -225,14 +227,14 @@ static void print_row(Predictions *predictions, void *const *values, int64_t row
 }
 
 static void find_names(Predictions *predictions, int index) {
-  const Description *description = predictions->job->description;
+  Job *job = predictions->job;
   Sink *sink = &predictions->sinks[index];
   int64_t width = ingot_shape_size(&sink->field->row), top = predictions->job->options.top;
-  Pairing classifier = ingot_find_classifier(description);
-  bool classifies = classifier.output == index && description->targets.items[classifier.target].classes == width;
-  for (int i = 0; i < description->targets.count; i++) {
-    const Field *target = &description->targets.items[i];
-    bool is_its_target = ingot_stands_for(description, sink->field, target);
+  Pairing classifier = ingot_find_classifier(job->entry);
+  bool classifies = classifier.output == index && job->entry->targets.items[classifier.target].classes == width;
+  for (int i = 0; i < job->entry->targets.count; i++) {
+    const Field *target = &job->entry->targets.items[i];
+    bool is_its_target = ingot_stands_for(job->entry, sink->field, target);
     if (classifies ? i != classifier.target : !is_its_target || target->columns->count != width) continue;
     if (target->columns->count) sink->columns = target->columns;
     if (classifies && target->class_names->count) sink->classes = target->class_names;
@@ -241,8 +243,10 @@ static void find_names(Predictions *predictions, int index) {
   if (classifies || (classifier.output < 0 && sink->field->type == TYPE_FLOAT)) sink->top = ingot_min(top, width);
   if (!sink->top) return;
   sink->shown = NEW(predictions->job->context, bool, width);
-  sink->kind = ingot_score_kind(ingot_script_graph(predictions->job->script),
-                                predictions->dataset->traces[0]->outputs.items[index].node);
+  const Trace *trace =
+      ingot_script_trace(job->model->script, job->entry, predictions->dataset->batch_rows, &job->context->error);
+  ingot_require(job->context, trace);
+  sink->kind = ingot_score_kind(job->model->graph, trace->outputs.items[index].node);
 }
 
 void ingot_predictions_start(Predictions *predictions, const Dataset *dataset) {
@@ -252,10 +256,11 @@ void ingot_predictions_start(Predictions *predictions, const Dataset *dataset) {
     Sink *sink = &predictions->sinks[i];
     find_names(predictions, i);
     if (!sink->path) continue;
-    sink->file = ingot_output_open(job, sink->path);
+    sink->file = ingot_output_open(job->context, sink->path);
     char header[NPY_HEADER_BYTES];
     if (sink->format == WRITE_NPY)
-      ingot_output_write(job, sink->file, header, ingot_write_npy_header(header, dataset->rows, &sink->field->row));
+      ingot_output_write(job->context, sink->file, header,
+                         ingot_write_npy_header(header, dataset->rows, &sink->field->row));
     else if (sink->format == WRITE_WAV)
       start_sound(predictions, sink);
     else
@@ -273,7 +278,7 @@ static void write_floats(Job *job, Sink *sink, void *values, int64_t rows) {
   if (sink->format == WRITE_WAV)
     write_sound(job, sink, values, rows);
   else
-    ingot_output_write(job, sink->file, values, (size_t)count * sizeof(float));
+    ingot_output_write(job->context, sink->file, values, (size_t)count * sizeof(float));
 }
 
 void ingot_predictions_add(Predictions *predictions, void *const *values, int64_t rows) {
@@ -291,5 +296,5 @@ void ingot_predictions_add(Predictions *predictions, void *const *values, int64_
 
 void ingot_predictions_commit(Predictions *predictions) {
   for (int i = 0; i < predictions->count; i++)
-    if (predictions->sinks[i].file) ingot_output_commit(predictions->job, predictions->sinks[i].file);
+    if (predictions->sinks[i].file) ingot_output_commit(predictions->job->context, predictions->sinks[i].file);
 }

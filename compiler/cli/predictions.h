@@ -2,7 +2,7 @@
 #ifndef INGOT_CLI_PREDICTIONS_H
 #define INGOT_CLI_PREDICTIONS_H
 
-#include "cli/dataset.h"
+#include "cli/job.h"
 
 typedef struct Predictions Predictions;
 

@@ -27,7 +27,7 @@ static Share *share_for(Job *job, ShareList *shares, const Origin *origin, bool 
 void ingot_print_profile(Job *job, double microseconds) {
   const char *dump = getenv("INGOT_DUMP");
   int count = 0, width = (int)strlen("layer");
-  const KernelTime *kernels = ingot_executable_profile(job->executable, &count);
+  const KernelTime *kernels = ingot_executable_profile(job->model->executable, &count);
   ShareList shares = {0};
   double total = 0;
   for (int i = 0; i < count; i++) {

@@ -5,16 +5,17 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-struct Progress {
+typedef struct {
   const Training *training;
   bool on_terminal, line_is_open;
-  int64_t first_step, shown_step;
+  int64_t shown_step;
   double started, due;
   double loss_sum, weight_sum; /* since the last report */
-};
+} Progress;
 
 static void end_line(void *resource) {
   Progress *progress = resource;
@@ -25,18 +26,6 @@ static void end_line(void *resource) {
 /* Plain lines thin out as a run goes on, so that a long one leaves a short record. */
 static void schedule(Progress *progress, double now) {
   progress->due = now + (progress->on_terminal ? 0.2 : fmin(60, fmax(1, (now - progress->started) / 10)));
-}
-
-Progress *ingot_progress_start(const Training *training) {
-  Progress *progress = NEW(training->job->context, Progress, 1);
-  *progress = (Progress){.training = training,
-                         .on_terminal = isatty(STDERR_FILENO),
-                         .first_step = training->history.step,
-                         .shown_step = training->history.step,
-                         .started = ingot_seconds()};
-  schedule(progress, progress->started);
-  ingot_job_defer(training->job, end_line, progress);
-  return progress;
 }
 
 /* The bar takes the room that the words leave. A line that wrapped could not be redrawn, so it is cut. */
@@ -54,8 +43,8 @@ static void draw(const char *words, int length, double fraction) {
 static void report(Progress *progress, double now) {
   const Training *training = progress->training;
   const History *history = &training->history;
-  int64_t step = history->step, per_epoch = training->data.dataset.batch_count;
-  double rate = (double)(step - progress->first_step) / fmax(now - progress->started, 1e-9);
+  int64_t step = history->step, per_epoch = training->data.batch_count;
+  double rate = (double)(step - training->first_step) / fmax(now - progress->started, 1e-9);
   int64_t left = (int64_t)ceil((double)(training->steps - step) / rate);
   char position[96] = "", validation[40] = "", hours[24] = "", words[256];
   if (!progress->on_terminal) snprintf(position, sizeof position, "  step %" PRId64 "/%" PRId64, step, training->steps);
@@ -77,15 +66,28 @@ static void report(Progress *progress, double now) {
   schedule(progress, now);
 }
 
-void ingot_progress_step(Progress *progress, double now) {
+static void watch(void *watcher, double now) {
+  Progress *progress = watcher;
   const Training *training = progress->training;
-  double weight = *ingot_scalar(training->outputs, PORT_WEIGHT);
-  if (weight != 0) progress->loss_sum += *ingot_scalar(training->outputs, PORT_LOSS) * weight;
+  if (now == 0) {
+    if (progress->shown_step < training->history.step) report(progress, ingot_seconds());
+    end_line(progress);
+    return;
+  }
+  double weight = training->call->weight;
+  if (weight != 0) progress->loss_sum += training->call->loss * weight;
   progress->weight_sum += weight;
   if (now >= progress->due && training->history.step < training->steps) report(progress, now);
 }
 
-void ingot_progress_end(Progress *progress) {
-  if (progress->shown_step < progress->training->history.step) report(progress, ingot_seconds());
-  end_line(progress);
+void ingot_watch_progress(Training *training) {
+  Progress *progress = NEW(training->context, Progress, 1);
+  *progress = (Progress){.training = training,
+                         .on_terminal = isatty(STDERR_FILENO),
+                         .shown_step = training->history.step,
+                         .started = ingot_seconds()};
+  schedule(progress, progress->started);
+  ingot_defer(training->context, end_line, progress);
+  training->watch = watch;
+  training->watcher = progress;
 }

@@ -1,22 +1,24 @@
 /* `ingot run`: predictions, a batch at a time, or for sound through the model's stream. */
 #include "cli/predictions.h"
-#include "engine/stream.h"
 
 #include <string.h>
 
-static void predict_batches(Job *job, Dataset *dataset, Predictions *predictions) {
-  ingot_job_start(job, dataset->traces, 2, (double)dataset->batch_count);
-  void **values = ingot_job_outputs(job, dataset->traces[0]);
+static void predict_batches(Job *job, const Dataset *dataset, Predictions *predictions) {
+  Call *call = ingot_prepare_batches(job->model, job->entry, dataset);
+  ingot_job_start(job, ingot_call_flops(call, dataset->rows));
+  void **values = ingot_new_arrays(job->context, &job->entry->outputs, dataset->batch_rows);
   ingot_predictions_start(predictions, dataset);
-  for (int64_t batch = 0; batch < dataset->batch_count; batch++)
-    ingot_predictions_add(predictions, values, ingot_dataset_call(job, dataset, batch, values));
+  for (int64_t batch = 0; batch < dataset->batch_count; batch++) {
+    ingot_feed(call, dataset, batch * dataset->batch_rows, ingot_rows_of_batch(dataset, batch), values);
+    ingot_predictions_add(predictions, values, ingot_rows_of_batch(dataset, batch));
+  }
 }
 
 /* A stream with a capacity could not take a whole recording. */
-static bool streams_sound(const Description *description, const Dataset *dataset) {
-  const StreamDescription *stream = &description->stream;
-  return stream->axis && !stream->capacity && dataset->sound.rate && dataset->is_sequence &&
-         description->inputs.items[0].row.extent[stream->axis - 1] == dataset->hop_frames;
+static bool streams_sound(const Entry *function, const Dataset *dataset) {
+  const Entry *stream = function->stream;
+  return stream && !stream->capacity && dataset->sound.rate && dataset->is_sequence &&
+         function->inputs.items[0].row.extent[stream->inputs.items[0].time_axis] == dataset->hop_frames;
 }
 
 /* Copies between a row and the same values with time first, as a stream has them. */
@@ -31,31 +33,23 @@ static void move_time(const Shape *shape, int axis, void *row, void *steps, bool
   }
 }
 
-static void **allocate_rows(Job *job, const FieldList *fields) {
-  void **rows = NEW(job->context, void *, fields->count);
-  for (int i = 0; i < fields->count; i++)
-    rows[i] = ingot_job_values(job, ingot_shape_size(&fields->items[i].row));
-  return rows;
-}
-
 /* Each window goes on from the one before, so the sound has no seams. */
 static void stream_windows(Job *job, const Dataset *dataset, Predictions *predictions) {
-  const FieldList *inputs = &job->description->inputs, *outputs = &job->description->outputs;
-  const StreamDescription *steps = &job->description->stream;
-  Stream stream;
-  ingot_job_require(job, ingot_stream_open(&stream, job->script, ENTRY_STREAM, dataset->window_frames, &job->error));
-  ingot_job_start(job, stream.traces, stream.count, (double)dataset->sound.frames);
-  void **input_steps = allocate_rows(job, inputs), **output_steps = allocate_rows(job, outputs);
-  void **values = allocate_rows(job, outputs);
+  const FieldList *inputs = &job->entry->inputs, *outputs = &job->entry->outputs;
+  const Entry *steps = job->entry->stream;
+  Call *call = ingot_prepare_any(job->model, steps, dataset->window_frames);
+  ingot_job_start(job, ingot_call_flops(call, dataset->sound.frames));
+  void **input_steps = ingot_new_arrays(job->context, inputs, 1),
+       **output_steps = ingot_new_arrays(job->context, outputs, 1);
+  void **values = ingot_new_arrays(job->context, outputs, 1);
   ingot_predictions_start(predictions, dataset);
   for (int64_t row = 0; row < dataset->rows; row++) {
     for (int i = 0; i < inputs->count; i++) {
       ingot_array_gather(&dataset->arrays[i], &row, 1, inputs->items[i].type, dataset->batch[i]);
       move_time(&inputs->items[i].row, steps->inputs.items[i].time_axis, dataset->batch[i], input_steps[i], true);
     }
-    if (ingot_stream_feed(&stream, job->executable, (const void *const *)input_steps, output_steps,
-                          dataset->window_frames, job->pool, &job->error))
-      ingot_fail(job->context, "%s: %s", job->description->file, job->error.message);
+    ingot_require_ok(job->context, ingot_call(call, (const void *const *)input_steps, NULL, output_steps,
+                                              dataset->window_frames, &job->context->error));
     for (int i = 0; i < outputs->count; i++)
       move_time(&outputs->items[i].row, steps->outputs.items[i].time_axis, values[i], output_steps[i], false);
     ingot_predictions_add(predictions, values, 1);
@@ -63,10 +57,11 @@ static void stream_windows(Job *job, const Dataset *dataset, Predictions *predic
 }
 
 void ingot_command_run(Job *job) {
-  ingot_job_open_script(job);
+  ingot_job_open(job);
+  ingot_job_choose(job, PURPOSE_PREDICT);
   Predictions *predictions = ingot_predictions_plan(job);
-  Dataset dataset = ingot_dataset_open(job, ENTRY_PREDICT, INT64_MAX);
-  if (streams_sound(job->description, &dataset))
+  Dataset dataset = ingot_open_rows(job->model, &job->reader);
+  if (streams_sound(job->entry, &dataset))
     stream_windows(job, &dataset, predictions);
   else
     predict_batches(job, &dataset, predictions);

@@ -1,7 +1,7 @@
 /* Only as many tokens are put in order as top-k and top-p keep: they come off a heap, likeliest first. */
 #include "cli/sample.h"
 
-#include "cli/dataset.h"
+#include "data/dataset.h"
 
 #include <math.h>
 

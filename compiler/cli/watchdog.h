@@ -2,7 +2,7 @@
 #ifndef INGOT_CLI_WATCHDOG_H
 #define INGOT_CLI_WATCHDOG_H
 
-#include "script/script.h"
+#include "driver/model.h"
 
 /* A watchdog that ends the process, with a line that names the script, soon after a deadline that the script's own
  * checks have missed. There is one to a process; it uses SIGALRM, and only while Lua runs. */

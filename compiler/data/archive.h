@@ -3,7 +3,7 @@
 #define INGOT_DATA_ARCHIVE_H
 
 #include "data/array.h"
-#include "script/script.h"
+#include "model/field.h"
 
 bool ingot_is_archive(const Array *file);
 

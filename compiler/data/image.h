@@ -3,7 +3,7 @@
 #define INGOT_DATA_IMAGE_H
 
 #include "data/array.h"
-#include "script/script.h"
+#include "model/field.h"
 
 /* Whether the contents are those of a format that can be read: PNG, JPEG, TIFF or BMP. */
 bool ingot_is_image(const Array *file);

@@ -5,7 +5,7 @@
 
 #include "data/records.h"
 #include "data/spelling.h"
-#include "script/script.h"
+#include "model/field.h"
 
 enum { HEADER_UNKNOWN = -1, HEADER_NONE = 0 };
 

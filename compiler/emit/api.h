@@ -3,21 +3,15 @@
 #define INGOT_EMIT_API_H
 
 #include "lower/program.h"
-#include "script/provenance.h"
+#include "model/provenance.h"
 
 typedef struct {
-  const char *name, *file; /* of the model, and of its script */
-  int64_t batch;
-  bool embedded;    /* NAME_weights.c comes with it */
-  int64_t capacity; /* the most steps that a stream takes between resets, or 0 */
-  NamedLists names;
-  ingot_load_options load; /* the script's, with its adapters */
+  const Description *description;
+  EntryList entries; /* each gets a function; the program has a routine for each of their pieces */
   Facts facts;
-  int sample_rate;
+  bool embedded;           /* NAME_weights.c comes with it */
+  bool starts_as_embedded; /* fresh weights begin as a copy of those */
 } Interface;
-
-/* The structs that callers allocate. */
-typedef enum { STRUCT_PARAMS, STRUCT_WORKSPACE, STRUCT_TRAINER, STRUCT_GRADIENTS, STRUCT_COUNT } StructKind;
 
 typedef struct {
   const char *header, *source;
@@ -25,7 +19,6 @@ typedef struct {
   int kernels;
 } ApiFiles;
 
-/* The API has the functions that the program has routines for. */
 ApiFiles ingot_emit_api(const Program *program, const Interface *interface);
 
 #endif

@@ -3,19 +3,15 @@
 
 #include <string.h>
 
-/* The key "columns.input.a" gives the array NAME_input_a_columns. */
 static void define_list(Api *api, const NamedList *list) {
   Context *context = api->context;
-  int kind = (int)strcspn(list->key, "."), count = list->names->count;
-  const char *field = list->key + kind + 1, *stem = ingot_sanitize(context, field);
-  if (!strncmp(list->key, "classes", (size_t)kind)) {
-    ingot_api_comment(api, "The class that each label of the %s stands for, in UTF-8.", field);
-    ingot_api_header(api, "#define #_%s_CLASS_COUNT %d", ingot_api_macro_stem(api, field), count);
-  } else {
-    ingot_api_comment(api, "The column that each element of the %s stands for, in UTF-8.", field);
-  }
-  ingot_api_header(api, "extern const char *const $_%s_%.*s[%d];", stem, kind, list->key, count);
-  ingot_api_code(api, "const char *const $_%s_%.*s[%d] = {", stem, kind, list->key, count);
+  int count = list->names->count;
+  ingot_api_comment(api, "The %s of the %s stands for, in UTF-8.",
+                    list->macro ? "class that each label" : "column that each element", strchr(list->key, '.') + 1);
+  if (list->macro) ingot_api_header(api, "#define #_%s %d", list->macro, count);
+  ingot_api_claim(api, ingot_format(context, "$_%s", list->symbol));
+  ingot_api_header(api, "extern const char *const $_%s[%d];", list->symbol, count);
+  ingot_api_code(api, "const char *const $_%s[%d] = {", list->symbol, count);
   for (int i = 0; i < count; i++)
     ingot_line(&api->functions, "%s,", ingot_string_literal(context, list->names->items[i]));
   ingot_api_code(api, "};");
@@ -23,15 +19,17 @@ static void define_list(Api *api, const NamedList *list) {
 }
 
 void ingot_api_names(Api *api) {
-  const Interface *interface = api->interface;
-  for (int i = 0; i < interface->names.count; i++)
-    if (interface->names.items[i].count) define_list(api, &interface->names.items[i]);
-  if (interface->sample_rate) {
+  const NamedLists *lists = &api->description->lists;
+  for (int i = 0; i < lists->count; i++)
+    if (lists->items[i].symbol && lists->items[i].names->count) define_list(api, &lists->items[i]);
+  int sample_rate = api->description->provenance->sample_rate;
+  if (sample_rate) {
     ingot_api_comment(api, "The weights were trained on sound of this many samples a second, and suit no other.");
-    ingot_api_header(api, "#define #_SAMPLE_RATE %d", interface->sample_rate);
+    ingot_api_header(api, "#define #_SAMPLE_RATE %d", sample_rate);
   }
-  const MetadataList *facts = &interface->facts.list;
+  const MetadataList *facts = &api->interface->facts.list;
   if (!facts->count) return;
+  ingot_api_claim(api, "$_metadata");
   ingot_api_code(api, "/* What the weights mean. A file that says otherwise is refused. */");
   ingot_api_code(api, "static const ingot_metadata $_metadata[] = {");
   for (int i = 0; i < facts->count; i++)

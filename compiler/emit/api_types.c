@@ -1,148 +1,217 @@
 /* The constants and structs of NAME.h. */
 #include "emit/api_writer.h"
 
-/* The entry points that run in a workspace. */
-static const unsigned WORKSPACE_KINDS = 1U << ENTRY_PREDICT | 1U << ENTRY_JACOBIAN | 1U << ENTRY_STREAM;
+#include <string.h>
 
-static Shape row_shape(const Port *port) {
-  Shape row = {0};
-  for (int i = 1; i < port->node->shape.rank; i++)
-    row.extent[row.rank++] = port->node->shape.extent[i];
-  return row;
+/* A key is in upper case in a macro, unless another differs from it only by that. */
+static const char *macro_key(Context *context, const FieldList *siblings, const Field *field) {
+  const char *upper = ingot_upper_case(context, field->key);
+  for (const Field *other = siblings->items; other < siblings->items + siblings->count; other++)
+    if (other != field && other->role == field->role && !strcmp(ingot_upper_case(context, other->key), upper))
+      return field->key;
+  return upper;
 }
 
-static void define_sizes(Api *api, const Trace *trace, const char *role) {
-  for (int i = 0; i < ingot_port_count(trace); i++) {
-    const Port *port = ingot_port_at(trace, i);
-    Shape row = row_shape(port);
-    if (ingot_port_has_role(port, role))
-      ingot_api_header(api, "#define #_%s_SIZE %lld /* %s %s */", ingot_api_macro_stem(api, port->name),
-                       (long long)ingot_shape_size(&row), ingot_port_type(port), ingot_shape_text(api->context, &row));
+static void define_macro(Api *api, const char *name, int64_t value, const char *note) {
+  const char *line = ingot_format(api->context, "#define %s %lld /* %s */", name, (long long)value, note);
+  if (ingot_api_is_new(api, name, line)) ingot_api_header(api, "%s", line);
+}
+
+static void define_sizes(Api *api, const Entry *entry, const FieldList *fields) {
+  Context *context = api->context;
+  for (const Field *field = fields->items; field < fields->items + fields->count; field++) {
+    if (field->role != ROLE_INPUT && field->role != ROLE_TARGET && field->role != ROLE_OUTPUT) continue;
+    const char *stem = ingot_format(context, "%s%s%s", entry->stem, entry->drive == DRIVE_STEPS ? "stream_" : "",
+                                    ingot_role_names[field->role]);
+    define_macro(api,
+                 ingot_format(context, "#_%s%s%s_SIZE", ingot_upper_case(context, stem), field->key ? "_" : "",
+                              field->key ? macro_key(context, fields, field) : ""),
+                 ingot_shape_size(&field->row),
+                 ingot_format(context, "%s %s", ingot_type_text(field->type), ingot_shape_text(context, &field->row)));
   }
 }
 
-static void define_keyed(Api *api, const Trace *trace, const char *role) {
-  bool opened = false;
-  for (int i = 0; i < ingot_port_count(trace); i++) {
-    const Port *port = ingot_port_at(trace, i);
-    if (!ingot_port_has_role(port, role) || !ingot_port_key(port)) continue;
-    if (!opened) {
+static void define_keyed(Api *api, const Entry *entry, const FieldList *fields) {
+  Text members = {.context = api->context, .indent = 1};
+  for (const Field *field = fields->items; field < fields->items + fields->count; field++) {
+    if (!field->key) continue;
+    ingot_line(&members, "%s%s *%s;", fields == &entry->outputs ? "" : "const ", ingot_type_text(field->type),
+               field->key);
+    if (field + 1 < fields->items + fields->count && field[1].role == field->role) continue;
+    const char *role = ingot_role_names[field->role], *name = ingot_format(api->context, "$_%s%s", entry->stem, role);
+    if (ingot_api_is_new(api, name, members.bytes)) {
       ingot_api_comment(api, "An array for each key of the %s.", role);
-      ingot_api_header(api, "typedef struct {");
+      ingot_append(&api->header, "typedef struct {\n%s} %s;\n", members.bytes, ingot_api_expand(api, name));
     }
-    opened = true;
-    ingot_api_header(api, "%s%s *%s;", i < trace->inputs.count ? "const " : "", ingot_port_type(port),
-                     ingot_port_key(port));
+    members = (Text){.context = api->context, .indent = 1};
   }
-  if (opened) ingot_api_header(api, "} $_%s;", role);
 }
 
-static size_t count_parameters(const Program *program) {
-  return ingot_flat_count(ingot_program_table(program, REGION_PARAMS));
+static void for_each_list(Api *api, void (*define)(Api *api, const Entry *entry, const FieldList *fields)) {
+  for (int i = 0; i < api->entries->count; i++) {
+    const Entry *entry = api->entries->items[i];
+    define(api, entry, &entry->inputs);
+    define(api, entry, &entry->outputs);
+    if (entry->has_loss) define(api, entry, &entry->targets);
+  }
 }
 
-static size_t region_bytes(const Api *api, Region region) {
-  return (size_t)ingot_max(api->unit->program->region_bytes[region], INGOT_ALIGNMENT);
+static void close_struct(Api *api, const char *stem, const char *name) {
+  ingot_api_claim(api, ingot_format(api->context, "$_%s%s", stem, name));
+  ingot_api_header(api, "} $_%s%s;", stem, name);
 }
 
-/* Declares an arena for all the routines of some kinds, and returns its bytes. */
-static size_t declare_arena(Api *api, const char *name, unsigned kinds) {
-  const Program *program = api->unit->program;
+static void declare_floats(Api *api, const NameList *names) {
+  for (int i = 0; i < names->count; i++)
+    ingot_api_header(api, "float %s;", names->items[i]);
+}
+
+/* These return the bytes of what they write. */
+
+static size_t define_region(Api *api, Region region, size_t (*add_more)(Api *api)) {
+  ingot_api_header(api, "typedef struct {");
+  ingot_emit_members(api->unit, &api->header, region);
+  size_t more = add_more ? add_more(api) : 0;
+  close_struct(api, "", ingot_region_name(api->unit, region));
+  return more + (size_t)ingot_max(api->unit->program->region_bytes[region], INGOT_ALIGNMENT);
+}
+
+/* Of the largest arena among the entries that run in a struct. With STRUCT_PARAMS, of those that have no other. */
+static int64_t arena_bytes(const Api *api, StructKind owner) {
   int64_t bytes = INGOT_ALIGNMENT;
-  for (int i = 0; i < program->routine_count; i++)
-    if (kinds >> program->routines[i].trace->kind & 1) bytes = ingot_max(bytes, program->routines[i].arena_bytes);
-  ingot_api_header(api, "INGOT_ALIGNED float %s[%lld];", name, (long long)bytes / (long long)sizeof(float));
+  for (int i = 0; i < api->entries->count; i++) {
+    const Use *structs = api->entries->items[i]->structs;
+    if (owner == STRUCT_PARAMS ? structs[STRUCT_WORKSPACE] || structs[STRUCT_TRAINER] : !structs[owner]) continue;
+    const Routine *routines[MOST_PIECES];
+    for (int piece = ingot_api_routines(api, api->entries->items[i], routines); piece-- > 0;)
+      bytes = ingot_max(bytes, routines[piece]->arena_bytes);
+  }
+  return bytes;
+}
+
+static size_t declare_arena(Api *api, const char *name, StructKind owner) {
+  int64_t bytes = arena_bytes(api, owner);
+  ingot_api_header(api, "INGOT_ALIGNED float %s[%lld];", name, (long long)bytes / ELEMENT_BYTES);
   return (size_t)bytes;
 }
 
-static void define_params(Api *api) {
-  const Routine *init = ingot_api_routine(api, ENTRY_INIT, 0);
-  ingot_api_comment(
-      api,
-      "The weights. Predicting only reads them, so threads can share one set. Packed members are not row-major: use "
-      "the functions below to get at them.");
-  ingot_api_header(api, "typedef struct {");
-  ingot_emit_members(api->unit, &api->header, REGION_PARAMS);
-  api->files.bytes[STRUCT_PARAMS] = region_bytes(api, REGION_PARAMS);
-  if (init && init->arena_bytes > STACK_ARENA_BYTES)
-    api->files.bytes[STRUCT_PARAMS] += declare_arena(api, "INIT_ARENA", 1U << ENTRY_INIT);
-  ingot_api_header(api, "} $_params;");
+static size_t declare_init_arena(Api *api) {
+  return arena_bytes(api, STRUCT_PARAMS) > STACK_ARENA_BYTES ? declare_arena(api, "INIT_ARENA", STRUCT_PARAMS) : 0;
 }
 
-static void define_workspace(Api *api) {
-  ingot_api_comment(api,
-                    "The activations of a prediction: one for each thread that predicts%s. It starts as all zeros, "
-                    "as a static one does.",
-                    ingot_api_routine(api, ENTRY_STREAM, 0) ? ", and for each stream" : "");
+/* A struct with room for the longest piece of each of an entry's fields. */
+static size_t declare_copies(Api *api, const Entry *entry, const FieldList *fields, const char *member) {
+  int64_t bytes = 0, rows[MOST_PIECES];
+  ingot_entry_pieces(entry, INT64_MAX, rows);
+  ingot_api_header(api, "struct {");
+  for (const Field *field = fields->items; field < fields->items + fields->count; field++) {
+    int64_t size = ingot_round_up(rows[0] * ingot_row_bytes(field), INGOT_ALIGNMENT);
+    ingot_api_header(api, "%s %s[%lld];", ingot_type_text(field->type), ingot_api_member(field->key),
+                     (long long)size / ELEMENT_BYTES);
+    bytes += size;
+  }
+  ingot_api_header(api, "} %s", member);
+  return (size_t)bytes;
+}
+
+static size_t define_workspace(Api *api) {
+  const Program *program = api->unit->program;
+  size_t bytes = INGOT_ALIGNMENT;
+  for (Region region = FIRST_WORKSPACE_REGION; region < program->region_count; region++) {
+    if (!program->region_bytes[region]) continue;
+    ingot_api_comment(api, "Carried from call to call. Copy it to save a place in a sequence.");
+    bytes += define_region(api, region, NULL);
+  }
+  ingot_api_comment(api, "The activations of inference: one for each thread that runs it, and for each sequence that "
+                         "is streamed. It starts as all zeros, as a static one does.");
   ingot_api_header(api, "typedef struct {");
   ingot_api_header(api, "ingot_pool *pool; /* yours to set; NULL runs on the calling thread */");
-  api->files.bytes[STRUCT_WORKSPACE] = INGOT_ALIGNMENT + declare_arena(api, "arena", WORKSPACE_KINDS);
-  api->files.bytes[STRUCT_WORKSPACE] += ingot_api_stream_members(api);
-  ingot_api_header(api, "} $_workspace;");
+  bytes += declare_arena(api, "arena", STRUCT_WORKSPACE);
+  for (Region region = FIRST_WORKSPACE_REGION; region < program->region_count; region++)
+    if (program->region_bytes[region])
+      ingot_api_header(api, "$_%s %s;", ingot_region_name(api->unit, region), ingot_region_name(api->unit, region));
+  for (int i = 0; i < api->entries->count; i++) {
+    const Entry *entry = api->entries->items[i];
+    const char *note = "/* a copy of the steps being taken, which the output may be overwriting */";
+    if (entry->drive == DRIVE_STEPS)
+      bytes += declare_copies(api, entry, &entry->inputs, ingot_format(api->context, "%spiece; %s", entry->stem, note));
+  }
+  close_struct(api, "", "workspace");
+  return bytes;
 }
 
-/* Returns the bytes. */
-static size_t declare_last_step(Api *api, const Trace *train) {
-  size_t floats = 2;
+static size_t declare_last_step(Api *api) {
+  NameList metrics = {0};
+  for (int i = 0; i < api->entries->count; i++)
+    if (api->entries->items[i]->reports == REPORTS_LOSS) metrics = api->entries->items[i]->metrics;
   ingot_api_header(api, "INGOT_ALIGNED struct {");
   ingot_api_header(api, "float loss;   /* of the last batch, before its update */");
   ingot_api_header(api, "float weight; /* what that loss is a mean over: rows, elements or class weights */");
-  for (int i = 0; train && i < train->outputs.count; i++) {
-    if (!ingot_port_has_role(&train->outputs.items[i], "metric")) continue;
-    if (floats++ == 2) ingot_api_header(api, "struct {");
-    ingot_api_header(api, "float %s;", ingot_port_key(&train->outputs.items[i]));
-  }
-  if (floats > 2) ingot_api_header(api, "} metrics;");
+  if (metrics.count) ingot_api_header(api, "struct {");
+  declare_floats(api, &metrics);
+  if (metrics.count) ingot_api_header(api, "} metrics;");
   ingot_api_header(api, "} last;");
-  return (size_t)ingot_round_up((int64_t)(floats * sizeof(float)), INGOT_ALIGNMENT);
+  return (size_t)ingot_round_up((int64_t)(2 + metrics.count) * ELEMENT_BYTES, INGOT_ALIGNMENT);
 }
 
-static void define_trainer(Api *api, const Trace *train) {
+static size_t define_trainer(Api *api) {
   ingot_api_comment(api, "What a checkpoint holds beside the weights.");
-  ingot_api_header(api, "typedef struct {");
-  ingot_emit_members(api->unit, &api->header, REGION_TRAINER);
-  ingot_api_header(api, "} $_optimizer;");
+  size_t bytes = INGOT_ALIGNMENT + define_region(api, REGION_TRAINER, NULL);
   ingot_api_comment(api, "All else that training needs. $_trainer_init sets it up.");
   ingot_api_header(api, "typedef struct {");
   ingot_api_header(api, "ingot_pool *pool; /* yours to set, after $_trainer_init; NULL runs on the calling thread */");
-  size_t bytes = INGOT_ALIGNMENT + declare_last_step(api, train) + region_bytes(api, REGION_TRAINER);
+  if (api->has_phases) ingot_api_header(api, "int next_phase;   /* not 0 while the arena holds a forward pass */");
+  bytes += declare_last_step(api);
   ingot_api_header(api, "$_optimizer optimizer;");
-  api->files.bytes[STRUCT_TRAINER] = bytes + declare_arena(api, "arena", ~(WORKSPACE_KINDS | 1U << ENTRY_INIT));
-  ingot_api_header(api, "} $_trainer;");
+  bytes += declare_arena(api, "arena", STRUCT_TRAINER);
+  for (int i = 0; i < api->entries->count; i++) {
+    const FieldList *outputs = &api->entries->items[i]->outputs;
+    if (outputs->count && outputs->items[0].role == ROLE_INPUT_GRADIENT && outputs->items[0].key)
+      bytes += declare_copies(api, api->entries->items[i], outputs, "unwanted; /* in place of a NULL member */");
+  }
+  close_struct(api, "", "trainer");
+  return bytes;
+}
 
-  ingot_api_comment(api,
-                    "Gradients, for a step that is taken in parts. A whole step needs none. It starts as all zeros.");
-  ingot_api_header(api, "typedef struct {");
-  ingot_emit_members(api->unit, &api->header, REGION_GRADIENTS);
-  ingot_api_header(api, "} $_gradients;");
-  api->files.bytes[STRUCT_GRADIENTS] = region_bytes(api, REGION_GRADIENTS);
+static void define_constants(Api *api) {
+  ingot_api_comment(api, "Arrays are row-major, one row after another. The sizes are the elements in one row, or in "
+                         "one time step of a stream.");
+  ingot_api_header(api, "#define #_BATCH %lld", (long long)api->description->batch);
+  for_each_list(api, define_sizes);
+  for (int i = 0; i < api->entries->count; i++) {
+    const Entry *entry = api->entries->items[i];
+    const char *name = ingot_format(api->context, "#_%sSTREAM_CAPACITY", ingot_upper_case(api->context, entry->stem));
+    if (entry->capacity) define_macro(api, name, entry->capacity, "the most steps between resets");
+  }
+  ingot_api_header(api, "#define #_PARAM_COUNT %zu",
+                   ingot_flat_count(ingot_program_table(api->unit->program, REGION_PARAMS)));
 }
 
 void ingot_api_types(Api *api) {
   static const char *const names[STRUCT_COUNT] = {"PARAMS", "WORKSPACE", "TRAINER", "GRADIENTS"};
-  const Trace *predict = ingot_api_routine(api, ENTRY_PREDICT, 0)->trace;
-  const Routine *gradient = ingot_api_routine(api, ENTRY_GRADIENT, 0);
-  ingot_api_comment(api, "Arrays are row-major, one row after another. The sizes are the elements in one row.");
-  ingot_api_header(api, "#define #_BATCH %lld", (long long)api->interface->batch);
-  define_sizes(api, predict, "input");
-  define_sizes(api, predict, "output");
-  if (gradient) define_sizes(api, gradient->trace, "target");
-  ingot_api_header(api, "#define #_PARAM_COUNT %zu", count_parameters(api->unit->program));
-  define_keyed(api, predict, "input");
-  define_keyed(api, predict, "output");
-  if (gradient) define_keyed(api, gradient->trace, "target");
-
-  const Routine *backward = ingot_api_routine(api, ENTRY_BACKWARD, 0);
-  if (backward) define_keyed(api, backward->trace, "output_gradient");
-  if (backward) define_keyed(api, backward->trace, "input_gradient");
-
-  define_params(api);
-  ingot_api_stream_types(api);
-  define_workspace(api);
-  if (ingot_api_routine(api, ENTRY_TRAINER_INIT, 0)) define_trainer(api, gradient ? gradient->trace : NULL);
+  size_t *bytes = api->files.bytes;
+  define_constants(api);
+  for_each_list(api, define_keyed);
+  for (int i = 0; i < api->entries->count; i++) {
+    const Entry *entry = api->entries->items[i];
+    if (entry->reports != REPORTS_METRICS) continue;
+    ingot_api_comment(api, "The metrics of $_%s.", entry->name);
+    ingot_api_header(api, "typedef struct {");
+    declare_floats(api, &entry->metrics);
+    close_struct(api, entry->stem, "metrics");
+  }
+  ingot_api_comment(api, "The weights. Inference only reads them, so threads can share one set. Packed members are not "
+                         "row-major: use the functions below to get at them.");
+  bytes[STRUCT_PARAMS] = define_region(api, REGION_PARAMS, declare_init_arena);
+  if (ingot_api_user(api, STRUCT_WORKSPACE)) bytes[STRUCT_WORKSPACE] = define_workspace(api);
+  if (ingot_api_user(api, STRUCT_TRAINER)) bytes[STRUCT_TRAINER] = define_trainer(api);
+  if (ingot_api_user(api, STRUCT_GRADIENTS)) {
+    ingot_api_comment(api, "Gradients, for a step that is taken in parts. It starts as all zeros.");
+    bytes[STRUCT_GRADIENTS] = define_region(api, REGION_GRADIENTS, NULL);
+  }
   ingot_api_comment(api, "Nothing here allocates. Make the structs static, or allocate them yourself with this "
                          "alignment and these sizes.");
   ingot_api_header(api, "#define #_ALIGNMENT %d", INGOT_ALIGNMENT);
   for (StructKind kind = 0; kind < STRUCT_COUNT; kind++)
-    if (api->files.bytes[kind]) ingot_api_header(api, "#define #_%s_BYTES %zu", names[kind], api->files.bytes[kind]);
+    if (bytes[kind]) ingot_api_header(api, "#define #_%s_BYTES %zu", names[kind], bytes[kind]);
 }

@@ -7,12 +7,25 @@
 #include "emit/unit.h"
 
 typedef struct {
+  const char *name, *meaning;
+} Definition;
+
+typedef struct {
   Context *context;
   const Interface *interface;
+  const Description *description; /* these two are the interface's */
+  const EntryList *entries;
   Unit *unit;
+  bool has_phases; /* an entry goes on from where another has stopped */
   Text header, functions;
+  LIST(Definition) definitions;
   ApiFiles files;
 } Api;
+
+/* Room for the initialisers' temporaries is on the stack up to this size, and in the parameters beyond it. */
+enum { STACK_ARENA_BYTES = 4096 };
+
+/* api_writer.c */
 
 const char *ingot_api_expand(const Api *api, const char *text);
 
@@ -30,42 +43,38 @@ void ingot_api_end(Api *api);
 /* A preprocessor line, in both files. */
 void ingot_api_directive(Api *api, const char *line);
 
-/* The routine of a kind, for that many rows or for any if 0; NULL if the program has none. */
-const Routine *ingot_api_routine(const Api *api, EntryKind kind, int64_t rows);
+/* Whether a name has yet to be defined. It fails if the name has another meaning already; the second if it has any. */
+bool ingot_api_is_new(Api *api, const char *name, const char *meaning);
+void ingot_api_claim(Api *api, const char *name);
 
-/* A port is named "role" or "role.key". The key, or NULL. */
-const char *ingot_port_key(const Port *port);
-bool ingot_port_has_role(const Port *port, const char *role);
+/* The routines of an entry's pieces, longest first. Returns how many there are. */
+int ingot_api_routines(const Api *api, const Entry *entry, const Routine *routines[MOST_PIECES]);
 
-/* The name of a port in a macro: in upper case, but a key stays as it is where another differs only by case. */
-const char *ingot_api_macro_stem(const Api *api, const char *port);
+/* The first entry that takes a struct, or NULL. */
+const Entry *ingot_api_user(const Api *api, StructKind kind);
 
-/* The parameter that takes the ports of a role: a pointer to elements, or to a struct of such pointers. */
-const char *ingot_api_parameter(const Api *api, const Trace *trace, const char *role);
+/* The parameters for one of an entry's lists, each after a comma: one for each role, a pointer to elements or to a
+ * struct of such pointers. The second is for its inputs and any targets that it takes. */
+const char *ingot_api_parameters(const Api *api, const Entry *entry, const FieldList *fields);
+const char *ingot_api_inputs(const Api *api, const Entry *entry);
 
-/* The call of a routine on the parameters of the API function around it. `owner` is the struct with the arena and
- * the pool, or NULL. `row` is a variable that counts the rows already done, or NULL. */
-const char *ingot_api_call(const Api *api, const Routine *routine, const char *owner, const char *row);
-Arguments ingot_api_arguments(const Api *api, const Routine *routine, const char *owner, const char *row);
+/* One array among those parameters. */
+const char *ingot_api_array(const Api *api, Role role, const char *key);
 
-/* Statements that make that call in the models' floating-point mode, keeping its `status` if `returns`. */
-void ingot_api_run(Api *api, const Routine *routine, const char *owner, bool returns);
+/* The member that holds a copy of an array. */
+static inline const char *ingot_api_member(const char *key) {
+  return key ? key : "input";
+}
 
-/* The sections of the API. */
+/* The sections of the API, a file each. */
 void ingot_api_types(Api *api);
 void ingot_api_names(Api *api);
 void ingot_api_weights(Api *api);
-void ingot_api_prediction(Api *api);
-void ingot_api_jacobian(Api *api);
+void ingot_api_entry(Api *api, const Entry *entry);
 void ingot_api_training(Api *api);
-void ingot_api_passes(Api *api); /* a part of training */
 
-/* These write nothing unless the model streams. The second adds to the workspace, and returns how many bytes. */
-void ingot_api_stream_types(Api *api);
-size_t ingot_api_stream_members(Api *api);
-void ingot_api_stream(Api *api);
-
-/* Room for the initialisers' temporaries is on the stack up to this size, and in the parameters beyond it. */
-enum { STACK_ARENA_BYTES = 4096 };
+/* api_weights.c also has these: `$_REGION_table`, and loading and saving, for the weights alone or with the trainer. */
+void ingot_api_table(Api *api, Region region);
+void ingot_api_files(Api *api, bool checkpoint);
 
 #endif

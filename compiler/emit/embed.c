@@ -30,6 +30,9 @@ const char *ingot_emit_weights(Context *context, const char *name, const unsigne
                "/* The weights of %s, as a little-endian machine holds them. Ingot " INGOT_VERSION " wrote this. */\n",
                name);
   ingot_append(&head, "#include \"%s.h\"\n\n", name);
+  ingot_append(&head, "#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
+                      "#error \"These weights are little-endian: build without --embed, and load them from memory\"\n"
+                      "#endif\n\n");
   ingot_append(
       &head,
       "#if defined(__has_attribute)\n#if __has_attribute(nonstring) && (__GNUC__ >= 15 || __clang_major__ >= 21)\n"

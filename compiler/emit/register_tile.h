@@ -4,7 +4,7 @@
 #define INGOT_EMIT_REGISTER_TILE_H
 
 #include "base/text.h"
-#include "lower/architecture.h"
+#include "target/architecture.h"
 
 typedef struct {
   int rows, vectors;

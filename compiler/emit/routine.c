@@ -9,19 +9,14 @@ enum { LONG_ROUTINE = 200 }; /* steps */
 typedef struct {
   Unit *unit;
   const Routine *routine;
-  Entry *entry;
+  Callee *callee;
   Text body;
   const char **ports; /* their names: inputs, then outputs */
   bool *port_used;
-  bool region_written[REGION_COUNT];
   const char *comment; /* the last one written */
   int temporaries;
-  Phase phase;
+  int phase;
 } Writer;
-
-const char *ingot_phase_name(Phase phase) {
-  return phase == PHASE_FORWARD ? "FORWARD" : phase == PHASE_BACKWARD ? "BACKWARD" : "INPUT_GRADIENT";
-}
 
 static const char *constant_name(Unit *unit, Buffer *buffer) {
   for (int i = 0; i < unit->data.count; i++)
@@ -55,8 +50,9 @@ static const char *buffer_name(Writer *writer, Buffer *buffer) {
   int port = buffer->port + (buffer->kind == BUFFER_OUTPUT ? writer->routine->trace->inputs.count : 0);
   switch (buffer->kind) {
   case BUFFER_VARIABLE:
-    writer->entry->takes_region[buffer->variable->region] = true;
-    return ingot_format(writer->unit->context, "%s->%s", ingot_region_name(buffer->variable->region),
+    if (!writer->callee->regions[buffer->variable->region])
+      writer->callee->regions[buffer->variable->region] = USE_READS;
+    return ingot_format(writer->unit->context, "%s->%s", ingot_region_name(writer->unit, buffer->variable->region),
                         writer->unit->members[buffer->variable->id]);
   case BUFFER_INPUT:
   case BUFFER_OUTPUT: writer->port_used[port] = true; return writer->ports[port];
@@ -86,7 +82,7 @@ static void declare_temporaries(Writer *writer, int step) {
     buffer->name = ingot_format(context, "t%d", writer->temporaries++);
     ingot_line(&writer->body, "%s *%s = %s; /* %s */", type, buffer->name, place,
                ingot_shape_text(context, &buffer->shape));
-    writer->entry->takes_arena = true;
+    writer->callee->takes_arena = true;
   }
 }
 
@@ -117,9 +113,10 @@ static void call_kernel(Writer *writer, const Kernel *kernel) {
     ingot_append(&arguments, "%s%s", i ? ", " : "", buffer_name(writer, operand->buffer));
     if (operand->offset) ingot_append(&arguments, " + %lld", (long long)operand->offset);
     if (operand->step_stride) ingot_append(&arguments, " + step * %lld", (long long)operand->step_stride);
-    if (operand->written && operand->buffer->variable) writer->region_written[operand->buffer->variable->region] = true;
+    if (operand->written && operand->buffer->variable)
+      writer->callee->regions[operand->buffer->variable->region] = USE_WRITES;
   }
-  writer->entry->takes_pool |= function->takes_pool;
+  writer->callee->takes_pool |= function->takes_pool;
   ingot_line(&writer->body, "%s(%s%s);", function->name, ingot_string(&arguments),
              function->takes_pool ? ", pool" : "");
 }
@@ -134,11 +131,17 @@ static void open_loop(Writer *writer, const Step *step) {
     ingot_line(&writer->body, "for (ptrdiff_t step = 0; step < %lld; step++) {", length);
 }
 
-static void open_phase(Writer *writer, Phase phase) {
+static void open_phase(Writer *writer, int phase) {
   if (phase) ingot_line(&writer->body, "}");
-  ingot_line(&writer->body, "if (phases & %s) {", ingot_phase_name(phase));
+  ingot_line(&writer->body, "if (phase == %d) {", phase);
   writer->phase = phase;
   writer->comment = NULL;
+}
+
+static const char *status_name(ingot_status status) {
+  return status == INGOT_ERROR_INDEX        ? "INGOT_ERROR_INDEX"
+         : status == INGOT_ERROR_NOT_FINITE ? "INGOT_ERROR_NOT_FINITE"
+                                            : "INGOT_ERROR_ARGUMENT";
 }
 
 static void write_step(Writer *writer, int number) {
@@ -151,7 +154,9 @@ static void write_step(Writer *writer, int number) {
     if (writer->unit->program->profiled)
       ingot_line(&writer->body, "ingot_marker.mark(ingot_marker.context, %d);", number);
     break;
-  case STEP_GUARD: ingot_line(&writer->body, "if (*%s) return INGOT_ERROR_INDEX;", step->flag->name); break;
+  case STEP_GUARD:
+    ingot_line(&writer->body, "if (*%s) return %s;", buffer_name(writer, step->flag), status_name(step->status));
+    break;
   case STEP_LOOP: open_loop(writer, step); break;
   case STEP_NEXT_PHASE: open_phase(writer, writer->phase + 1); break;
   case STEP_END_LOOP: ingot_line(&writer->body, "}"); break;
@@ -166,51 +171,55 @@ static const char *parameter_list(const Writer *writer, int port_count) {
   Context *context = writer->unit->context;
   const Trace *trace = writer->routine->trace;
   Text list = {.context = context};
-  for (Region region = 0; region < REGION_COUNT; region++)
-    if (writer->entry->takes_region[region])
-      add_item(&list, ingot_format(context, "%s%s_%s *%s", writer->region_written[region] ? "" : "const ",
-                                   writer->unit->prefix, ingot_region_name(region), ingot_region_name(region)));
-  if (writer->entry->takes_arena) add_item(&list, "float *arena");
+  for (Region region = 0; region < writer->unit->program->region_count; region++) {
+    const char *name = ingot_region_name(writer->unit, region);
+    Use access = writer->callee->regions[region];
+    if (access)
+      add_item(&list, ingot_format(context, "%s%s_%s *%s", access == USE_READS ? "const " : "", writer->unit->prefix,
+                                   name, name));
+  }
+  if (writer->callee->takes_arena) add_item(&list, "float *arena");
   for (int i = 0; i < port_count; i++)
     add_item(&list, ingot_format(context, "%s%s *%s", i < trace->inputs.count ? "const " : "",
-                                 ingot_port_type(ingot_port_at(trace, i)), writer->ports[i]));
-  if (writer->entry->takes_pool) add_item(&list, "ingot_pool *pool");
-  if (writer->entry->takes_phases) add_item(&list, "int phases");
+                                 ingot_type_text(ingot_port_at(trace, i)->node->type), writer->ports[i]));
+  if (writer->callee->takes_pool) add_item(&list, "ingot_pool *pool");
+  if (writer->callee->takes_phase) add_item(&list, "int phase");
   return list.size ? list.bytes : "void";
 }
 
-void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
+void ingot_emit_routine(Unit *unit, const Routine *routine, Callee *callee) {
   Context *context = unit->context;
   const Trace *trace = routine->trace;
   int port_count = ingot_port_count(trace);
   Writer writer = {unit,
                    routine,
-                   entry,
+                   callee,
                    .body = {.context = context, .indent = 1},
                    .ports = NEW(context, const char *, port_count),
                    .port_used = NEW(context, bool, port_count)};
   Names names = {.context = context};
+  callee->regions = NEW(context, Use, unit->program->region_count);
+  for (Region region = 0; region < unit->program->region_count; region++)
+    ingot_claim_name(&names, ingot_region_name(unit, region));
   for (int i = 0; i < port_count; i++)
     writer.ports[i] = ingot_claim_name(&names, ingot_port_at(trace, i)->name);
   /* The API's own names start with the model's. */
   const char *verb = strcspn(unit->prefix, "_") == 3 && !strncmp(unit->prefix, "run", 3) ? "do" : "run";
-  entry->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "%s_%s_%lld" : "%s_%s", verb,
-                                                            ingot_entry_name(trace->kind), (long long)trace->rows));
-  entry->takes_phases = trace->kind == ENTRY_BACKWARD;
-  if (entry->takes_phases) {
-    ingot_line(&unit->routines, "enum { %s = 1, %s = 2, %s = 4 };\n", ingot_phase_name(0), ingot_phase_name(1),
-               ingot_phase_name(2));
+  callee->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "%s_%s_%lld" : "%s_%s", verb,
+                                                             trace->name, (long long)trace->rows));
+  callee->takes_phase = trace->last_phase > 0;
+  if (callee->takes_phase) {
     declare_temporaries(&writer, -1);
-    open_phase(&writer, PHASE_FORWARD);
+    open_phase(&writer, 0);
   }
   for (int s = 0; s < routine->steps.count; s++)
     write_step(&writer, s);
-  if (entry->takes_phases) ingot_line(&writer.body, "}");
+  if (callee->takes_phase) ingot_line(&writer.body, "}");
 
   Text *text = &unit->routines;
   if (routine->steps.count > LONG_ROUTINE && !unit->program->architecture.hosted)
     ingot_line(text, "INGOT_LONG_ROUTINE");
-  ingot_line(text, "static ingot_status %s(%s) {", entry->name, parameter_list(&writer, port_count));
+  ingot_line(text, "static ingot_status %s(%s) {", callee->name, parameter_list(&writer, port_count));
   for (int i = 0; i < port_count; i++)
     if (!writer.port_used[i]) ingot_line(text, "(void)%s;", writer.ports[i]);
   ingot_append(text, "%s", ingot_string(&writer.body));
@@ -219,14 +228,14 @@ void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry) {
   ingot_blank_line(text);
 }
 
-const char *ingot_call_text(const Unit *unit, const Entry *entry, const Arguments *arguments) {
+const char *ingot_call_text(const Unit *unit, const Callee *callee, const Arguments *arguments) {
   Text list = {.context = unit->context};
-  for (Region region = 0; region < REGION_COUNT; region++)
-    if (entry->takes_region[region]) add_item(&list, arguments->regions[region]);
-  if (entry->takes_arena) add_item(&list, arguments->arena);
+  for (Region region = 0; region < arguments->regions.count; region++)
+    if (callee->regions[region]) add_item(&list, arguments->regions.items[region]);
+  if (callee->takes_arena) add_item(&list, arguments->arena);
   for (int i = 0; i < arguments->ports.count; i++)
     add_item(&list, arguments->ports.items[i]);
-  if (entry->takes_pool) add_item(&list, arguments->pool);
-  if (entry->takes_phases) add_item(&list, arguments->phases ? arguments->phases : "-1");
-  return ingot_format(unit->context, "%s(%s)", entry->name, ingot_string(&list));
+  if (callee->takes_pool) add_item(&list, arguments->pool);
+  if (callee->takes_phase) add_item(&list, arguments->phase);
+  return ingot_format(unit->context, "%s(%s)", callee->name, ingot_string(&list));
 }

@@ -1,29 +1,21 @@
 /* Putting a translation unit together. */
 #include "emit/unit.h"
 
-const char *ingot_region_name(Region region) {
-  static const char *const names[REGION_COUNT] = {[REGION_PARAMS] = "params",
-                                                  [REGION_TRAINER] = "optimizer",
-                                                  [REGION_GRADIENTS] = "gradients",
-                                                  [REGION_STREAM] = "state"};
-  return names[region];
-}
-
 Unit *ingot_emit_unit(const Program *program, const char *prefix) {
   Context *context = program->graph->context;
   Unit *unit = NEW(context, Unit, 1);
   *unit = (Unit){.context = context, .program = program, .prefix = prefix, .names = {.context = context}};
   unit->constants = unit->kernels = unit->routines = (Text){.context = context};
   unit->members = NEW(context, const char *, program->slot_count);
-  for (Region region = 0; region < REGION_COUNT; region++) {
+  for (Region region = 0; region < program->region_count; region++) {
     Names names = {.context = context};
     for (int id = 0; id < program->slot_count; id++)
       if (program->graph->variables.items[id]->region == region)
         unit->members[id] = ingot_claim_name(&names, program->graph->variables.items[id]->name);
   }
-  unit->entries = NEW(context, Entry, program->routine_count);
+  unit->callees = NEW(context, Callee, program->routine_count);
   for (int i = 0; i < program->routine_count; i++)
-    ingot_emit_routine(unit, &program->routines[i], &unit->entries[i]);
+    ingot_emit_routine(unit, &program->routines[i], &unit->callees[i]);
   return unit;
 }
 

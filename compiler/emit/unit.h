@@ -4,6 +4,7 @@
 
 #include "emit/spell.h"
 #include "lower/program.h"
+#include "model/entry.h"
 
 /* A kernel's function, which all kernels with the same code share. */
 typedef struct {
@@ -12,11 +13,12 @@ typedef struct {
   bool takes_pool;
 } Function;
 
+/* A routine's function. */
 typedef struct {
   const char *name;
-  bool takes_region[REGION_COUNT];
-  bool takes_arena, takes_pool, takes_phases;
-} Entry;
+  Use *regions;
+  bool takes_arena, takes_pool, takes_phase;
+} Callee;
 
 typedef struct {
   Context *context;
@@ -27,7 +29,7 @@ typedef struct {
   Text constants, kernels, routines;
   LIST(Function) functions;
   LIST(Buffer *) data; /* the constants that have been written */
-  Entry *entries;      /* one for each routine */
+  Callee *callees;     /* one for each routine */
   bool packs, sorts;
 } Unit;
 
@@ -35,13 +37,12 @@ Unit *ingot_emit_unit(const Program *program, const char *prefix);
 
 /* The function for a kernel, written if it is the first of its kind. */
 const Function *ingot_emit_kernel(Unit *unit, const Kernel *kernel);
-void ingot_emit_routine(Unit *unit, const Routine *routine, Entry *entry);
+void ingot_emit_routine(Unit *unit, const Routine *routine, Callee *callee);
 
-/* "params", "optimizer", "gradients" or "state": the parameter that takes a region, and its struct after the prefix. */
-const char *ingot_region_name(Region region);
-
-/* The bit that asks a routine for a phase. */
-const char *ingot_phase_name(Phase phase);
+/* The parameter that takes a region, and its struct after the prefix. */
+static inline const char *ingot_region_name(const Unit *unit, Region region) {
+  return unit->program->graph->regions.items[region];
+}
 
 /* The members of a region's struct, without the braces. */
 void ingot_emit_members(const Unit *unit, Text *text, Region region);
@@ -51,16 +52,15 @@ void ingot_emit_definitions(const Unit *unit, Text *text);
 
 /* The expressions that a call of a routine passes. */
 typedef struct {
-  const char *regions[REGION_COUNT];
-  const char *arena, *pool;
-  const char *phases;       /* NULL for all */
-  LIST(const char *) ports; /* inputs, then outputs */
+  NameList regions;
+  const char *arena, *pool, *phase;
+  NameList ports; /* inputs, then outputs */
 } Arguments;
 
-const char *ingot_call_text(const Unit *unit, const Entry *entry, const Arguments *arguments);
+const char *ingot_call_text(const Unit *unit, const Callee *callee, const Arguments *arguments);
 
-static inline const char *ingot_port_type(const Port *port) {
-  return port->node->type == TYPE_FLOAT ? "float" : "int32_t";
+static inline const char *ingot_type_text(Type type) {
+  return type == TYPE_FLOAT ? "float" : "int32_t";
 }
 
 /* What a kernel is for, in words that can be part of an identifier: "linear_relu". */

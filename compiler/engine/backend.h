@@ -6,7 +6,7 @@
 
 /* A compiled routine: the regions, the arena, then an array for each input and each output port. */
 typedef int EntryFunction(void *const *regions, void *arena, const void *const *inputs, void *const *outputs,
-                          ingot_pool *pool);
+                          ingot_pool *pool, int phase);
 
 /* Machine code in this process. */
 typedef struct {

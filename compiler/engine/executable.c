@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "engine/backend.h"
+#include "engine/reference.h"
 #include "engine/room.h"
 #include "engine/toolchain.h"
-#include "graph/interpret.h"
 #include "ingot_float_mode.h"
 #include "ingot_internal.h"
 
@@ -26,10 +26,12 @@ struct Executable {
   Engine engine;
   const Trace *const *traces;
   int trace_count;
-  Mapping mappings[REGION_COUNT + 1]; /* the arena is last */
-  void *regions[REGION_COUNT];
-  ingot_table tables[REGION_COUNT];
-  void **variables; /* by id, for the interpreter */
+  int region_count;
+  Mapping *mappings, arena;
+  void **regions;
+  ingot_table *tables;
+  Reference **references; /* by trace, for the interpreter */
+  Observer *observer;
   Loaded loaded;
   int64_t arena_bytes, live_bytes;
   bool profiled;
@@ -43,6 +45,12 @@ struct Executable {
 
 const char *ingot_engine_name(Engine engine) {
   return engine == ENGINE_JIT ? "jit" : engine == ENGINE_NATIVE ? "native" : "reference";
+}
+
+bool ingot_find_engine(const char *name, Engine *engine) {
+  for (*engine = ENGINE_JIT; name && *engine <= ENGINE_REFERENCE; ++*engine)
+    if (!strcmp(name, ingot_engine_name(*engine))) return true;
+  return false;
 }
 
 Engine ingot_engine_choose(double flops) {
@@ -97,16 +105,19 @@ static void start_profile(Executable *executable, const Routine *routine) {
   }
 }
 
-static const char *const purposes[REGION_COUNT] = {"parameters", "optimizer state", "gradients", "streaming state"};
+static const char *purpose_of(Region region) {
+  static const char *const purposes[] = {"parameters", "optimizer state", "gradients", "streaming state"};
+  return purposes[ingot_min(region, FIRST_WORKSPACE_REGION)];
+}
 
 static void require_room(Context *context, const Program *program, int64_t arena_bytes) {
   int64_t total = arena_bytes, limit = ingot_memory_limit();
   const char *parts = "";
-  for (Region region = 0; region < REGION_COUNT; region++) {
+  for (Region region = 0; region < program->region_count; region++) {
     total += program->region_bytes[region];
     if (program->region_bytes[region])
       parts = ingot_format(context, "%s%lld for its %s, ", parts, (long long)program->region_bytes[region],
-                           purposes[region]);
+                           purpose_of(region));
   }
   if (total > limit)
     ingot_fail(context,
@@ -114,57 +125,61 @@ static void require_room(Context *context, const Program *program, int64_t arena
                (long long)total, parts, (long long)arena_bytes, (long long)limit);
 }
 
+static void prepare_references(Executable *executable, const Program *program) {
+  Graph *graph = executable->graph;
+  void **variables = NEW(graph->context, void *, program->slot_count);
+  for (int id = 0; id < program->slot_count; id++)
+    variables[id] = (char *)executable->regions[graph->variables.items[id]->region] + program->slots[id].offset;
+  executable->references = NEW(graph->context, Reference *, executable->trace_count);
+  for (int i = 0; i < executable->trace_count; i++)
+    executable->references[i] = ingot_reference_new(graph, executable->traces[i], variables);
+}
+
 static void prepare(void *argument) {
   Executable *executable = argument;
   Context *context = executable->graph->context;
   executable->traces = ingot_duplicate(context, executable->traces, (size_t)executable->trace_count, sizeof(Trace *));
-  Program *program =
-      executable->engine == ENGINE_REFERENCE ? ingot_plain_program(executable->graph) : lower_for_host(executable);
+  Program *program = executable->engine == ENGINE_REFERENCE
+                         ? ingot_plain_program(executable->graph, executable->traces, executable->trace_count)
+                         : lower_for_host(executable);
   for (int i = 0; i < program->routine_count; i++) {
     executable->arena_bytes = ingot_max(executable->arena_bytes, program->routines[i].arena_bytes);
     executable->live_bytes = ingot_max(executable->live_bytes, program->routines[i].live_bytes);
   }
   require_room(context, program, executable->arena_bytes);
-  for (Region region = 0; region < REGION_COUNT; region++) {
+  executable->regions = NEW(context, void *, program->region_count);
+  executable->tables = NEW(context, ingot_table, program->region_count);
+  executable->mappings = NEW(context, Mapping, program->region_count);
+  executable->region_count = program->region_count;
+  for (Region region = 0; region < program->region_count; region++) {
     executable->regions[region] =
-        map_memory(context, &executable->mappings[region], program->region_bytes[region], purposes[region]);
+        map_memory(context, &executable->mappings[region], program->region_bytes[region], purpose_of(region));
     executable->tables[region] = ingot_program_table(program, region);
   }
-  map_memory(context, &executable->mappings[REGION_COUNT], executable->arena_bytes, "activations");
-  executable->variables = NEW(context, void *, program->slot_count);
-  for (int id = 0; id < program->slot_count; id++)
-    executable->variables[id] =
-        (char *)executable->regions[executable->graph->variables.items[id]->region] + program->slots[id].offset;
-  if (executable->engine == ENGINE_REFERENCE) return;
+  map_memory(context, &executable->arena, executable->arena_bytes, "activations");
+  if (executable->engine == ENGINE_REFERENCE) {
+    prepare_references(executable, program);
+    return;
+  }
   program->profiled = executable->profiled;
   executable->loaded = (executable->engine == ENGINE_JIT ? ingot_load_jit : ingot_load_native)(program);
   if (executable->profiled) start_profile(executable, &program->routines[0]);
 }
 
-static Executable *new_executable(Executable wanted, ingot_error *error) {
-  Graph *graph = wanted.graph;
+Executable *ingot_executable_new(Graph *graph, const Trace *const *traces, int count, Engine engine, bool profiled,
+                                 ingot_error *error) {
   Executable *executable = calloc(1, sizeof *executable);
   if (!executable) {
     ingot_report(error, "out of memory");
     return NULL;
   }
-  *executable = wanted;
+  *executable =
+      (Executable){.graph = graph, .engine = engine, .traces = traces, .trace_count = count, .profiled = profiled};
   if (ingot_try(graph->context, prepare, executable)) return executable;
   graph->rewriting = false;
   ingot_report(error, "%s", graph->context->error.message);
   ingot_executable_free(executable);
   return NULL;
-}
-
-Executable *ingot_executable_new(Graph *graph, const Trace *const *traces, int count, Engine engine,
-                                 ingot_error *error) {
-  return new_executable((Executable){.graph = graph, .engine = engine, .traces = traces, .trace_count = count}, error);
-}
-
-Executable *ingot_executable_new_profiled(Graph *graph, const Trace *const *traces, int count, Engine engine,
-                                          ingot_error *error) {
-  return new_executable(
-      (Executable){.graph = graph, .engine = engine, .traces = traces, .trace_count = count, .profiled = true}, error);
 }
 
 const KernelTime *ingot_executable_profile(const Executable *executable, int *count) {
@@ -180,14 +195,15 @@ void ingot_executable_arena(const Executable *executable, int64_t *bytes, int64_
 void ingot_executable_free(Executable *executable) {
   if (!executable) return;
   if (executable->loaded.unload) executable->loaded.unload(executable->loaded.handle);
-  for (int i = 0; i < COUNT_OF(executable->mappings); i++)
+  for (int i = 0; i < executable->region_count; i++)
     if (executable->mappings[i].bytes) munmap(executable->mappings[i].bytes, executable->mappings[i].size);
+  if (executable->arena.bytes) munmap(executable->arena.bytes, executable->arena.size);
   free(executable);
 }
 
 typedef struct {
   Executable *executable;
-  const Trace *trace;
+  int index, phase;
   const void *const *inputs;
   void *const *outputs;
   ingot_status status;
@@ -195,26 +211,30 @@ typedef struct {
 
 static void interpret(void *argument) {
   Interpretation *call = argument;
-  call->status =
-      ingot_interpret(call->executable->graph, call->trace, call->executable->variables, call->inputs, call->outputs);
+  call->status = ingot_reference_call(call->executable->references[call->index], call->phase, call->inputs,
+                                      call->outputs, call->executable->observer);
 }
 
-ingot_status ingot_executable_call(Executable *executable, const Trace *trace, const void *const *inputs,
+void ingot_executable_observe(Executable *executable, Observer *observer) {
+  executable->observer = observer;
+}
+
+ingot_status ingot_executable_call(Executable *executable, const Trace *trace, int phase, const void *const *inputs,
                                    void *const *outputs, ingot_pool *pool, ingot_error *error) {
   int index = 0;
   while (index < executable->trace_count && executable->traces[index] != trace)
     index++;
   if (index == executable->trace_count) {
-    ingot_report(error, "the model was not compiled with this %s entry point", ingot_entry_name(trace->kind));
+    ingot_report(error, "the model was not compiled with this trace of %s", trace->name);
     return INGOT_ERROR_ARGUMENT;
   }
-  Interpretation call = {executable, trace, inputs, outputs, INGOT_OK};
+  Interpretation call = {executable, index, phase, inputs, outputs, INGOT_OK};
   if (executable->engine != ENGINE_REFERENCE) {
     executable->profile.running = executable->profiled && index == 0;
     if (executable->profile.running) executable->profile.marked = ingot_seconds();
     ingot_float_mode mode = ingot_enter();
-    call.status = (ingot_status)executable->loaded.entries[index](
-        executable->regions, executable->mappings[REGION_COUNT].bytes, inputs, outputs, pool);
+    call.status = (ingot_status)executable->loaded.entries[index](executable->regions, executable->arena.bytes, inputs,
+                                                                  outputs, pool, phase);
     ingot_leave(mode);
   } else if (!ingot_try(executable->graph->context, interpret, &call)) {
     ingot_report(error, "%s", executable->graph->context->error.message);
@@ -225,23 +245,28 @@ ingot_status ingot_executable_call(Executable *executable, const Trace *trace, c
 }
 
 void *ingot_executable_memory(Executable *executable, Region region) {
-  return executable->regions[region];
+  return region < executable->region_count ? executable->regions[region] : NULL;
 }
 
 size_t ingot_executable_bytes(const Executable *executable, Region region) {
-  return executable->mappings[region].size;
+  return region < executable->region_count ? executable->mappings[region].size : 0;
 }
 
 ingot_table ingot_executable_table(const Executable *executable, Region region) {
-  return executable->tables[region];
+  return region < executable->region_count ? executable->tables[region] : (ingot_table){0};
+}
+
+static bool are_alike(const ingot_tensor *a, const ingot_tensor *b) {
+  return (a->storage == INGOT_I32) == (b->storage == INGOT_I32) && a->rank == b->rank &&
+         !memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape);
 }
 
 void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_section *from) {
   for (size_t i = 0; i < to->table.count; i++) {
     const ingot_tensor *target = &to->table.tensors[i], *source = ingot_find_tensor(from->table, target->name);
-    void *values = source ? calloc(ingot_tensor_size(source), sizeof(float)) : NULL;
-    if (!values)
-      ingot_fail(context, source ? "out of memory: cannot copy '%s'" : "there are no weights for '%s'", target->name);
+    if (!source || !are_alike(source, target)) continue;
+    void *values = calloc(ingot_tensor_size(source), sizeof(float));
+    if (!values) ingot_fail(context, "out of memory: cannot copy '%s'", target->name);
     ingot_tensor_read(source, from->memory, values);
     bool fits = ingot_tensor_can_hold(target, ingot_tensor_size(source), values);
     ingot_tensor_write(target, to->memory, values);
@@ -254,7 +279,8 @@ void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_s
 void ingot_executable_write_contents(Executable *executable) {
   for (int id = 0; id < executable->graph->variables.count; id++) {
     const Variable *variable = executable->graph->variables.items[id];
-    const ingot_tensor *tensor = ingot_find_tensor(executable->tables[variable->region], variable->name);
+    const ingot_tensor *tensor =
+        ingot_find_tensor(ingot_executable_table(executable, variable->region), variable->name);
     if (variable->contents && tensor)
       ingot_tensor_write(tensor, executable->regions[variable->region], variable->contents);
   }

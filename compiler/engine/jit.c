@@ -98,7 +98,7 @@ static void unload(void *handle) {
 
 Loaded ingot_load_jit(const Program *program) {
   Context *context = program->graph->context;
-  for (Region region = 0; region < REGION_COUNT; region++)
+  for (Region region = 0; region < program->region_count; region++)
     if (program->region_bytes[region] > LARGEST_REGION)
       ingot_fail(context, "the JIT takes at most 2 GiB of parameters or state, not %lld bytes; use --engine native",
                  (long long)program->region_bytes[region]);
@@ -108,8 +108,10 @@ Loaded ingot_load_jit(const Program *program) {
   if (!host->architecture) ingot_fail(context, "this build has no JIT routines for %s", program->architecture.name);
 
   Text source = {.context = context};
-  ingot_append(&source, "%senum { LANES = %d, INGOT_OK = %d, INGOT_ERROR_INDEX = %d };\n", PRELUDE,
+  ingot_append(&source, "%senum { LANES = %d, INGOT_OK = %d, INGOT_ERROR_INDEX = %d, ", PRELUDE,
                program->architecture.lanes, INGOT_OK, INGOT_ERROR_INDEX);
+  ingot_append(&source, "INGOT_ERROR_ARGUMENT = %d, INGOT_ERROR_NOT_FINITE = %d };\n", INGOT_ERROR_ARGUMENT,
+               INGOT_ERROR_NOT_FINITE);
   for (const HostRoutine *routine = host->routines; routine->name; routine++)
     ingot_line(&source, "void %s(%s);", routine->name, routine->parameters);
   ingot_append(&source, "%s", ingot_emit_module(program));

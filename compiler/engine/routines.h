@@ -3,7 +3,7 @@
 #ifndef INGOT_ENGINE_ROUTINES_H
 #define INGOT_ENGINE_ROUTINES_H
 
-#include "lower/architecture.h"
+#include "target/architecture.h"
 
 /* The part of a tensor that a strip holds. JIT code writes these structs as arrays of ptrdiff_t. */
 typedef struct {

@@ -35,6 +35,7 @@ uint64_t ingot_fingerprint(Graph *graph, const Trace *trace) {
     hashes[node->id] = changes_no_value ? hashes[node->inputs[0]->id] : hash;
   }
   for (int i = 0; i < trace->outputs.count; i++)
-    whole = hash_text(trace->outputs.items[i].name, whole ^ hashes[trace->outputs.items[i].node->id]);
+    if (trace->outputs.items[i].role != ROLE_PRINT)
+      whole = hash_text(trace->outputs.items[i].name, whole ^ hashes[trace->outputs.items[i].node->id]);
   return whole;
 }

@@ -32,14 +32,15 @@ typedef struct {
   bool gradient;     /* made by autodiff, for the node made there */
 } Origin;
 
-/* The structs in which state lives between calls. */
-typedef enum {
-  REGION_PARAMS,    /* parameters and buffers: what a weights file holds */
-  REGION_TRAINER,   /* optimizer state, step count, seed and learning rate: what a checkpoint adds */
-  REGION_GRADIENTS, /* accumulated gradients, for a step that is taken in parts */
-  REGION_STREAM,    /* what a stream carries from call to call */
-  REGION_COUNT
-} Region;
+/* A named group of variables, which generated code keeps in one struct: its index in the graph's list. Every graph has
+ * these three. Any other belongs to a workspace and starts as all zeros, as a stream's state does. */
+typedef int Region;
+enum {
+  REGION_PARAMS,    /* "params": parameters and buffers, which a weights file holds */
+  REGION_TRAINER,   /* "optimizer": the optimizers' state, step count and seed, which a checkpoint adds */
+  REGION_GRADIENTS, /* "gradients": their sums, for a step that is taken in parts */
+  FIRST_WORKSPACE_REGION
+};
 
 typedef struct Node Node;
 
@@ -55,7 +56,7 @@ typedef struct Variable {
   struct Variable *scales;     /* of INGOT_I8 storage: a factor for each index along `scale_axis` */
   int scale_axis;
   bool is_scales;       /* a part of another variable, and in no table */
-  const void *contents; /* NULL, or first elements from a file, row-major, which ENTRY_INIT leaves alone */
+  const void *contents; /* NULL, or first elements from a file, row-major, which `init` leaves alone */
   bool optional;        /* a file may lack it, and then stands for `source` or else `contents` */
   bool optional_state;  /* the same for the variables that are like it, with zeros for `contents` */
   const char *source;   /* NULL, or the name of the variable that it was split from */
@@ -102,6 +103,7 @@ typedef struct {
   const Origin *origin; /* given to each new node; never NULL */
   NodeList nodes;
   LIST(Variable *) variables;
+  NameList regions;
   Node **table; /* for hash-consing */
   size_t table_size;
   int serial;
@@ -116,6 +118,9 @@ typedef struct GradientRule {
 } GradientRule;
 
 Graph *ingot_graph_new(Context *context);
+
+/* The region of this name, which is added if it is new. The name must last. */
+Region ingot_region(Graph *graph, const char *name);
 
 /* Holds the matrices, kernels and tables of the traces so far in a smaller type. Then no trace that trains may be
  * compiled, nor with INGOT_I8 one that initialises. */

@@ -39,7 +39,7 @@ BadIndex ingot_find_bad_index(Graph *graph, const NodeList *nodes) {
     if (node->op != OP_CHECKED || spent + costs[node->id] > ELEMENT_BUDGET) continue;
     spent += costs[node->id];
     largest = ingot_max(largest, ingot_size(node));
-    PUSH(context, checks.outputs, (Port){"indices", node});
+    PUSH(context, checks.outputs, (Port){.name = "indices", .node = node});
   }
   Search search = {.observer = {see}};
   if (!checks.outputs.count) return search.bad;

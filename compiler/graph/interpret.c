@@ -192,6 +192,8 @@ static void find_nodes(Interpreter *interpreter) {
     interpreter->uses[trace->outputs.items[i].node->id]++;
   for (int i = 0; i < trace->updates.count; i++)
     interpreter->uses[trace->updates.items[i].value->id]++;
+  for (int i = 0; i < trace->guards.count; i++)
+    interpreter->uses[trace->guards.items[i].fails->id]++;
   for (int id = all->count - 1; id >= 0; id--)
     for (int i = 0; interpreter->uses[id] && i < all->items[id]->input_count; i++)
       interpreter->uses[all->items[id]->inputs[i]->id]++;
@@ -205,7 +207,10 @@ static void write_results(Interpreter *interpreter) {
     const Node *node = trace->outputs.items[i].node;
     store(interpreter->outputs[i], storage_of(node, NULL), ingot_size(node), interpreter->values[node->id]);
   }
-  for (int i = 0; i < trace->updates.count; i++) {
+  for (int i = 0; i < trace->guards.count && !interpreter->status; i++)
+    if (*interpreter->values[trace->guards.items[i].fails->id] != 0)
+      interpreter->status = trace->guards.items[i].status;
+  for (int i = 0; i < trace->updates.count && !interpreter->status; i++) {
     const Variable *variable = trace->updates.items[i].variable;
     const Node *node = trace->updates.items[i].value;
     store(interpreter->variables[variable->id], storage_of(node, variable), ingot_size(node),

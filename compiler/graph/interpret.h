@@ -4,9 +4,10 @@
 
 #include "graph/trace.h"
 
-/* Runs a trace. `variables[id]` points at that variable's elements, row-major, in its storage; `inputs` and `outputs`
- * follow the trace's ports. Returns INGOT_OK, or INGOT_ERROR_INDEX having updated nothing. Fails through the graph's
- * context if memory runs out, and keeps no memory, there or elsewhere, after it returns. */
+/* Runs a trace, with all its phases as one. `variables[id]` points at that variable's elements, row-major, in its
+ * storage; `inputs` and `outputs` follow the trace's ports. Returns INGOT_OK, or having updated nothing
+ * INGOT_ERROR_INDEX or a guard's status. Fails through the graph's context if memory runs out, and keeps no memory,
+ * there or elsewhere, after it returns. */
 ingot_status ingot_interpret(Graph *graph, const Trace *trace, void *const *variables, const void *const *inputs,
                              void *const *outputs);
 

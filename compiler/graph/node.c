@@ -20,7 +20,17 @@ Graph *ingot_graph_new(Context *context) {
   Graph *graph = NEW(context, Graph, 1);
   graph->context = context;
   graph->origin = &nowhere;
+  static const char *const regions[FIRST_WORKSPACE_REGION] = {"params", "optimizer", "gradients"};
+  for (int i = 0; i < COUNT_OF(regions); i++)
+    PUSH(context, graph->regions, regions[i]);
   return graph;
+}
+
+Region ingot_region(Graph *graph, const char *name) {
+  for (Region region = 0; region < graph->regions.count; region++)
+    if (!strcmp(graph->regions.items[region], name)) return region;
+  PUSH(graph->context, graph->regions, name);
+  return graph->regions.count - 1;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t value) {

@@ -88,27 +88,42 @@ static Node *drop_alias(const Computation *computation, Node *node) {
   return node->op == OP_ALIAS ? node->inputs[0] : node;
 }
 
-Computation ingot_computation(Graph *graph, const Trace *trace) {
-  Computation computation = {.graph = graph};
-  for (int i = 0; i < trace->outputs.count; i++)
-    PUSH(graph->context, computation.roots, trace->outputs.items[i].node);
-  for (int i = 0; i < trace->updates.count; i++)
-    PUSH(graph->context, computation.roots, trace->updates.items[i].value);
+/* The first phase in which all the inputs of a node are there. */
+static int earliest_phase(Graph *graph, const Trace *trace, Node *node) {
+  NodeList nodes = trace->last_phase ? ingot_reachable(graph, &node, 1) : (NodeList){0};
+  int phase = 0;
+  for (int n = 0; n < nodes.count; n++)
+    for (int i = 0; nodes.items[n]->op == OP_INPUT && i < trace->inputs.count; i++)
+      if (trace->inputs.items[i].node == nodes.items[n]) phase = (int)ingot_max(phase, trace->inputs.items[i].phase);
+  return phase;
+}
 
-  NodeList nodes = ingot_trace_nodes(graph, trace);
+static void guard_indices(Computation *computation, const Trace *trace, const NodeList *nodes) {
+  Graph *graph = computation->graph;
   const Origin *origin = graph->origin;
-  Node *guard = NULL;
-  for (int n = 0; n < nodes.count; n++) {
-    if (nodes.items[n]->op != OP_CHECKED) continue;
-    Origin *check = ingot_duplicate(graph->context, nodes.items[n]->origin, 1, sizeof *check);
+  Node **flags = NEW(graph->context, Node *, trace->last_phase + 1);
+  for (int n = 0; n < nodes->count; n++) {
+    if (nodes->items[n]->op != OP_CHECKED) continue;
+    Origin *check = ingot_duplicate(graph->context, nodes->items[n]->origin, 1, sizeof *check);
     check->layer = "check_indices";
     graph->origin = check;
-    Node *bad = out_of_range(graph, &nodes, nodes.items[n]);
-    guard = guard ? ingot_binary(graph, OP_MAXIMUM, guard, bad) : bad;
+    Node *bad = out_of_range(graph, nodes, nodes->items[n]), **flag = &flags[earliest_phase(graph, trace, bad)];
+    *flag = *flag ? ingot_binary(graph, OP_MAXIMUM, *flag, bad) : bad;
   }
   graph->origin = origin;
-  if (guard) PUSH(graph->context, computation.roots, guard);
-  computation.guarded = guard != NULL;
+  for (int phase = 0; phase <= trace->last_phase; phase++) {
+    if (!flags[phase]) continue;
+    PUSH(graph->context, computation->guards, (Guard){flags[phase], INGOT_ERROR_INDEX, phase, NULL});
+    PUSH(graph->context, computation->roots, flags[phase]);
+  }
+}
+
+Computation ingot_computation(Graph *graph, const Trace *trace) {
+  Computation computation = {.graph = graph, .roots = ingot_trace_roots(graph, trace)};
+  for (int i = 0; i < trace->guards.count; i++)
+    PUSH(graph->context, computation.guards, trace->guards.items[i]);
+  NodeList nodes = ingot_trace_nodes(graph, trace);
+  guard_indices(&computation, trace, &nodes);
   collect(&computation, &nodes);
   ingot_rewrite(&computation, drop_alias);
   return computation;

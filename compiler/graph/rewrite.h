@@ -7,10 +7,10 @@
 /* The live part of a graph. */
 typedef struct {
   Graph *graph;
-  NodeList roots; /* a trace's outputs, its updates' values, then the guard if there is one */
-  NodeList nodes; /* inputs first, and otherwise in the order in which the script and autodiff made them */
-  bool guarded;   /* the last root is an int that is not 0 if an index is out of range */
-  int *uses;      /* by id, below `counted` */
+  NodeList roots;     /* a trace's outputs, its updates' values, then the guards */
+  NodeList nodes;     /* inputs first, and otherwise in the order in which the script and autodiff made them */
+  LIST(Guard) guards; /* the trace's, then one for the indices of each phase that checks any */
+  int *uses;          /* by id, below `counted` */
   int counted;
 } Computation;
 
@@ -24,7 +24,7 @@ static inline bool ingot_used_once(const Computation *computation, const Node *n
   return node->id < computation->counted && computation->uses[node->id] == 1;
 }
 
-/* What a trace computes, without aliases, and with a guard made of its index checks. */
+/* What a trace computes, without aliases, and with guards made of its index checks. */
 Computation ingot_computation(Graph *graph, const Trace *trace);
 
 /* Drops identities, folds constants, and moves views and broadcasts to where they cost least. */

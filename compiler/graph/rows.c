@@ -131,6 +131,7 @@ bool ingot_mixes_rows(Graph *graph, const Trace *predict) {
   }
   for (int i = 0; i < predict->outputs.count; i++) {
     const Node *output = predict->outputs.items[i].node;
+    if (predict->outputs.items[i].role == ROLE_PRINT) continue;
     if (join(batched(output, flow.rows), flow.strides[output->id]) == MIXED) return true;
   }
   return false;

@@ -4,46 +4,23 @@
 #include "base/text.h"
 #include "graph/node.h"
 
-#include <string.h>
+const char *const ingot_role_names[ROLE_COUNT + 1] = {"input",      "target",         "output_gradient", "seed",
+                                                      "loss",       "weight",         "metric",          "output",
+                                                      "derivative", "input_gradient", "share",           "print"};
 
-const char *ingot_entry_name(EntryKind kind) {
-  static const char *const names[ENTRY_KIND_COUNT] = {
-      [ENTRY_INIT] = "init",
-      [ENTRY_TRAINER_INIT] = "trainer_init",
-      [ENTRY_PREDICT] = "predict",
-      [ENTRY_EVALUATE] = "evaluate",
-      [ENTRY_TRAIN] = "train",
-      [ENTRY_ZERO_GRAD] = "zero_grad",
-      [ENTRY_GRADIENT] = "gradient",
-      [ENTRY_STEP] = "step",
-      [ENTRY_BACKWARD] = "backward",
-      [ENTRY_JACOBIAN] = "jacobian",
-      [ENTRY_STREAM] = "stream",
-      [ENTRY_STREAM_LAST] = "stream_last",
-      [ENTRY_RESET_CARRY] = "reset_carry",
-  };
-  return names[kind];
-}
-
-Phase ingot_root_phase(const Trace *trace, int root) {
-  int update = root - trace->outputs.count;
-  if (trace->kind != ENTRY_BACKWARD || update >= trace->updates.count) return PHASE_FORWARD;
-  if (update >= 0)
-    return trace->updates.items[update].variable->region == REGION_GRADIENTS ? PHASE_BACKWARD : PHASE_FORWARD;
-  return strncmp(trace->outputs.items[root].name, "input", strlen("input")) ? PHASE_FORWARD : PHASE_INPUT_GRADIENT;
-}
-
-Phase ingot_input_phase(const Trace *trace, int input) {
-  bool is_gradient = !strncmp(trace->inputs.items[input].name, "output_gradient", strlen("output_gradient"));
-  return is_gradient ? PHASE_BACKWARD : PHASE_FORWARD;
-}
-
-NodeList ingot_trace_nodes(Graph *graph, const Trace *trace) {
+NodeList ingot_trace_roots(Graph *graph, const Trace *trace) {
   NodeList roots = {0};
   for (int i = 0; i < trace->outputs.count; i++)
     PUSH(graph->context, roots, trace->outputs.items[i].node);
   for (int i = 0; i < trace->updates.count; i++)
     PUSH(graph->context, roots, trace->updates.items[i].value);
+  for (int i = 0; i < trace->guards.count; i++)
+    PUSH(graph->context, roots, trace->guards.items[i].fails);
+  return roots;
+}
+
+NodeList ingot_trace_nodes(Graph *graph, const Trace *trace) {
+  NodeList roots = ingot_trace_roots(graph, trace);
   return ingot_reachable(graph, roots.items, roots.count);
 }
 
@@ -103,5 +80,7 @@ const char *ingot_trace_text(Graph *graph, const Trace *trace) {
     ingot_append(&text, "%s = %%%d\n", trace->outputs.items[i].name, trace->outputs.items[i].node->id);
   for (int i = 0; i < trace->updates.count; i++)
     ingot_append(&text, "%s <- %%%d\n", trace->updates.items[i].variable->name, trace->updates.items[i].value->id);
+  for (int i = 0; i < trace->guards.count; i++)
+    ingot_append(&text, "fail if %%%d\n", trace->guards.items[i].fails->id);
   return ingot_string(&text);
 }

@@ -1,53 +1,63 @@
-/* A trace is one entry point of a model, at one row count, as a graph. */
+/* A trace is what one entry computes at one row count, as a graph. */
 #ifndef INGOT_GRAPH_TRACE_H
 #define INGOT_GRAPH_TRACE_H
 
 #include "graph/graph.h"
 
-/* Each kind's ports, in order. Keyed inputs, targets, outputs and metrics are sorted by key. `seed` is an int scalar;
- * `loss`, `weight` and the metrics are float scalars. `weight` is the denominator of a mean loss (else the rows).
- * REGION_TRAINER always has the scalars "seed" and "step" (int; the steps taken) and "learning_rate" (the base).
- * The stream kinds update REGION_STREAM, which is all zeros at the start of a sequence and always has the int scalar
- * "position" (the steps taken). */
+/* What a port is to the caller. A trace lists its ports in this order, and those of one role by key. */
 typedef enum {
-  ENTRY_INIT,         /* seed -> ; writes all of REGION_PARAMS but the variables that have `contents` */
-  ENTRY_TRAINER_INIT, /* seed -> ; writes all of REGION_TRAINER */
-  ENTRY_PREDICT,      /* inputs -> outputs; inference behaviour */
-  ENTRY_EVALUATE,     /* inputs, targets -> loss, weight, metrics, outputs; inference behaviour */
-  ENTRY_TRAIN,        /* inputs, targets -> loss, weight, metrics; takes one whole step */
-  ENTRY_ZERO_GRAD,    /* -> ; zeroes REGION_GRADIENTS */
-  ENTRY_GRADIENT,     /* inputs, targets -> loss, weight, metrics; adds the loss's gradient to REGION_GRADIENTS */
-  ENTRY_STEP,         /* -> ; takes one step from REGION_GRADIENTS */
-  ENTRY_STREAM,       /* inputs -> outputs, each [rows, ...]: the next `rows` time steps of one sequence */
-  ENTRY_STREAM_LAST,  /* the same, but each output is [1, ...]: that of the last of those steps */
-  ENTRY_RESET_CARRY,  /* -> ; zeroes the state that training carries from segment to segment */
-  ENTRY_BACKWARD,     /* inputs, output gradients -> outputs, input gradients; adds to REGION_GRADIENTS. See Phase */
-  ENTRY_JACOBIAN,     /* input, first -> output, jacobian: for one row, some rows of the matrix from row `first` on */
-  ENTRY_KIND_COUNT
-} EntryKind;
+  ROLE_INPUT,
+  ROLE_TARGET,
+  ROLE_OUTPUT_GRADIENT,
+  ROLE_SEED,   /* an int scalar */
+  ROLE_LOSS,   /* this and the next two are float scalars */
+  ROLE_WEIGHT, /* the denominator of a mean loss, or else the rows */
+  ROLE_METRIC,
+  ROLE_OUTPUT,
+  ROLE_DERIVATIVE,
+  ROLE_INPUT_GRADIENT,
+  ROLE_SHARE, /* an output that the caller adds up over the ranks, and the input of the next phase that takes the sum */
+  ROLE_PRINT, /* a value of F.print, whose label is the key */
+  ROLE_COUNT
+} Role;
 
-/* The parts of ENTRY_BACKWARD, which generated code can run one at a time. What a later part needs from an earlier one
- * waits in the arena, and it reads none of that one's ports. Every other kind has only the first. */
-typedef enum { PHASE_FORWARD, PHASE_BACKWARD, PHASE_INPUT_GRADIENT, PHASE_COUNT } Phase;
+/* The enumerators in lower case, then NULL. */
+extern const char *const ingot_role_names[ROLE_COUNT + 1];
 
 /* An array that the caller passes: row-major, float or int32_t. */
 typedef struct {
-  const char *name; /* "input", "target", "output", "loss"; "input.image" for a keyed one; "metric.kl" */
+  const char *name; /* the role, and after a dot any key: "input", "input.image", "metric.kl" */
   Node *node;       /* an OP_INPUT, or for an output any node but a boolean */
+  Role role;
+  const char *key; /* NULL if the role has a single port */
+  int phase;       /* in which it is written, or first read */
 } Port;
 
-/* When the call ends the variable holds this value. Every node sees the values from before the call. */
+/* When its phase ends the variable holds this value. Every node sees the values from before the first phase. */
 typedef struct {
   const Variable *variable;
   Node *value;
+  int phase;
 } Update;
 
+/* If an int scalar is not 0, its phase gives its outputs, updates nothing, and ends with a status. */
 typedef struct {
-  EntryKind kind;
-  int64_t rows; /* 0 for the kinds that take none */
+  Node *fails;
+  ingot_status status;
+  int phase;
+  Node *subject; /* what it finds not to be finite, or NULL */
+} Guard;
+
+/* Most traces have one phase. With more, the caller runs each in turn, and may work on the outputs of one before it
+ * gives the inputs of the next. What a later phase needs from an earlier one waits in the arena. */
+typedef struct {
+  const char *name;
+  int64_t rows; /* 0 if it takes none */
+  int last_phase;
   LIST(Port) inputs;
   LIST(Port) outputs;
   LIST(Update) updates;
+  LIST(Guard) guards;
 } Trace;
 
 static inline int ingot_port_count(const Trace *trace) {
@@ -59,15 +69,10 @@ static inline const Port *ingot_port_at(const Trace *trace, int index) {
   return index < trace->inputs.count ? &trace->inputs.items[index] : &trace->outputs.items[index - trace->inputs.count];
 }
 
-/* The phase that gives a root: an output, or after those an update. */
-Phase ingot_root_phase(const Trace *trace, int root);
+/* The outputs, the updates' values and the guards, in that order. */
+NodeList ingot_trace_roots(Graph *graph, const Trace *trace);
 
-/* The first phase that may read an input. */
-Phase ingot_input_phase(const Trace *trace, int input);
-
-const char *ingot_entry_name(EntryKind kind); /* the enumerator in lower case: "trainer_init" */
-
-/* The nodes that the outputs and updates depend on, in order of id. */
+/* The nodes that those depend on, in order of id. */
 NodeList ingot_trace_nodes(Graph *graph, const Trace *trace);
 
 /* Whether it updates a variable of the region. */

@@ -88,7 +88,16 @@ static int fullest_label(const Value *contraction, int side, int lanes) {
   return best;
 }
 
-static void claim_parameter(Lowering *lowering, const Value *contraction, int side) {
+/* The layout in which one trace would have a parameter. Any other costs it a repacking, which matters the more the
+ * less else it has to do. */
+typedef struct Vote {
+  Layout layout;
+  const Trace *trace;
+  double weight;
+} Vote;
+
+/* A trace votes by its first contraction with the parameter. */
+static void vote(Lowering *lowering, const Value *contraction, int side, double weight) {
   Value *factor = contraction->inputs.items[side];
   int label = fullest_label(contraction, side, lowering->architecture->lanes);
   bool shared = label < 0; /* as the channels of a depthwise convolution are: then there are no tiles, and no panels */
@@ -100,9 +109,9 @@ static void claim_parameter(Lowering *lowering, const Value *contraction, int si
   ingot_index_shape(&space, &factor->shape, summed_axes(contraction, side), &index);
   int along = ingot_sole_axis(&index.axis[axis_with_label(contraction, side, label)]);
   const Variable *variable = parameter_below(factor, &space, &index);
-  if (!variable || variable->region != REGION_PARAMS || variable->like ||
-      lowering->program->slots[variable->id].decided)
-    return;
+  if (!variable || variable->region != REGION_PARAMS || variable->like) return;
+  Slot *slot = &lowering->program->slots[variable->id];
+  if (slot->votes.count && slot->votes.items[slot->votes.count - 1].trace == lowering->trace) return;
 
   const Shape *shape = &variable->node->shape;
   int axis = -1;
@@ -116,22 +125,40 @@ static void claim_parameter(Lowering *lowering, const Value *contraction, int si
   Layout layout = panels_of(shape, axis, summed, panel_width(lowering->architecture, shape->extent[axis]));
   Access access = ingot_access_at(&space, &index, shape, &layout);
   if (shared || !ingot_paneled_only_by(&access, along)) layout = panels_of(shape, axis, summed, 0);
-  lowering->program->slots[variable->id] = (Slot){.layout = layout, .decided = true};
+  PUSH(lowering->context, slot->votes, (Vote){layout, lowering->trace, weight});
 }
 
-void ingot_claim_parameters(Lowering *lowering) {
+void ingot_vote_on_parameters(Lowering *lowering) {
+  double weight = 1 / fmax(1, ingot_trace_flops(lowering->program->graph, lowering->trace));
   for (int n = 0; n < lowering->values.count; n++)
     for (int side = 1; lowering->values.items[n]->op == OP_CONTRACT && side >= 0; side--)
-      claim_parameter(lowering, lowering->values.items[n], side);
+      vote(lowering, lowering->values.items[n], side, weight);
+}
+
+static bool same_layout(const Layout *a, const Layout *b) {
+  return a->panel_width == b->panel_width && !memcmp(a->stride, b->stride, sizeof a->stride);
+}
+
+/* The earlier trace wins a tie. */
+void ingot_count_votes(Program *program) {
+  for (Slot *slot = program->slots; slot < program->slots + program->slot_count; slot++) {
+    double most = 0;
+    for (int i = 0; i < slot->votes.count; i++) {
+      double total = 0;
+      for (int j = 0; j < slot->votes.count; j++)
+        if (same_layout(&slot->votes.items[i].layout, &slot->votes.items[j].layout))
+          total += slot->votes.items[j].weight;
+      if (total > most) slot->layout = slot->votes.items[i].layout;
+      most = fmax(most, total);
+    }
+    slot->decided = slot->votes.count;
+  }
 }
 
 /* A copy of a factor in a layout. Contractions that want the same one share it. */
 static Value *packed(Lowering *lowering, Value *factor, Layout layout) {
-  for (int i = 0; i < factor->packs.count; i++) {
-    const Layout *other = &factor->packs.items[i]->layout;
-    if (other->panel_width == layout.panel_width && !memcmp(other->stride, layout.stride, sizeof layout.stride))
-      return factor->packs.items[i];
-  }
+  for (int i = 0; i < factor->packs.count; i++)
+    if (same_layout(&factor->packs.items[i]->layout, &layout)) return factor->packs.items[i];
   Value *pack = ingot_copy_value(lowering, factor, factor);
   pack->layout = layout;
   PUSH(lowering->context, factor->packs, pack);

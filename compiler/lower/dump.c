@@ -24,8 +24,8 @@ static void append_kernel(Text *text, const Kernel *kernel) {
 
 const char *ingot_routine_text(Context *context, const Routine *routine) {
   Text text = {.context = context};
-  ingot_append(&text, "== %s: arena of %lld bytes, %lld live\n", ingot_entry_name(routine->trace->kind),
-               (long long)routine->arena_bytes, (long long)routine->live_bytes);
+  ingot_append(&text, "== %s: arena of %lld bytes, %lld live\n", routine->trace->name, (long long)routine->arena_bytes,
+               (long long)routine->live_bytes);
   for (int s = 0; s < routine->steps.count; s++) {
     const Step *step = &routine->steps.items[s];
     switch (step->kind) {

@@ -3,7 +3,7 @@
 #define INGOT_LOWER_KERNEL_H
 
 #include "graph/graph.h"
-#include "lower/architecture.h"
+#include "target/architecture.h"
 
 enum {
   MAX_AXES = 24,

@@ -16,9 +16,8 @@ static void dump_graph(const char *pass, const Computation *computation, const T
   if (!dumps(pass)) return;
   Trace shown = {0};
   for (int i = 0; i < computation->roots.count; i++)
-    PUSH(computation->graph->context, shown.outputs, (Port){"result", computation->roots.items[i]});
-  fprintf(stderr, "== %s, after %s\n%s", ingot_entry_name(trace->kind), pass,
-          ingot_trace_text(computation->graph, &shown));
+    PUSH(computation->graph->context, shown.outputs, (Port){.name = "result", .node = computation->roots.items[i]});
+  fprintf(stderr, "== %s, after %s\n%s", trace->name, pass, ingot_trace_text(computation->graph, &shown));
 }
 
 static void rewrite(Computation *computation, const Trace *trace, const char *pass, Rule *rule) {
@@ -36,7 +35,7 @@ static void prepare(Lowering *lowering) {
   rewrite(&computation, trace, "scale", ingot_scale_rest);
   rewrite(&computation, trace, "chunk", ingot_chunk_sums);
   ingot_make_values(lowering, &computation);
-  ingot_claim_parameters(lowering);
+  ingot_vote_on_parameters(lowering);
 }
 
 static void finish(Lowering *lowering, Routine *routine) {
@@ -55,6 +54,8 @@ static Program *new_program(Graph *graph) {
   program->graph = graph;
   program->slot_count = graph->variables.count;
   program->slots = NEW(graph->context, Slot, program->slot_count);
+  program->region_count = graph->regions.count;
+  program->region_bytes = NEW(graph->context, int64_t, program->region_count);
   return program;
 }
 
@@ -68,14 +69,31 @@ static void place_variable(Program *program, const Variable *variable) {
   program->region_bytes[variable->region] += slot->bytes;
 }
 
-static void place_variables(Program *program) {
-  for (int id = 0; id < program->slot_count; id++)
-    if (!program->graph->variables.items[id]->is_scales) place_variable(program, program->graph->variables.items[id]);
+static bool *find_used_regions(Graph *graph, const Trace *const *traces, int count) {
+  bool *is_used = NEW(graph->context, bool, graph->regions.count);
+  is_used[REGION_PARAMS] = true;
+  for (int t = 0; t < count; t++) {
+    NodeList nodes = ingot_trace_nodes(graph, traces[t]);
+    for (int n = 0; n < nodes.count; n++)
+      if (nodes.items[n]->op == OP_VARIABLE)
+        is_used[((const Variable *)nodes.items[n]->attributes.data)->region] = true;
+    for (int i = 0; i < traces[t]->updates.count; i++)
+      is_used[traces[t]->updates.items[i].variable->region] = true;
+  }
+  return is_used;
 }
 
-Program *ingot_plain_program(Graph *graph) {
+static void place_variables(Program *program, const Trace *const *traces, int count) {
+  const bool *is_used = find_used_regions(program->graph, traces, count);
+  for (int id = 0; id < program->slot_count; id++) {
+    const Variable *variable = program->graph->variables.items[id];
+    if (is_used[variable->region] && !variable->is_scales) place_variable(program, variable);
+  }
+}
+
+Program *ingot_plain_program(Graph *graph, const Trace *const *traces, int count) {
   Program *program = new_program(graph);
-  place_variables(program);
+  place_variables(program, traces, count);
   return program;
 }
 
@@ -92,7 +110,8 @@ Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const 
         .context = context, .program = program, .architecture = architecture, .trace = traces[i], .builder = builder};
     prepare(&lowerings[i]);
   }
-  place_variables(program);
+  ingot_count_votes(program);
+  place_variables(program, traces, count);
   for (int i = 0; i < count; i++) {
     program->routines[i].trace = traces[i];
     finish(&lowerings[i], &program->routines[i]);
@@ -138,7 +157,7 @@ static int by_name(const void *a, const void *b) {
 ingot_table ingot_program_table(const Program *program, Region region) {
   Context *context = program->graph->context;
   LIST(ingot_tensor) tensors = {0};
-  for (int id = 0; id < program->slot_count; id++) {
+  for (int id = 0; program->region_bytes[region] && id < program->slot_count; id++) {
     const Variable *variable = program->graph->variables.items[id];
     if (variable->region != region || variable->is_scales) continue;
     ingot_tensor tensor = describe(variable, &program->slots[id]);

@@ -23,11 +23,11 @@ static bool is_assembled(const Value *value) {
   return op == OP_PAD || op == OP_CONCAT || op == OP_FOLD || op == OP_SCATTER || op == OP_STACK || op == OP_FINAL;
 }
 
-/* A loop writes its results whenever it runs, and an input is copied in the forward phase. The port of a later phase
+/* A loop writes its results whenever it runs, and an input is copied in the first phase. The port of a later phase
  * may be NULL then. */
 static bool may_come_too_early(const Lowering *lowering, const Value *value, const Buffer *buffer) {
   return (value->op == OP_STACK || value->op == OP_FINAL || value->op == OP_BARRIER) && buffer->kind == BUFFER_OUTPUT &&
-         ingot_root_phase(lowering->trace, buffer->port) != PHASE_FORWARD;
+         lowering->trace->outputs.items[buffer->port].phase;
 }
 
 static bool can_move(const Lowering *lowering, const Value *value, const Home *home) {
@@ -174,7 +174,12 @@ static void place_results(Lowering *lowering) {
       if (borrows_origin) (*results)->origin = old->origin;
     }
   }
-  if (lowering->guard) lowering->guard = *results = place_flag(lowering, *results);
+  for (int i = 0; i < lowering->guard_count; i++, results++) {
+    *results = place_flag(lowering, *results);
+    for (int port = 0; i < trace->guards.count && port < trace->outputs.count; port++)
+      if (trace->outputs.items[port].phase == trace->guards.items[i].phase)
+        PUSH(lowering->context, (*results)->after, lowering->results.items[port]);
+  }
 }
 
 void ingot_place_pieces(Lowering *lowering) {

@@ -19,7 +19,7 @@ typedef enum {
   STEP_LOOP,     /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
   STEP_END_LOOP, /* loops do not nest */
   STEP_NEXT_PHASE,
-  STEP_GUARD /* returns INGOT_ERROR_INDEX unless the int in `flag` is 0 */
+  STEP_GUARD /* returns `status` unless the int in `flag` is 0 */
 } StepKind;
 
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
   Kernel *kernel;
   const Loop *loop;
   Buffer *flag;
+  ingot_status status;
 } Step;
 
 typedef struct {
@@ -42,6 +43,7 @@ typedef struct {
   Layout layout;
   int64_t offset, bytes;
   bool decided;
+  LIST(struct Vote) votes; /* for its layout, until that is decided */
 } Slot;
 
 typedef struct {
@@ -49,17 +51,18 @@ typedef struct {
   Architecture architecture;
   Slot *slots; /* by variable id */
   int slot_count;
-  int64_t region_bytes[REGION_COUNT];
+  int64_t *region_bytes; /* 0 for a region that no trace uses, other than the parameters */
+  int region_count;
   Routine *routines; /* one for each trace */
   int routine_count;
   bool profiled; /* its code reports the end of each kernel */
 } Program;
 
-/* A parameter's layout suits the first trace that multiplies by it. Fails through the graph's context. */
+/* Fails through the graph's context. */
 Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const Architecture *architecture);
 
 /* A program with no routines and row-major variables, as the interpreter wants them. */
-Program *ingot_plain_program(Graph *graph);
+Program *ingot_plain_program(Graph *graph, const Trace *const *traces, int count);
 
 ingot_table ingot_program_table(const Program *program, Region region);
 

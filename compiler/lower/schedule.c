@@ -54,7 +54,9 @@ static GroupList earlier_readers(Lowering *lowering, const Value *writer) {
     PUSH(lowering->context, groups, reader->loop == writer->loop ? reader->group : scan_of(lowering, reader->loop));
   }
   if (writer->loop) PUSH(lowering->context, groups, writer->overwrites->group);
-  if (!writer->loop && lowering->guard) PUSH(lowering->context, groups, lowering->guard->group);
+  for (int i = 0; !writer->loop && i < lowering->guard_count; i++)
+    if (lowering->guards[i].phase <= writer->phase)
+      PUSH(lowering->context, groups, (*ingot_guard_flag(lowering, i))->group);
   return groups;
 }
 
@@ -91,7 +93,7 @@ static void order_overwrites(Lowering *lowering) {
     Value *writer = lowering->values.items[n];
     if (!writer->overwrites) continue;
     Group readers = {.waits = earlier_readers(lowering, writer)};
-    Phase phase = writer->phase;
+    int phase = writer->phase;
     for (int i = 0; i < readers.waits.count; i++)
       if (first_member(readers.waits.items[i])->phase > phase) phase = first_member(readers.waits.items[i])->phase;
     if (phase > writer->phase || !reads_in_step(lowering, writer) ||
@@ -179,8 +181,11 @@ static void schedule_group(Scheduler *scheduler, Group *group) {
     ingot_build_kernel(lowering, group->members);
     add_step(scheduler, (Step){.kind = STEP_KERNEL, .kernel = ingot_keep_kernel(lowering)});
   }
-  if (lowering->guard && lowering->guard->group == group)
-    add_step(scheduler, (Step){.kind = STEP_GUARD, .flag = lowering->guard->buffer});
+  for (int i = 0; i < lowering->guard_count; i++) {
+    const Value *flag = *ingot_guard_flag(lowering, i);
+    if (flag->group == group)
+      add_step(scheduler, (Step){.kind = STEP_GUARD, .flag = flag->buffer, .status = lowering->guards[i].status});
+  }
 }
 
 void ingot_schedule(Lowering *lowering, Routine *routine) {
@@ -194,9 +199,10 @@ void ingot_schedule(Lowering *lowering, Routine *routine) {
   }
   if (!scheduler.groups.count) return;
   qsort(scheduler.groups.items, (size_t)scheduler.groups.count, sizeof(Group *), by_priority);
-  if (lowering->guard) schedule_group(&scheduler, lowering->guard->group);
-  for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
-    if (phase && lowering->trace->kind == ENTRY_BACKWARD) add_step(&scheduler, (Step){.kind = STEP_NEXT_PHASE});
+  for (int phase = 0; phase <= lowering->trace->last_phase; phase++) {
+    if (phase) add_step(&scheduler, (Step){.kind = STEP_NEXT_PHASE});
+    for (int i = lowering->trace->guards.count; i < lowering->guard_count; i++) /* indices come before their uses */
+      if (lowering->guards[i].phase == phase) schedule_group(&scheduler, (*ingot_guard_flag(lowering, i))->group);
     for (int i = 0; i < scheduler.groups.count; i++) {
       const Value *first = first_member(scheduler.groups.items[i]);
       if (!first->loop && first->phase == phase) schedule_group(&scheduler, first->group);

@@ -23,8 +23,8 @@ struct Value {
   ValueList after; /* what must be computed first although it is not read */
   int position;    /* in the list of values */
   int uses;
-  Phase phase; /* the first that needs it */
-  int listed;  /* scratch, for sorting */
+  int phase;  /* the first that needs it */
+  int listed; /* scratch, for sorting */
 
   /* Layouts. */
   Layout layout;
@@ -63,9 +63,10 @@ typedef struct {
   Program *program;
   const Architecture *architecture;
   const Trace *trace;
-  ValueList values;  /* inputs first */
-  ValueList results; /* one for each root of the computation */
-  Value *guard;
+  ValueList values;    /* inputs first */
+  ValueList results;   /* one for each root of the computation */
+  const Guard *guards; /* their flags are the last of the results */
+  int guard_count;
   ValueList variables; /* by id; NULL for those that are neither read nor written */
   Builder *builder;
   GroupList pending; /* scratch, for searches */
@@ -92,7 +93,8 @@ int ingot_innermost_axis(const Shape *shape, const Layout *layout);             
 bool ingot_view_strides(const Value *value, int64_t *strides);                  /* false if none express it */
 
 /* The passes, in order. */
-void ingot_claim_parameters(Lowering *lowering);
+void ingot_vote_on_parameters(Lowering *lowering);
+void ingot_count_votes(Program *program); /* once, when every trace has voted */
 void ingot_choose_layouts(Lowering *lowering);
 void ingot_plan_contraction(Lowering *lowering, Value *contraction); /* a part of choosing layouts */
 void ingot_place_pieces(Lowering *lowering);
@@ -107,6 +109,10 @@ Group *ingot_new_group(Lowering *lowering, Value *value);
 /* Whether `group` must run after `target`, by way of some third group if `indirectly`. */
 bool ingot_depends_on(Lowering *lowering, const Group *group, Group *target, bool indirectly);
 GroupList ingot_dependencies(Lowering *lowering, const Group *group);
+
+static inline Value **ingot_guard_flag(const Lowering *lowering, int guard) {
+  return &lowering->results.items[lowering->results.count - lowering->guard_count + guard];
+}
 
 static inline int64_t ingot_value_size(const Value *value) {
   return ingot_shape_size(&value->shape);

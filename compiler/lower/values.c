@@ -1,6 +1,8 @@
 /* Making values, and keeping them in order. */
 #include "lower/value.h"
 
+#include <limits.h>
+
 Value *ingot_new_value(Lowering *lowering, Op op, Type type, Shape shape, const Value *beside) {
   Value *value = NEW(lowering->context, Value, 1);
   value->op = op;
@@ -78,7 +80,8 @@ void ingot_make_values(Lowering *lowering, const Computation *computation) {
   }
   for (int i = 0; i < computation->roots.count; i++)
     PUSH(context, lowering->results, by_id[computation->roots.items[i]->id]);
-  if (computation->guarded) lowering->guard = lowering->results.items[lowering->results.count - 1];
+  lowering->guards = computation->guards.items;
+  lowering->guard_count = computation->guards.count;
   ingot_sort_values(lowering);
 }
 
@@ -109,20 +112,26 @@ void ingot_sort_values(Lowering *lowering) {
 }
 
 /* Such a copy is taken while the caller's array is there, even if only a gradient rule reads it. */
-static bool copies_forward_input(const Lowering *lowering, const Value *value) {
+static bool copies_first_input(const Lowering *lowering, const Value *value) {
   const Value *source = value->op == OP_BARRIER ? value->inputs.items[0] : NULL;
-  return source && source->op == OP_INPUT && ingot_input_phase(lowering->trace, source->buffer->port) == PHASE_FORWARD;
+  return source && source->op == OP_INPUT && !lowering->trace->inputs.items[source->buffer->port].phase;
 }
 
 void ingot_assign_phases(Lowering *lowering) {
+  const Trace *trace = lowering->trace;
   const ValueList *values = &lowering->values;
   for (int n = 0; n < values->count; n++)
-    values->items[n]->phase = PHASE_COUNT;
-  for (int i = 0; i < lowering->results.count; i++)
-    lowering->results.items[i]->phase = ingot_root_phase(lowering->trace, i);
+    values->items[n]->phase = INT_MAX;
+  Value **results = lowering->results.items;
+  for (int i = 0; i < trace->outputs.count; i++)
+    (*results++)->phase = trace->outputs.items[i].phase;
+  for (int i = 0; i < trace->updates.count; i++)
+    (*results++)->phase = trace->updates.items[i].phase;
+  for (int i = 0; i < lowering->guard_count; i++)
+    (*results++)->phase = lowering->guards[i].phase;
   for (int n = values->count - 1; n >= 0; n--) {
     Value *value = values->items[n];
-    if (value->phase == PHASE_COUNT || copies_forward_input(lowering, value)) value->phase = PHASE_FORWARD;
+    if (value->phase == INT_MAX || copies_first_input(lowering, value)) value->phase = 0;
     for (int i = 0; i < value->inputs.count + value->after.count; i++) {
       Value *earlier = i < value->inputs.count ? value->inputs.items[i] : value->after.items[i - value->inputs.count];
       if (earlier->phase > value->phase) earlier->phase = value->phase;

@@ -165,6 +165,23 @@ static void build_variable(void *argument) {
                                      request->call.shape);
 }
 
+typedef struct {
+  Graph *graph;
+  const char *name;
+  Region region;
+} RegionCall;
+
+static void find_region(void *argument) {
+  RegionCall *request = argument;
+  request->region = ingot_region(request->graph, request->name);
+}
+
+Region ingot_lua_region(lua_State *lua, int index) {
+  RegionCall request = {ingot_lua_script(lua)->graph, ingot_lua_keep(lua, index), 0};
+  ingot_lua_try(lua, find_region, &request);
+  return request.region;
+}
+
 static int option_field(lua_State *lua, int table, const char *key, const char *const *names) {
   lua_getfield(lua, table, key);
   int option = luaL_checkoption(lua, -1, names[0], names);
@@ -173,15 +190,16 @@ static int option_field(lua_State *lua, int table, const char *key, const char *
 }
 
 static int core_variable(lua_State *lua) {
-  static const char *const regions[] = {"params", "trainer", "gradients", "stream", NULL};
   static const char *const storages[] = {"float", "bf16", "f16", NULL};
   luaL_checktype(lua, 4, LUA_TTABLE);
-  VariableCall request = {ingot_lua_read_call(lua, "sdS"), (Region)option_field(lua, 4, "region", regions), NULL};
+  VariableCall request = {ingot_lua_read_call(lua, "sdS"), 0, NULL};
+  lua_getfield(lua, 4, "region");
+  request.region = ingot_lua_region(lua, -1);
   int storage = option_field(lua, 4, "storage", storages);
   run(lua, build_variable, &request);
 
   Variable *variable = request.variable;
-  int64_t *bytes = &ingot_lua_script(lua)->limits.region_bytes[request.region];
+  int64_t *bytes = &ingot_lua_script(lua)->limits.region_bytes[ingot_min(request.region, FIRST_WORKSPACE_REGION)];
   *bytes += ingot_size(variable->node) * (int64_t)sizeof(float);
   if (*bytes > MAX_REGION_BYTES)
     ingot_lua_fail(lua, "the model's %s too large: the limit is %d TiB",

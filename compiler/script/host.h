@@ -35,6 +35,14 @@ static inline bool boolean_field(lua_State *lua, const char *key) {
   return value;
 }
 
+/* The index of a name in a list that ends with NULL. An absent one is the first. */
+static inline int choice_field(lua_State *lua, const char *key, const char *const *names) {
+  lua_getfield(lua, -1, key);
+  int choice = luaL_checkoption(lua, -1, names[0], names);
+  lua_pop(lua, 1);
+  return choice;
+}
+
 static inline Shape shape_field(lua_State *lua, const char *key) {
   lua_getfield(lua, -1, key);
   Shape value = ingot_lua_shape(lua, lua_gettop(lua));
@@ -49,9 +57,13 @@ static inline Node *tensor_field(lua_State *lua, const char *key) {
   return value;
 }
 
-/* Pushes item `index`, from 0, of the list under `key`; past the end it pushes nothing and returns false. */
+/* Pushes item `index`, from 0, of the list under `key`. Past the end, or without a list, it pushes nothing and returns
+ * false. */
 static inline bool push_item(lua_State *lua, const char *key, int index) {
-  lua_getfield(lua, -1, key);
+  if (lua_getfield(lua, -1, key) == LUA_TNIL) {
+    lua_pop(lua, 1);
+    return false;
+  }
   bool found = lua_geti(lua, -1, index + 1) != LUA_TNIL;
   lua_remove(lua, -2);
   if (!found) lua_pop(lua, 1);

@@ -1,7 +1,7 @@
 /* Hands an ONNX file to ingot/onnx/ as tables named after onnx.proto's fields. Tensors' elements stay in C. */
 #include "base/path.h"
 #include "graph/sequence.h"
-#include "onnx/decode.h"
+#include "import/decode.h"
 #include "script/arguments.h"
 #include "script/state.h"
 

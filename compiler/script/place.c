@@ -143,9 +143,6 @@ static int core_within(lua_State *lua) {
     inner.origin.line = (int)lua_tointeger(lua, -1);
     lua_pop(lua, 2);
   }
-  bool starts_net = !*outer.origin.path && strcmp(inner.origin.path, "net") == 0;
-  if (starts_net) script->net_aliases = 0;
-  inner.in_net = outer.in_net || starts_net;
   script->place = inner;
   lua_call(lua, lua_gettop(lua) - 4, LUA_MULTRET);
   script->place = outer;

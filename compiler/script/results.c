@@ -18,13 +18,18 @@ typedef struct {
   const Node *differentiated;
 } Aliasing;
 
-/* Each run of the net numbers its aliases afresh, so that traces share the nodes that they have in common. Otherwise
+/* Each trace numbers its aliases afresh, so that traces share the nodes that they have in common. Otherwise
  * a bias's broadcast would be older than its layer, and its gradient would be put off to the end. */
 static void build_alias(void *argument) {
   Aliasing *aliasing = argument;
   Script *script = aliasing->script;
-  int number = script->place.in_net ? ++script->net_aliases : 0;
+  int number = script->next_alias ? script->next_alias++ : 0;
   aliasing->node = ingot_alias(script->graph, aliasing->node, number, aliasing->differentiated);
+}
+
+static int core_number_aliases(lua_State *lua) {
+  ingot_lua_script(lua)->next_alias = lua_toboolean(lua, 1);
+  return 0;
 }
 
 static void push_alias(lua_State *lua, Node *node, const Node *differentiated) {
@@ -133,6 +138,7 @@ static int core_source(lua_State *lua) {
 }
 
 const luaL_Reg ingot_lua_result_functions[] = {
+    {"number_aliases", core_number_aliases},
     {"alias", core_alias},
     {"call_for_script", core_call_for_script},
     {"source", core_source},

@@ -41,6 +41,8 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   lua_setfield(lua, -2, "max_rank");
   lua_pushinteger(lua, options->seed);
   lua_setfield(lua, -2, "seed");
+  lua_pushboolean(lua, options->prints);
+  lua_setfield(lua, -2, "prints");
   lua_pushstring(lua, options->config);
   lua_setfield(lua, -2, "config");
   lua_pushstring(lua, options->carried.config);
@@ -90,45 +92,60 @@ static int run_script(lua_State *lua) {
   lua_pushstring(lua, description->file);
   lua_pushinteger(lua, opening->options->batch);
   lua_pushstring(lua, opening->options->name);
-  lua_call(lua, 4, 1);
-  ingot_lua_read_description(lua, description);
-  description->provenance->sample_rate = opening->options->carried.sample_rate;
-  description->provenance->is_fitted = opening->options->carried.is_fitted;
-  description->provenance->had_fallback = opening->options->carried.had_fallback;
-  if (opening->options->inference) description->load.optional_count = 0;
+  lua_call(lua, 4, 0);
   return 0;
 }
 
 typedef struct {
-  Script *script;
-  const Trace *predict;
+  Graph *graph;
+  Entry *function;
+  const Trace *trace;
 } RowQuestion;
 
 static void ask_about_rows(void *argument) {
   const RowQuestion *question = argument;
-  question->script->description.mixes_rows = ingot_mixes_rows(question->script->graph, question->predict);
+  question->function->mixes_rows = ingot_mixes_rows(question->graph, question->trace);
 }
 
-/* A script that cannot be traced at some row count is taken to need whole batches. */
-static bool find_whether_rows_mix(Script *script, ingot_error *error) {
-  RowQuestion question = {script, ingot_script_trace(script, ENTRY_PREDICT, script->description.batch, error)};
-  if (!question.predict) return false;
+/* A function that cannot be traced at some row count is taken to need whole batches. */
+static bool find_whether_rows_mix(Script *script, Entry *function, ingot_error *error) {
+  RowQuestion question = {script->graph, function, ingot_script_trace(script, function, function->rows, error)};
+  if (!question.trace) return false;
   ingot_error cause;
-  bool single = script->description.batch == 1;
-  const Trace *other = ingot_script_trace(script, ENTRY_PREDICT, single ? 2 : 1, &cause);
-  script->description.mixes_rows = true;
+  bool single = function->rows == 1;
+  const Trace *other = ingot_script_trace(script, function, single ? 2 : 1, &cause);
+  function->mixes_rows = true;
   if (!other && script->limits.exceeded) return ingot_report(error, "%s", cause.message);
   if (!other && script->context.is_exhausted) return ingot_report(error, "%s: out of memory", script->description.file);
   if (!other) return true;
-  if (single) question.predict = other;
+  if (single) question.trace = other;
   return ingot_try(&script->context, ask_about_rows, &question) ||
          ingot_report(error, "%s: %s", script->description.file, script->context.error.message);
 }
 
+static bool describe(Script *script, const ScriptOptions *options, ingot_error *error) {
+  Description *description = &script->description;
+  if (!ingot_lua_run(script, ingot_lua_describe, NULL, error)) return false;
+  ingot_take_history(description->provenance, &options->carried);
+  if (options->inference) description->load.optional_count = 0;
+  for (int i = 0; i < description->entries.count; i++) {
+    Entry *entry = (Entry *)description->entries.items[i];
+    if (entry->base) entry->mixes_rows = entry->base->mixes_rows;
+    if (ingot_is_function(entry) && !find_whether_rows_mix(script, entry, error)) return false;
+  }
+  return true;
+}
+
+static int probe_streams(lua_State *lua) {
+  push_host(lua, "open_streams");
+  lua_call(lua, 0, 0);
+  return 0;
+}
+
 /* The net has run at its declared length, so an error that is not a refusal comes of running it at another. */
-static bool open_stream(Script *script, ingot_error *error) {
+static bool open_streams(Script *script, ingot_error *error) {
   ingot_error cause;
-  if (ingot_lua_run(script, ingot_lua_describe_stream, NULL, &cause)) return true;
+  if (ingot_lua_run(script, probe_streams, NULL, &cause)) return true;
   const char *hint = "; a stream runs the net on any number of time steps, so take that number from the input's size";
   bool is_explained = script->limits.exceeded || strstr(cause.message, "cannot stream: ");
   return ingot_report(error, "%s%s", cause.message, is_explained ? "" : hint);
@@ -147,7 +164,7 @@ Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_
   script->takes_warnings = true;
   bool opened = ingot_lua_run(script, run_script, &opening, error);
   script->takes_warnings = false;
-  if (opened && find_whether_rows_mix(script, error) && open_stream(script, error)) return script;
+  if (opened && open_streams(script, error) && describe(script, opening.options, error)) return script;
   ingot_script_close(script);
   return NULL;
 }
@@ -170,24 +187,41 @@ Graph *ingot_script_graph(Script *script) {
 
 static int make_data(lua_State *lua) {
   Script *script = ingot_lua_script(lua);
-  const FieldList *inputs = &script->description.inputs, *targets = &script->description.targets;
+  const Entry *entry = lua_touserdata(lua, 1);
   push_host(lua, "data");
-  lua_call(lua, 0, 1);
-  int count = inputs->count + targets->count;
+  lua_pushstring(lua, entry->name);
+  lua_call(lua, 1, 1);
+  int count = ingot_field_count(entry);
   ScriptData data = {integer_field(lua, "rows"), ingot_lua_allocate(lua, (size_t)count, sizeof(void *))};
   for (int i = 0; i < count && push_item(lua, "arrays", i); i++) {
-    const Field *field = i < inputs->count ? &inputs->items[i] : &targets->items[i - inputs->count];
+    const Field *field = ingot_field_at(entry, i);
     int64_t elements = data.rows * ingot_shape_size(&field->row);
     data.arrays[i] = ingot_lua_allocate(lua, (size_t)elements, sizeof(float));
     ingot_lua_elements(lua, lua_gettop(lua), field->type, elements, data.arrays[i]);
     lua_pop(lua, 1);
   }
   script->data = data;
+  script->data_entry = entry;
   return 0;
 }
 
-bool ingot_script_data(Script *script, ScriptData *data, ingot_error *error) {
-  if (!script->data.arrays && !ingot_lua_run(script, make_data, NULL, error)) return false;
+bool ingot_script_data(Script *script, const Entry *entry, ScriptData *data, ingot_error *error) {
+  if (script->data_entry != entry && !ingot_lua_run(script, make_data, (void *)entry, error)) return false;
   *data = script->data;
   return true;
+}
+
+static int count_trained(lua_State *lua) {
+  Script *script = ingot_lua_script(lua);
+  push_host(lua, "count_trained");
+  lua_call(lua, 0, 1);
+  int64_t *counts = ingot_lua_allocate(lua, (size_t)script->description.optimizers.count, sizeof *counts);
+  for (int i = 0; lua_rawgeti(lua, -1, i + 1) != LUA_TNIL; i++, lua_pop(lua, 1))
+    counts[i] = lua_tointeger(lua, -1);
+  script->trained = counts;
+  return 0;
+}
+
+const int64_t *ingot_script_trained(Script *script, ingot_error *error) {
+  return script->trained || ingot_lua_run(script, count_trained, NULL, error) ? script->trained : NULL;
 }

@@ -1,8 +1,8 @@
-/* A loaded model script: what it declares, and traces of its entry points. */
+/* A loaded model script: what it declares, and traces of its entries. */
 #ifndef INGOT_SCRIPT_SCRIPT_H
 #define INGOT_SCRIPT_SCRIPT_H
 
-#include "graph/trace.h"
+#include "model/provenance.h"
 
 typedef struct Script Script;
 
@@ -14,17 +14,6 @@ typedef struct {
   void (*arm)(double deadline); /* may be called again to move the deadline, even to infinity */
   void (*disarm)(void);
 } Watchdog;
-
-typedef LIST(const char *) NameList;
-
-/* What a weights file says of the meaning of its numbers, beside the names of columns and classes. */
-typedef struct {
-  const char *config; /* the JSON that nn.config gave, or NULL */
-  NameList defines;   /* "NAME=VALUE", for the settings that change the predictions and no shape */
-  int sample_rate;    /* of the sound that it was trained on, or 0 */
-  bool is_fitted;     /* means of 0 and deviations of 1 come from data, and are no placeholders */
-  bool had_fallback;  /* it took steps under the fallback of nn.config */
-} Provenance;
 
 typedef struct {
   const char *const *defines; /* "NAME=VALUE", for nn.args */
@@ -39,68 +28,8 @@ typedef struct {
   bool inference;            /* the model will not be trained, so load.optional leaves nothing out */
   Provenance carried;        /* from the weights; `defines` and `config` go before it */
   bool quiet;                /* `print` does nothing */
+  bool prints;               /* F.print gives ports of ROLE_PRINT */
 } ScriptOptions;
-
-/* One of nn.args. */
-typedef struct {
-  const char *name, *text;
-  bool is_given; /* it is not the script's default */
-} Argument;
-
-/* One input, target or output. */
-typedef struct {
-  const char *key; /* NULL unless the script has a keyed table of them */
-  Type type;
-  Shape row;       /* without the batch axis */
-  int64_t classes; /* for a target of class labels, how many there are; else 0 */
-  /* Each is empty until the script, a weights file or a data file gives the names; see names.h. */
-  NameList *columns, *class_names;
-  bool standardize;
-  const char *output_key; /* of the output that estimates a target, if the script names one */
-  int feature_axis;       /* of the row: each index on it has a mean and a deviation of its own */
-  int time_axis;          /* for one step of a stream: the axis of the whole row that it lacks */
-  int64_t resize;         /* what the shorter side of an image is scaled to before it is cropped; 0: images must fit */
-} Field;
-
-typedef LIST(Field) FieldList;
-
-/* One call of a layer, for `ingot check`. */
-typedef struct {
-  const char *path, *layer; /* as in Origin */
-  int depth;                /* of nesting: `net` is at 0 */
-  Shape output;             /* of its first result, at the full batch */
-  int64_t parameters;       /* its own, not its children's; a tied one counts once */
-} LayerSummary;
-
-/* What `stream = { ... }` declares. */
-typedef struct {
-  int axis;                  /* of time in the inputs, where the batch is axis 0; 0 if the model does not stream */
-  int64_t capacity;          /* the most steps between resets, and so in one trace; 0 if there is no limit */
-  bool carry;                /* training carries state from one step to the next */
-  FieldList inputs, outputs; /* the `row` of each is one time step */
-} StreamDescription;
-
-typedef struct {
-  const char *name; /* a C identifier */
-  const char *file; /* as errors show it */
-  int64_t batch;
-  FieldList inputs, targets, outputs; /* in the order of the traces' ports */
-  LIST(const char *) metrics;
-  bool has_loss, has_optimizer, has_data, has_jacobian;
-  bool sums_loss;       /* the loss of a batch is the sum of its parts' losses, not their weighted mean */
-  int64_t accumulate;   /* train steps to an update */
-  NameList *header;     /* of the table that the model was trained on */
-  bool compares_values; /* the loss takes outputs as estimates of the targets, not as scores or probabilities */
-  bool mixes_rows;      /* a row's output depends on other rows, or the script takes no other row count */
-  StreamDescription stream;
-  bool has_config; /* the script calls nn.config */
-  LIST(Argument) arguments;
-  Provenance *provenance;  /* of the weights that it has now; see provenance.h */
-  ingot_load_options load; /* what the script says of weights files, and its adapters */
-  LIST(LayerSummary) layers;
-  LIST(const char *) warnings;     /* whole lines, each with its place */
-  LIST(const char *) dependencies; /* every file read, the script first */
-} Description;
 
 /* The rows that a script's `data` function gave: a row-major array for each input, then for each target. */
 typedef struct {
@@ -122,7 +51,13 @@ void ingot_script_close(Script *script);
  * regions: all of a region's at once. */
 const Description *ingot_script_description(const Script *script);
 Graph *ingot_script_graph(Script *script);
-const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, ingot_error *error);
-bool ingot_script_data(Script *script, ScriptData *data, ingot_error *error);
+const Trace *ingot_script_trace(Script *script, const Entry *entry, int64_t rows, ingot_error *error);
+bool ingot_script_data(Script *script, const Entry *entry, ScriptData *data, ingot_error *error);
+
+/* How many numbers each of the description's optimizers trains. NULL on error. */
+const int64_t *ingot_script_trained(Script *script, ingot_error *error);
+
+/* As ingot_list_facts. The first call runs the script again for each -D, to find those that change what it predicts. */
+Facts ingot_script_facts(Context *context, Script *script);
 
 #endif

@@ -13,14 +13,13 @@ typedef struct {
   Origin origin;
   const Origin *shared; /* a lasting copy of `origin`, once a node has needed one */
   const char *function; /* the library function that the script called, or NULL */
-  bool in_net;          /* within a run of the whole net */
   bool direct;          /* the innermost library call was made by the script itself */
 } Place;
 
 typedef struct {
-  size_t bytes;                       /* that Lua holds */
-  size_t graph_base;                  /* the bytes of the context that the running call need not answer for */
-  int64_t region_bytes[REGION_COUNT]; /* of the variables, as float32 */
+  size_t bytes;      /* that Lua holds */
+  size_t graph_base; /* the bytes of the context that the running call need not answer for */
+  int64_t region_bytes[FIRST_WORKSPACE_REGION + 1]; /* of the variables, as float32; the last is for all the rest */
   int64_t instructions, instruction_limit;
   const Watchdog *watchdog;
   double timeout, deadline; /* in the watchdog's seconds, or without one in this thread's processor time */
@@ -43,12 +42,14 @@ struct Script {
   uint32_t seed;
   const char *path;
   int64_t tensors_made;
-  int net_aliases;            /* made in this run of the net */
+  int next_alias;             /* the number that it gets, or 0 outside a trace */
   bool has_unused_comparison; /* in the traces so far */
   const char *folder;         /* of the script: empty, or ending in a slash */
   Description description;
   LIST(const Trace *) traces;
   ScriptData data;
+  const Entry *data_entry; /* that it was made for */
+  int64_t *trained;
 };
 
 static inline Script *ingot_lua_script(lua_State *lua) {
@@ -135,11 +136,8 @@ void ingot_lua_load_script(lua_State *lua, const char *path, const char *name);
 
 /* description.c */
 
-/* From the table on top of the stack. */
-void ingot_lua_read_description(lua_State *lua, Description *description);
-
-/* Traces the net as a stream, if the script asks for one, and adds that to the description. */
-int ingot_lua_describe_stream(lua_State *lua);
+/* Asks ingot/host.lua for it. */
+int ingot_lua_describe(lua_State *lua);
 
 /* time.c */
 
@@ -161,6 +159,9 @@ typedef struct {
   int64_t count;
   const void *elements;
 } Contents;
+
+/* The region that a name on the stack stands for. */
+Region ingot_lua_region(lua_State *lua, int index);
 
 /* Adds the graph's builders to the table on top of the stack. */
 void ingot_lua_add_builders(lua_State *lua);

@@ -1,12 +1,26 @@
-/* Traces an entry point, checks the result and keeps it. */
+/* Traces an entry, checks the result and keeps it. */
 #include "graph/indices.h"
 #include "script/host.h"
 
-/* Of one entry point. The time to compile one grows with the square of its operations. */
+/* Of one trace. The time to compile one grows with the square of its operations. */
 enum { TRACE_NODE_LIMIT = 200000 };
 
 static Port read_port(lua_State *lua) {
-  return (Port){string_field(lua, "name"), tensor_field(lua, "value")};
+  Port port = {.node = tensor_field(lua, "value"),
+               .role = (Role)choice_field(lua, "role", ingot_role_names),
+               .key = string_field(lua, "key"),
+               .phase = (int)integer_field(lua, "phase")};
+  lua_pushfstring(lua, "%s%s%s", ingot_role_names[port.role], port.key ? "." : "", port.key ? port.key : "");
+  port.name = ingot_lua_keep(lua, -1);
+  lua_pop(lua, 1);
+  return port;
+}
+
+static Guard read_guard(lua_State *lua) {
+  static const char *const statuses[] = {"not_finite", "argument", NULL};
+  return (Guard){tensor_field(lua, "fails"),
+                 choice_field(lua, "status", statuses) ? INGOT_ERROR_ARGUMENT : INGOT_ERROR_NOT_FINITE,
+                 (int)integer_field(lua, "phase"), boolean_field(lua, "subject") ? tensor_field(lua, "subject") : NULL};
 }
 
 static Update read_update(lua_State *lua) {
@@ -15,7 +29,7 @@ static Update read_update(lua_State *lua) {
   if (variable->op != OP_VARIABLE || value->type != variable->type || value->loop ||
       !ingot_shape_equal(&value->shape, &variable->shape))
     ingot_lua_fail(lua, "an update does not fit its variable");
-  return (Update){variable->attributes.data, value};
+  return (Update){variable->attributes.data, value, (int)integer_field(lua, "phase")};
 }
 
 typedef struct {
@@ -33,7 +47,7 @@ static void check_inputs(const Tracing *tracing, NodeList nodes) {
       known = trace->inputs.items[port].node == nodes.items[i];
     if (!known)
       ingot_fail(&tracing->script->context, "a tensor from an earlier call of the model is used again: forward runs "
-                                            "once for each entry point, so keep state in an nn.buffer");
+                                            "once for each entry, so keep state in an nn.buffer");
   }
 }
 
@@ -56,7 +70,7 @@ static void check_trace(void *argument) {
     operations += nodes.items[i]->op != OP_ALIAS;
   if (operations > TRACE_NODE_LIMIT)
     ingot_fail(&script->context, "%s has %d operations, but the limit is %d: use F.scan for a long recurrence",
-               ingot_entry_name(tracing->trace.kind), operations, TRACE_NODE_LIMIT);
+               tracing->trace.name, operations, TRACE_NODE_LIMIT);
   check_inputs(tracing, nodes);
   check_outputs(script, &tracing->trace);
   BadIndex bad = ingot_find_bad_index(script->graph, &nodes);
@@ -76,12 +90,14 @@ static int make_trace(lua_State *lua) {
   Trace *trace = &tracing->trace;
   call_comparisons(lua, "begin_trace", 0);
   push_host(lua, "trace");
-  lua_pushstring(lua, ingot_entry_name(trace->kind));
+  lua_pushstring(lua, trace->name);
   lua_pushinteger(lua, trace->rows);
   lua_call(lua, 2, 1);
   READ_LIST(lua, "inputs", trace->inputs, read_port(lua));
   READ_LIST(lua, "outputs", trace->outputs, read_port(lua));
   READ_LIST(lua, "updates", trace->updates, read_update(lua));
+  READ_LIST(lua, "guards", trace->guards, read_guard(lua));
+  trace->last_phase = (int)integer_field(lua, "phase");
   ingot_lua_try(lua, check_trace, tracing);
   call_comparisons(lua, "end_trace", 0);
   call_comparisons(lua, "unused", 1);
@@ -93,20 +109,12 @@ static int make_trace(lua_State *lua) {
   return 0;
 }
 
-static const Trace *find_or_make(Script *script, EntryKind kind, int64_t rows, ingot_error *error) {
-  if (kind != ENTRY_PREDICT && kind != ENTRY_EVALUATE && kind != ENTRY_TRAIN && kind != ENTRY_GRADIENT &&
-      kind != ENTRY_BACKWARD && kind != ENTRY_STREAM && kind != ENTRY_STREAM_LAST)
-    rows = 0;
+static const Trace *find_or_make(Script *script, const Entry *entry, int64_t rows, ingot_error *error) {
+  const char *name = entry->traced->name;
   for (int i = 0; i < script->traces.count; i++)
-    if (script->traces.items[i]->kind == kind && script->traces.items[i]->rows == rows) return script->traces.items[i];
-  Tracing tracing = {script, {.kind = kind, .rows = rows}, NULL};
+    if (script->traces.items[i]->name == name && script->traces.items[i]->rows == rows) return script->traces.items[i];
+  Tracing tracing = {script, {.name = name, .rows = rows}, NULL};
   return ingot_lua_run(script, make_trace, &tracing, error) ? tracing.result : NULL;
-}
-
-static int probe_stream(lua_State *lua) {
-  push_host(lua, "open_stream");
-  lua_call(lua, 0, 0);
-  return 0;
 }
 
 static int refuse_unused_comparison(lua_State *lua) {
@@ -115,21 +123,25 @@ static int refuse_unused_comparison(lua_State *lua) {
   return 0;
 }
 
-/* A mask may serve only a stream, an initialiser, several rows or training, so those run before it is called unused.
- * What else is wrong with them is for whoever asks for them to hear. */
+/* A mask may serve only an initialiser, another row count or training, so those run before it is called unused. What
+ * else is wrong with them is for whoever asks for them to hear. */
 static bool check_comparisons(Script *script, ingot_error *error) {
-  const Description *description = &script->description;
   ingot_error ignored = {{0}};
-  ingot_lua_run(script, probe_stream, NULL, &ignored);
-  find_or_make(script, ENTRY_INIT, 0, &ignored);
-  find_or_make(script, ENTRY_PREDICT, description->batch == 1 ? 2 : 1, &ignored);
-  if (description->has_loss)
-    find_or_make(script, description->has_optimizer ? ENTRY_TRAIN : ENTRY_GRADIENT, description->batch, &ignored);
-  if (script->limits.exceeded) return ingot_report(error, "%s", ignored.message);
+  for (int i = 0; i < script->description.entries.count && script->has_unused_comparison; i++) {
+    const Entry *entry = script->description.entries.items[i];
+    if (entry->traced && entry->summary) find_or_make(script, entry, entry->rows, &ignored);
+    if (entry->traced && ingot_is_function(entry)) find_or_make(script, entry, entry->rows == 1 ? 2 : 1, &ignored);
+    if (script->limits.exceeded) return ingot_report(error, "%s", ignored.message);
+  }
   return ingot_lua_run(script, refuse_unused_comparison, NULL, error);
 }
 
-const Trace *ingot_script_trace(Script *script, EntryKind kind, int64_t rows, ingot_error *error) {
-  const Trace *trace = find_or_make(script, kind, rows, error);
+const Trace *ingot_script_trace(Script *script, const Entry *entry, int64_t rows, ingot_error *error) {
+  if (entry->traced->needs_separate_rows && entry->traced->mixes_rows && script->description.batch > 1) {
+    ingot_report(error, "%s: jacobian = true needs a model whose rows do not depend on each other",
+                 script->description.file);
+    return NULL;
+  }
+  const Trace *trace = find_or_make(script, entry, rows, error);
   return trace && (!script->has_unused_comparison || check_comparisons(script, error)) ? trace : NULL;
 }

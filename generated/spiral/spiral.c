@@ -17,43 +17,94 @@ static const int32_t constant3[] = {603711379};
 static const int32_t constant4[] = {-783219857};
 static const int32_t constant5[] = {-1950601047};
 
-INGOT_KERNEL cross_entropy_50(int32_t *out, int32_t *out2, int32_t *out3, const int32_t *in) {
-  for (ptrdiff_t n = 0; n < 48; n += 8) {
-    const ingot_ivec v0 = ingot_load_i32(in + n);
-    const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
-    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-    const ingot_ivec v3 = ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2));
-    ingot_store_i32(out + n, v1);
-    ingot_store_i32(out2 + n, v2);
-    ingot_store_i32(out3 + n, v3);
-  }
-  {
-    const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
-    const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
-    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-    const ingot_ivec v3 = ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2));
-    ingot_store_part_i32(out + 48, v1, 2);
-    ingot_store_part_i32(out2 + 48, v2, 2);
-    ingot_store_part_i32(out3 + 48, v3, 2);
+INGOT_KERNEL linear_1(int32_t *out, const int32_t *in) {
+  const ingot_ivec v0 = ingot_splat_i32(in[0]);
+  const ingot_ivec v1 = ingot_ihash(v0, ingot_splat_i32(-1));
+  ingot_store_part_i32(out, v1, 1);
+}
+
+INGOT_KERNEL linear_32(float *bias, const int32_t *in, const int32_t *in2) {
+  const ingot_ivec v0 = ingot_splat_i32(in[0]);
+  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
+  const ingot_ivec v2 = ingot_ihash(v0, v1);
+  for (ptrdiff_t n = 0; n < 32; n += 8) {
+    const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(n)), ingot_lane_index());
+    const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(1.4142135f),
+        ingot_splat(-0.70710677f));
+    ingot_store(bias + n, v4);
   }
 }
 
-INGOT_KERNEL check_indices_50(int32_t *out, const int32_t *in) {
-  ingot_ivec largest[1] = {ingot_splat_i32(INT32_MIN)};
-  for (ptrdiff_t n = 0; n < 48; n += 8) {
-    const ingot_ivec v0 = ingot_load_i32(in + n);
-    const ingot_ivec v1 = ingot_ior(ingot_iless(v0, ingot_splat_i32(0)), ingot_iless(ingot_splat_i32(2), v0));
-    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(1), ingot_splat_i32(0));
-    largest[0] = ingot_imaximum(largest[0], v2);
+INGOT_KERNEL linear_32_2(float *bias, const int32_t *in, const int32_t *in2) {
+  const ingot_ivec v0 = ingot_splat_i32(in[0]);
+  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
+  const ingot_ivec v2 = ingot_ihash(v0, v1);
+  for (ptrdiff_t n = 0; n < 32; n += 8) {
+    const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(n)), ingot_lane_index());
+    const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
+        ingot_splat(-0.17677669f));
+    ingot_store(bias + n, v4);
   }
-  {
-    const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
-    const ingot_ivec v1 = ingot_ior(ingot_iless(v0, ingot_splat_i32(0)), ingot_iless(ingot_splat_i32(2), v0));
-    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(1), ingot_splat_i32(0));
-    largest[0] = ingot_iselect(ingot_first_lanes(2), ingot_imaximum(largest[0], v2), largest[0]);
+}
+
+INGOT_KERNEL linear_3(float *bias, const int32_t *in, const int32_t *in2) {
+  const ingot_ivec v0 = ingot_splat_i32(in[0]);
+  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
+  const ingot_ivec v2 = ingot_ihash(v0, v1);
+  const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(0)), ingot_lane_index());
+  const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
+      ingot_splat(-0.17677669f));
+  ingot_store_part(bias, v4, 3);
+}
+
+INGOT_KERNEL linear_2x3x16(float *weight, const int32_t *in, const int32_t *in2) {
+  const ingot_ivec v0 = ingot_splat_i32(in[0]);
+  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
+  const ingot_ivec v2 = ingot_ihash(v0, v1);
+  for (ptrdiff_t i = 0; i < 2; i++) {
+    for (ptrdiff_t i1 = 0; i1 < 3; i1++) {
+      for (ptrdiff_t n = 0; n < 16; n += 8) {
+        const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(i * 16 + i1 * 32 + n)), ingot_lane_index());
+        const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
+            ingot_splat(-0.17677669f));
+        ingot_store(weight + i * 48 + i1 * 16 + n, v4);
+      }
+    }
   }
-  largest[0] = ingot_imax_lanes(largest[0]);
-  ingot_store_part_i32(out, largest[0], 1);
+}
+
+INGOT_KERNEL linear_2x2x16(float *weight, const int32_t *in, const int32_t *in2) {
+  const ingot_ivec v0 = ingot_splat_i32(in[0]);
+  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
+  const ingot_ivec v2 = ingot_ihash(v0, v1);
+  for (ptrdiff_t i = 0; i < 2; i++) {
+    for (ptrdiff_t i1 = 0; i1 < 2; i1++) {
+      for (ptrdiff_t n = 0; n < 16; n += 8) {
+        const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(i * 32 + i1 + n * 2)), ingot_imul(ingot_lane_index(),
+            ingot_splat_i32(2)));
+        const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(1.4142135f),
+            ingot_splat(-0.70710677f));
+        ingot_store(weight + i * 32 + i1 * 16 + n, v4);
+      }
+    }
+  }
+}
+
+INGOT_KERNEL linear_2x32x16(float *weight, const int32_t *in, const int32_t *in2) {
+  const ingot_ivec v0 = ingot_splat_i32(in[0]);
+  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
+  const ingot_ivec v2 = ingot_ihash(v0, v1);
+  for (ptrdiff_t i = 0; i < 2; i++) {
+    for (ptrdiff_t i1 = 0; i1 < 32; i1++) {
+      for (ptrdiff_t n = 0; n < 16; n += 8) {
+        const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(i * 512 + i1 + n * 32)),
+            ingot_imul(ingot_lane_index(), ingot_splat_i32(32)));
+        const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
+            ingot_splat(-0.17677669f));
+        ingot_store(weight + i * 512 + i1 * 16 + n, v4);
+      }
+    }
+  }
 }
 
 INGOT_KERNEL linear_relu_50x2x32(float *out, const float *left, const float *weight, const float *bias) {
@@ -235,6 +286,138 @@ INGOT_KERNEL linear_50x32x3(float *out, const float *left, const float *right, c
   }
 }
 
+INGOT_KERNEL linear_relu_2x2x16(float *out, const float *weight, const float *in, const float *bias) {
+  for (ptrdiff_t i = 0; i < 2; i++) {
+    for (ptrdiff_t n = 0; n < 16; n += 8) {
+      ingot_vec sum[1] = {ingot_splat(0.0f)};
+      INGOT_UNROLL
+      for (ptrdiff_t k = 0; k < 2; k++) {
+        sum[0] = ingot_vfma(ingot_load(weight + i * 32 + k * 16 + n), ingot_splat(in[k]), sum[0]);
+      }
+      const ingot_vec v0 = ingot_vadd(sum[0], ingot_load(bias + i * 16 + n));
+      ingot_store(out + i * 16 + n, ingot_vrelu(v0));
+    }
+  }
+}
+
+INGOT_KERNEL linear_relu_32x32(float *out, const float *left, const float *weight, const float *bias) {
+  const float *a = left;
+  const float *b = weight;
+  const ingot_vec zero = ingot_splat(0.0f);
+  ingot_vec c00 = zero, c01 = zero, c02 = zero, c03 = zero;
+  for (ptrdiff_t k = 0; k < 32; k++) {
+    const ingot_vec a0 = ingot_splat(a[k]);
+    const ingot_vec b0 = ingot_load(b + k * 16);
+    c00 = ingot_vfma(a0, b0, c00);
+    const ingot_vec b1 = ingot_load(b + k * 16 + 8);
+    c01 = ingot_vfma(a0, b1, c01);
+    const ingot_vec b2 = ingot_load(b + k * 16 + 512);
+    c02 = ingot_vfma(a0, b2, c02);
+    const ingot_vec b3 = ingot_load(b + k * 16 + 520);
+    c03 = ingot_vfma(a0, b3, c03);
+  }
+  const ingot_vec sums[1][4] = {{c00, c01, c02, c03}};
+  INGOT_UNROLL
+  for (ptrdiff_t v = 0; v < 4; v++) {
+    const ptrdiff_t n = v * 8;
+    const ingot_vec v0 = ingot_vrelu(ingot_vadd(sums[0][v], ingot_load(bias + n)));
+    ingot_store(out + n, v0);
+  }
+}
+
+INGOT_KERNEL linear_3x2x16(float *out, const float *weight, const float *in, const float *bias) {
+  for (ptrdiff_t i = 0; i < 3; i++) {
+    ingot_vec sum[1] = {ingot_splat(0.0f)};
+    for (ptrdiff_t k = 0; k < 2; k++) {
+      for (ptrdiff_t n = 0; n < 16; n += 8) {
+        sum[0] = ingot_vfma(ingot_load(weight + i * 16 + k * 48 + n), ingot_load(in + k * 16 + n), sum[0]);
+      }
+    }
+    sum[0] = ingot_vsum_lanes(sum[0]);
+    ingot_store_part(out + i, ingot_vadd(sum[0], ingot_splat(bias[i])), 1);
+  }
+}
+
+INGOT_KERNEL compute_1(int32_t *state, const int32_t *in) {
+  const ingot_ivec v0 = ingot_splat_i32(in[0]);
+  ingot_store_part_i32(state, v0, 1);
+}
+
+INGOT_KERNEL compute_1_2(int32_t *state) {
+  ingot_store_part_i32(state, ingot_splat_i32(0), 1);
+}
+
+INGOT_KERNEL compute_1_3(float *state) {
+  ingot_store_part(state, ingot_splat(0.01f), 1);
+}
+
+INGOT_KERNEL compute_32(float *state) {
+  for (ptrdiff_t n = 0; n < 32; n += 8) {
+    ingot_store(state + n, ingot_splat(0.0f));
+  }
+}
+
+INGOT_KERNEL compute_64(float *state) {
+  for (ptrdiff_t n = 0; n < 64; n += 8) {
+    ingot_store(state + n, ingot_splat(0.0f));
+  }
+}
+
+INGOT_KERNEL compute_1024(float *state) {
+  for (ptrdiff_t n = 0; n < 1024; n += 8) {
+    ingot_store(state + n, ingot_splat(0.0f));
+  }
+}
+
+INGOT_KERNEL compute_3(float *state) {
+  ingot_store_part(state, ingot_splat(0.0f), 3);
+}
+
+INGOT_KERNEL compute_96(float *state) {
+  for (ptrdiff_t n = 0; n < 96; n += 8) {
+    ingot_store(state + n, ingot_splat(0.0f));
+  }
+}
+
+INGOT_KERNEL cross_entropy_50(int32_t *out, int32_t *out2, int32_t *out3, const int32_t *in) {
+  for (ptrdiff_t n = 0; n < 48; n += 8) {
+    const ingot_ivec v0 = ingot_load_i32(in + n);
+    const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
+    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
+    const ingot_ivec v3 = ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2));
+    ingot_store_i32(out + n, v1);
+    ingot_store_i32(out2 + n, v2);
+    ingot_store_i32(out3 + n, v3);
+  }
+  {
+    const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
+    const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
+    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
+    const ingot_ivec v3 = ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2));
+    ingot_store_part_i32(out + 48, v1, 2);
+    ingot_store_part_i32(out2 + 48, v2, 2);
+    ingot_store_part_i32(out3 + 48, v3, 2);
+  }
+}
+
+INGOT_KERNEL check_indices_50(int32_t *out, const int32_t *in) {
+  ingot_ivec largest[1] = {ingot_splat_i32(INT32_MIN)};
+  for (ptrdiff_t n = 0; n < 48; n += 8) {
+    const ingot_ivec v0 = ingot_load_i32(in + n);
+    const ingot_ivec v1 = ingot_ior(ingot_iless(v0, ingot_splat_i32(0)), ingot_iless(ingot_splat_i32(2), v0));
+    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(1), ingot_splat_i32(0));
+    largest[0] = ingot_imaximum(largest[0], v2);
+  }
+  {
+    const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
+    const ingot_ivec v1 = ingot_ior(ingot_iless(v0, ingot_splat_i32(0)), ingot_iless(ingot_splat_i32(2), v0));
+    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(1), ingot_splat_i32(0));
+    largest[0] = ingot_iselect(ingot_first_lanes(2), ingot_imaximum(largest[0], v2), largest[0]);
+  }
+  largest[0] = ingot_imax_lanes(largest[0]);
+  ingot_store_part_i32(out, largest[0], 1);
+}
+
 INGOT_KERNEL cross_entropy_3x50(float *out, const float *in) {
   for (ptrdiff_t n = 0; n < 48; n += 8) {
     ingot_vec largest[1] = {ingot_splat(-INFINITY)};
@@ -336,7 +519,8 @@ INGOT_KERNEL back_cross_entropy_3x50(float *out, float *out2, float *out3, const
   }
 }
 
-INGOT_KERNEL cross_entropy_50_3(float *out, const int32_t *in, const float *in2, const float *in3, const float *in4) {
+INGOT_KERNEL cross_entropy_50_3(float *out, float *out2, const int32_t *in, const float *in2, const float *in3,
+    const float *in4) {
   const ingot_vec v0 = ingot_splat(in4[0]);
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t n = 0; n < 48; n += 8) {
@@ -350,7 +534,16 @@ INGOT_KERNEL cross_entropy_50_3(float *out, const int32_t *in, const float *in2,
     sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], v2), sum[0]);
   }
   sum[0] = ingot_vsum_lanes(sum[0]);
-  ingot_store_part(out, ingot_vdiv(sum[0], v0), 1);
+  ingot_store_part(out, sum[0], 1);
+  ingot_store_part(out2, ingot_vdiv(sum[0], v0), 1);
+}
+
+INGOT_KERNEL check_loss_1(int32_t *out, const float *in) {
+  const ingot_vec v0 = ingot_splat(in[0]);
+  const ingot_vec v1 = ingot_vabs(v0);
+  const ingot_ivec v2 = ingot_vless(v1, ingot_splat(INFINITY));
+  const ingot_ivec v3 = ingot_iselect(v2, ingot_splat_i32(0), ingot_splat_i32(1));
+  ingot_store_part_i32(out, v3, 1);
 }
 
 INGOT_KERNEL adam_1(int32_t *state, float *out, float *out2, const float *state2) {
@@ -697,189 +890,6 @@ INGOT_KERNEL back_linear_adam_2x50x32(float *state, float *state2, float *weight
   }
 }
 
-INGOT_KERNEL linear_relu_2x2x16(float *out, const float *weight, const float *in, const float *bias) {
-  for (ptrdiff_t i = 0; i < 2; i++) {
-    for (ptrdiff_t n = 0; n < 16; n += 8) {
-      ingot_vec sum[1] = {ingot_splat(0.0f)};
-      INGOT_UNROLL
-      for (ptrdiff_t k = 0; k < 2; k++) {
-        sum[0] = ingot_vfma(ingot_load(weight + i * 32 + k * 16 + n), ingot_splat(in[k]), sum[0]);
-      }
-      const ingot_vec v0 = ingot_vadd(sum[0], ingot_load(bias + i * 16 + n));
-      ingot_store(out + i * 16 + n, ingot_vrelu(v0));
-    }
-  }
-}
-
-INGOT_KERNEL linear_relu_32x32(float *out, const float *left, const float *weight, const float *bias) {
-  const float *a = left;
-  const float *b = weight;
-  const ingot_vec zero = ingot_splat(0.0f);
-  ingot_vec c00 = zero, c01 = zero, c02 = zero, c03 = zero;
-  for (ptrdiff_t k = 0; k < 32; k++) {
-    const ingot_vec a0 = ingot_splat(a[k]);
-    const ingot_vec b0 = ingot_load(b + k * 16);
-    c00 = ingot_vfma(a0, b0, c00);
-    const ingot_vec b1 = ingot_load(b + k * 16 + 8);
-    c01 = ingot_vfma(a0, b1, c01);
-    const ingot_vec b2 = ingot_load(b + k * 16 + 512);
-    c02 = ingot_vfma(a0, b2, c02);
-    const ingot_vec b3 = ingot_load(b + k * 16 + 520);
-    c03 = ingot_vfma(a0, b3, c03);
-  }
-  const ingot_vec sums[1][4] = {{c00, c01, c02, c03}};
-  INGOT_UNROLL
-  for (ptrdiff_t v = 0; v < 4; v++) {
-    const ptrdiff_t n = v * 8;
-    const ingot_vec v0 = ingot_vrelu(ingot_vadd(sums[0][v], ingot_load(bias + n)));
-    ingot_store(out + n, v0);
-  }
-}
-
-INGOT_KERNEL linear_3x2x16(float *out, const float *weight, const float *in, const float *bias) {
-  for (ptrdiff_t i = 0; i < 3; i++) {
-    ingot_vec sum[1] = {ingot_splat(0.0f)};
-    for (ptrdiff_t k = 0; k < 2; k++) {
-      for (ptrdiff_t n = 0; n < 16; n += 8) {
-        sum[0] = ingot_vfma(ingot_load(weight + i * 16 + k * 48 + n), ingot_load(in + k * 16 + n), sum[0]);
-      }
-    }
-    sum[0] = ingot_vsum_lanes(sum[0]);
-    ingot_store_part(out + i, ingot_vadd(sum[0], ingot_splat(bias[i])), 1);
-  }
-}
-
-INGOT_KERNEL linear_1(int32_t *out, const int32_t *in) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  const ingot_ivec v1 = ingot_ihash(v0, ingot_splat_i32(-1));
-  ingot_store_part_i32(out, v1, 1);
-}
-
-INGOT_KERNEL linear_32(float *bias, const int32_t *in, const int32_t *in2) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
-  const ingot_ivec v2 = ingot_ihash(v0, v1);
-  for (ptrdiff_t n = 0; n < 32; n += 8) {
-    const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(n)), ingot_lane_index());
-    const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(1.4142135f),
-        ingot_splat(-0.70710677f));
-    ingot_store(bias + n, v4);
-  }
-}
-
-INGOT_KERNEL linear_32_2(float *bias, const int32_t *in, const int32_t *in2) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
-  const ingot_ivec v2 = ingot_ihash(v0, v1);
-  for (ptrdiff_t n = 0; n < 32; n += 8) {
-    const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(n)), ingot_lane_index());
-    const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
-        ingot_splat(-0.17677669f));
-    ingot_store(bias + n, v4);
-  }
-}
-
-INGOT_KERNEL linear_3(float *bias, const int32_t *in, const int32_t *in2) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
-  const ingot_ivec v2 = ingot_ihash(v0, v1);
-  const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(0)), ingot_lane_index());
-  const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
-      ingot_splat(-0.17677669f));
-  ingot_store_part(bias, v4, 3);
-}
-
-INGOT_KERNEL linear_2x3x16(float *weight, const int32_t *in, const int32_t *in2) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
-  const ingot_ivec v2 = ingot_ihash(v0, v1);
-  for (ptrdiff_t i = 0; i < 2; i++) {
-    for (ptrdiff_t i1 = 0; i1 < 3; i1++) {
-      for (ptrdiff_t n = 0; n < 16; n += 8) {
-        const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(i * 16 + i1 * 32 + n)), ingot_lane_index());
-        const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
-            ingot_splat(-0.17677669f));
-        ingot_store(weight + i * 48 + i1 * 16 + n, v4);
-      }
-    }
-  }
-}
-
-INGOT_KERNEL linear_2x2x16(float *weight, const int32_t *in, const int32_t *in2) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
-  const ingot_ivec v2 = ingot_ihash(v0, v1);
-  for (ptrdiff_t i = 0; i < 2; i++) {
-    for (ptrdiff_t i1 = 0; i1 < 2; i1++) {
-      for (ptrdiff_t n = 0; n < 16; n += 8) {
-        const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(i * 32 + i1 + n * 2)), ingot_imul(ingot_lane_index(),
-            ingot_splat_i32(2)));
-        const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(1.4142135f),
-            ingot_splat(-0.70710677f));
-        ingot_store(weight + i * 32 + i1 * 16 + n, v4);
-      }
-    }
-  }
-}
-
-INGOT_KERNEL linear_2x32x16(float *weight, const int32_t *in, const int32_t *in2) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  const ingot_ivec v1 = ingot_splat_i32(in2[0]);
-  const ingot_ivec v2 = ingot_ihash(v0, v1);
-  for (ptrdiff_t i = 0; i < 2; i++) {
-    for (ptrdiff_t i1 = 0; i1 < 32; i1++) {
-      for (ptrdiff_t n = 0; n < 16; n += 8) {
-        const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(i * 512 + i1 + n * 32)),
-            ingot_imul(ingot_lane_index(), ingot_splat_i32(32)));
-        const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
-            ingot_splat(-0.17677669f));
-        ingot_store(weight + i * 512 + i1 * 16 + n, v4);
-      }
-    }
-  }
-}
-
-INGOT_KERNEL compute_1(int32_t *state, const int32_t *in) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  ingot_store_part_i32(state, v0, 1);
-}
-
-INGOT_KERNEL compute_1_2(int32_t *state) {
-  ingot_store_part_i32(state, ingot_splat_i32(0), 1);
-}
-
-INGOT_KERNEL compute_1_3(float *state) {
-  ingot_store_part(state, ingot_splat(0.01f), 1);
-}
-
-INGOT_KERNEL compute_32(float *state) {
-  for (ptrdiff_t n = 0; n < 32; n += 8) {
-    ingot_store(state + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_64(float *state) {
-  for (ptrdiff_t n = 0; n < 64; n += 8) {
-    ingot_store(state + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_1024(float *state) {
-  for (ptrdiff_t n = 0; n < 1024; n += 8) {
-    ingot_store(state + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_3(float *state) {
-  ingot_store_part(state, ingot_splat(0.0f), 3);
-}
-
-INGOT_KERNEL compute_96(float *state) {
-  for (ptrdiff_t n = 0; n < 96; n += 8) {
-    ingot_store(state + n, ingot_splat(0.0f));
-  }
-}
-
 INGOT_KERNEL cross_entropy_3x50_3(int32_t *out, float *out2, float *out3, float *out4, float *out5, int32_t *out6,
     int32_t *out7, const int32_t *in, const float *in2) {
   for (ptrdiff_t n = 0; n < 48; n += 8) {
@@ -922,8 +932,8 @@ INGOT_KERNEL cross_entropy_3x50_3(int32_t *out, float *out2, float *out3, float 
   }
 }
 
-INGOT_KERNEL cross_entropy_50_4(float *out, float *gradient, float *out2, const float *in, const int32_t *in2,
-    const float *in3, const float *in4) {
+INGOT_KERNEL cross_entropy_50_4(float *out, float *out2, float *out3, float *out4, const float *gradient,
+    const float *in, const int32_t *in2, const float *in3, const float *in4) {
   const ingot_vec v0 = ingot_splat(gradient[0]);
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   ingot_vec sum1[1] = {ingot_splat(0.0f)};
@@ -941,9 +951,17 @@ INGOT_KERNEL cross_entropy_50_4(float *out, float *gradient, float *out2, const 
   }
   sum[0] = ingot_vsum_lanes(sum[0]);
   sum1[0] = ingot_vsum_lanes(sum1[0]);
-  ingot_store_part(out, sum[0], 1);
-  ingot_store_part(gradient, ingot_vadd(v0, sum[0]), 1);
-  ingot_store_part(out2, ingot_vdiv(sum1[0], sum[0]), 1);
+  ingot_store_part(out, ingot_vadd(v0, sum[0]), 1);
+  ingot_store_part(out2, sum[0], 1);
+  ingot_store_part(out3, sum1[0], 1);
+  ingot_store_part(out4, ingot_vdiv(sum1[0], sum[0]), 1);
+}
+
+INGOT_KERNEL compute_1_4(int32_t *out, const float *gradient) {
+  const ingot_vec v0 = ingot_splat(gradient[0]);
+  const ingot_ivec v1 = ingot_vequal(v0, ingot_splat(0.0f));
+  const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), ingot_splat_i32(1));
+  ingot_store_part_i32(out, v2, 1);
 }
 
 INGOT_KERNEL back_cross_entropy_linear_50x3(float *out, float *gradient, const int32_t *in, const float *in2,
@@ -1089,6 +1107,11 @@ INGOT_KERNEL back_linear_2x50x32(float *gradient, const float *left, const float
   }
 }
 
+INGOT_KERNEL compute_1_5(float *gradient, const float *in) {
+  const ingot_vec v0 = ingot_splat(in[0]);
+  ingot_store_part(gradient, v0, 1);
+}
+
 INGOT_KERNEL compute_100(float *out, const float *in) {
   for (ptrdiff_t n = 0; n < 96; n += 8) {
     ingot_store(out + n, ingot_load(in + n));
@@ -1098,7 +1121,7 @@ INGOT_KERNEL compute_100(float *out, const float *in) {
   }
 }
 
-INGOT_KERNEL compute_1_4(int32_t *state) {
+INGOT_KERNEL compute_1_6(int32_t *state) {
   const ingot_ivec v0 = ingot_splat_i32(state[0]);
   const ingot_ivec v1 = ingot_iadd(v0, ingot_splat_i32(1));
   ingot_store_part_i32(state, v1, 1);
@@ -1111,6 +1134,12 @@ INGOT_KERNEL back_linear_50x3(float *gradient, const float *in) {
   }
   const ingot_vec v0 = ingot_load_part(gradient, 3);
   ingot_store_part(gradient, ingot_vadd(v0, sum[0]), 3);
+}
+
+INGOT_KERNEL compute_1_7(float *gradient) {
+  const ingot_vec v0 = ingot_splat(gradient[0]);
+  const ingot_vec v1 = ingot_vadd(v0, ingot_splat(1.0f));
+  ingot_store_part(gradient, v1, 1);
 }
 
 INGOT_KERNEL pack_back_linear_32x2(float *out, const float *weight) {
@@ -1169,7 +1198,7 @@ INGOT_KERNEL back_linear_50x32x2(float *out, const float *left, const float *rig
   }
 }
 
-INGOT_KERNEL adam_1_2(float *out, const float *gradient) {
+INGOT_KERNEL compute_adam_1(float *out, const float *gradient) {
   const ingot_vec v0 = ingot_splat(gradient[0]);
   const ingot_ivec v1 = ingot_vequal(v0, ingot_splat(0.0f));
   const ingot_vec v2 = ingot_vselect(v1, ingot_splat(1.0f), v0);
@@ -1275,8 +1304,80 @@ INGOT_KERNEL adam_96(float *state, float *state2, float *weight, const float *gr
   }
 }
 
-static ingot_status run_train_50(spiral_params *params, spiral_optimizer *optimizer, float *arena, const float *input,
-    const int32_t *target, float *loss, float *weight) {
+static ingot_status run_init(spiral_params *params, float *arena, const int32_t *seed) {
+  /* net.0 linear (spiral.lua:22) */
+  int32_t *t0 = (int32_t *)(arena + 0); /* [] */
+  linear_1(t0, seed);
+  linear_32(params->layer0_bias, t0, constant0);
+
+  /* net.2 linear (spiral.lua:22) */
+  linear_32_2(params->layer2_bias, t0, constant1);
+
+  /* net.4 linear (spiral.lua:22) */
+  linear_3(params->layer4_bias, t0, constant2);
+  linear_2x3x16(params->layer4_weight, t0, constant3);
+
+  /* net.0 linear (spiral.lua:22) */
+  linear_2x2x16(params->layer0_weight, t0, constant4);
+
+  /* net.2 linear (spiral.lua:22) */
+  linear_2x32x16(params->layer2_weight, t0, constant5);
+  return INGOT_OK;
+}
+
+static ingot_status run_predict_50(const spiral_params *params, float *arena, const float *input, float *output) {
+  /* net.0 linear, net.1 relu (spiral.lua:22) */
+  float *t0 = arena + 0; /* [50, 32] */
+  linear_relu_50x2x32(t0, input, params->layer0_weight, params->layer0_bias);
+
+  /* net.2 linear, net.3 relu (spiral.lua:22) */
+  float *t1 = arena + 1600; /* [50, 32] */
+  linear_relu_50x32x32(t1, t0, params->layer2_weight, params->layer2_bias);
+
+  /* net.4 linear (spiral.lua:22) */
+  float *t2 = arena + 0; /* [3, 32] */
+  pack_linear_32x3(t2, params->layer4_weight);
+  linear_50x32x3(output, t1, t2, params->layer4_bias);
+  return INGOT_OK;
+}
+
+static ingot_status run_predict_1(const spiral_params *params, float *arena, const float *input, float *output) {
+  /* net.0 linear, net.1 relu (spiral.lua:22) */
+  float *t0 = arena + 0; /* [1, 32] */
+  linear_relu_2x2x16(t0, params->layer0_weight, input, params->layer0_bias);
+
+  /* net.2 linear, net.3 relu (spiral.lua:22) */
+  float *t1 = arena + 32; /* [1, 32] */
+  linear_relu_32x32(t1, t0, params->layer2_weight, params->layer2_bias);
+
+  /* net.4 linear (spiral.lua:22) */
+  linear_3x2x16(output, params->layer4_weight, t1, params->layer4_bias);
+  return INGOT_OK;
+}
+
+static ingot_status run_trainer_init(spiral_optimizer *optimizer, const int32_t *seed) {
+  /* the model (spiral.lua:19) */
+  compute_1(optimizer->seed, seed);
+  compute_1_2(optimizer->step);
+  compute_1_2(optimizer->forward_calls);
+  compute_1_3(optimizer->learning_rate);
+  compute_32(optimizer->exp_avg_0_bias);
+  compute_32(optimizer->exp_avg_sq_0_bias);
+  compute_64(optimizer->exp_avg_0_weight);
+  compute_64(optimizer->exp_avg_sq_0_weight);
+  compute_32(optimizer->exp_avg_2_bias);
+  compute_32(optimizer->exp_avg_sq_2_bias);
+  compute_1024(optimizer->exp_avg_2_weight);
+  compute_1024(optimizer->exp_avg_sq_2_weight);
+  compute_3(optimizer->exp_avg_4_bias);
+  compute_3(optimizer->exp_avg_sq_4_bias);
+  compute_96(optimizer->exp_avg_4_weight);
+  compute_96(optimizer->exp_avg_sq_4_weight);
+  return INGOT_OK;
+}
+
+static ingot_status run_train_step_50(spiral_params *params, spiral_optimizer *optimizer, float *arena,
+    const float *input, const int32_t *target, float *loss, float *weight) {
   /* loss cross_entropy (spiral.lua:23) */
   int32_t *t0 = (int32_t *)(arena + 3616); /* [50] */
   int32_t *t1 = (int32_t *)(arena + 0); /* [50] */
@@ -1321,123 +1422,57 @@ static ingot_status run_train_50(spiral_params *params, spiral_optimizer *optimi
   back_cross_entropy_3x50(t13, t14, t15, t0, t11, t10);
 
   /* loss cross_entropy (spiral.lua:23) */
-  cross_entropy_50_3(loss, t0, t13, t12, t11);
+  float *t16 = arena + 3328; /* [1] */
+  cross_entropy_50_3(t16, loss, t0, t13, t12, t11);
+
+  /* loss check_loss (spiral.lua:19) */
+  int32_t *t17 = (int32_t *)(arena + 3200); /* [] */
+  check_loss_1(t17, t16);
+  if (*t17) return INGOT_ERROR_NOT_FINITE;
 
   /* optimizer adam (spiral.lua:24) */
-  float *t16 = arena + 5824; /* [] */
-  float *t17 = arena + 5840; /* [] */
-  adam_1(optimizer->step, t16, t17, optimizer->learning_rate);
+  float *t18 = arena + 5824; /* [] */
+  float *t19 = arena + 5840; /* [] */
+  adam_1(optimizer->step, t18, t19, optimizer->learning_rate);
 
   /* optimizer adam, loss cross_entropy, gradient of net.4 linear (spiral.lua:24) */
-  float *t18 = arena + 4800; /* [50, 3] */
-  back_adam_cross_entropy_linear_50x3(t18, optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias, params->layer4_bias,
-      t2, t15, t14, t10, t17, t16);
+  float *t20 = arena + 4800; /* [50, 3] */
+  back_adam_cross_entropy_linear_50x3(t20, optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias, params->layer4_bias,
+      t2, t15, t14, t10, t19, t18);
 
   /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
-  float *t19 = arena + 3200; /* [50, 32] */
-  back_linear_relu_50x3x32(t19, t5, t18, params->layer4_weight);
+  float *t21 = arena + 3200; /* [50, 32] */
+  back_linear_relu_50x3x32(t21, t5, t20, params->layer4_weight);
 
   /* gradient of net.4 linear, optimizer adam (spiral.lua:22) */
-  back_linear_adam_3x50x32(optimizer->exp_avg_sq_4_weight, optimizer->exp_avg_4_weight, params->layer4_weight, t18, t5,
-      t17, t16);
+  back_linear_adam_3x50x32(optimizer->exp_avg_sq_4_weight, optimizer->exp_avg_4_weight, params->layer4_weight, t20, t5,
+      t19, t18);
 
   /* optimizer adam, gradient of net.2 linear (spiral.lua:24) */
-  back_adam_linear_50x32(optimizer->exp_avg_sq_2_bias, optimizer->exp_avg_2_bias, params->layer2_bias, t19, t17, t16);
+  back_adam_linear_50x32(optimizer->exp_avg_sq_2_bias, optimizer->exp_avg_2_bias, params->layer2_bias, t21, t19, t18);
 
   /* gradient of net.2 linear (spiral.lua:22) */
-  float *t20 = arena + 4800; /* [32, 32] */
-  pack_back_linear_32x32(t20, params->layer2_weight);
+  float *t22 = arena + 4800; /* [32, 32] */
+  pack_back_linear_32x32(t22, params->layer2_weight);
 
   /* gradient of net.2 linear, gradient of net.1 relu (spiral.lua:22) */
-  float *t21 = arena + 1600; /* [50, 32] */
-  back_linear_relu_50x32x32(t21, t4, t19, t20);
+  float *t23 = arena + 1600; /* [50, 32] */
+  back_linear_relu_50x32x32(t23, t4, t21, t22);
 
   /* gradient of net.2 linear, optimizer adam (spiral.lua:22) */
-  back_linear_adam_32x50x32(optimizer->exp_avg_sq_2_weight, optimizer->exp_avg_2_weight, params->layer2_weight, t4, t19,
-      t17, t16);
+  back_linear_adam_32x50x32(optimizer->exp_avg_sq_2_weight, optimizer->exp_avg_2_weight, params->layer2_weight, t4, t21,
+      t19, t18);
 
   /* optimizer adam, gradient of net.0 linear (spiral.lua:24) */
-  back_adam_linear_50x32(optimizer->exp_avg_sq_0_bias, optimizer->exp_avg_0_bias, params->layer0_bias, t21, t17, t16);
+  back_adam_linear_50x32(optimizer->exp_avg_sq_0_bias, optimizer->exp_avg_0_bias, params->layer0_bias, t23, t19, t18);
 
   /* gradient of net.0 linear, optimizer adam (spiral.lua:22) */
   back_linear_adam_2x50x32(optimizer->exp_avg_sq_0_weight, optimizer->exp_avg_0_weight, params->layer0_weight, input,
-      t21, t17, t16);
+      t23, t19, t18);
   return INGOT_OK;
 }
 
-static ingot_status run_predict_50(const spiral_params *params, float *arena, const float *input, float *output) {
-  /* net.0 linear, net.1 relu (spiral.lua:22) */
-  float *t0 = arena + 0; /* [50, 32] */
-  linear_relu_50x2x32(t0, input, params->layer0_weight, params->layer0_bias);
-
-  /* net.2 linear, net.3 relu (spiral.lua:22) */
-  float *t1 = arena + 1600; /* [50, 32] */
-  linear_relu_50x32x32(t1, t0, params->layer2_weight, params->layer2_bias);
-
-  /* net.4 linear (spiral.lua:22) */
-  float *t2 = arena + 0; /* [3, 32] */
-  pack_linear_32x3(t2, params->layer4_weight);
-  linear_50x32x3(output, t1, t2, params->layer4_bias);
-  return INGOT_OK;
-}
-
-static ingot_status run_predict_1(const spiral_params *params, float *arena, const float *input, float *output) {
-  /* net.0 linear, net.1 relu (spiral.lua:22) */
-  float *t0 = arena + 0; /* [1, 32] */
-  linear_relu_2x2x16(t0, params->layer0_weight, input, params->layer0_bias);
-
-  /* net.2 linear, net.3 relu (spiral.lua:22) */
-  float *t1 = arena + 32; /* [1, 32] */
-  linear_relu_32x32(t1, t0, params->layer2_weight, params->layer2_bias);
-
-  /* net.4 linear (spiral.lua:22) */
-  linear_3x2x16(output, params->layer4_weight, t1, params->layer4_bias);
-  return INGOT_OK;
-}
-
-static ingot_status run_init(spiral_params *params, float *arena, const int32_t *seed) {
-  /* net.0 linear (spiral.lua:22) */
-  int32_t *t0 = (int32_t *)(arena + 0); /* [] */
-  linear_1(t0, seed);
-  linear_32(params->layer0_bias, t0, constant0);
-
-  /* net.2 linear (spiral.lua:22) */
-  linear_32_2(params->layer2_bias, t0, constant1);
-
-  /* net.4 linear (spiral.lua:22) */
-  linear_3(params->layer4_bias, t0, constant2);
-  linear_2x3x16(params->layer4_weight, t0, constant3);
-
-  /* net.0 linear (spiral.lua:22) */
-  linear_2x2x16(params->layer0_weight, t0, constant4);
-
-  /* net.2 linear (spiral.lua:22) */
-  linear_2x32x16(params->layer2_weight, t0, constant5);
-  return INGOT_OK;
-}
-
-static ingot_status run_trainer_init(spiral_optimizer *optimizer, const int32_t *seed) {
-  /* the model (spiral.lua:19) */
-  compute_1(optimizer->seed, seed);
-  compute_1_2(optimizer->step);
-  compute_1_2(optimizer->forward_calls);
-  compute_1_3(optimizer->learning_rate);
-  compute_32(optimizer->exp_avg_0_bias);
-  compute_32(optimizer->exp_avg_sq_0_bias);
-  compute_64(optimizer->exp_avg_0_weight);
-  compute_64(optimizer->exp_avg_sq_0_weight);
-  compute_32(optimizer->exp_avg_2_bias);
-  compute_32(optimizer->exp_avg_sq_2_bias);
-  compute_1024(optimizer->exp_avg_2_weight);
-  compute_1024(optimizer->exp_avg_sq_2_weight);
-  compute_3(optimizer->exp_avg_4_bias);
-  compute_3(optimizer->exp_avg_sq_4_bias);
-  compute_96(optimizer->exp_avg_4_weight);
-  compute_96(optimizer->exp_avg_sq_4_weight);
-  return INGOT_OK;
-}
-
-static ingot_status run_gradient_50(const spiral_params *params, spiral_gradients *gradients, float *arena,
+static ingot_status run_accumulate_50(const spiral_params *params, spiral_gradients *gradients, float *arena,
     const float *input, const int32_t *target, float *loss, float *weight) {
   /* net.0 linear, net.1 relu (spiral.lua:22) */
   float *t0 = arena + 0; /* [50, 32] */
@@ -1477,47 +1512,60 @@ static ingot_status run_gradient_50(const spiral_params *params, spiral_gradient
   /* loss cross_entropy (spiral.lua:23) */
   float *t15 = arena + 3840; /* [50, 1] */
   cross_entropy_3x50_2(t15, t13, t5);
-  cross_entropy_50_4(weight, gradients->denominator, loss, t8, t7, t9, t15);
+  float *t16 = arena + 5824; /* [] */
+  float *t17 = arena + 3200; /* [1] */
+  cross_entropy_50_4(t16, weight, t17, loss, gradients->denominator, t8, t7, t9, t15);
+
+  /* loss check_loss (spiral.lua:19) */
+  int32_t *t18 = (int32_t *)(arena + 3216); /* [] */
+  check_loss_1(t18, t17);
+  if (*t18) return INGOT_ERROR_NOT_FINITE;
+
+  /* the model (spiral.lua:19) */
+  int32_t *t19 = (int32_t *)(arena + 3200); /* [] */
+  compute_1_4(t19, gradients->passes);
+  if (*t19) return INGOT_ERROR_ARGUMENT;
 
   /* loss cross_entropy, gradient of net.4 linear (spiral.lua:23) */
-  float *t16 = arena + 4800; /* [50, 3] */
-  back_cross_entropy_linear_50x3(t16, gradients->gradient_4_bias, t13, t11, t10, t6);
+  float *t20 = arena + 4800; /* [50, 3] */
+  back_cross_entropy_linear_50x3(t20, gradients->gradient_4_bias, t13, t11, t10, t6);
 
   /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
-  float *t17 = arena + 3200; /* [50, 32] */
-  back_linear_relu_50x3x32(t17, t1, t16, params->layer4_weight);
+  float *t21 = arena + 3200; /* [50, 32] */
+  back_linear_relu_50x3x32(t21, t1, t20, params->layer4_weight);
 
   /* gradient of net.4 linear (spiral.lua:22) */
-  back_linear_3x50x32(gradients->gradient_4_weight, t16, t1);
+  back_linear_3x50x32(gradients->gradient_4_weight, t20, t1);
 
   /* gradient of net.2 linear (spiral.lua:22) */
-  back_linear_50x32(gradients->gradient_2_bias, t17);
-  float *t18 = arena + 4800; /* [32, 32] */
-  pack_back_linear_32x32(t18, params->layer2_weight);
+  back_linear_50x32(gradients->gradient_2_bias, t21);
+  float *t22 = arena + 4800; /* [32, 32] */
+  pack_back_linear_32x32(t22, params->layer2_weight);
 
   /* gradient of net.2 linear, gradient of net.1 relu (spiral.lua:22) */
-  float *t19 = arena + 1600; /* [50, 32] */
-  back_linear_relu_50x32x32(t19, t0, t17, t18);
+  float *t23 = arena + 1600; /* [50, 32] */
+  back_linear_relu_50x32x32(t23, t0, t21, t22);
 
   /* gradient of net.2 linear (spiral.lua:22) */
-  back_linear_32x50x32(gradients->gradient_2_weight, t0, t17);
+  back_linear_32x50x32(gradients->gradient_2_weight, t0, t21);
 
   /* gradient of net.0 linear (spiral.lua:22) */
-  back_linear_50x32(gradients->gradient_0_bias, t19);
-  back_linear_2x50x32(gradients->gradient_0_weight, input, t19);
+  back_linear_50x32(gradients->gradient_0_bias, t23);
+  back_linear_2x50x32(gradients->gradient_0_weight, input, t23);
+
+  /* the model (spiral.lua:19) */
+  compute_1_5(gradients->denominator, t16);
   return INGOT_OK;
 }
 
-enum { FORWARD = 1, BACKWARD = 2, INPUT_GRADIENT = 4 };
-
 static ingot_status run_backward_50(const spiral_params *params, spiral_optimizer *optimizer,
     spiral_gradients *gradients, float *arena, const float *input, const float *output_gradient, float *output,
-    float *input_gradient, int phases) {
+    float *input_gradient, int phase) {
   float *t0 = arena + 5824; /* [50, 2] */
   float *t1 = arena + 0; /* [50, 32] */
   float *t2 = arena + 1600; /* [50, 32] */
   float *t3 = arena + 1600; /* [50, 32] */
-  if (phases & FORWARD) {
+  if (phase == 0) {
     /* the model (spiral.lua:19) */
     compute_100(t0, input);
 
@@ -1533,22 +1581,27 @@ static ingot_status run_backward_50(const spiral_params *params, spiral_optimize
     linear_50x32x3(output, t2, t4, params->layer4_bias);
 
     /* the model (spiral.lua:19) */
-    compute_1_4(optimizer->forward_calls);
+    compute_1_6(optimizer->forward_calls);
   }
-  if (phases & BACKWARD) {
+  if (phase == 1) {
     /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
     float *t5 = arena + 3200; /* [50, 32] */
     back_linear_relu_50x3x32(t5, t2, output_gradient, params->layer4_weight);
+
+    /* the model (spiral.lua:19) */
+    int32_t *t6 = (int32_t *)(arena + 4800); /* [] */
+    compute_1_4(t6, gradients->denominator);
+    if (*t6) return INGOT_ERROR_ARGUMENT;
 
     /* gradient of net.4 linear (spiral.lua:22) */
     back_linear_3x50x32(gradients->gradient_4_weight, output_gradient, t2);
 
     /* gradient of net.2 linear (spiral.lua:22) */
-    float *t6 = arena + 4800; /* [32, 32] */
-    pack_back_linear_32x32(t6, params->layer2_weight);
+    float *t7 = arena + 4800; /* [32, 32] */
+    pack_back_linear_32x32(t7, params->layer2_weight);
 
     /* gradient of net.2 linear, gradient of net.1 relu (spiral.lua:22) */
-    back_linear_relu_50x32x32(t3, t1, t5, t6);
+    back_linear_relu_50x32x32(t3, t1, t5, t7);
 
     /* gradient of net.2 linear (spiral.lua:22) */
     back_linear_32x50x32(gradients->gradient_2_weight, t1, t5);
@@ -1564,12 +1617,15 @@ static ingot_status run_backward_50(const spiral_params *params, spiral_optimize
 
     /* gradient of net.0 linear (spiral.lua:22) */
     back_linear_50x32(gradients->gradient_0_bias, t3);
+
+    /* the model (spiral.lua:19) */
+    compute_1_7(gradients->passes);
   }
-  if (phases & INPUT_GRADIENT) {
+  if (phase == 2) {
     /* gradient of net.0 linear (spiral.lua:22) */
-    float *t7 = arena + 0; /* [32, 2] */
-    pack_back_linear_32x2(t7, params->layer0_weight);
-    back_linear_50x32x2(input_gradient, t3, t7);
+    float *t8 = arena + 0; /* [32, 2] */
+    pack_back_linear_32x2(t8, params->layer0_weight);
+    back_linear_50x32x2(input_gradient, t3, t8);
   }
   return INGOT_OK;
 }
@@ -1580,8 +1636,12 @@ static ingot_status run_step(spiral_params *params, spiral_optimizer *optimizer,
   float *t0 = arena + 0; /* [] */
   float *t1 = arena + 16; /* [] */
   adam_1(optimizer->step, t0, t1, optimizer->learning_rate);
+
+  /* , optimizer adam (spiral.lua:19) */
   float *t2 = arena + 32; /* [] */
-  adam_1_2(t2, gradients->denominator);
+  compute_adam_1(t2, gradients->denominator);
+
+  /* optimizer adam (spiral.lua:24) */
   adam_32(optimizer->exp_avg_sq_0_bias, optimizer->exp_avg_0_bias, params->layer0_bias, gradients->gradient_0_bias, t2,
       t1, t0);
   adam_64(optimizer->exp_avg_sq_0_weight, optimizer->exp_avg_0_weight, params->layer0_weight,
@@ -1617,19 +1677,19 @@ ingot_table spiral_params_table(void) {
   return table;
 }
 
-void spiral_init(spiral_params *params, uint32_t seed) {
-  INGOT_ALIGNED float arena[16];
-  const ingot_float_mode mode = ingot_enter();
-  run_init(params, arena, (const int32_t *)&seed);
-  ingot_leave(mode);
-}
-
 ingot_status spiral_load_memory(spiral_params *params, const void *bytes, size_t size, ingot_error *error) {
   const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}};
   const ingot_load_options options = {
     .metadata = spiral_metadata, .metadata_count = 3,
   };
   return ingot_load_memory(bytes, size, sections, 1, &options, error);
+}
+
+ingot_status spiral_save_memory(const spiral_params *params, void *bytes, size_t capacity, size_t *size,
+    ingot_error *error) {
+  const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}};
+  const ingot_save_options options = {NULL, 0, NULL, 0};
+  return ingot_save_memory(bytes, capacity, size, sections, 1, &options, error);
 }
 
 #ifndef INGOT_NO_FILES
@@ -1655,6 +1715,13 @@ void spiral_set_params(spiral_params *params, const float *flat) {
   ingot_flat_write(spiral_params_table(), params, flat);
 }
 
+void spiral_init(spiral_params *params, uint32_t seed) {
+  INGOT_ALIGNED float arena[16];
+  const ingot_float_mode mode = ingot_enter();
+  run_init(params, arena, (const int32_t *)&seed);
+  ingot_leave(mode);
+}
+
 ingot_status spiral_predict(const spiral_params *params, spiral_workspace *work, const float *input, float *output,
     size_t rows) {
   const ingot_float_mode mode = ingot_enter();
@@ -1671,6 +1738,7 @@ ingot_status spiral_predict(const spiral_params *params, spiral_workspace *work,
 }
 
 void spiral_trainer_init(spiral_trainer *trainer, uint32_t seed) {
+  trainer->next_phase = 0;
   trainer->pool = NULL;
   ingot_clear(&trainer->last, sizeof trainer->last);
   const ingot_float_mode mode = ingot_enter();
@@ -1678,72 +1746,88 @@ void spiral_trainer_init(spiral_trainer *trainer, uint32_t seed) {
   ingot_leave(mode);
 }
 
-void spiral_set_learning_rate(spiral_trainer *trainer, float rate) {
-  trainer->optimizer.learning_rate[0] = rate;
-}
-
 ingot_status spiral_train_step(spiral_params *params, spiral_trainer *trainer, const float *input,
     const int32_t *target, float *loss) {
+  trainer->next_phase = 0;
   const ingot_float_mode mode = ingot_enter();
-  const ingot_status status = run_train_50(params, &trainer->optimizer, trainer->arena, input, target,
+  ingot_status status = run_train_step_50(params, &trainer->optimizer, trainer->arena, input, target,
       &trainer->last.loss, &trainer->last.weight);
   ingot_leave(mode);
-  if (loss && !status) *loss = trainer->last.loss;
+  if (loss && (!status || status == INGOT_ERROR_NOT_FINITE)) *loss = trainer->last.loss;
   return status;
 }
 
 void spiral_zero_grad(spiral_gradients *gradients) {
-  ingot_clear(gradients, sizeof *gradients);
+  ingot_clear(gradients, sizeof(spiral_gradients));
 }
 
 ingot_status spiral_accumulate(spiral_params *params, spiral_trainer *trainer, spiral_gradients *gradients,
     const float *input, const int32_t *target, float *loss) {
+  trainer->next_phase = 0;
   const ingot_float_mode mode = ingot_enter();
-  const ingot_status status = run_gradient_50(params, gradients, trainer->arena, input, target, &trainer->last.loss,
+  ingot_status status = run_accumulate_50(params, gradients, trainer->arena, input, target, &trainer->last.loss,
       &trainer->last.weight);
   ingot_leave(mode);
-  if (loss && !status) *loss = trainer->last.loss;
+  if (loss && (!status || status == INGOT_ERROR_NOT_FINITE)) *loss = trainer->last.loss;
   return status;
 }
 
 ingot_status spiral_forward(spiral_params *params, spiral_trainer *trainer, const float *input, float *output) {
+  trainer->next_phase = 0;
   const ingot_float_mode mode = ingot_enter();
-  const ingot_status status = run_backward_50(params, &trainer->optimizer, NULL, trainer->arena, input, NULL, output,
-      NULL, FORWARD);
+  ingot_status status = run_backward_50(params, &trainer->optimizer, NULL, trainer->arena, input, NULL, output, NULL,
+      0);
+  if (!status) trainer->next_phase = 1;
   ingot_leave(mode);
   return status;
 }
 
-void spiral_backward(const spiral_params *params, spiral_trainer *trainer, spiral_gradients *gradients,
+ingot_status spiral_backward(const spiral_params *params, spiral_trainer *trainer, spiral_gradients *gradients,
     const float *output_gradient, float *input_gradient) {
+  if (trainer->next_phase != 1) return INGOT_ERROR_ARGUMENT;
+  trainer->next_phase = 0;
   const ingot_float_mode mode = ingot_enter();
-  run_backward_50((spiral_params *)params, &trainer->optimizer, gradients, trainer->arena, NULL, output_gradient, NULL,
-      input_gradient, input_gradient ? BACKWARD | INPUT_GRADIENT : BACKWARD);
+  ingot_status status = run_backward_50(params, &trainer->optimizer, gradients, trainer->arena, NULL, output_gradient,
+      NULL, NULL, 1);
+  if (!status && input_gradient) status = run_backward_50(params, &trainer->optimizer, gradients, trainer->arena, NULL,
+      output_gradient, NULL, input_gradient, 2);
   ingot_leave(mode);
+  return status;
 }
 
 void spiral_step(spiral_params *params, spiral_trainer *trainer, const spiral_gradients *gradients) {
+  trainer->next_phase = 0;
   const ingot_float_mode mode = ingot_enter();
   run_step(params, &trainer->optimizer, gradients, trainer->arena);
   ingot_leave(mode);
 }
 
-float *spiral_flat_gradients(spiral_gradients *gradients) {
-  return (float *)(void *)gradients;
+void spiral_set_learning_rate(spiral_trainer *trainer, float rate) {
+  trainer->optimizer.learning_rate[0] = rate;
 }
 
 ingot_table spiral_gradients_table(void) {
   static const ingot_tensor tensors[] = {
     {"denominator", 0, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
-    {"gradient.0.bias", 64, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"gradient.0.weight", 192, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
-    {"gradient.2.bias", 448, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"gradient.2.weight", 576, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
-    {"gradient.4.bias", 4672, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
-    {"gradient.4.weight", 4736, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
+    {"gradient.0.bias", 128, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.0.weight", 256, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
+    {"gradient.2.bias", 512, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.2.weight", 640, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
+    {"gradient.4.bias", 4736, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.4.weight", 4800, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
+    {"passes", 64, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
   };
-  const ingot_table table = {tensors, 7};
+  const ingot_table table = {tensors, 8};
   return table;
+}
+
+void spiral_get_gradients(const spiral_gradients *gradients, float *flat) {
+  ingot_flat_read_gradients(spiral_params_table(), spiral_gradients_table(), gradients, gradients->denominator[0],
+      flat);
+}
+
+float *spiral_flat_gradients(spiral_gradients *gradients) {
+  return (float *)(void *)gradients;
 }
 
 ingot_table spiral_optimizer_table(void) {
@@ -1773,10 +1857,19 @@ ingot_status spiral_load_checkpoint_memory(spiral_params *params, spiral_trainer
     size_t size, ingot_error *error) {
   const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}, {spiral_optimizer_table(),
       (void *)&trainer->optimizer, INGOT_TRAINER_PREFIX}};
+  trainer->next_phase = 0;
   const ingot_load_options options = {
     .metadata = spiral_metadata, .metadata_count = 3,
   };
   return ingot_load_memory(bytes, size, sections, 2, &options, error);
+}
+
+ingot_status spiral_save_checkpoint_memory(const spiral_params *params, const spiral_trainer *trainer, void *bytes,
+    size_t capacity, size_t *size, ingot_error *error) {
+  const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}, {spiral_optimizer_table(),
+      (void *)&trainer->optimizer, INGOT_TRAINER_PREFIX}};
+  const ingot_save_options options = {NULL, 0, NULL, 0};
+  return ingot_save_memory(bytes, capacity, size, sections, 2, &options, error);
 }
 
 #ifndef INGOT_NO_FILES
@@ -1784,6 +1877,7 @@ ingot_status spiral_load_checkpoint(spiral_params *params, spiral_trainer *train
     ingot_error *error) {
   const ingot_section sections[] = {{spiral_params_table(), (void *)params, ""}, {spiral_optimizer_table(),
       (void *)&trainer->optimizer, INGOT_TRAINER_PREFIX}};
+  trainer->next_phase = 0;
   const ingot_load_options options = {
     .metadata = spiral_metadata, .metadata_count = 3,
   };

@@ -64,7 +64,7 @@ static void check_shows_layers_parameters_and_flops(void **state) {
   assert_contains(report, "net.0 linear [4, 8] 168\n");
   assert_contains(report, "parameters 258\n");
   assert_contains(report, "predict 1,920 FLOPs");
-  assert_contains(report, "train step 4,480 FLOPs");
+  assert_contains(report, "train_step 4,480 FLOPs");
   assert_null(strstr(succeed("ingot check " MLP " --inference"), "train"));
 }
 

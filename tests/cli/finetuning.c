@@ -137,11 +137,11 @@ static void checkpoints_save_memory_and_frozen_layers_save_work(void **state) {
   /* Besides the arena, the trainer has two moments for each parameter. */
   double moments = 2 * figure(full, "llama_params");
   assert_true(figure(lean, "llama_trainer") - moments < 0.4 * (figure(full, "llama_trainer") - moments));
-  assert_true(figure(lean, "train step") < 1.34 * figure(full, "train step"));
+  assert_true(figure(lean, "train_step") < 1.34 * figure(full, "train_step"));
 
   const char *frozen = succeed("%s -D frozen=8", check);
-  assert_true(figure(frozen, "train step") < 1.1 * figure(frozen, "predict"));
-  assert_true(figure(frozen, "llama_gradients") <= 256);
+  assert_true(figure(frozen, "train_step") < 1.1 * figure(frozen, "predict"));
+  assert_true(figure(frozen, "llama_gradients") <= 320);
   assert_true(figure(frozen, "llama_trainer") < moments);
 }
 

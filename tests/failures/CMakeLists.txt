@@ -14,7 +14,7 @@ list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(failing INTERFACE ${wrapped})
 
 add_executable(failing_ingot $<TARGET_OBJECTS:ingot>)
-target_link_libraries(failing_ingot PRIVATE failing ingot_data)
+target_link_libraries(failing_ingot PRIVATE failing ingot_train)
 set_target_properties(failing_ingot PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 foreach(name IN ITEMS api cache command_memory leaks library_memory writes)

@@ -1,6 +1,7 @@
 # Every build compiles the targets, so that the linters see them. INGOT_FUZZ also links them with libFuzzer.
 add_library(fuzz_harness STATIC harness.c passes.c)
 target_link_libraries(fuzz_harness PUBLIC ingot_data)
+target_include_directories(fuzz_harness PUBLIC ..)
 
 file(GLOB sources CONFIGURE_DEPENDS targets/*.c)
 foreach(source IN LISTS sources)

@@ -1,6 +1,6 @@
 /* Mutates an ONNX model field by field. A run of the importer is slow, and most changes to the bytes themselves would
  * only break a length. */
-#include "onnx/decode.h"
+#include "import/decode.h"
 
 #include <math.h>
 #include <string.h>

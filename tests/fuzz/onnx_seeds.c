@@ -1,6 +1,6 @@
 /* onnx_seeds FOLDER CASE... makes seeds of the small models among ONNX's test cases. Their small inputs after the first
  * become initializers, since the importer must know such things as shapes and axes. */
-#include "onnx/decode.h"
+#include "import/decode.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* See passes.h. */
 #include "passes.h"
+#include "entries.h"
 
 #include "emit/module.h"
-#include "engine/executable.h"
 #include "graph/interpret.h"
 #include "graph/rewrite.h"
 #include "harness.h"
@@ -51,7 +51,7 @@ static void differentiate(void *argument) {
     if (!gradients[i]) continue;
     REQUIRE(gradients[i]->type == TYPE_FLOAT && ingot_shape_equal(&gradients[i]->shape, &leaves.items[i]->shape));
     const char *name = ingot_format(graph->context, "output.gradient%d", subject->trace->outputs.count);
-    PUSH(graph->context, subject->trace->outputs, (Port){name, gradients[i]});
+    PUSH(graph->context, subject->trace->outputs, (Port){.name = name, .node = gradients[i]});
   }
 }
 
@@ -128,9 +128,10 @@ static Trace rewritten(Graph *graph, const Trace *trace) {
   Computation computation = ingot_computation(graph, trace);
   for (int i = 0; i < COUNT_OF(rules); i++)
     ingot_rewrite(&computation, rules[i]);
-  Trace result = {.kind = trace->kind, .rows = trace->rows, .inputs = trace->inputs};
+  Trace result = {.name = trace->name, .rows = trace->rows, .inputs = trace->inputs};
   for (int i = 0; i < trace->outputs.count; i++)
-    PUSH(graph->context, result.outputs, (Port){trace->outputs.items[i].name, computation.roots.items[i]});
+    PUSH(graph->context, result.outputs,
+         (Port){.name = trace->outputs.items[i].name, .node = computation.roots.items[i]});
   return result;
 }
 
@@ -138,7 +139,7 @@ static Trace rewritten(Graph *graph, const Trace *trace) {
 static ingot_status run_compiled(Graph *graph, const Trace *trace, void *const *variables, const void *const *inputs,
                                  void *const *outputs) {
   ingot_error error;
-  Executable *executable = ingot_executable_new(graph, &trace, 1, ENGINE_JIT, &error);
+  Executable *executable = ingot_executable_new(graph, &trace, 1, ENGINE_JIT, false, &error);
   if (!executable) fprintf(stderr, "%s\n", error.message);
   REQUIRE(executable);
   for (int i = 0; i < graph->variables.count; i++) {
@@ -147,7 +148,7 @@ static ingot_status run_compiled(Graph *graph, const Trace *trace, void *const *
         ingot_find_tensor(ingot_executable_table(executable, variable->region), variable->name);
     ingot_tensor_write(tensor, ingot_executable_memory(executable, variable->region), variables[i]);
   }
-  ingot_status status = ingot_executable_call(executable, trace, inputs, outputs, NULL, &error);
+  ingot_status status = call_all_phases(executable, trace, inputs, outputs, NULL, &error);
   ingot_executable_free(executable);
   return status;
 }

@@ -1,6 +1,6 @@
 /* Generated C builds without a warning, and gives the reference engine's numbers, on every architecture. */
 #include "generated/case.h"
-#include "lower/architecture.h"
+#include "target/architecture.h"
 
 #define SANITIZED " -fsanitize=address,undefined -fno-sanitize-recover=all"
 

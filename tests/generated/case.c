@@ -1,8 +1,8 @@
 /* Runs a model on the reference engine as programs/drive.c runs its generated code. */
 #include "generated/case.h"
+#include "entries.h"
 
 #include "ingot.h"
-#include "script/script.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -17,7 +17,7 @@ typedef struct {
   Context context;
   const char *name;
   ingot_model *model;
-  const Description *description;
+  const Entry *evaluation;
   size_t rows;
   bool trains, has_optimizer;
   void *arrays[INGOT_OUTPUT + 1][MAX_FIELDS];
@@ -76,8 +76,8 @@ static void write_header(Case *test) {
   for (ingot_role role = INGOT_INPUT; role <= INGOT_OUTPUT; role++)
     write_role(test, role);
   fputs("#define METRICS", test->header);
-  for (int i = 0; i < test->description->metrics.count; i++)
-    fprintf(test->header, " , trainer.last.metrics.%s", test->description->metrics.items[i]);
+  for (int i = 0; test->trains && i < test->evaluation->metrics.count; i++)
+    fprintf(test->header, " , trainer.last.metrics.%s", test->evaluation->metrics.items[i]);
   fputs("\n", test->header);
 }
 
@@ -102,8 +102,8 @@ static void train(Case *test) {
                                             (const void *const *)test->arrays[INGOT_TARGET], &loss, NULL),
                      INGOT_OK);
     expect(test, &loss, 1);
-    for (int i = 0; i < test->description->metrics.count; i++)
-      expect(test, &(float){ingot_model_metric(test->model, test->description->metrics.items[i])}, 1);
+    for (int i = 0; i < test->evaluation->metrics.count; i++)
+      expect(test, &(float){ingot_model_metric(test->model, test->evaluation->metrics.items[i])}, 1);
   }
   ingot_section weights = ingot_model_weights(test->model);
   float *flat = NEW(&test->context, float, ingot_flat_count(weights.table));
@@ -120,9 +120,9 @@ void write_case(const char *name, bool inference) {
   if (script)
     test.model = ingot_model_open(path, &(ingot_model_options){.seed = SEED, .engine = INGOT_ENGINE_REFERENCE}, &error);
   if (!test.model || ingot_model_save(test.model, "first.safetensors", &error)) fail_msg("%s", error.message);
-  test.description = ingot_script_description(script);
-  test.trains = test.description->has_loss && !inference;
-  test.has_optimizer = test.description->has_optimizer && !inference;
+  test.evaluation = entry_of(script, "predict")->evaluation;
+  test.trains = test.evaluation && !inference;
+  test.has_optimizer = entry_of(script, "step") && !inference;
   test.rows = 2 * ingot_model_batch(test.model) + 1;
 
   write_header(&test);

@@ -1,10 +1,9 @@
 /* A case has no batch axis, so a script wraps it: each input and output is one flat row. An input that the importer
  * says it must know, such as a shape, is made an initializer; all others reach the model when it runs. */
 #include "onnx/backend_case.h"
+#include "entries.h"
 
 #include "base/text.h"
-#include "engine/executable.h"
-#include "script/script.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -160,9 +159,10 @@ static void compare(Context *context, const OnnxElements *wanted, const void *va
 static void predict(Run *run) {
   Context *context = run->test->context;
   ingot_error error;
-  const Trace *trace = ingot_script_trace(run->script, ENTRY_PREDICT, 1, &error);
+  const Trace *trace = named_trace(run->script, "predict", 1, &error);
   if (trace)
-    run->compiled = ingot_executable_new(ingot_script_graph(run->script), &trace, 1, ingot_engine_choose(0), &error);
+    run->compiled =
+        ingot_executable_new(ingot_script_graph(run->script), &trace, 1, ingot_engine_choose(0), false, &error);
   if (!trace || !run->compiled) ingot_fail(context, "%s", error.message);
   ingot_executable_write_contents(run->compiled);
 
@@ -174,8 +174,7 @@ static void predict(Run *run) {
   inputs[count] = NEW(context, float, 1);
   for (int i = 0; i < run->outputs.count; i++)
     outputs[i] = NEW(context, float, run->outputs.elements[i].count);
-  if (ingot_executable_call(run->compiled, trace, inputs, outputs, NULL, &error))
-    ingot_fail(context, "%s", error.message);
+  if (call_all_phases(run->compiled, trace, inputs, outputs, NULL, &error)) ingot_fail(context, "%s", error.message);
   for (int i = 0; i < run->outputs.count; i++)
     compare(context, &run->outputs.elements[i], outputs[i], trace->outputs.items[i].node->type, i);
 }

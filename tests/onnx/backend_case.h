@@ -2,7 +2,7 @@
 #ifndef INGOT_TESTS_ONNX_BACKEND_CASE_H
 #define INGOT_TESTS_ONNX_BACKEND_CASE_H
 
-#include "onnx/decode.h"
+#include "import/decode.h"
 
 #define SCRATCH BUILD_DIR "/tests/onnx"
 

@@ -3,7 +3,7 @@
 #ifndef INGOT_TESTS_ONNX_BUILDER_H
 #define INGOT_TESTS_ONNX_BUILDER_H
 
-#include "onnx/decode.h"
+#include "import/decode.h"
 
 typedef Ingot__Onnx__NodeProto OnnxNode;
 typedef Ingot__Onnx__AttributeProto OnnxAttribute;

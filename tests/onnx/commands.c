@@ -108,15 +108,17 @@ static void generated_code_gets_its_weights_embedded_or_from_a_file(void **state
                        "static m_params params; static m_workspace work;\n"
                        "int main(void) {\n"
                        "  float x[] = {1, 0}, y[2], z[2];\n"
-                       "  if (m_load(&params, \"w.safetensors\", NULL)) return 1;\n"
                        "  m_init(&params, 1);\n"
                        "  m_predict(&params, &work, x, y, 1);\n"
-                       "  m_predict(m_embedded_params(), &work, x, z, 1);\n"
+                       "  ingot_clear(&params, sizeof params);\n"
+                       "  if (m_load(&params, \"w.safetensors\", NULL)) return 1;\n"
+                       "  m_predict(&params, &work, x, z, 1);\n"
                        "  printf(\"%g %g %g %g\", y[0], y[1], z[0], z[1]);\n"
                        "}\n");
   succeed("ingot build m.onnx -D loss=mse -o out --arch portable --embed --save w.safetensors");
   assert_string_equal(succeed("cc main.c out/*.c -I out -lm -lpthread && ./a.out"), "1 2.5 1 2.5");
-  assert_contains(read_text("out/m.h"), "Leaves the tensors that came from an ONNX file");
+  succeed("ingot build m.onnx -D loss=mse -o bare --arch portable");
+  assert_contains(shell("cc main.c bare/*.c -I bare -lm -lpthread 2>&1").output, "m_init");
   refuse(1, "also reads this file", "ingot build m.onnx --save m.onnx");
 }
 

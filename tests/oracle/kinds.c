@@ -1,4 +1,5 @@
 /* How each kind of case runs. case.py makes the other half of each. */
+#include "entries.h"
 #include "fixture.h"
 
 #include <math.h>
@@ -20,19 +21,18 @@ static bool try_open(Case *test, ingot_error *error) {
   return test->script;
 }
 
-static const Trace *trace_of(Case *test, EntryKind kind) {
+static const Trace *trace_of(Case *test, const char *entry) {
   ingot_error error;
   if (!test->script && !try_open(test, &error)) ingot_fail(test->context, "%s", error.message);
-  bool takes_rows = kind == ENTRY_PREDICT || kind == ENTRY_EVALUATE || kind == ENTRY_TRAIN || kind == ENTRY_GRADIENT;
-  int64_t rows = takes_rows ? ingot_script_description(test->script)->batch : 0;
-  const Trace *trace = ingot_script_trace(test->script, kind, rows, &error);
+  int64_t rows = ingot_script_description(test->script)->batch;
+  const Trace *trace = named_trace(test->script, entry, rows, &error);
   if (!trace) ingot_fail(test->context, "%s", error.message);
   return trace;
 }
 
 static void compile(Case *test, const Trace *const *traces, int count) {
   ingot_error error;
-  test->executable = ingot_executable_new(ingot_script_graph(test->script), traces, count, test->engine, &error);
+  test->executable = ingot_executable_new(ingot_script_graph(test->script), traces, count, test->engine, false, &error);
   if (!test->executable) ingot_fail(test->context, "%s", error.message);
 }
 
@@ -42,11 +42,10 @@ static void **call(Case *test, const Trace *trace, void *const *inputs, ingot_st
   for (int i = 0; i < trace->outputs.count; i++)
     outputs[i] = NEW(test->context, float, ingot_size(trace->outputs.items[i].node));
   ingot_error error = {{0}};
-  ingot_status status =
-      ingot_executable_call(test->executable, trace, (const void *const *)inputs, outputs, NULL, &error);
+  ingot_status status = call_all_phases(test->executable, trace, (const void *const *)inputs, outputs, NULL, &error);
   if (status != expected)
-    ingot_fail(test->context, "%s gave '%s' instead of '%s' %s", ingot_entry_name(trace->kind),
-               ingot_status_text(status), ingot_status_text(expected), error.message);
+    ingot_fail(test->context, "%s gave '%s' instead of '%s' %s", trace->name, ingot_status_text(status),
+               ingot_status_text(expected), error.message);
   return outputs;
 }
 
@@ -94,20 +93,20 @@ static void differentiate(void *argument) {
   Graph *graph = probe->graph;
   Context *context = graph->context;
   Trace *trace = &probe->trace;
-  *trace = (Trace){.kind = probe->source->kind, .rows = probe->source->rows};
+  *trace = (Trace){.name = probe->source->name, .rows = probe->source->rows};
   for (int i = 0; i < probe->source->inputs.count; i++) {
     Port port = probe->source->inputs.items[i];
     PUSH(context, trace->inputs, port);
     if (is_target(&port))
       PUSH(context, trace->outputs, port);
     else if (port.node->type == TYPE_FLOAT && !probe->targets_only)
-      PUSH(context, trace->outputs, (Port){ingot_format(context, "gradient/%s", port.name), port.node});
+      PUSH(context, trace->outputs, (Port){.name = ingot_format(context, "gradient/%s", port.name), .node = port.node});
   }
   for (int i = 0; i < graph->variables.count && !probe->targets_only; i++) {
     const Variable *variable = graph->variables.items[i];
     for (int alias = -1; variable->parameter && alias < variable->aliases.count; alias++) {
       const char *name = alias < 0 ? variable->name : variable->aliases.items[alias];
-      PUSH(context, trace->outputs, (Port){ingot_format(context, "gradient/%s", name), variable->node});
+      PUSH(context, trace->outputs, (Port){.name = ingot_format(context, "gradient/%s", name), .node = variable->node});
     }
   }
   for (int i = 0; i < probe->source->updates.count; i++)
@@ -134,7 +133,7 @@ static Trace *probe_of(Case *test, Probe request) {
 
 /* The probe of a model that harness.lua made: a target's gradient is the layer's output. */
 static const Trace *harness_probe(Case *test, bool targets_only) {
-  const Trace *source = trace_of(test, json_is_true(setting(test, "training")) ? ENTRY_GRADIENT : ENTRY_EVALUATE);
+  const Trace *source = trace_of(test, json_is_true(setting(test, "training")) ? "accumulate" : "predict.evaluation");
   return probe_of(test, (Probe){.source = source, .targets_only = targets_only});
 }
 
@@ -170,7 +169,7 @@ static void run_function(Case *test) {
 }
 
 static void run_moments(Case *test) {
-  const Trace *traces[] = {harness_probe(test, true), trace_of(test, ENTRY_INIT)};
+  const Trace *traces[] = {harness_probe(test, true), trace_of(test, "init")};
   compile(test, traces, COUNT_OF(traces));
   initialise(test, traces[1]);
   ingot_table table = ingot_executable_table(test->executable, REGION_PARAMS);
@@ -217,32 +216,36 @@ static void expect_index_errors(Case *test, const Trace *trace, const char *key,
     void **inputs = training_batch(test, trace, 0);
     int32_t bad = (int32_t)json_integer_value(json_array_get(setting(test, key), i));
     ((int32_t *)inputs[port])[ingot_size(trace->inputs.items[port].node) - 1] = bad;
-    void *before[REGION_COUNT];
-    for (Region region = 0; region < REGION_COUNT; region++)
+    void *before[FIRST_WORKSPACE_REGION];
+    for (Region region = 0; region < FIRST_WORKSPACE_REGION; region++)
       if (region_size(test, region))
         before[region] = ingot_duplicate(test->context, ingot_executable_memory(test->executable, region),
                                          region_size(test, region), 1);
     call(test, trace, inputs, INGOT_ERROR_INDEX);
-    for (Region region = 0; region < REGION_COUNT; region++)
+    for (Region region = 0; region < FIRST_WORKSPACE_REGION; region++)
       if (region_size(test, region) &&
           memcmp(before[region], ingot_executable_memory(test->executable, region), region_size(test, region)) != 0)
-        ingot_fail(test->context, "%s refused the index %d but changed state", ingot_entry_name(trace->kind), bad);
+        ingot_fail(test->context, "%s refused the index %d but changed state", trace->name, bad);
   }
 }
 
+enum { TRAIN, PREDICT, EVALUATE, TRAINER_INIT, ACCUMULATE, STEP, NAME_COUNT };
+
 static void train(Case *test, const Trace *const *entries, bool in_parts) {
   fixture_load_state(test);
-  initialise(test, entries[ENTRY_TRAINER_INIT]);
-  const Trace *predict = entries[ENTRY_PREDICT], *evaluate = entries[ENTRY_EVALUATE];
-  const Trace *learn = entries[in_parts ? ENTRY_GRADIENT : ENTRY_TRAIN];
+  initialise(test, entries[TRAINER_INIT]);
+  const Trace *predict = entries[PREDICT], *evaluate = entries[EVALUATE];
+  const Trace *learn = entries[in_parts ? ACCUMULATE : TRAIN];
   const float *output = call(test, predict, training_batch(test, predict, 0), INGOT_OK)[0];
   fixture_compare(test, "", "output", output, ingot_size(predict->outputs.items[0].node));
 
   float losses[STEPS];
   for (int step = 0; step < STEPS; step++) {
-    if (in_parts) call(test, entries[ENTRY_ZERO_GRAD], NULL, INGOT_OK);
+    if (in_parts)
+      memset(ingot_executable_memory(test->executable, REGION_GRADIENTS), 0,
+             ingot_executable_bytes(test->executable, REGION_GRADIENTS));
     losses[step] = *(float *)call(test, learn, training_batch(test, learn, step), INGOT_OK)[0];
-    if (in_parts) call(test, entries[ENTRY_STEP], NULL, INGOT_OK);
+    if (in_parts) call(test, entries[STEP], NULL, INGOT_OK);
   }
   fixture_compare(test, "", "losses", losses, STEPS);
   compare_state(test, false);
@@ -255,16 +258,16 @@ static void train(Case *test, const Trace *const *entries, bool in_parts) {
 }
 
 static void run_training(Case *test) {
-  static const EntryKind kinds[] = {ENTRY_TRAIN,     ENTRY_PREDICT,  ENTRY_EVALUATE, ENTRY_TRAINER_INIT,
-                                    ENTRY_ZERO_GRAD, ENTRY_GRADIENT, ENTRY_STEP};
+  static const char *const names[NAME_COUNT] = {"train_step",   "predict",    "predict.evaluation",
+                                                "trainer_init", "accumulate", "step"};
   bool parts = json_is_true(setting(test, "parts"));
-  int count = parts ? COUNT_OF(kinds) : COUNT_OF(kinds) - 3;
-  const Trace *traces[COUNT_OF(kinds)], *entries[ENTRY_KIND_COUNT] = {0};
+  int count = parts ? NAME_COUNT : ACCUMULATE;
+  const Trace *traces[NAME_COUNT] = {0};
   for (int i = 0; i < count; i++)
-    traces[i] = entries[kinds[i]] = trace_of(test, kinds[i]);
+    traces[i] = trace_of(test, names[i]);
   compile(test, traces, count);
-  train(test, entries, false);
-  if (parts) train(test, entries, true);
+  train(test, traces, false);
+  if (parts) train(test, traces, true);
 }
 
 static void run_refusal(Case *test) {
@@ -279,7 +282,7 @@ static void run_refusal(Case *test) {
 static void run_rounding(Case *test) {
   static const uint32_t low_bits[] = {0, 1, 0xfff, 0x1000, 0x1001, 0x1fff};
   enum { BLOCKS = 512, LOW = COUNT_OF(low_bits), BLOCK_SIZE = 1024 * LOW };
-  const Trace *forward = trace_of(test, ENTRY_PREDICT);
+  const Trace *forward = trace_of(test, "predict");
   Node *input = forward->inputs.items[0].node;
   const Trace *traces[] = {forward, probe_of(test, (Probe){.source = forward, .gradient = input})};
   compile(test, traces, COUNT_OF(traces));

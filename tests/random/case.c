@@ -5,7 +5,7 @@
 
 Maker maker_new(Graph *graph, int seed, Style style) {
   Maker maker = {.test = NEW(graph->context, Case, 1), .graph = graph, .dice = {(uint64_t)seed}, .style = style};
-  *maker.test = (Case){.seed = seed, .graph = graph, .trace = {.kind = ENTRY_PREDICT, .rows = 1}};
+  *maker.test = (Case){.seed = seed, .graph = graph, .trace = {.name = "predict", .rows = 1}};
   maker.budget = one_in(&maker.dice, 3) ? 200 : 2500;
   if (one_in(&maker.dice, 12) && !style.small) maker.budget = 120000;
   return maker;
@@ -15,7 +15,7 @@ Node *add_input(Maker *maker, Type type, Shape shape, const void *elements) {
   Context *context = maker->graph->context;
   const char *name = ingot_format(context, "input.x%d", maker->test->inputs.count);
   Node *node = ingot_input(maker->graph, name, type, shape);
-  PUSH(context, maker->test->trace.inputs, (Port){name, node});
+  PUSH(context, maker->test->trace.inputs, (Port){.name = name, .node = node});
   PUSH(context, maker->test->inputs, elements);
   return maker->style.copies ? ingot_barrier(maker->graph, node, node) : node;
 }
@@ -23,7 +23,7 @@ Node *add_input(Maker *maker, Type type, Shape shape, const void *elements) {
 void add_output(Maker *maker, Node *node) {
   Context *context = maker->graph->context;
   const char *name = ingot_format(context, "output.y%d", maker->test->trace.outputs.count);
-  PUSH(context, maker->test->trace.outputs, (Port){name, node});
+  PUSH(context, maker->test->trace.outputs, (Port){.name = name, .node = node});
 }
 
 static void *random_floats(Maker *maker, Shape shape, ingot_storage storage) {
@@ -102,7 +102,7 @@ Node **leaf_gradients(Maker *maker, Node *loss) {
 }
 
 static void add_update(Maker *maker, const Variable *variable, Node *value) {
-  PUSH(maker->graph->context, maker->test->trace.updates, (Update){variable, value});
+  PUSH(maker->graph->context, maker->test->trace.updates, (Update){variable, value, 0});
 }
 
 static Node *scaled(Maker *maker, Node *x, double factor) {
@@ -121,7 +121,7 @@ static void update_cache(Maker *maker, Node *rows) {
   Graph *graph = maker->graph;
   Shape shape = rows->shape;
   shape.extent[0] += roll(&maker->dice, 4);
-  Variable *cache = random_variable(maker, REGION_STREAM, shape, INGOT_F32);
+  Variable *cache = random_variable(maker, ingot_region(graph, "state"), shape, INGOT_F32);
   Node *places = random_ints(maker, rows->shape, shape.extent[0]);
   Node *next = ingot_scatter(graph, cache->node, places, rows, 0);
   add_update(maker, cache, next);
@@ -220,7 +220,7 @@ void random_cases(Graph *graph, int seed, Style style, Case *forward, Case *trai
   *forward = *maker.test;
 
   Trace *trace = &maker.test->trace;
-  trace->kind = ENTRY_TRAIN;
+  trace->name = "train_step";
   if (one_in(&maker.dice, 2)) {
     trace->outputs.items = NULL;
     trace->outputs.count = trace->outputs.capacity = 0;
@@ -242,21 +242,25 @@ void random_cases(Graph *graph, int seed, Style style, Case *forward, Case *trai
 Case random_backward_case(Graph *graph, int seed) {
   Maker maker = maker_new(graph, seed, (Style){.copies = true});
   Trace *trace = &maker.test->trace;
-  trace->kind = ENTRY_BACKWARD;
+  trace->name = "backward";
+  trace->last_phase = 2;
   grow(&maker);
   Node *result = maker.pool.items[maker.pool.count - 1];
   add_output(&maker, result);
   maker.style.copies = false;
   Node **gradients = leaf_gradients(&maker, weighted_sum(&maker, &result, 1));
   trace->inputs.items[trace->inputs.count - 1].name = "output_gradient";
+  trace->inputs.items[trace->inputs.count - 1].phase = 1;
   for (int i = 0; i < maker.leaves.count; i++) {
     Node *leaf = maker.leaves.items[i];
     if (leaf->op != OP_VARIABLE) {
-      PUSH(graph->context, trace->outputs, (Port){ingot_format(graph->context, "input_gradient.x%d", i), gradients[i]});
+      PUSH(graph->context, trace->outputs,
+           (Port){ingot_format(graph->context, "input_gradient.x%d", i), gradients[i], ROLE_INPUT_GRADIENT, NULL, 2});
     } else if (one_in(&maker.dice, 4)) { /* a buffer, which the forward pass changes and the backward pass reads */
       add_update(&maker, leaf->attributes.data, scaled(&maker, leaf, 0.9));
     } else {
       accumulate(&maker, leaf->attributes.data, gradients[i]);
+      trace->updates.items[trace->updates.count - 1].phase = 1;
     }
   }
   return *maker.test;

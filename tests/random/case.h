@@ -13,7 +13,7 @@ typedef struct {
   bool smooth;   /* nothing whose gradient is not its derivative: no detach, rounding or custom rule */
   bool no_scans; /* for gradients of gradients */
   bool opaque;   /* a barrier after every step, so that the builders can simplify nothing; the values are the same */
-  bool copies;   /* the computation reads a copy of each input, as that of ENTRY_BACKWARD does */
+  bool copies;   /* the computation reads a copy of each input, as that of `backward` does */
   bool small;
 } Style;
 
@@ -60,7 +60,7 @@ Node **leaf_gradients(Maker *maker, Node *loss);
 /* Makes two cases on the same variables: values alone, and values with gradients and updates. */
 void random_cases(Graph *graph, int seed, Style style, Case *forward, Case *training);
 
-/* A case in the phases of ENTRY_BACKWARD. */
+/* A case in the phases of `backward`. */
 Case random_backward_case(Graph *graph, int seed);
 
 #endif

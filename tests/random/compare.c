@@ -2,6 +2,7 @@
  * noise added to every inexact operation, in proportion to its terms, and a result may be as far off as those runs
  * are. So cancellation, near-ties and chaos widen the tolerance of just the elements that they touch. */
 #include "compare.h"
+#include "entries.h"
 
 #include "fence.h"
 #include "graph/interpret_ops.h"
@@ -131,7 +132,7 @@ static ingot_status call_with_fences(const Case *test, Executable *executable, R
   for (int i = 0; i < count; i++)
     inputs[i] = memcpy(fenced_new(input_bytes(test, i)), test->inputs.items[i], input_bytes(test, i));
   ingot_status status =
-      ingot_executable_call(executable, &test->trace, (const void *const *)inputs, results.tensors, pool, error);
+      call_all_phases(executable, &test->trace, (const void *const *)inputs, results.tensors, pool, error);
   for (int i = 0; i < count; i++)
     fenced_free(inputs[i], input_bytes(test, i));
   free((void *)inputs);

@@ -53,7 +53,7 @@ static void check_model(void *argument) {
     traces[i] = &run->cases[i].trace;
   ingot_error error;
   running_seed = run->first;
-  run->executable = ingot_executable_new(graph, traces, 2 * run->count, run->engine, &error);
+  run->executable = ingot_executable_new(graph, traces, 2 * run->count, run->engine, false, &error);
   if (!run->executable) ingot_fail(&run->context, "%s", error.message);
   for (int i = 0; i < 2 * run->count; i++) {
     Verdict verdict = check_case(run, &run->cases[i]);

@@ -36,7 +36,7 @@ static void probe_node(Observer *observer, const Node *node, double *const *valu
 
 static Probe measure(const Case *test, Probe probe, const Node *output, double distance) {
   Case single = *test;
-  single.trace.outputs.items = &(Port){"output", (Node *)output};
+  single.trace.outputs.items = &(Port){.name = "output", .node = (Node *)output};
   single.trace.outputs.count = 1;
   probe.distance = distance;
   results_free(run_reference(&single, &probe.observer));

@@ -172,7 +172,7 @@ static void check_engine(Suite *suite, Engine engine) {
   for (int i = 0; i < count; i++)
     traces[i] = &suite->expectations.items[i].test->trace;
   ingot_error error;
-  Executable *executable = ingot_executable_new(suite->graph, traces, count, engine, &error);
+  Executable *executable = ingot_executable_new(suite->graph, traces, count, engine, false, &error);
   if (!executable) ingot_fail(&suite->context, "%s: %s", ingot_engine_name(engine), error.message);
   for (int i = 0; i < count; i++) {
     const Expectation *wanted = &suite->expectations.items[i];

@@ -13,7 +13,7 @@ typedef struct {
   bool written;
   int step;
   int start, end; /* the steps of the loop around it; both are `step` outside a loop */
-  Phase phase;
+  int phase;
 } Use;
 
 typedef struct {
@@ -103,8 +103,7 @@ static void check_variable_write(Plan *plan, const Use *write) {
   int update = update_of(trace, write->buffer->variable);
   require(plan, update >= 0, write, "writes a variable that has no update");
   require(plan, write->step > plan->guard, write, "writes a variable before the indices are checked");
-  require(plan, write->phase >= ingot_root_phase(trace, trace->outputs.count + update), write,
-          "writes a variable in too early a phase");
+  require(plan, write->phase >= trace->updates.items[update].phase, write, "writes a variable in too early a phase");
   if (trace->updates.items[update].value->op == OP_SCATTER) return; /* its readers find the new value in place */
   for (const Use *use = write; use < plan->uses.items + plan->uses.count; use++)
     require(plan, use->buffer != write->buffer || use->written, use, "reads a variable that has been overwritten");
@@ -117,11 +116,11 @@ static void check_ports_and_variables(Plan *plan) {
     const Buffer *buffer = use->buffer;
     if (buffer->kind == BUFFER_VARIABLE && use->written) check_variable_write(plan, use);
     if (buffer->kind == BUFFER_OUTPUT)
-      require(plan, use->phase == ingot_root_phase(trace, buffer->port), use, "uses an output of another phase");
+      require(plan, use->phase == trace->outputs.items[buffer->port].phase, use, "uses an output of another phase");
     if (buffer->kind == BUFFER_INPUT || buffer->kind == BUFFER_DATA)
       require(plan, !use->written, use, "writes an input or a constant");
     if (buffer->kind == BUFFER_INPUT)
-      require(plan, (use->phase == PHASE_FORWARD) == (ingot_input_phase(trace, buffer->port) == PHASE_FORWARD), use,
+      require(plan, (use->phase == 0) == (trace->inputs.items[buffer->port].phase == 0), use,
               "reads an input of another phase");
   }
 }

@@ -1,5 +1,6 @@
 /* A stream that is fed in pieces gives the output of the whole sequence, on every engine. */
-#include "engine/stream.h"
+#include "driver/model.h"
+#include "entries.h"
 #include "lower/program.h"
 
 #include <cmocka.h>
@@ -10,15 +11,14 @@ enum { STEPS = 75, MOST_PORTS = 2, VOCABULARY = 7 };
 
 typedef struct {
   Context context;
-  Script *script;
-  Stream stream;
-  Executable *executable;
+  Model *model;
+  Call *stream, *reset;
   const Trace *predict;
   void *inputs[MOST_PORTS], *outputs[MOST_PORTS], *expected[MOST_PORTS]; /* time first */
 } Case;
 
 static int64_t step_size(const Case *test, int port) {
-  return ingot_size(ingot_port_at(test->stream.traces[0], port)->node);
+  return ingot_size(ingot_port_at(test->predict, port)->node) / STEPS;
 }
 
 /* Copies between an array with time first and one of the shape of `node`, whose only axis of STEPS is time. */
@@ -32,22 +32,18 @@ static void reorder(const Node *node, int32_t *whole, int32_t *time_first, bool 
   }
 }
 
-static Executable *make_executable(Case *test, const Trace *const *traces, int count, Engine engine) {
-  ingot_error error;
-  const Trace *all[STREAM_LENGTHS + 1] = {0};
-  for (int i = 0; i < count; i++)
-    all[i] = traces[i];
-  all[count] = ingot_script_trace(test->script, ENTRY_INIT, 0, &error);
-  Executable *executable = ingot_executable_new(ingot_script_graph(test->script), all, count + 1, engine, &error);
-  if (!executable) fail_msg("%s", error.message);
-  assert_int_equal(ingot_executable_call(executable, all[count], (const void *[]){&(int32_t){3}}, NULL, NULL, &error),
-                   INGOT_OK);
-  return executable;
+static Model *open_net(Case *test, const char *net, Engine engine) {
+  const char *define = ingot_format(&test->context, "net=%s", net);
+  return ingot_open(&test->context, &(ModelOptions){.path = SOURCE_DIR "/tests/stream/nets.lua",
+                                                    .script = {.defines = &define, .define_count = 1, .seed = 3},
+                                                    .engine = ingot_engine_name(engine)});
 }
 
 /* Draws the inputs, and has the interpreter predict from all of them at once. */
-static void predict_whole(Case *test) {
-  const Trace *trace = test->predict;
+static void predict_whole(Case *test, const char *net) {
+  Model *model = open_net(test, net, ENGINE_REFERENCE);
+  Call *predict = ingot_prepare(model, entry_of(model->script, "predict"), 1);
+  const Trace *trace = test->predict = ingot_call_trace(predict);
   void *whole[2 * MOST_PORTS];
   for (int port = 0; port < ingot_port_count(trace); port++)
     whole[port] = NEW(&test->context, float, ingot_size(ingot_port_at(trace, port)->node));
@@ -63,11 +59,9 @@ static void predict_whole(Case *test) {
     }
     reorder(node, whole[port], values, false);
   }
-  Executable *executable = make_executable(test, &trace, 1, ENGINE_REFERENCE);
-  assert_int_equal(
-      ingot_executable_call(executable, trace, (const void *const *)whole, whole + trace->inputs.count, NULL, NULL),
-      INGOT_OK);
-  ingot_executable_free(executable);
+  ingot_start(model, 0);
+  assert_int_equal(ingot_call(predict, (const void *const *)whole, NULL, whole + trace->inputs.count, 1, NULL),
+                   INGOT_OK);
   for (int port = 0; port < trace->outputs.count; port++) {
     const Node *node = trace->outputs.items[port].node;
     test->outputs[port] = NEW(&test->context, float, ingot_size(node));
@@ -76,22 +70,16 @@ static void predict_whole(Case *test) {
   }
 }
 
-static void open_case(Case *test, const char *net, EntryKind kind, Engine engine) {
-  ingot_error error;
+static void open_case(Case *test, const char *net, const char *entry, Engine engine) {
   *test = (Case){0};
-  const char *define = ingot_format(&test->context, "net=%s", net);
-  test->script = ingot_script_open(SOURCE_DIR "/tests/stream/nets.lua",
-                                   &(ScriptOptions){.defines = &define, .define_count = 1}, &error);
-  if (!test->script || !ingot_stream_open(&test->stream, test->script, kind, INT64_MAX, &error))
-    fail_msg("%s", error.message);
-  test->predict = ingot_script_trace(test->script, ENTRY_PREDICT, 1, &error);
-  predict_whole(test);
-  test->executable = make_executable(test, test->stream.traces, test->stream.count, engine);
+  predict_whole(test, net);
+  test->model = open_net(test, net, engine);
+  test->stream = ingot_prepare_any(test->model, entry_of(test->model->script, entry), INT64_MAX);
+  test->reset = ingot_prepare(test->model, test->stream->entry->reset, 0);
+  ingot_start(test->model, 0);
 }
 
 static void close_case(Case *test) {
-  ingot_executable_free(test->executable);
-  ingot_script_close(test->script);
   ingot_context_free(&test->context);
 }
 
@@ -99,7 +87,7 @@ static ingot_status feed(Case *test, int64_t start, int64_t steps, ingot_error *
   const void *inputs[MOST_PORTS];
   for (int port = 0; port < test->predict->inputs.count; port++)
     inputs[port] = (float *)test->inputs[port] + start * step_size(test, port);
-  return ingot_stream_feed(&test->stream, test->executable, inputs, test->outputs, steps, NULL, error);
+  return ingot_call(test->stream, inputs, NULL, test->outputs, steps, error);
 }
 
 /* The last call must have given these steps. */
@@ -129,7 +117,7 @@ static void pieces_give_the_whole_output(void **state) {
   static const int64_t cuts[][4] = {{1, 1, 1, 1}, {STEPS}, {3, 41, 0, 9}, {40, 32, 2, 1}};
   for (int engine = 0; engine < COUNT_OF(engines); engine++) {
     Case test;
-    open_case(&test, *state, ENTRY_STREAM, engines[engine]);
+    open_case(&test, *state, "stream", engines[engine]);
     for (int cut = 0; cut < COUNT_OF(cuts); cut++) {
       for (int64_t start = 0, piece = 0; start < STEPS; piece++) {
         int64_t steps = ingot_min(cuts[cut][piece % 4], STEPS - start);
@@ -137,8 +125,8 @@ static void pieces_give_the_whole_output(void **state) {
         assert_steps(&test, start, steps);
         start += steps;
       }
-      assert_int_equal(ingot_stream_position(test.executable), STEPS);
-      ingot_stream_reset(test.executable);
+      assert_int_equal(ingot_position(test.stream), STEPS);
+      ingot_call(test.reset, NULL, NULL, NULL, 0, NULL);
     }
     close_case(&test);
   }
@@ -148,7 +136,7 @@ static void the_last_step_alone_can_be_asked_for(void **state) {
   (void)state;
   for (int engine = 0; engine < COUNT_OF(engines); engine++) {
     Case test;
-    open_case(&test, "llama", ENTRY_STREAM_LAST, engines[engine]);
+    open_case(&test, "llama", "predict.last_step", engines[engine]);
     static const int64_t ends[] = {0, 32, 72, 73, STEPS};
     for (int i = 1; i < COUNT_OF(ends); i++) {
       assert_int_equal(feed(&test, ends[i - 1], ends[i] - ends[i - 1], NULL), INGOT_OK);
@@ -163,17 +151,18 @@ static void a_full_cache_or_a_bad_token_changes_nothing(void **state) {
   for (int engine = 0; engine < COUNT_OF(engines); engine++) {
     Case test;
     ingot_error error;
-    open_case(&test, "llama", ENTRY_STREAM, engines[engine]);
+    open_case(&test, "llama", "stream", engines[engine]);
     assert_int_equal(feed(&test, 0, STEPS, NULL), INGOT_OK);
     assert_int_equal(feed(&test, 0, 50, NULL), INGOT_OK);
-    size_t bytes = ingot_executable_bytes(test.executable, REGION_STREAM);
-    const void *memory = ingot_executable_memory(test.executable, REGION_STREAM);
+    size_t bytes = ingot_executable_bytes(test.model->executable, test.stream->entry->state);
+    const void *memory = ingot_executable_memory(test.model->executable, test.stream->entry->state);
     const void *before = ingot_duplicate(&test.context, memory, bytes, 1);
 
     assert_int_equal(feed(&test, 0, 6, &error), INGOT_ERROR_INDEX);
-    assert_string_equal(error.message, "the stream has taken 125 steps, so 6 more do not fit its capacity of 130");
-    assert_int_equal(ingot_executable_call(test.executable, test.stream.traces[1], (const void *const *)test.inputs,
-                                           test.outputs, NULL, NULL),
+    assert_string_equal(error.message,
+                        "nets.lua: the stream has taken 125 steps, so 6 more do not fit its capacity of 130");
+    assert_int_equal(call_all_phases(test.model->executable, named_trace(test.model->script, "stream", 8, NULL),
+                                     (const void *const *)test.inputs, test.outputs, NULL, NULL),
                      INGOT_ERROR_INDEX);
     *(int32_t *)test.inputs[0] = VOCABULARY;
     assert_int_equal(feed(&test, 0, 1, NULL), INGOT_ERROR_INDEX);
@@ -186,13 +175,12 @@ static void a_full_cache_or_a_bad_token_changes_nothing(void **state) {
 static void the_position_stops_at_the_largest_int(void **state) {
   (void)state;
   Case test;
-  open_case(&test, "recurrent", ENTRY_STREAM, ENGINE_REFERENCE);
+  open_case(&test, "recurrent", "stream", ENGINE_REFERENCE);
   assert_int_equal(feed(&test, 0, 10, NULL), INGOT_OK);
-  ingot_tensor_write(ingot_find_tensor(ingot_executable_table(test.executable, REGION_STREAM), "position"),
-                     ingot_executable_memory(test.executable, REGION_STREAM), &(int32_t){INT32_MAX - 3});
+  *(int32_t *)ingot_scalar(test.model, test.stream->entry->state, "position") = INT32_MAX - 3;
   assert_int_equal(feed(&test, 10, 20, NULL), INGOT_OK);
   assert_steps(&test, 10, 20);
-  assert_int_equal(ingot_stream_position(test.executable), INT32_MAX);
+  assert_int_equal(ingot_position(test.stream), INT32_MAX);
   close_case(&test);
 }
 
@@ -215,7 +203,7 @@ static void a_prompt_neither_copies_a_cache_nor_runs_the_head_on_every_step(void
   Script *script = ingot_script_open(SOURCE_DIR "/tests/stream/nets.lua",
                                      &(ScriptOptions){.defines = defines, .define_count = COUNT_OF(defines)}, NULL);
   assert_non_null(script);
-  Lowering lowering = {ingot_script_graph(script), ingot_script_trace(script, ENTRY_STREAM_LAST, 32, NULL), 0};
+  Lowering lowering = {ingot_script_graph(script), named_trace(script, "predict.last_step", 32, NULL), 0};
   assert_true(ingot_try(lowering.graph->context, lower, &lowering));
   assert_in_range(lowering.arena_bytes, 1, 256 * 1024);
   ingot_script_close(script);

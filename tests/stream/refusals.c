@@ -99,14 +99,14 @@ static void a_stream_is_described_by_its_steps(void **state) {
   Script *script = open_text("return nn.model { batch = 2, input = nn.float { 3, 16 }, "
                              "stream = { axis = 2, capacity = 9 }, net = nn.conv1d(5, 2, { padding = 'causal' }) }",
                              NULL);
-  const StreamDescription *stream = &ingot_script_description(script)->stream;
-  assert_int_equal(stream->axis, 2);
+  const Entry *stream = entry_of(script, "stream");
+  assert_int_equal(stream->inputs.items[0].time_axis, 1);
   assert_int_equal(stream->capacity, 0); /* it has no cache to fill */
   assert_true(ingot_shape_equal(&stream->inputs.items[0].row, &(Shape){1, {3}}));
   assert_true(ingot_shape_equal(&stream->outputs.items[0].row, &(Shape){1, {5}}));
-  trace_of(script, ENTRY_STREAM, 20);
+  trace_of(script, "stream", 20);
   int variables = ingot_script_graph(script)->variables.count;
-  const Trace *last = trace_of(script, ENTRY_STREAM_LAST, 7);
+  const Trace *last = trace_of(script, "predict.last_step", 7);
   assert_true(ingot_shape_equal(&last->outputs.items[0].node->shape, &(Shape){2, {1, 5}}));
   assert_int_equal(ingot_script_graph(script)->variables.count, variables);
   ingot_script_close(script);

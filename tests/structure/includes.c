@@ -5,14 +5,17 @@
 static const char *const layers[][2] = {
     {"base", ""},
     {"graph", "base"},
-    {"onnx", "base"},
-    {"script", "base graph onnx"},
-    {"data", "base graph script"},
-    {"lower", "base graph"},
-    {"emit", "base graph script lower"},
-    {"engine", "base graph script lower emit"},
-    {"library", "base graph script engine"},
-    {"cli", "base graph script data engine"},
+    {"model", "base graph"},
+    {"import", "base"},
+    {"script", "base graph model import"},
+    {"target", "base"},
+    {"lower", "base graph target"},
+    {"emit", "base graph model target lower"},
+    {"engine", "base graph target lower emit"},
+    {"driver", "base graph model script emit engine"},
+    {"data", "base graph model"},
+    {"train", "base model engine driver data"},
+    {"cli", "base graph model driver data train"},
 };
 
 static void a_folder_includes_only_those_below_it(void **state) {

@@ -1,6 +1,6 @@
 /* The examples in models/ load without a warning, and learn from a batch: their own data's first, or random pixels. */
-#include "engine/executable.h"
-#include "script/script.h"
+
+#include "entries.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -31,22 +31,22 @@ static void example_lowers_its_loss(void **state) {
   if (!script) fail_msg("%s", error.message);
   assert_int_equal(ingot_script_description(script)->warnings.count, 0);
 
-  const EntryKind kinds[] = {ENTRY_TRAIN, ENTRY_INIT, ENTRY_TRAINER_INIT};
+  const char *const kinds[] = {"train_step", "init", "trainer_init"};
   const Trace *traces[COUNT_OF(kinds)];
   for (int i = 0; i < COUNT_OF(kinds); i++) {
-    traces[i] = ingot_script_trace(script, kinds[i], i == 0 ? ROWS : 0, &error);
+    traces[i] = named_trace(script, kinds[i], i == 0 ? ROWS : 0, &error);
     if (!traces[i]) fail_msg("%s", error.message);
   }
   Executable *executable =
-      ingot_executable_new(ingot_script_graph(script), traces, COUNT_OF(traces), ENGINE_REFERENCE, &error);
+      ingot_executable_new(ingot_script_graph(script), traces, COUNT_OF(traces), ENGINE_REFERENCE, false, &error);
   assert_non_null(executable);
   int32_t seed = 0;
   for (int i = 1; i < COUNT_OF(traces); i++)
-    assert_int_equal(ingot_executable_call(executable, traces[i], (const void *[]){&seed}, NULL, NULL, &error),
-                     INGOT_OK);
+    assert_int_equal(call_all_phases(executable, traces[i], (const void *[]){&seed}, NULL, NULL, &error), INGOT_OK);
 
   ScriptData data = {0};
-  if (ingot_script_description(script)->has_data && !ingot_script_data(script, &data, &error))
+  if (ingot_script_description(script)->has_data &&
+      !ingot_script_data(script, entry_of(script, "predict.evaluation"), &data, &error))
     fail_msg("%s", error.message);
   const void *inputs[MAX_PORTS];
   for (int i = 0; i < traces[0]->inputs.count; i++)
@@ -56,7 +56,7 @@ static void example_lowers_its_loss(void **state) {
     void *outputs[MAX_PORTS];
     for (int i = 0; i < MAX_PORTS; i++)
       outputs[i] = &scalars[step][i];
-    assert_int_equal(ingot_executable_call(executable, traces[0], inputs, outputs, NULL, &error), INGOT_OK);
+    assert_int_equal(call_all_phases(executable, traces[0], inputs, outputs, NULL, &error), INGOT_OK);
   }
   assert_true(isfinite(scalars[0][0]));
   assert_true(scalars[STEPS - 1][0] < scalars[0][0]);

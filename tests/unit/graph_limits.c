@@ -23,11 +23,12 @@ static int free_graph(void **state) {
 /* Every input of the graph is a port. */
 static const Routine *lower(Node *result) {
   Trace *trace = NEW(&context, Trace, 1);
-  *trace = (Trace){.kind = ENTRY_PREDICT, .rows = 1};
+  *trace = (Trace){.name = "predict", .rows = 1};
   for (int i = 0; i < graph->nodes.count; i++)
     if (graph->nodes.items[i]->op == OP_INPUT)
-      PUSH(&context, trace->inputs, (Port){graph->nodes.items[i]->attributes.data, graph->nodes.items[i]});
-  PUSH(&context, trace->outputs, (Port){"output", result});
+      PUSH(&context, trace->inputs,
+           (Port){.name = graph->nodes.items[i]->attributes.data, .node = graph->nodes.items[i]});
+  PUSH(&context, trace->outputs, (Port){.name = "output", .node = result});
   const Program *program = ingot_lower(graph, (const Trace *[]){trace}, 1, ingot_find_architecture("avx2"));
   assert_non_null(strstr(ingot_emit_module(program), MODULE_ENTRIES));
   return program->routines;

@@ -45,7 +45,7 @@ static void expect(Node *node, const double *expected, int count, int line) {
     int32_t whole;
   } result[16];
   Trace trace = {0};
-  PUSH(&context, trace.outputs, (Port){"output", node});
+  PUSH(&context, trace.outputs, (Port){.name = "output", .node = node});
   assert_int_equal(ingot_size(node), count);
   assert_int_equal(ingot_interpret(graph, &trace, NULL, NULL, (void *[]){result}), INGOT_OK);
   for (int i = 0; i < count; i++) {
@@ -141,9 +141,9 @@ static void updates_see_old_values_and_a_bad_index_updates_nothing(void **state)
   narrow->storage = INGOT_BF16;
   Node *indices = ingot_input(graph, "input", TYPE_INT, (Shape){1, {2}});
   Trace trace = {0};
-  PUSH(&context, trace.inputs, (Port){"input", indices});
-  PUSH(&context, trace.updates, (Update){narrow, wide->node});
-  PUSH(&context, trace.updates, (Update){wide, ingot_gather(graph, narrow->node, indices, 0)});
+  PUSH(&context, trace.inputs, (Port){.name = "input", .node = indices});
+  PUSH(&context, trace.updates, (Update){narrow, wide->node, 0});
+  PUSH(&context, trace.updates, (Update){wide, ingot_gather(graph, narrow->node, indices, 0), 0});
   float floats[] = {259, -2};
   uint16_t halves[] = {0x3f80, 0x4040};
   void *variables[] = {floats, halves};

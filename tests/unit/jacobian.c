@@ -25,11 +25,11 @@ static Cost cost_of(const char *net, int outputs, int rows, const char *architec
   ingot_error error;
   Script *script = ingot_script_open(write_file("m.lua", PRELUDE, text), NULL, &error);
   if (!script) fail_msg("%s", error.message);
-  const Trace *trace = ingot_script_trace(script, ENTRY_PREDICT, rows, &error);
+  const Trace *trace = named_trace(script, "predict", rows, &error);
   assert_non_null(trace);
   const Routine *routine =
       ingot_lower(ingot_script_graph(script), &trace, 1, ingot_find_architecture(architecture))->routines;
-  Cost cost = {routine->steps.count, routine->arena_bytes, ingot_script_description(script)->mixes_rows};
+  Cost cost = {routine->steps.count, routine->arena_bytes, entry_of(script, "predict")->mixes_rows};
   ingot_script_close(script);
   return cost;
 }

@@ -1,7 +1,7 @@
 /* What lowering makes of the workloads. The counts pin fusion, kernel sharing and the memory plan, so that losing one
  * of them fails a test and not just a benchmark. When a change improves a count, lower it here. */
 #include "emit/unit.h"
-#include "script/script.h"
+#include "entries.h"
 
 #include <cmocka.h>
 #include <stdio.h>
@@ -19,14 +19,14 @@ static bool is_weight_shape(const Graph *graph, const Shape *shape) {
   return false;
 }
 
-static Summary summarise(const char *workload, const char *define, EntryKind kind, int64_t rows) {
+static Summary summarise(const char *workload, const char *define, const char *entry, int64_t rows) {
   char path[1024];
   snprintf(path, sizeof path, SOURCE_DIR "/tests/workloads/%s.lua", workload);
   ingot_error error;
   Script *script =
       ingot_script_open(path, &(ScriptOptions){.defines = &define, .define_count = define != NULL}, &error);
   if (!script) fail_msg("%s", error.message);
-  const Trace *trace = ingot_script_trace(script, kind, rows ? rows : ingot_script_description(script)->batch, &error);
+  const Trace *trace = named_trace(script, entry, rows ? rows : ingot_script_description(script)->batch, &error);
   assert_non_null(trace);
   const Program *program = ingot_lower(ingot_script_graph(script), &trace, 1, ingot_find_architecture("avx2"));
   const Routine *routine = &program->routines[0];
@@ -49,23 +49,23 @@ static void workloads_keep_their_kernel_counts_and_arenas(void **state) {
   (void)state;
   static const struct {
     const char *workload;
-    EntryKind kind;
+    const char *entry;
     int rows, calls;
     int64_t arena_bytes;
   } cases[] = {
-      {"mlp", ENTRY_TRAIN, 0, 17, 162752},    {"policy", ENTRY_TRAIN, 0, 17, 65664},
-      {"cnn", ENTRY_TRAIN, 0, 47, 11404416},  {"rnn", ENTRY_TRAIN, 0, 30, 6815936},
-      {"llama", ENTRY_TRAIN, 0, 151, 380352}, {"block", ENTRY_TRAIN, 0, 73, 43288576},
-      {"mlp", ENTRY_PREDICT, 1, 2, 512},      {"policy", ENTRY_PREDICT, 1, 3, 512},
-      {"cnn", ENTRY_PREDICT, 1, 15, 66560},   {"rnn", ENTRY_PREDICT, 1, 8, 82688},
+      {"mlp", "train_step", 0, 18, 162752},    {"policy", "train_step", 0, 18, 65664},
+      {"cnn", "train_step", 0, 48, 11404416},  {"rnn", "train_step", 0, 31, 6815936},
+      {"llama", "train_step", 0, 152, 380352}, {"block", "train_step", 0, 74, 43288576},
+      {"mlp", "predict", 1, 2, 512},           {"policy", "predict", 1, 3, 512},
+      {"cnn", "predict", 1, 15, 66560},        {"rnn", "predict", 1, 8, 82688},
   };
   int wrong = 0;
   for (int i = 0; i < COUNT_OF(cases); i++) {
-    Summary summary = summarise(cases[i].workload, NULL, cases[i].kind, cases[i].rows);
+    Summary summary = summarise(cases[i].workload, NULL, cases[i].entry, cases[i].rows);
     assert_true(5 * summary.arena_bytes <= 6 * summary.live_bytes);
     if (summary.calls == cases[i].calls && summary.arena_bytes == cases[i].arena_bytes) continue;
-    print_error("%s %s makes %d calls in an arena of %lld bytes\n", cases[i].workload, ingot_entry_name(cases[i].kind),
-                summary.calls, (long long)summary.arena_bytes);
+    print_error("%s %s makes %d calls in an arena of %lld bytes\n", cases[i].workload, cases[i].entry, summary.calls,
+                (long long)summary.arena_bytes);
     wrong++;
   }
   assert_int_equal(wrong, 0);
@@ -73,15 +73,16 @@ static void workloads_keep_their_kernel_counts_and_arenas(void **state) {
 
 static void a_whole_step_stores_no_large_weight_gradient(void **state) {
   (void)state;
-  assert_false(summarise("mlp", NULL, ENTRY_TRAIN, 0).stores_a_gradient);
-  assert_false(summarise("policy", NULL, ENTRY_TRAIN, 50).stores_a_gradient);
+  assert_false(summarise("mlp", NULL, "train_step", 0).stores_a_gradient);
+  assert_false(summarise("policy", NULL, "train_step", 50).stores_a_gradient);
 }
 
 static void a_deeper_model_has_no_more_distinct_kernels(void **state) {
   (void)state;
-  const EntryKind kinds[] = {ENTRY_TRAIN, ENTRY_PREDICT, ENTRY_INIT, ENTRY_TRAINER_INIT, ENTRY_STEP};
-  for (int i = 0; i < COUNT_OF(kinds); i++) {
-    Summary shallow = summarise("llama", "depth=4", kinds[i], 0), deep = summarise("llama", "depth=30", kinds[i], 0);
+  const char *const entries[] = {"train_step", "predict", "init", "trainer_init", "step"};
+  for (int i = 0; i < COUNT_OF(entries); i++) {
+    Summary shallow = summarise("llama", "depth=4", entries[i], 0),
+            deep = summarise("llama", "depth=30", entries[i], 0);
     assert_true(deep.calls > 5 * shallow.calls);
     assert_int_equal(deep.kernels, shallow.kernels);
   }

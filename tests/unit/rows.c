@@ -27,10 +27,10 @@ static int tear_down(void **state) {
 }
 
 static bool mixes(Node *output) {
-  Trace trace = {.kind = ENTRY_PREDICT, .rows = ROWS};
-  PUSH(&context, trace.inputs, (Port){"input.ids", ids});
-  PUSH(&context, trace.inputs, (Port){"input.x", x});
-  PUSH(&context, trace.outputs, (Port){"output", output});
+  Trace trace = {.name = "predict", .rows = ROWS};
+  PUSH(&context, trace.inputs, (Port){.name = "input.ids", .node = ids});
+  PUSH(&context, trace.inputs, (Port){.name = "input.x", .node = x});
+  PUSH(&context, trace.outputs, (Port){.name = "output", .node = output});
   return ingot_mixes_rows(graph, &trace);
 }
 

@@ -16,7 +16,7 @@ static const int32_t *draw_pairs(const char *replacement) {
            "return x:expand(%d, -1):multinomial(2, %s):reshape(1, -1) end }",
            KINDS, DRAWS, replacement);
   Session session = {.script = open_text(text, NULL)};
-  call(&session, ENTRY_PREDICT, 1, (const void *[]){weights}, (void *[]){pairs});
+  call(&session, "predict", 1, (const void *[]){weights}, (void *[]){pairs});
   finish(&session);
   return pairs;
 }

@@ -2,8 +2,7 @@
 #ifndef INGOT_TESTS_SCRIPT_H
 #define INGOT_TESTS_SCRIPT_H
 
-#include "graph/interpret.h"
-#include "script/script.h"
+#include "entries.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -47,9 +46,9 @@ static inline Script *open_text(const char *text, const ScriptOptions *options) 
   return open_file(write_file("m.lua", PRELUDE, text), options);
 }
 
-static inline const Trace *trace_of(Script *script, EntryKind kind, int64_t rows) {
+static inline const Trace *trace_of(Script *script, const char *entry, int64_t rows) {
   ingot_error error;
-  const Trace *trace = ingot_script_trace(script, kind, rows, &error);
+  const Trace *trace = named_trace(script, entry, rows, &error);
   if (!trace) fail_msg("%s", error.message);
   return trace;
 }
@@ -62,9 +61,9 @@ static inline const Variable *find_variable(Script *script, Region region, const
   return NULL;
 }
 
-static inline void call(Session *session, EntryKind kind, int64_t rows, const void *const *inputs,
+static inline void call(Session *session, const char *entry, int64_t rows, const void *const *inputs,
                         void *const *outputs) {
-  const Trace *trace = trace_of(session->script, kind, rows);
+  const Trace *trace = trace_of(session->script, entry, rows);
   Graph *graph = ingot_script_graph(session->script);
   assert_true(graph->variables.count <= MOST_VARIABLES);
   for (int i = 0; i < graph->variables.count; i++)
@@ -75,8 +74,8 @@ static inline void call(Session *session, EntryKind kind, int64_t rows, const vo
 /* Opens a script, and initialises its parameters and its trainer. */
 static inline Session start(const char *text, int32_t seed) {
   Session session = {.script = open_text(text, NULL)};
-  call(&session, ENTRY_INIT, 0, (const void *[]){&seed}, NULL);
-  call(&session, ENTRY_TRAINER_INIT, 0, (const void *[]){&seed}, NULL);
+  call(&session, "init", 0, (const void *[]){&seed}, NULL);
+  if (entry_of(session.script, "trainer_init")) call(&session, "trainer_init", 0, (const void *[]){&seed}, NULL);
   return session;
 }
 

@@ -15,7 +15,7 @@ static const char *outcome(const char *top, const char *body, const char *fields
            top, body, fields);
   error.message[0] = 0;
   Script *script = ingot_script_open(write_file("m.lua", PRELUDE, text), NULL, &error);
-  if (script) ingot_script_trace(script, ENTRY_TRAIN, 4, &error);
+  if (script && entry_of(script, "train_step")) named_trace(script, "train_step", 4, &error);
   ingot_script_close(script);
   return error.message;
 }

@@ -24,9 +24,9 @@ static const char *names(Script *script, Region region) {
   return text;
 }
 
-static const char *ports(Script *script, EntryKind kind) {
+static const char *ports(Script *script, const char *entry) {
   static char text[1024];
-  const Trace *trace = trace_of(script, kind, 4);
+  const Trace *trace = trace_of(script, entry, 4);
   text[0] = 0;
   for (int i = 0; i < trace->inputs.count; i++)
     append(text, sizeof text, " ", trace->inputs.items[i].name);
@@ -41,11 +41,12 @@ static void a_classifier_is_described_at_the_sizes_asked_for(void **state) {
   ScriptOptions options = {.defines = (const char *[]){"hidden=16"}, .define_count = 1, .batch = 7};
   Script *script = open_file(SOURCE_DIR "/tests/workloads/mlp.lua", &options);
   const Description *model = ingot_script_description(script);
+  const Entry *predict = entry_of(script, "predict");
   assert_string_equal(model->name, "mlp");
   assert_int_equal(model->batch, 7);
-  assert_true(model->has_loss && model->has_optimizer && !model->has_data && !model->mixes_rows);
-  assert_int_equal(model->inputs.items[0].row.extent[0], 784);
-  const Field *target = &model->targets.items[0];
+  assert_true(entry_of(script, "train_step") && !model->has_data && !predict->mixes_rows);
+  assert_int_equal(predict->inputs.items[0].row.extent[0], 784);
+  const Field *target = &predict->targets.items[0];
   assert_true(!target->key && target->type == TYPE_INT && target->row.rank == 0 && target->classes == 10);
   assert_int_equal(model->layers.count, 4);
   const LayerSummary *first = &model->layers.items[1];
@@ -66,7 +67,7 @@ static void nodes_carry_the_line_and_layer_that_made_them(void **state) {
   (void)state;
   Script *script =
       open_text(NET("nn.sequential {\nnn.linear(2, { bias = false }),\nfunction(x)\nreturn x:exp()\nend }"), NULL);
-  const Node *output = unaliased(trace_of(script, ENTRY_PREDICT, 4)->outputs.items[0].node);
+  const Node *output = unaliased(trace_of(script, "predict", 4)->outputs.items[0].node);
   const Node *product = unaliased(output->inputs[0]);
   assert_true(output->op == OP_EXP && output->origin->line == 5);
   assert_string_equal(output->origin->path, "net.1");
@@ -106,10 +107,10 @@ static void what_is_frozen_or_unused_has_no_gradient_or_state(void **state) {
                     "idle = nn.parameter({ 2 }, 0), forward = function(self, x) return self.b(self.a(x)) end },"
                     "loss = nn.mse(), optimizer = nn.adam()"),
                 NULL);
-  assert_int_equal(trace_of(script, ENTRY_STEP, 0)->updates.count, 4);
+  assert_int_equal(trace_of(script, "step", 0)->updates.count, 4);
   assert_string_equal(names(script, REGION_TRAINER),
                       "seed step forward_calls learning_rate exp_avg.b.weight exp_avg_sq.b.weight");
-  assert_string_equal(names(script, REGION_GRADIENTS), "denominator gradient.b.weight");
+  assert_string_equal(names(script, REGION_GRADIENTS), "denominator passes gradient.b.weight");
   const Variable *weight = find_variable(script, REGION_PARAMS, "b.weight");
   assert_ptr_equal(find_variable(script, REGION_TRAINER, "exp_avg.b.weight")->like, weight);
   assert_ptr_equal(find_variable(script, REGION_GRADIENTS, "gradient.b.weight")->like, weight);
@@ -124,22 +125,22 @@ static void keyed_ports_are_sorted_by_key(void **state) {
                 "net = function(x) return { value = x.a * 0.5, mean = x.z } end,"
                 "loss = function(y, t) return (y.mean - t.action):sum(), { kl = t.gain:mean(), b = 1 } end }",
                 NULL);
-  assert_string_equal(ports(script, ENTRY_PREDICT), "input.a input.z -> output.mean output.value");
-  assert_string_equal(ports(script, ENTRY_TRAIN),
+  assert_string_equal(ports(script, "predict"), "input.a input.z -> output.mean output.value");
+  assert_string_equal(ports(script, "train_step"),
                       "input.a input.z target.action target.gain -> loss weight metric.b metric.kl");
-  assert_string_equal(ports(script, ENTRY_EVALUATE), "input.a input.z target.action target.gain -> loss weight "
-                                                     "metric.b metric.kl output.mean output.value");
-  assert_string_equal(ingot_script_description(script)->metrics.items[1], "kl");
+  assert_string_equal(ports(script, "predict.evaluation"), "input.a input.z target.action target.gain -> loss weight "
+                                                           "metric.b metric.kl output.mean output.value");
+  assert_string_equal(entry_of(script, "train_step")->metrics.items[1], "kl");
   ingot_script_close(script);
 
   script = open_text(NET("nn.linear(2), loss = function(y) return y:sum() end, optimizer = nn.sgd()"), NULL);
-  assert_string_equal(ports(script, ENTRY_TRAIN), "input -> loss weight");
+  assert_string_equal(ports(script, "train_step"), "input -> loss weight");
   ingot_script_close(script);
 }
 
 static bool mixes_rows(const char *text, int64_t batch) {
   Script *script = open_text(text, &(ScriptOptions){.batch = batch});
-  bool mixes = ingot_script_description(script)->mixes_rows;
+  bool mixes = entry_of(script, "predict")->mixes_rows;
   ingot_script_close(script);
   return mixes;
 }
@@ -156,7 +157,7 @@ static void a_column_that_meets_a_row_is_warned_of_once(void **state) {
   (void)state;
   Script *script = open_text(
       NET("nn.linear(1), target = nn.float {},\nloss = function(y, t) return ((y - t) ^ 2):mean() end"), NULL);
-  trace_of(script, ENTRY_EVALUATE, 3);
+  trace_of(script, "predict.evaluation", 3);
   const Description *model = ingot_script_description(script);
   assert_int_equal(model->warnings.count, 1);
   assert_string_equal(model->warnings.items[0], "m.lua:3: loss (sub): [4, 1] and [4] broadcast to [4, 4]: if each row "
@@ -173,7 +174,7 @@ static void every_file_read_is_a_dependency(void **state) {
   Script *script = open_file(write_file("2 my-net.lua", PRELUDE, text), NULL);
   const Description *model = ingot_script_description(script);
   assert_string_equal(model->name, "model_2_my_net");
-  assert_int_equal(model->outputs.items[0].row.extent[0], 5);
+  assert_int_equal(entry_of(script, "predict")->outputs.items[0].row.extent[0], 5);
   assert_int_equal(model->dependencies.count, 3);
   assert_string_equal(model->dependencies.items[0], FOLDER "/2 my-net.lua");
   assert_string_equal(model->dependencies.items[1], FOLDER "/helper.lua");
@@ -196,9 +197,9 @@ static float first_datum(uint32_t seed, bool trace_first) {
       open_text(NET("function(x) return x * math.random() end, loss = nn.cross_entropy(), data = function()"
                     "return { { math.random(), 2, 3 }, { 4, 5, 6 } }, { 2, 0 } end"),
                 &(ScriptOptions){.seed = seed});
-  if (trace_first) trace_of(script, ENTRY_PREDICT, 9);
+  if (trace_first) trace_of(script, "predict", 9);
   ScriptData data;
-  assert_true(ingot_script_data(script, &data, NULL));
+  assert_true(ingot_script_data(script, entry_of(script, "predict.evaluation"), &data, NULL));
   assert_int_equal(data.rows, 2);
   assert_close(((float *)data.arrays[0])[5], 6);
   assert_int_equal(((int32_t *)data.arrays[1])[0], 2);

@@ -16,9 +16,12 @@ static bool refuses(const Case *test, const ScriptOptions *options) {
   Script *script = ingot_script_open(write_file("m.lua", PRELUDE, test->script), options, &error);
   ScriptData data;
   if (script && ingot_script_description(script)->has_data)
-    ingot_script_data(script, &data, &error);
-  else if (script)
-    ingot_script_trace(script, ENTRY_TRAIN, 4, &error);
+    ingot_script_data(script,
+                      entry_of(script, "predict.evaluation") ? entry_of(script, "predict.evaluation")
+                                                             : entry_of(script, "predict"),
+                      &data, &error);
+  else if (script && entry_of(script, "train_step"))
+    named_trace(script, "train_step", 4, &error);
   ingot_script_close(script);
   size_t length = strlen(test->message);
   if (strncmp(error.message, test->message, length + (test->message[length - 1] != ' ')) == 0) return true;
@@ -161,7 +164,6 @@ static void a_model_is_checked_as_a_whole(void **state) {
   EXPECT(NULL, {"", "m.lua: the script must end with return nn.model { ... }, but returned nil"},
          {"\n" MODEL("net = nn.relu(), optimiser = 1"),
           "m.lua:3: nn.model: unknown option 'optimiser' (did you mean 'optimizer'?)"},
-         {NET("nn.relu()"), "m.lua:2: the model has no loss, so it cannot be trained"},
          {NET("nn.relu(), name = 'a*/b'"), "m.lua:2: nn.model: name must be a C identifier "},
          {NET("function(x) return x:sum(0) end"),
           "m.lua:2: net (function): an output must have the batch of 4 as its first axis, but is [3]"},

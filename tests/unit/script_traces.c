@@ -9,9 +9,9 @@
 
 static const float xs[] = {1, 2, 3}, zeros[64] = {0};
 
-static float feed(Session *session, EntryKind kind, int first, int rows) {
+static float feed(Session *session, const char *entry, int first, int rows) {
   float loss, weight;
-  call(session, kind, rows, (const void *[]){xs + first, zeros}, (void *[]){&loss, &weight});
+  call(session, entry, rows, (const void *[]){xs + first, zeros}, (void *[]){&loss, &weight});
   assert_close(weight, rows);
   return loss;
 }
@@ -23,10 +23,10 @@ static float weight_of(Session *session) {
 static void a_step_reports_the_loss_before_it_and_uses_the_run_time_rate(void **state) {
   (void)state;
   Session session = start(LINE("schedule = function(lr, step) return lr / (step + 1) end"), 0);
-  assert_close(feed(&session, ENTRY_TRAIN, 0, 2), 2.5);
+  assert_close(feed(&session, "train_step", 0, 2), 2.5);
   assert_close(weight_of(&session), 1 - 0.1 * 5);
   *floats(&session, REGION_TRAINER, "learning_rate") = 0.4F;
-  feed(&session, ENTRY_TRAIN, 0, 1);
+  feed(&session, "train_step", 0, 1);
   assert_close(weight_of(&session), 0.5 - 0.2 * 1);
   finish(&session);
 }
@@ -37,11 +37,11 @@ static void uneven_shares_combine_as_one_batch(void **state) {
                                         LINE("loss = nn.mse { reduction = 'sum' }")};
   for (int i = 0; i < COUNT_OF(scripts); i++) {
     Session session = start(scripts[i], 0);
-    feed(&session, ENTRY_GRADIENT, 0, 1);
-    call(&session, ENTRY_ZERO_GRAD, 0, NULL, NULL);
-    feed(&session, ENTRY_GRADIENT, 0, 2);
-    feed(&session, ENTRY_GRADIENT, 2, 1);
-    call(&session, ENTRY_STEP, 0, NULL, NULL);
+    feed(&session, "accumulate", 0, 1);
+    *floats(&session, REGION_GRADIENTS, "gradient.w") = *floats(&session, REGION_GRADIENTS, "denominator") = 0;
+    feed(&session, "accumulate", 0, 2);
+    feed(&session, "accumulate", 2, 1);
+    call(&session, "step", 0, NULL, NULL);
     assert_close(weight_of(&session), 1 - 0.1 * 28 / (i == 2 ? 1 : 3));
     finish(&session);
   }
@@ -52,9 +52,9 @@ static void accumulation_updates_once_in_so_many_calls(void **state) {
   Session session = start(LINE("accumulate = 2"), 0);
   double weight = 1;
   for (int update = 0; update < 2; update++) {
-    feed(&session, ENTRY_TRAIN, 0, 2);
+    feed(&session, "train_step", 0, 2);
     assert_close(weight_of(&session), weight);
-    feed(&session, ENTRY_TRAIN, 2, 1);
+    feed(&session, "train_step", 2, 1);
     weight *= 1 - 0.1 * 28 / 3;
     assert_close(weight_of(&session), weight);
   }
@@ -64,9 +64,9 @@ static void accumulation_updates_once_in_so_many_calls(void **state) {
 static void clipping_scales_only_a_gradient_over_the_limit(void **state) {
   (void)state;
   Session session = start(LINE("clip_grad_norm = 2"), 0);
-  feed(&session, ENTRY_TRAIN, 0, 2);
+  feed(&session, "train_step", 0, 2);
   assert_close(weight_of(&session), 1 - 0.1 * 2);
-  feed(&session, ENTRY_TRAIN, 0, 1);
+  feed(&session, "train_step", 0, 1);
   assert_close(weight_of(&session), 0.8 - 0.1 * 1.6);
   finish(&session);
 }
@@ -77,9 +77,9 @@ static void only_training_keeps_a_buffers_update(void **state) {
                                "self.seen:update(self.seen + x:sum()) return x * (self.training and 0 or 1) end }"),
                           0);
   float output[2];
-  call(&session, ENTRY_PREDICT, 2, (const void *[]){xs}, (void *[]){output});
+  call(&session, "predict", 2, (const void *[]){xs}, (void *[]){output});
   assert_close(output[1], 2);
-  assert_close(feed(&session, ENTRY_TRAIN, 0, 2), 0);
+  assert_close(feed(&session, "train_step", 0, 2), 0);
   assert_close(*floats(&session, REGION_PARAMS, "seen"), 13);
   finish(&session);
 }
@@ -93,7 +93,7 @@ static void draw(const char *other_layer, int32_t seed, float drawn[2]) {
            other_layer);
   Session session = start(text, seed);
   for (int step = 0; step < 2; step++)
-    drawn[step] = feed(&session, ENTRY_TRAIN, 0, 2);
+    drawn[step] = feed(&session, "train_step", 0, 2);
   finish(&session);
 }
 
@@ -116,7 +116,7 @@ static void expect(const char *expression, const double *expected, int count) {
            expression, count);
   Session session = start(text, 0);
   float output[32];
-  call(&session, ENTRY_PREDICT, 1, (const void *[]){(float[]){1, 2, 3, 4, 5, 6}}, (void *[]){output});
+  call(&session, "predict", 1, (const void *[]){(float[]){1, 2, 3, 4, 5, 6}}, (void *[]){output});
   for (int i = 0; i < count; i++)
     if (output[i] != expected[i] && !(fabs(output[i] - expected[i]) <= 1e-5))
       fail_msg("%s: element %d is %g, not %g", expression, i, output[i], expected[i]);
@@ -176,7 +176,7 @@ static void expect_step(const char *forward, double loss, double weight) {
            LINE("net = nn.module { w = nn.parameter({}, 1), forward = function(self, x) x = x * self.w %s end }"),
            forward);
   Session session = start(text, 0);
-  assert_close(feed(&session, ENTRY_TRAIN, 0, 2), loss);
+  assert_close(feed(&session, "train_step", 0, 2), loss);
   assert_close(weight_of(&session), weight);
   finish(&session);
 }
@@ -195,7 +195,7 @@ static void an_inputs_gradient_enters_a_checkpoint_that_captures_it(void **state
   (void)state;
   Session session = start(LINE("net = function(x) return nn.checkpoint(function(v) return v * x end)(x * 3) end"), 0);
   float output[2], gradient[2];
-  call(&session, ENTRY_BACKWARD, 2, (const void *[]){xs, (float[]){1, 1}}, (void *[]){output, gradient});
+  call(&session, "backward", 2, (const void *[]){xs, (float[]){1, 1}}, (void *[]){output, gradient});
   assert_close(gradient[1], 12);
   finish(&session);
 }
@@ -217,7 +217,7 @@ static void narrow_state_follows_changes_below_its_precision(void **state) {
              cases[i].start, cases[i].type);
     Session session = start(text, 0);
     for (int step = 0; step <= 100; step++)
-      feed(&session, ENTRY_TRAIN, 0, 2);
+      feed(&session, "train_step", 0, 2);
     const float *kept = floats(&session, REGION_PARAMS, "w");
     double mean = 0;
     for (int element = 0; element < 4096; element++)
@@ -268,7 +268,7 @@ static void indexing_functions_move_the_right_elements(void **state) {
 static void small_powers_are_not_calls_of_pow(void **state) {
   (void)state;
   Script *script = open_text(LINE("net = function(x) return x ^ 2 + x ^ 3.0 + x ^ -1 + x ^ 0.5 + x ^ -0.5 end"), NULL);
-  NodeList nodes = ingot_trace_nodes(ingot_script_graph(script), trace_of(script, ENTRY_PREDICT, 2));
+  NodeList nodes = ingot_trace_nodes(ingot_script_graph(script), trace_of(script, "predict", 2));
   for (int i = 0; i < nodes.count; i++)
     assert_int_not_equal(nodes.items[i]->op, OP_POW);
   ingot_script_close(script);

@@ -1,7 +1,6 @@
 /* Training gives the same bits however many threads share the work. */
 #include "engine/backend.h"
-#include "engine/executable.h"
-#include "script/script.h"
+#include "entries.h"
 
 #include <cmocka.h>
 
@@ -28,11 +27,10 @@ static void train(Executable *executable, const Trace *const *traces, int thread
   int32_t seed = 3;
   float loss, weight;
   for (int i = 1; i < 3; i++)
-    assert_int_equal(ingot_executable_call(executable, traces[i], (const void *[]){&seed}, NULL, &pool.pool, NULL),
-                     INGOT_OK);
+    assert_int_equal(call_all_phases(executable, traces[i], (const void *[]){&seed}, NULL, &pool.pool, NULL), INGOT_OK);
   for (int step = 0; step < 3; step++)
-    assert_int_equal(ingot_executable_call(executable, traces[0], (const void *[]){ids, labels},
-                                           (void *[]){&loss, &weight}, &pool.pool, NULL),
+    assert_int_equal(call_all_phases(executable, traces[0], (const void *[]){ids, labels}, (void *[]){&loss, &weight},
+                                     &pool.pool, NULL),
                      INGOT_OK);
   assert_true(loss > 0 && loss < 10);
   assert_true(pool.runs > 60);
@@ -45,11 +43,10 @@ static void check_engine(Engine engine) {
   ingot_error error;
   Script *script = ingot_script_open(SOURCE_DIR "/tests/unit/threads.lua", NULL, &error);
   if (!script) fail_msg("%s", error.message);
-  const Trace *traces[] = {ingot_script_trace(script, ENTRY_TRAIN, ROWS, NULL),
-                           ingot_script_trace(script, ENTRY_INIT, 0, NULL),
-                           ingot_script_trace(script, ENTRY_TRAINER_INIT, 0, NULL)};
+  const Trace *traces[] = {named_trace(script, "train_step", ROWS, NULL), named_trace(script, "init", 0, NULL),
+                           named_trace(script, "trainer_init", 0, NULL)};
   Graph *graph = ingot_script_graph(script);
-  Executable *executable = ingot_executable_new(graph, traces, COUNT_OF(traces), engine, &error);
+  Executable *executable = ingot_executable_new(graph, traces, COUNT_OF(traces), engine, false, &error);
   if (!executable) fail_msg("%s", error.message);
   size_t count = ingot_flat_count(ingot_executable_table(executable, REGION_PARAMS));
   float *alone = NEW(graph->context, float, count), *shared = NEW(graph->context, float, count);

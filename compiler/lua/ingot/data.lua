@@ -1,6 +1,5 @@
 -- Checks and flattens the rows that a model's `data` function returns.
 local check = require "ingot.check"
-local fields = require "ingot.fields"
 
 local data = {}
 
@@ -49,12 +48,13 @@ local function column(rows, field, name)
 end
 
 ---Calls the `data` function, which returns a list of input rows and one of target rows, or keyed tables of such lists.
----@param model Model
+---@param make function
+---@param entry Entry
 ---@return { rows: integer, arrays: number[][] }
-function data.collect(model)
-  local given, count, arrays = { model.data() }, nil, {}
+function data.collect(make, entry)
+  local given, count, arrays = { make(entry.routine.name) }, nil, {}
   for position, what in ipairs { "input", "target" } do
-    local list = position == 1 and model.inputs or model.targets or {}
+    local list = position == 1 and entry.inputs or entry.has_loss and entry.targets or {}
     for _, field in ipairs(list) do
       check.that(
         check.is_plain(given[position]),
@@ -63,7 +63,7 @@ function data.collect(model)
         position,
         check.show(given[position])
       )
-      local name, rows = fields.port_name(field, what), given[position]
+      local name, rows = field.name or what, given[position]
       if field.key then
         rows = rows[field.key]
       end

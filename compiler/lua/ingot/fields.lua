@@ -4,6 +4,9 @@ local core = require "ingot.core"
 
 ---@class Field
 ---@field key? string
+---@field role? string of its port
+---@field name? string as messages and files have it: "input", "target.price", "update.input.state"
+---@field declaration? Field what nn.float or nn.int gave the script
 ---@field columns? string[] of a table, one for each element
 ---@field class_names? string[]
 ---@field standardize? boolean
@@ -96,11 +99,11 @@ function fields.key_like(name)
 end
 
 ---Fails if a key is spelled like one of the model's own macros.
----@param model Model
+---@param routine Routine
 ---@param name string the model's
-function fields.check_keys_against_name(model, name)
-  local keys = { table.unpack(model.metrics or {}) }
-  for _, list in ipairs { model.inputs, model.outputs, model.targets or {} } do
+function fields.check_keys_against_name(routine, name)
+  local keys = { table.unpack(routine.metrics or {}) }
+  for _, list in ipairs { routine.inputs, routine.outputs or {}, routine.targets or {} } do
     for _, field in ipairs(list) do
       keys[#keys + 1] = field.key
     end
@@ -187,11 +190,26 @@ function fields.declare(dtype, ...)
   return setmetatable(field, metatable)
 end
 
+---@param role string
+---@param key string?
+---@param prefix string? of the name
+---@param like Field
+---@return Field
+function fields.new(role, key, prefix, like)
+  local field = {}
+  for name, value in next, like do
+    field[name] = value
+  end
+  field.role, field.key, field.name = role, key, (prefix or "") .. (key and role .. "." .. key or role)
+  return field
+end
+
 ---A declaration, or a keyed table of them, as a list sorted by key.
 ---@param declared any
----@param what string
+---@param what "input"|"target"
+---@param prefix string of their names
 ---@return Field[]
-function fields.list(declared, what)
+function fields.list(declared, what, prefix)
   local is_keyed = check.is_plain(declared) and type(declared[1]) ~= "number" and next(declared) ~= nil
   local list = {}
   for key, field in pairs(is_keyed and declared or { declared }) do
@@ -200,20 +218,17 @@ function fields.list(declared, what)
     elseif is_keyed then
       fields.check_key(key, what)
     end
-    check.that(what == "target" or not field.output, "only a target can name an output")
-    list[#list + 1] = { key = is_keyed and key or nil }
-    for name, value in next, field do
-      list[#list][name] = value
-    end
+    list[#list + 1] = fields.new(what, is_keyed and tostring(key) or nil, prefix, field)
+    list[#list].declaration = field
   end
   return list
 end
 
 ---@param field Field
----@param what string
----@return string name "input", or "input.image"
-function fields.port_name(field, what)
-  return field.key and what .. "." .. field.key or what
+---@param value Tensor
+---@return Port
+function fields.port(field, value)
+  return { role = field.role, key = field.key, value = value }
 end
 
 ---Values in the order of a list of fields, as a script sees them: one alone, or a keyed table.

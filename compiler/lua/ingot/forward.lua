@@ -1,4 +1,4 @@
--- Runs a model's net and its loss on symbolic rows, and checks what they return.
+-- Runs a function, a step or a loss on symbolic rows, and checks what it returns.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local fields = require "ingot.fields"
@@ -7,10 +7,6 @@ local module = require "ingot.module"
 local operand = require "ingot.operand"
 local scope = require "ingot.scope"
 local standardize = require "ingot.standardize"
-
----@class Port
----@field name string
----@field value Tensor
 
 ---@class Pass
 ---@field rows integer
@@ -35,28 +31,43 @@ local RESULT_KEYS = " after_step classes confusion epoch loss rows step "
 local known_inputs = {}
 
 ---@param list Field[]
----@param what string
 ---@param rows integer
 ---@return Port[] ports
 ---@return Tensor[] values
-local function make_inputs(list, what, rows)
+function forward.inputs(list, rows)
   local ports, values = {}, {}
   for index, field in ipairs(list) do
-    local name = fields.port_name(field, what)
-    local key = rows .. name
-    known_inputs[key] = known_inputs[key] or core.input(name, field.dtype, { rows, table.unpack(field.shape) })
-    ports[index], values[index] = { name = name, value = known_inputs[key] }, known_inputs[key]
+    local key = rows .. " " .. field.name
+    known_inputs[key] = known_inputs[key] or core.input(field.name, field.dtype, { rows, table.unpack(field.shape) })
+    ports[index], values[index] = fields.port(field, known_inputs[key]), known_inputs[key]
   end
   return ports, values
 end
 
 ---What the script's own functions are given: standard units, alone or by key.
 ---@param list Field[]
----@param what string
 ---@param values Tensor[]
 ---@return Tensor|table<string, Tensor>
-local function present(list, what, values)
-  return fields.pack(list, standardize.values(list, what, values))
+local function present(list, values)
+  return fields.pack(list, standardize.values(list, values))
+end
+
+---@param routine Routine
+---@param values Tensor[] one for each input
+---@param ... any further arguments
+---@return any result
+function forward.call(routine, values, ...)
+  return (module.call(routine.run, routine.path, present(routine.inputs, values), ...))
+end
+
+---Calls a function that checks what a routine has returned.
+---@param routine Routine
+---@param body function
+---@param ... any
+---@return any ...
+function forward.checking(routine, body, ...)
+  local about = module.about(routine.run)
+  return core.within(routine.path, about.kind, about.place, body, ...)
 end
 
 ---@param list Field[]
@@ -73,12 +84,12 @@ local function fields_text(list)
   return table.concat(texts, ", ")
 end
 
----@param model Model
+---@param routine Routine
 ---@param result any
 ---@param rows integer
 ---@param any_length? boolean whether the inputs may be longer or shorter than declared
 ---@return Port[]
-local function output_ports(model, result, rows, any_length)
+local function output_ports(routine, result, rows, any_length)
   local is_keyed = check.is_plain(result) and next(result) ~= nil
   check.that(result ~= nil, "returned nothing: is a return missing?")
   local is_only = not is_keyed or next(result, (next(result))) == nil
@@ -95,75 +106,78 @@ local function output_ports(model, result, rows, any_length)
       check.fail("an output must have the batch of %d as its first axis, but is %s", rows, check.shape_text(shape))
     end
     value = value:dtype() == "bool" and value:float() or value
-    value = standardize.output(model, is_keyed and tostring(key) or nil, value, is_only)
-    local field = { key = is_keyed and key or nil, dtype = value:dtype(), shape = { table.unpack(shape, 2) } }
-    list[#list + 1], ports[#ports + 1] = field, { name = fields.port_name(field, "output"), value = value }
+    value = standardize.output(routine, is_keyed and tostring(key) or nil, value, is_only)
+    local row = { dtype = value:dtype(), shape = { table.unpack(shape, 2) } }
+    local prefix = routine.stem == "" and "" or routine.name .. "."
+    local field = fields.new("output", is_keyed and tostring(key) or nil, prefix, row)
+    list[#list + 1], ports[#ports + 1] = field, fields.port(field, value)
   end
-  for index, declared in ipairs(any_length and #list == #model.outputs and model.outputs or {}) do
+  for index, declared in ipairs(any_length and #list == #routine.outputs and routine.outputs or {}) do
     list[index].shape = declared.shape
   end
-  model.outputs = model.outputs or list
-  local now, before = fields_text(list), fields_text(model.outputs)
-  check.that(now == before, "with %d rows each output row is %s, but it was %s with %d", rows, now, before, model.batch)
+  routine.outputs = routine.outputs or list
+  local now, before = fields_text(list), fields_text(routine.outputs)
+  local complaint = "with %d rows each output row is %s, but it was %s with %d"
+  check.that(now == before, complaint, rows, now, before, routine.batch)
   return ports
 end
 
----Runs the net in the current scope.
----@param model Model
+---Runs a function in the current scope.
+---@param routine Routine
 ---@param rows integer
----@param given? Tensor[] what the net sees in place of the entry point's inputs
+---@param given? Tensor[] what it sees in place of the entry's inputs
 ---@return Pass
-function forward.net(model, rows, given)
-  local inputs, values = make_inputs(model.inputs, "input", rows)
-  local result = module.call(model.net, "net", present(model.inputs, "input", given or values))
-  local about = module.about(model.net)
-  local outputs = core.within("net", about.kind, about.place, output_ports, model, result, rows)
+function forward.net(routine, rows, given)
+  local inputs, values = forward.inputs(routine.inputs, rows)
+  local result = forward.call(routine, given or values)
+  local outputs = forward.checking(routine, output_ports, routine, result, rows)
   return { rows = rows, inputs = inputs, outputs = outputs, result = result }
 end
 
----Runs the net in the current scope on one row, of any number of time steps.
----@param model Model
+---Runs a function in the current scope on one row, of any number of time steps.
+---@param routine Routine
 ---@param values Tensor[] one for each input
 ---@return Port[] outputs
-function forward.sequence(model, values)
-  local result = module.call(model.net, "net", present(model.inputs, "input", values))
-  local about = module.about(model.net)
-  return core.within("net", about.kind, about.place, output_ports, model, result, 1, true)
+function forward.sequence(routine, values)
+  return forward.checking(routine, output_ports, routine, forward.call(routine, values), 1, true)
 end
 
 ---A loss that needs no target leaves out the argument.
----@param model Model
+---@param routine Routine
 ---@return boolean
-local function takes_target(model)
-  return loss.is(model.loss) or module.about(model.loss --[[@as Module]]).arity ~= 1
+local function takes_target(routine)
+  return loss.is(routine.loss) or module.about(routine.loss --[[@as Module]]).arity ~= 1
 end
 
 ---Settles the targets: those declared, or else what the loss or the outputs imply.
----@param model Model
-local function settle_targets(model)
+---@param routine Routine
+local function settle_targets(routine)
   local implied = {}
-  for index, output in ipairs(model.outputs) do
+  for index, output in ipairs(routine.outputs) do
     implied[index] = { key = output.key, dtype = "float", shape = output.shape }
   end
-  if loss.is(model.loss) then
-    local is_keyed = model.outputs[1].key or model.targets and model.targets[1].key
+  if loss.is(routine.loss) then
+    local is_keyed = routine.outputs[1].key or routine.targets and routine.targets[1].key
     check.that(not is_keyed, "takes one output and one target: for keyed ones write loss = function(output, target)")
-    implied[1] = model.loss.target and model.loss.target(model.outputs[1].shape) or implied[1]
-    if model.targets and model.targets[1].dtype == "int" then
-      local names, count = model.targets[1].class_names, implied[1].classes
+    implied[1] = routine.loss.target and routine.loss.target(routine.outputs[1].shape) or implied[1]
+    if routine.targets and routine.targets[1].dtype == "int" then
+      local names, count = routine.targets[1].class_names, implied[1].classes
       if names and count and #names ~= count then
         check.fail("the target names %d classes, but the output scores %d", #names, count)
       end
-      model.targets[1].classes = implied[1].classes or model.targets[1].classes
+      routine.targets[1].classes = implied[1].classes or routine.targets[1].classes
     end
   end
-  model.targets = model.targets or takes_target(model) and implied or {}
+  for index, row in ipairs(implied) do
+    implied[index] = fields.new("target", row.key, "", row)
+  end
+  routine.targets = routine.targets or takes_target(routine) and implied or {}
 end
 
 ---@param value any
 ---@param what string
 ---@return Tensor
-local function scalar(value, what)
+function forward.scalar(value, what)
   check.that(value ~= nil, "returned nothing: is a return missing?")
   value = operand.to(value, "float")
   check.that(not core.varies(value), "%s comes from inside a scan: make it a result of the scan", what)
@@ -171,73 +185,92 @@ local function scalar(value, what)
   return value:reshape {}
 end
 
----@param model Model
+---@param routine Routine
 ---@param metrics any
 ---@return Port[]
-local function metric_ports(model, metrics)
-  check.that(metrics == nil or check.is_plain(metrics), "metrics go in a table, as in return loss, { kl = kl }")
+function forward.metrics(routine, metrics)
+  local example = routine.loss and "return loss, { kl = kl }" or "return { loss = loss }"
+  check.that(metrics == nil or check.is_plain(metrics), "metrics go in a table, as in %s", example)
   local ports, names = {}, {}
   for name, value in pairs(metrics or {}) do
     fields.check_key(name, "metric")
-    check.that(not RESULT_KEYS:find(" " .. name .. " "), "a metric cannot be named '%s'", name)
+    local is_free = not RESULT_KEYS:find(" " .. name .. " ") or name == "loss" and not routine.loss
+    check.that(is_free, "a metric cannot be named '%s'", name)
     names[#names + 1] = name
-    ports[#names] = { name = "metric." .. name, value = scalar(value, ("the metric '%s'"):format(name)) }
+    ports[#names] = { role = "metric", key = name, value = forward.scalar(value, ("the metric '%s'"):format(name)) }
   end
-  model.metrics = model.metrics or names
-  check.that(table.concat(names, " ") == table.concat(model.metrics, " "), "must give the same metrics in every call")
+  routine.metrics = routine.metrics or names
+  check.that(table.concat(names, " ") == table.concat(routine.metrics, " "), "must give the same metrics in every call")
   return ports
 end
 
 ---Whether shares of a batch combine by adding their losses, rather than by a weighted mean.
----@param model Model
+---@param routine Routine
 ---@return boolean
-function forward.is_summed(model)
-  return loss.is(model.loss) and model.loss.reduction ~= "mean"
+function forward.is_summed(routine)
+  return loss.is(routine.loss) and routine.loss.reduction ~= "mean"
 end
 
 ---Whether the loss takes outputs as estimates of the targets, rather than as scores or probabilities.
----@param model Model
+---@param routine Routine
 ---@return boolean
-function forward.compares_values(model)
-  local kind = loss.is(model.loss) and model.loss.kind or ""
+function forward.compares_values(routine)
+  local kind = loss.is(routine.loss) and routine.loss.kind or ""
   return not (kind:find "^bce" or kind == "cross_entropy" or kind == "nll" or kind == "kl_div")
 end
 
----@param model Model
+---@param routine Routine
 ---@param pass Pass
 ---@return Objective
-local function objective(model, pass)
+local function objective(routine, pass)
   local _ <close> = scope.set("path", "loss")
   local _ <close> = scope.set("calls", nil)
-  if not model.metrics then
-    settle_targets(model)
+  if not routine.metrics then
+    settle_targets(routine)
   end
-  local targets, values = make_inputs(model.targets, "target", pass.rows)
-  local target = present(model.targets, "target", values)
+  local targets, values = forward.inputs(routine.targets, pass.rows)
+  local target = present(routine.targets, values)
   local weight = operand.to(pass.rows, "float")
   local value, total, metrics
-  if loss.is(model.loss) then
-    local numerator, denominator = loss.fraction(model.loss --[[@as Loss]], pass.result, target)
-    total = scalar(numerator, "the loss")
-    weight = denominator and scalar(denominator, "the denominator"):detach() or weight
+  if loss.is(routine.loss) then
+    local numerator, denominator = loss.fraction(routine.loss --[[@as Loss]], pass.result, target)
+    total = forward.scalar(numerator, "the loss")
+    weight = denominator and forward.scalar(denominator, "the denominator"):detach() or weight
     value = denominator and total / weight or total
-    metrics = model.loss.metrics and model.loss.metrics(pass.result, target)
+    metrics = routine.loss.metrics and routine.loss.metrics(pass.result, target)
   else
-    value, metrics = module.call(model.loss --[[@as Module]], "loss", pass.result, target)
-    value = scalar(value, "the loss")
+    value, metrics = module.call(routine.loss --[[@as Module]], "loss", pass.result, target)
+    value = forward.scalar(value, "the loss")
     total = value * weight
   end
-  return { targets = targets, loss = value, weight = weight, total = total, metrics = metric_ports(model, metrics) }
+  local ports = forward.metrics(routine, metrics)
+  return { targets = targets, loss = value, weight = weight, total = total, metrics = ports }
 end
 
 ---Runs the loss on a pass of the net, in the current scope.
----@param model Model
+---@param routine Routine
 ---@param pass Pass
 ---@return Objective
-function forward.loss(model, pass)
-  check.that(model.loss, "the model has no loss")
-  local about = module.about(model.loss --[[@as Module]]) or model.loss
-  return core.within("loss", about.kind, about.place, objective, model, pass)
+function forward.loss(routine, pass)
+  local about = module.about(routine.loss --[[@as Module]]) or routine.loss
+  return core.within("loss", about.kind, about.place, objective, routine, pass)
+end
+
+---The first outputs of every trace that has a loss.
+---@param result { loss: Tensor, weight: Tensor, metrics: Port[] }
+---@return Port[]
+function forward.scalar_ports(result)
+  local loss, weight = { role = "loss", value = result.loss }, { role = "weight", value = result.weight }
+  return { loss, weight, table.unpack(result.metrics) }
+end
+
+---Makes a call update nothing, and fail, if a loss is NaN or infinite.
+---@param trace Trace
+---@param value Tensor
+function forward.require_finite(trace, value)
+  core.within("loss", "check_loss", nil, function()
+    trace:guard(~value:isfinite(), "not_finite", value)
+  end)
 end
 
 return forward

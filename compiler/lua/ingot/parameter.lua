@@ -15,6 +15,11 @@ local scope = require "ingot.scope"
 ---@field rank integer
 ---@field scale number
 
+---While a copy of a layer runs, its parameters stand for the layer's own.
+---@class Substitutes
+---@field copies table<Parameter, Parameter>
+---@field outer? Substitutes
+
 ---Absent fields are false, because an unknown key is looked up among the methods of tensors.
 ---@class Parameter: Tensor
 ---@field extents Shape|false
@@ -23,6 +28,8 @@ local scope = require "ingot.scope"
 ---@field is_optional boolean whether a weights file may lack it, which then stands for its `source` or its contents
 ---@field has_optional_state boolean whether a checkpoint may lack the optimizer's state for it
 ---@field source Parameter|false the tensor that it was split from
+---@field original Parameter|false the one that nn.ema has made it a copy of
+---@field copies Parameter[]
 ---@field question string|false what the user must settle before it may train
 ---@field norm_weight number its share in the norm of all gradients: below 1 if its elements are copies of others
 ---@field element Dtype
@@ -42,10 +49,14 @@ local parameter = {}
 ---@type Tensor[]
 local variables = {}
 
----The variable of every parameter, other than buffers, that has been read so far.
+---Every value that the parameters read so far, other than buffers, have had in this trace.
 ---@return Tensor[]
-function parameter.variables()
-  return table.move(variables, 1, #variables, 1, {})
+function parameter.values()
+  local values = table.move(variables, 1, #variables, 1, {})
+  for _, version in ipairs(scope.versions) do
+    values[#values + 1] = version.value
+  end
+  return values
 end
 
 ---@param is_buffer boolean
@@ -65,6 +76,8 @@ local function new(is_buffer, dtype, shape, initializer)
     is_optional = false,
     has_optional_state = false,
     source = false,
+    original = false,
+    copies = {},
     question = false,
     norm_weight = 1,
     element = dtype,
@@ -98,6 +111,17 @@ function parameter.buffer(shape, initializer, dtype)
   return new(true, dtype or "float", shape, initializer)
 end
 
+---An untrained twin, which gets the original's shape and first value. So does it from a file that lacks it.
+---@param original Parameter
+---@return Parameter
+function parameter.copy(original)
+  local copy = new(original.is_buffer, original.element)
+  copy.original, copy.extents, copy.frozen = original, original.extents, true
+  copy.is_optional, copy.source = true, original.original and original.source or original
+  table.insert(original.copies, copy)
+  return copy
+end
+
 ---@param value any
 ---@return boolean
 function parameter.is(value)
@@ -115,15 +139,27 @@ function parameter.tied_or_new(given, name)
   return given or parameter.new()
 end
 
+---@param self Parameter
+---@param shape Shape
+local function set_shape(self, shape)
+  self.extents = shape
+  for _, copy in ipairs(self.copies) do
+    set_shape(copy, shape)
+  end
+end
+
 ---Fixes the shape and the initialiser at the first call; at later calls, checks the shape.
 ---@param shape Shape
 ---@param initializer Initializer
 ---@return Parameter self
 function Parameter:materialize(shape, initializer)
-  if not self.extents then
+  if self.original then
+    self.original:materialize(shape, initializer)
+  elseif not self.extents then
     shape = check.shape(shape)
     check.that(#shape <= core.max_rank, "a parameter has at most %d axes, not %d", core.max_rank, #shape)
-    self.extents, self.initializer = shape, initializer
+    self.initializer = initializer
+    set_shape(self, shape)
   elseif not check.same_shape(self.extents, shape) then
     local has, needs = check.shape_text(self.extents), check.shape_text(shape)
     check.fail("'%s' is %s, but this call needs %s", self.names[1] or "the parameter", has, needs)
@@ -196,30 +232,57 @@ function Parameter:read()
   return adapter and value + (adapter.up:matmul(adapter.down) * adapter.scale):reshape(self:sizes()) or value
 end
 
----That value without any adapter.
+---The parameter that this one stands for in the running layer.
+---@param self Parameter
+---@return Parameter
+local function substituted(self)
+  local substitutes = scope.substitutes
+  while substitutes do
+    self, substitutes = substitutes.copies[self] or self, substitutes.outer
+  end
+  return self
+end
+
+---Its value after what this call has done to it so far.
+---@return Tensor
+function Parameter:current()
+  self = substituted(self)
+  return scope.updates[self] or self:stored()
+end
+
+---The value that the running layer sees, without any adapter.
 ---@return Tensor
 function Parameter:base()
   if scope.initial_values then
     check.that(scope.initial_values[self], "an initialiser reads '%s', which is initialised after it", self.names[1])
     return scope.initial_values[self]
-  elseif self.is_buffer then
-    return scope.updates[self] or self:stored()
   end
-  local value = self:stored()
-  for _, dtype in ipairs(scope.casts) do
+  local value = self:current()
+  for _, dtype in ipairs(self.is_buffer and {} or scope.casts) do
     value = core.unary("round_" .. dtype, value)
   end
   return value
 end
 
----Gives a buffer its next value. Later reads in this call see it; only a training step keeps it.
+---Later reads in this call see the value, and no gradient flows into it. Only a training step keeps it.
+---@param self Parameter
+---@param value Tensor
+function parameter.assign(self, value)
+  self = substituted(self)
+  self:stored()
+  scope.updates[self] = core.detach(core.broadcast(value, self:sizes()))
+  if not self.is_buffer then
+    table.insert(scope.versions, { parameter = self, value = scope.updates[self] })
+  end
+end
+
+---Gives a buffer its next value.
 ---@param value Tensor|number
 function Parameter:update(value)
   check.that(self.is_buffer, "only a buffer can be updated: the optimizer updates parameters")
   value = operand.to(value, self.element)
   check.that(not core.varies(value), "a buffer cannot be updated inside a scan")
-  self:stored()
-  scope.updates[self] = core.detach(core.broadcast(value, self:sizes()))
+  parameter.assign(self, value)
 end
 
 return parameter

@@ -1,4 +1,5 @@
 -- What a layer may ask about the trace that is calling it.
+local core = require "ingot.core"
 
 ---@class Scope
 ---@field tracing boolean false while the script is still building its layers
@@ -6,6 +7,8 @@
 ---@field path string of the running layer
 ---@field depth integer how many layers are running
 ---@field key? fun(): Tensor the trace's random key; without one, a fixed key serves
+---@field common_key? fun(): Tensor the same, but alike in every part of a step and on every rank
+---@field first_row? fun(): Tensor outside training, how many rows have drawn random numbers before this call
 ---@field draws table<string, integer> how many random tensors each path has drawn
 ---@field comparisons table<string, integer> how many bool tensors the script has made at each place
 ---@field gradients integer how many times F.grad has been called
@@ -14,7 +17,11 @@
 ---@field loop? { handle: Loop, length: integer } the open scan
 ---@field stream? StreamRun set while the net carries state along time
 ---@field casts string[] the types that parameters are rounded to, outermost first
----@field updates table<Parameter, Tensor> the next value of each buffer that has one
+---@field updates table<Parameter, Tensor> the present value of each parameter or buffer that has been given one
+---@field versions { parameter: Parameter, value: Tensor }[] every such value of a parameter, in order
+---@field substitutes? Substitutes set while a copy made by nn.ema runs
+---@field minimize? fun(optimizer: Optimizer, loss: Tensor) set while a step runs
+---@field prints Port[] what F.print has been given
 ---@field initial_values? table<Parameter, Tensor> while initialising, those found so far
 ---@field calls? LayerCall[] filled in, if present, for the model's description
 ---@field absent? { layer: Module, key: string } the last name that the running layer looked for in vain
@@ -30,7 +37,9 @@ function scope.reset(options)
   scope.tracing, scope.rows, scope.key = options.tracing, options.rows or 0, options.key
   scope.path, scope.depth, scope.loop, scope.calls, scope.asked_mode = "", 0, nil, nil, false
   scope.draws, scope.casts, scope.updates, scope.initial_values = {}, {}, {}, nil
-  scope.stream, scope.absent = nil, nil
+  scope.stream, scope.absent, scope.common_key, scope.first_row = nil, nil, options.key, nil
+  scope.versions, scope.substitutes, scope.minimize, scope.prints = {}, nil, nil, {}
+  core.number_aliases(options.tracing)
   scope.comparisons, scope.gradients, scope.differentiating, scope.differentiated = {}, 0, nil, nil
 end
 

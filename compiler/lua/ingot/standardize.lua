@@ -2,23 +2,61 @@
 -- and deviations are variables beside the weights, which files keep in their metadata.
 local check = require "ingot.check"
 local core = require "ingot.core"
-local fields = require "ingot.fields"
 
 ---@class Field
+---@field statistics? string how the names of its mean and deviation start
+---@field owner? Field the one that has those, if this one shares them
 ---@field mean? Tensor
 ---@field std? Tensor
 
 local standardize = {}
 
+---Names the statistics. Outside the short form, fields of one declaration share them.
+---@param model Model
+---@param routines Routine[] with the functions last
+function standardize.share(model, routines)
+  local owners, is_given, trained_count = {}, {}, #model.steps + (model.predictor and 1 or 0)
+  local trains = #model.steps > 0 or model.predictor and model.predictor.loss
+  for index, routine in ipairs(routines) do
+    for _, list in ipairs { routine.inputs, routine.targets or {} } do
+      for _, field in ipairs(list) do
+        local declaration = field.declaration --[[@as Field]]
+        if field.standardize then
+          field.owner = routine ~= model.predictor and owners[declaration] or nil
+          field.statistics = "standardize." .. (field.owner or field).name
+          owners[declaration] = owners[declaration] or field
+          is_given[declaration] = is_given[declaration] or index > trained_count or routine == model.predictor
+          check.that(
+            field.owner or index <= trained_count or not trains,
+            "the %s is standardised, but no step has its declaration, so nothing would fit it: "
+              .. "declare it once, in a local",
+            field.name
+          )
+        end
+      end
+    end
+  end
+  for _, step in ipairs(#model.functions > 0 and model.steps or {}) do
+    for _, field in ipairs(step.inputs) do
+      check.that(
+        not field.standardize or is_given[field.declaration] or field.output,
+        "the %s is standardised, so give its declaration as the target of the function that estimates it, or add "
+          .. "output = {} if none does",
+        field.name
+      )
+    end
+  end
+end
+
 ---The field's mean and deviation, shaped to broadcast over its rows.
 ---@param field Field
----@param what string
 ---@return Tensor mean
 ---@return Tensor std
-local function statistics(field, what)
+local function statistics(field)
+  field = field.owner or field
   local count = field.shape[field.feature_axis + 1] or 1
   if not field.mean then
-    local name, options = "standardize." .. fields.port_name(field, what), { region = "params", metadata = true }
+    local name, options = field.statistics, { region = "params", metadata = true }
     field.mean = core.variable(name .. ".mean", "float", { count }, options)
     field.std = core.variable(name .. ".std", "float", { count }, options)
   end
@@ -31,15 +69,14 @@ end
 
 ---The values of some inputs or targets, in standard units where their fields ask for that.
 ---@param list Field[]
----@param what string
 ---@param values Tensor[]
 ---@return Tensor[]
-function standardize.values(list, what, values)
+function standardize.values(list, values)
   local standard = {}
   for index, field in ipairs(list) do
     standard[index] = values[index]
     if field.standardize then
-      local mean, std = statistics(field, what)
+      local mean, std = statistics(field)
       standard[index] = (values[index] - mean) / std
     end
   end
@@ -68,32 +105,32 @@ local RESTORE = {
 
 ---What an output says of a target. Unless the script tells, its value is the output that has its key or, for the only
 ---target, the only output.
----@param model Model
+---@param routine Routine
 ---@param target Field
 ---@param key string?
 ---@param is_only boolean
 ---@return string?
-local function meaning(model, target, key, is_only)
+local function meaning(routine, target, key, is_only)
   if target.output then
     return target.output[key]
   end
-  return (target.key == key or is_only and #model.targets == 1) and "value" or nil
+  return (target.key == key or is_only and #routine.targets == 1) and "value" or nil
 end
 
 ---Fails if some predictions would be left in standard units without the script's saying so.
----@param model Model
-function standardize.check_outputs(model)
+---@param routine Routine
+function standardize.check_outputs(routine)
   local keys = {}
-  for _, output in ipairs(model.outputs) do
+  for _, output in ipairs(routine.outputs) do
     keys[output.key or ""] = true
   end
-  for _, target in ipairs(model.targets or {}) do
-    local name, is_paired = fields.port_name(target, "target"), target.output ~= nil
+  for _, target in ipairs(routine.targets or {}) do
+    local name, is_paired = target.name, target.output ~= nil
     for key in pairs(target.output or {}) do
       check.that(keys[key], "the %s names the output '%s', which the net does not give", name, key)
     end
-    for _, output in ipairs(model.outputs) do
-      is_paired = is_paired or meaning(model, target, output.key, #model.outputs == 1) ~= nil
+    for _, output in ipairs(routine.outputs) do
+      is_paired = is_paired or meaning(routine, target, output.key, #routine.outputs == 1) ~= nil
     end
     check.that(
       is_paired or not target.standardize,
@@ -104,16 +141,16 @@ function standardize.check_outputs(model)
 end
 
 ---An output in the physical units of its target.
----@param model Model
+---@param routine Routine
 ---@param key string?
 ---@param value Tensor
 ---@param is_only boolean
 ---@return Tensor
-function standardize.output(model, key, value, is_only)
-  for _, target in ipairs(model.targets or {}) do
-    local restore = target.standardize and RESTORE[meaning(model, target, key, is_only)]
+function standardize.output(routine, key, value, is_only)
+  for _, target in ipairs(routine.targets or {}) do
+    local restore = target.standardize and RESTORE[meaning(routine, target, key, is_only)]
     if restore then
-      local mean, std = statistics(target, "target")
+      local mean, std = statistics(target)
       local axis = target.feature_axis - #target.shape
       if mean:numel() > 1 and (value:dim() <= -axis or value:size(axis) ~= mean:numel()) then
         local shape = check.shape_text(target.shape)
@@ -129,15 +166,15 @@ function standardize.output(model, key, value, is_only)
   return value
 end
 
----Adds to an initialiser's updates the statistics that change nothing.
----@param model Model
----@param updates Update[]
-function standardize.initialize(model, updates)
-  for _, list in ipairs { model.inputs, model.targets } do
+---Assigns the statistics that change nothing.
+---@param routine Routine
+---@param trace Trace
+function standardize.initialize(routine, trace)
+  for _, list in ipairs { routine.inputs, routine.targets } do
     for _, field in ipairs(list) do
       if field.mean and field.std then
-        updates[#updates + 1] = { variable = field.mean, value = core.constant("float", field.mean:sizes(), 0) }
-        updates[#updates + 1] = { variable = field.std, value = core.constant("float", field.std:sizes(), 1) }
+        trace:assign(field.mean, 0)
+        trace:assign(field.std, 1)
       end
     end
   end

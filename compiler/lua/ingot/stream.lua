@@ -14,7 +14,7 @@ local LAST_POSITION = 0x7fffffff
 
 ---The variables of a stream or of a trainer, by name.
 ---@class Store
----@field region "stream"|"trainer"
+---@field region string
 ---@field prefix string of the names
 ---@field variables table<string, Tensor>
 ---@field batch integer the rows that the variables have room for

@@ -64,7 +64,7 @@ static Node *new_leaf(Maker *maker, Type type, Shape shape) {
     return variable->node;
   }
   Node *input = ingot_input(graph, name, type, shape);
-  PUSH(graph->context, maker->trace.inputs, (Port){name, input});
+  PUSH(graph->context, maker->trace.inputs, (Port){.name = name, .node = input});
   return input;
 }
 
@@ -224,7 +224,7 @@ static void try_call(Maker *maker) {
 static void add_output(Maker *maker, Node *node) {
   const char *name = ingot_format(maker->graph->context, "output.y%d", maker->trace.outputs.count);
   if (node->type == TYPE_BOOL) node = ingot_cast(maker->graph, node, TYPE_INT);
-  PUSH(maker->graph->context, maker->trace.outputs, (Port){name, node});
+  PUSH(maker->graph->context, maker->trace.outputs, (Port){.name = name, .node = node});
 }
 
 static void build(void *argument) {
@@ -243,7 +243,7 @@ static void build(void *argument) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   Context context = {0};
-  Maker maker = {{bytes, size}, ingot_graph_new(&context), .trace = {.kind = ENTRY_PREDICT, .rows = 1}};
+  Maker maker = {{bytes, size}, ingot_graph_new(&context), .trace = {.name = "predict", .rows = 1}};
   if (!ingot_try(&context, build, &maker)) check_refusal(&context.error);
   ingot_context_free(&context);
   return 0;

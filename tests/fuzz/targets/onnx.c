@@ -1,10 +1,10 @@
 /* ONNX import: decoding, the Lua importer and tracing, then autodiff and the passes. The input is the file. It is
  * opened as a command opens it if its size divides by four, and otherwise from a script, which needs no batch axis. */
 #include "base/text.h"
+#include "entries.h"
 #include "harness.h"
-#include "onnx/decode.h"
+#include "import/decode.h"
 #include "passes.h"
-#include "script/script.h"
 
 #include <inttypes.h>
 #include <lua.h>
@@ -103,7 +103,7 @@ static void check_script(const char *path, size_t choice) {
     check_cause(&error);
     return;
   }
-  const Trace *predict = ingot_script_trace(script, ENTRY_PREDICT, ingot_script_description(script)->batch, &error);
+  const Trace *predict = named_trace(script, "predict", ingot_script_description(script)->batch, &error);
   REQUIRE(predict);
   Trace trace = *predict;
   if (choice % 2) add_gradients(ingot_script_graph(script), &trace);

@@ -35,5 +35,6 @@ int main(void) {
     carried_backward(&params, &trainer, &in_parts, output, NULL);
   }
   in_parts.denominator[0] = whole.denominator[0];
+  in_parts.passes[0] = 0;
   EXPECT(are_close((float *)&in_parts, (float *)&whole, PARAMETERS));
 }

@@ -146,7 +146,7 @@ function nn.checkpoint(layer)
       end
     end
     -- Not only the layer's own: it may use a tensor that was computed outside it and is no argument.
-    local weights = parameter.variables()
+    local weights = parameter.values()
     for _, input in ipairs(scope.differentiated or {}) do
       weights[#weights + 1] = is_float(input) and input or nil
     end

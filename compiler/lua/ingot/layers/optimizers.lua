@@ -8,27 +8,13 @@ local nn = library.nn
 
 local F = library.F
 
----@class AdamOptions
+---@class AdamOptions: OptimizerOptions
 ---@field lr? number
 ---@field betas? number[]
 ---@field eps? number
 ---@field weight_decay? number
 ---@field amsgrad? boolean
 ---@field moment_dtype? "float"|"bf16" how the moments are held between steps
-
----Options of which every number must be at least 0.
----@param given? table<string, any>
----@param defaults table<string, any>
----@return table<string, any>
-local function settings(given, defaults)
-  local options = check.options(given, defaults)
-  for key, default in pairs(defaults) do
-    if type(default) == "number" then
-      check.number(options[key], key, 0)
-    end
-  end
-  return options
-end
 
 ---@param gradient Tensor
 ---@param weight Tensor
@@ -42,16 +28,24 @@ end
 ---@param definition OptimizerDefinition
 ---@return Optimizer
 function nn.optimizer(definition)
-  return optimizer.new("optimizer", definition)
+  return optimizer.new("optimizer", definition, { lr = check.NONE, state = {}, update = check.NONE }, function(options)
+    return options
+  end)
 end
 
----@param given? { lr?: number, momentum?: number, dampening?: number, weight_decay?: number, nesterov?: boolean }
----@return Optimizer
-function nn.sgd(given)
-  local options = settings(given, { lr = 1e-3, momentum = 0, dampening = 0, weight_decay = 0, nesterov = false })
+---@class SgdOptions: OptimizerOptions
+---@field lr? number
+---@field momentum? number
+---@field dampening? number
+---@field weight_decay? number
+---@field nesterov? boolean
+
+---@param options table<string, any>
+---@return OptimizerDefinition
+local function sgd(options)
   local momentum, dampening = options.momentum, options.dampening
   check.that(not options.nesterov or momentum > 0 and dampening == 0, "nesterov needs a momentum and no dampening")
-  return optimizer.new("sgd", {
+  return {
     lr = options.lr,
     state = { momentum_buffer = momentum > 0 and 0 or nil },
     update = function(weight, gradient, state, step)
@@ -63,7 +57,18 @@ function nn.sgd(given)
       end
       return weight - step.lr * gradient
     end,
-  })
+  }
+end
+
+---@param options? SgdOptions
+---@return Optimizer
+function nn.sgd(options)
+  return optimizer.new(
+    "sgd",
+    options,
+    { lr = 1e-3, momentum = 0, dampening = 0, weight_decay = 0, nesterov = false },
+    sgd
+  )
 end
 
 ---1 - beta^count, without the cancellation.
@@ -75,22 +80,14 @@ local function bias_correction(beta, count)
 end
 
 ---@param kind "adam"|"adamw" AdamW shrinks the weight itself, where Adam adds its decay to the gradient
----@param given? AdamOptions
----@return Optimizer
-local function adam(kind, given)
-  local options = settings(given, {
-    lr = 1e-3,
-    betas = { 0.9, 0.999 },
-    eps = 1e-8,
-    weight_decay = kind == "adamw" and 1e-2 or 0,
-    amsgrad = false,
-    moment_dtype = "float",
-  })
+---@param options table<string, any>
+---@return OptimizerDefinition
+local function define_adam(kind, options)
   check.that(#check.list(options.betas, "betas") == 2, "betas must be two numbers")
   local beta1, beta2 = check.number(options.betas[1], "betas", 0, 1), check.number(options.betas[2], "betas", 0, 1)
   check.that(beta1 < 1 and beta2 < 1, "betas must be below 1")
   local moment = { init = 0, dtype = check.choice(options.moment_dtype, "moment_dtype", { "float", "bf16" }) }
-  return optimizer.new(kind, {
+  return {
     lr = options.lr,
     state = { exp_avg = moment, exp_avg_sq = moment, max_exp_avg_sq = options.amsgrad and moment or nil },
     update = function(weight, gradient, state, step)
@@ -110,7 +107,24 @@ local function adam(kind, given)
       end
       return weight - step_size * state.exp_avg / (square:sqrt() * scale + options.eps)
     end,
-  })
+  }
+end
+
+---@param kind "adam"|"adamw"
+---@param given? AdamOptions
+---@return Optimizer
+local function adam(kind, given)
+  local defaults = {
+    lr = 1e-3,
+    betas = { 0.9, 0.999 },
+    eps = 1e-8,
+    weight_decay = kind == "adamw" and 1e-2 or 0,
+    amsgrad = false,
+    moment_dtype = "float",
+  }
+  return optimizer.new(kind, given, defaults, function(options)
+    return define_adam(kind, options)
+  end)
 end
 
 ---@param options? AdamOptions
@@ -125,7 +139,7 @@ function nn.adamw(options)
   return adam("adamw", options)
 end
 
----@class RmspropOptions
+---@class RmspropOptions: OptimizerOptions
 ---@field lr? number
 ---@field alpha? number
 ---@field eps? number
@@ -133,13 +147,11 @@ end
 ---@field momentum? number
 ---@field centered? boolean
 
----@param given? RmspropOptions
----@return Optimizer
-function nn.rmsprop(given)
-  local options =
-    settings(given, { lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false })
+---@param options table<string, any>
+---@return OptimizerDefinition
+local function rmsprop(options)
   local alpha, momentum = options.alpha, options.momentum
-  return optimizer.new("rmsprop", {
+  return {
     lr = options.lr,
     state = { square_avg = 0, grad_avg = options.centered and 0 or nil, momentum_buffer = momentum > 0 and 0 or nil },
     update = function(weight, gradient, state, step)
@@ -157,5 +169,12 @@ function nn.rmsprop(given)
       end
       return weight - step.lr * change
     end,
-  })
+  }
+end
+
+---@param options? RmspropOptions
+---@return Optimizer
+function nn.rmsprop(options)
+  local defaults = { lr = 1e-2, alpha = 0.99, eps = 1e-8, weight_decay = 0, momentum = 0, centered = false }
+  return optimizer.new("rmsprop", options, defaults, rmsprop)
 end

@@ -9,7 +9,7 @@ local nn = library.nn
 local F = library.F
 
 ---From the base rate and the number of updates already made, to this update's rate.
----@alias Schedule fun(lr: Tensor, step: Tensor): Tensor
+---@alias Schedule fun(lr: Tensor, step: Tensor): Tensor|number
 
 ---Multiplies the rate by `gamma` after every `step_size` updates.
 ---@param step_size integer

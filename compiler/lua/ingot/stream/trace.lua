@@ -1,8 +1,9 @@
--- A model's `stream = { ... }`: the probes that check it, its traces, and the state that training carries.
+-- A function's `stream = { ... }`: the probes that check it, its traces, and the state that training carries.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local fields = require "ingot.fields"
 local forward = require "ingot.forward"
+local random = require "ingot.random"
 local scope = require "ingot.scope"
 local stream = require "ingot.stream"
 
@@ -18,7 +19,7 @@ local SHORTEST_PROBE = 10
 ---@field outputs Tensor[]
 
 ---@class Streamer
----@field model Model
+---@field routine Routine
 ---@field axis integer
 ---@field length integer of the declared inputs
 ---@field capacity integer
@@ -40,32 +41,32 @@ local function one_step(list, axes)
   for index, field in ipairs(list) do
     local shape = { table.unpack(field.shape) }
     table.remove(shape, axes[index])
-    steps[index] = { key = field.key, dtype = field.dtype, shape = shape, classes = field.classes }
-    steps[index].time_axis = axes[index] - 1
+    local step = { dtype = field.dtype, shape = shape, classes = field.classes, time_axis = axes[index] - 1 }
+    steps[index] = fields.new(field.role, field.key, "", step)
   end
   return steps
 end
 
----@param model Model
+---@param routine Routine
 ---@return Streamer
-function Streamer.new(model)
-  local options, shape = model.stream --[[@as StreamOptions]], model.inputs[1].shape
+function Streamer.new(routine)
+  local options, shape = routine.stream --[[@as StreamOptions]], routine.inputs[1].shape
   local axis, axes = check.axis(options.axis, #shape + 1), {}
   check.that(axis > 0, "stream: axis 0 is the batch, so time is axis 1 or later")
-  for index, field in ipairs(model.inputs) do
+  for index, field in ipairs(routine.inputs) do
     if field.shape[axis] ~= shape[axis] then
       check.fail("stream: every input needs its %d steps on axis %d, but '%s' has not", shape[axis], axis, field.key)
     end
     axes[index] = axis
   end
   return setmetatable({
-    model = model,
+    routine = routine,
     axis = axis,
     length = shape[axis],
     capacity = options.capacity or shape[axis],
-    inputs = one_step(model.inputs, axes),
-    store = { region = "stream", prefix = "", variables = {}, batch = 1 },
-    carry = options.carry and { region = "trainer", prefix = "carry.", variables = {}, batch = model.batch } or nil,
+    inputs = one_step(routine.inputs, axes),
+    store = { region = routine.stem .. "state", prefix = "", variables = {}, batch = 1 },
+    carry = options.carry and { region = "optimizer", prefix = "carry.", variables = {}, batch = routine.batch } or nil,
   }, Streamer)
 end
 
@@ -78,7 +79,7 @@ function Streamer:new_run(steps, store)
     timed = store and self.timed or {},
     calls = {},
     store = store,
-    capacity = (not store or store.region == "stream") and self.capacity or nil,
+    capacity = (not store or store == self.store) and self.capacity or nil,
     updates = {},
     sources = {},
     carried = {},
@@ -90,16 +91,15 @@ end
 ---@return Port[] inputs
 ---@return Port[] outputs as the net gives them
 function Streamer:run(run)
-  scope.reset { tracing = true, rows = 1 }
+  random.begin_inference(self.routine.name, 1)
   local _ <close> = scope.set("stream", run)
   local inputs, values = {}, {}
   for index, field in ipairs(self.inputs) do
-    local name = fields.port_name(field, "input")
-    local value = core.input(name, field.dtype, { run.steps, table.unpack(field.shape) })
-    inputs[index], values[index] = { name = name, value = value }, value:movedim(0, self.axis - 1):unsqueeze(0)
+    local value = core.input(field.name, field.dtype, { run.steps, table.unpack(field.shape) })
+    inputs[index], values[index] = fields.port(field, value), value:movedim(0, self.axis - 1):unsqueeze(0)
     run.sources[index] = value
   end
-  return inputs, forward.sequence(self.model, values)
+  return inputs, forward.sequence(self.routine, values)
 end
 
 ---@param steps integer
@@ -131,7 +131,6 @@ local function follow_time(probe, twin)
 end
 
 ---Checks that the net can be streamed, and finds where time runs in it.
----@return table description as compiler/script/script.c reads it
 function Streamer:open()
   local steps = core.unused_extent(SHORTEST_PROBE)
   local more_steps = core.unused_extent(steps)
@@ -139,20 +138,13 @@ function Streamer:open()
   self.output_axes, self.timed = follow_time(first, second), first.timed
   follow_time(second, first)
   self.limit = first.caches and self.capacity or nil
-  self.outputs = one_step(self.model.outputs, self.output_axes)
-  return {
-    axis = self.axis,
-    capacity = self.limit,
-    carry = self.carry ~= nil,
-    inputs = self.inputs,
-    outputs = self.outputs,
-  }
+  self.outputs = one_step(self.routine.outputs, self.output_axes)
 end
 
+---@param trace Trace
 ---@param steps integer
 ---@param only_last boolean
----@return Trace
-function Streamer:trace(steps, only_last)
+function Streamer:trace(trace, steps, only_last)
   if self.limit and steps > self.limit then
     check.fail("%d steps do not fit the stream's capacity of %d", steps, self.limit)
   end
@@ -169,7 +161,10 @@ function Streamer:trace(steps, only_last)
     port.value = (only_last and value:narrow(axis, -1, 1) or value):movedim(axis, 1):squeeze(0)
   end
   stream.advance(run, self.limit)
-  return { inputs = inputs, outputs = outputs, updates = run.updates }
+  trace:take(inputs)
+  trace:give(outputs)
+  trace:assign_all(run.updates)
+  random.end_inference(trace)
 end
 
 ---Runs the net on a segment of each row's sequence, in the current scope, going on from the segment before.
@@ -180,19 +175,17 @@ end
 function Streamer:segment(rows, given)
   local run = self:new_run(self.length, self.carry)
   local _ <close> = scope.set("stream", run)
-  local pass = forward.net(self.model, rows, given)
+  local pass = forward.net(self.routine, rows, given)
   stream.advance(run)
   return pass, run.updates
 end
 
----What starts every row's sequence afresh.
----@return Update[]
-function Streamer:reset_carry()
-  local updates = {}
+---Starts every row's sequence afresh.
+---@param trace Trace
+function Streamer:reset_carry(trace)
   for _, variable in pairs(self.carry.variables) do
-    updates[#updates + 1] = { variable = variable, value = core.constant(variable:dtype(), variable:sizes(), 0) }
+    trace:assign(variable, 0)
   end
-  return updates
 end
 
 return Streamer

@@ -3,6 +3,7 @@ local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
+local random = require "ingot.random"
 local scope = require "ingot.scope"
 local stream = require "ingot.stream"
 
@@ -167,32 +168,33 @@ function F.eye(rows, columns)
   return row:eq(core.iota(check.size(columns or rows, "the column count"))):float()
 end
 
----FNV-1a, as a signed 32-bit integer.
----@param text string
----@return integer
-local function hash_text(text)
-  local hash = 0x811c9dc5
-  for index = 1, #text do
-    hash = (hash ~ text:byte(index)) * 0x01000193 & 0xffffffff
-  end
-  return (hash ~ 0x80000000) - 0x80000000
-end
-
 ---Random ints that depend on the seed, the step, the layer's path, how many it has drawn and the element, and on
----nothing else: no optimisation changes them, and neither does a change to another layer.
+---nothing else: no optimisation changes them, and neither does a change to another layer. Outside training the row's
+---number takes the place of the step, so they do not depend on how the rows are cut into calls either.
 ---@param shape Shape
 ---@return Tensor
 local function random_bits(shape)
   local draw = (scope.draws[scope.path] or 0) + 1
   scope.draws[scope.path] = draw
   -- As data rather than a constant, so that layers which differ only in this share their kernels.
-  local layer_key = core.data("int", {}, { hash_text((scope.tracing and scope.path or "script") .. "#" .. draw) })
+  local name = (scope.tracing and scope.path or "script") .. "#" .. draw
+  local layer_key = core.data("int", {}, { random.hash_text(name) })
   local key = core.binary("hash", scope.key and scope.key() or operand.to(0), layer_key)
   if scope.loop then
     key = core.binary("hash", key, core.item(scope.loop.handle, core.iota(scope.loop.length)))
   end
-  local count = core.constant("int", shape, 0):numel()
-  return core.binary("hash", key, core.reshape(core.iota(check.size(count, "the count of random numbers")), shape))
+  local count = check.size(core.constant("int", shape, 0):numel(), "the count of random numbers")
+  if not scope.first_row then
+    return core.binary("hash", key, core.reshape(core.iota(count), shape))
+  end
+  local rows = shape[1] == scope.rows and scope.rows or 1
+  local row_shape, key_shape = { table.unpack(shape) }, {}
+  for axis = 1, #shape do
+    key_shape[axis] = axis == 1 and rows or 1
+  end
+  row_shape[1] = shape[1] and shape[1] // rows
+  key = core.binary("hash", key, core.reshape(core.iota(rows), key_shape) + scope.first_row())
+  return core.binary("hash", key, core.reshape(core.iota(count // rows), row_shape))
 end
 
 ---Uniform in [0, 1).

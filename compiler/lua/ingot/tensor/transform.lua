@@ -82,6 +82,9 @@ local function looped(body, initial, sequences, length, reverse)
     return core.final(scan, value)
   end)
   keep(tree.leaves(final))
+  for _, port in ipairs(scope.prints) do
+    port.value = core.varies(port.value) and core.stack(scan, port.value) or port.value
+  end
   return final, tree.map(output, function(value)
     return core.stack(scan, value)
   end)
@@ -124,7 +127,7 @@ end
 ---@return Tensor
 local function differentiable(x)
   local is_weight = parameter.is(x) and not (x --[[@as Parameter]]).is_buffer and not scope.initial_values
-  x = is_weight and (x --[[@as Parameter]]):stored() or operand.tensor(x)
+  x = is_weight and (x --[[@as Parameter]]):current() or operand.tensor(x)
   check.that(x:dtype() == "float", "only floats have gradients, not %ss", x:dtype())
   return x
 end

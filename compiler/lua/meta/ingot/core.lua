@@ -38,7 +38,7 @@ core.crosses_steps = nil
 ---@type fun(name: string, dtype: Dtype, shape: Shape): Tensor
 core.input = nil
 ---@class VariableOptions
----@field region "params"|"trainer"|"gradients"|"stream"
+---@field region string as in graph.h
 ---@field parameter? boolean
 ---@field metadata? boolean files keep it in their metadata, not among their tensors
 ---@field storage? "float"|"bf16"|"f16"
@@ -110,6 +110,9 @@ core.scatter = nil
 ---The same values with a gradient of their own, at no cost. `differentiated` is what `x` is a gradient of.
 ---@type fun(x: Tensor, differentiated?: Tensor): Tensor
 core.alias = nil
+---Starts numbering aliases afresh, so that traces share the nodes that they have in common, or stops it.
+---@type fun(is_on: boolean)
+core.number_aliases = nil
 ---@type fun(x: Tensor): Tensor
 core.detach = nil
 ---@type fun(x: Tensor, after: Tensor): Tensor
@@ -253,6 +256,9 @@ core.config = nil
 core.carried_config = nil
 ---@type string[]
 core.carried_defines = nil
+---Whether traces give what F.print is given.
+---@type boolean
+core.prints = nil
 ---@type integer
 core.seed = nil
 

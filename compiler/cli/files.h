@@ -1,0 +1,19 @@
+/* What a command checks before it writes a file, so that no work is lost. */
+#ifndef INGOT_CLI_FILES_H
+#define INGOT_CLI_FILES_H
+
+#include "cli/job.h"
+#include "data/output.h"
+
+/* Fails if the path cannot be written, or is a file that the command reads. One that `holds_weights` may replace
+ * --weights, and must be a regular file. */
+void ingot_check_writable(Job *job, const char *path, bool holds_weights);
+
+/* Without --overwrite, fails if a file of weights would replace more than what the same command wrote before: a
+ * checkpoint, or a file that Ingot did not write. A new checkpoint replaces nothing. */
+void ingot_check_replaceable(Job *job, const char *path, bool is_checkpoint);
+
+/* The same for a text, which Ingot wrote if its first line matches the pattern. */
+void ingot_check_replaceable_text(Job *job, const char *path, const char *pattern);
+
+#endif

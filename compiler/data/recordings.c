@@ -1,0 +1,185 @@
+/* Cuts sound into windows, and checks that the fields' files belong together. The windows of a row all end at the same
+ * moment, and the next row is later by the shortest of them, so that no field misses a sample. */
+#include "data/recordings.h"
+
+#include "base/path.h"
+#include "data/image.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool ingot_is_named_as_sound(const char *name) {
+  static const char *const extensions[] = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif",  ".aiff", ".aifc",
+                                           ".caf", ".au",   ".mp3", ".m4a",  ".aac", ".ogg",  ".opus", ".wma"};
+  for (int i = 0; i < COUNT_OF(extensions); i++)
+    if (ingot_has_extension(name, extensions[i])) return true;
+  return false;
+}
+
+NameList ingot_find_recordings(Context *context, const char *folder) {
+  NameList names = ingot_list_folder(context, folder), paths = {0};
+  for (int i = 0; i < names.count; i++)
+    if (ingot_is_named_as_sound(names.items[i])) PUSH(context, paths, ingot_path_in(context, folder, names.items[i]));
+  return paths;
+}
+
+static SoundLayout find_layout(Reader *reader, int port, const Take *take) {
+  const Shape *row = &ingot_field_at(reader->entry, port)->row;
+  int channels = take->sound.channels;
+  SoundLayout layout;
+  if (!ingot_sound_layout(row, channels, &layout))
+    ingot_fail(reader->context, "%s: it has %d channel%s but the model needs %s, which is not [time, %d] or [%d, time]",
+               take->path, channels, channels == 1 ? "" : "s", ingot_shape_text(reader->context, row), channels,
+               channels);
+  const Entry *stream = (reader->entry->base ? reader->entry->base : reader->entry)->stream;
+  if (!port && channels > 1 && layout.frames == channels && stream &&
+      stream->inputs.items[0].time_axis == row->rank - 1)
+    ingot_fail(reader->context,
+               "%s: a window of %s is read with time first, but the stream has it last; make it longer", take->path,
+               ingot_shape_text(reader->context, row));
+  return layout;
+}
+
+/* Adds to the last track. */
+static void add_take(Reader *reader, TrackList *tracks, const Array *file) {
+  Context *context = reader->context;
+  Track *track = &tracks->items[tracks->count - 1];
+  Take take = {.path = file->name};
+  take.samples = ingot_sound_read(context, file, &take.sound);
+  track->layout = find_layout(reader, track->port, &take);
+  PUSH(context, track->takes, take);
+  const Take *first = tracks->items[0].takes.items, *twin = first + track->takes.count - 1, *own = track->takes.items;
+  if (take.sound.rate != first->sound.rate)
+    ingot_fail(context, "%s: its sample rate is %d Hz but that of %s is %d Hz; resample one of them", take.path,
+               take.sound.rate, first->path, first->sound.rate);
+  int *trained_rate = &reader->description->provenance->sample_rate;
+  if (*trained_rate && take.sound.rate != *trained_rate)
+    ingot_fail(context, "%s: its sample rate is %d Hz, but the model is trained at %d Hz; resample it", take.path,
+               take.sound.rate, *trained_rate);
+  *trained_rate = take.sound.rate;
+  if (take.sound.channels != own->sound.channels)
+    ingot_fail(context, "%s: it has %d channels but %s has %d", take.path, take.sound.channels, own->path,
+               own->sound.channels);
+  if (take.sound.frames != twin->sound.frames)
+    ingot_fail(context, "%s: it has %" PRId64 " samples but %s has %" PRId64 "; trim them to one length", take.path,
+               take.sound.frames, twin->path, twin->sound.frames);
+}
+
+static void add_track(Reader *reader, TrackList *tracks, int port, const char *path, int count) {
+  if (tracks->count && count != tracks->items[0].takes.count)
+    ingot_fail(reader->context, "%s: it has %d recording%s but %s has %d", path, count, count == 1 ? "" : "s",
+               tracks->items[0].path, tracks->items[0].takes.count);
+  PUSH(reader->context, *tracks, (Track){.port = port, .path = path});
+}
+
+void ingot_read_recording(Reader *reader, TrackList *tracks, int port, const Array *file) {
+  add_track(reader, tracks, port, file->name, 1);
+  add_take(reader, tracks, file);
+}
+
+static void close_array(void *array) {
+  ingot_array_close(array);
+}
+
+void ingot_read_recordings(Reader *reader, TrackList *tracks, int port, const char *folder, NameList paths) {
+  Context *context = reader->context;
+  add_track(reader, tracks, port, folder, paths.count);
+  Array *file = NEW(context, Array, 1);
+  ingot_defer(reader->context, close_array, file);
+  for (int i = 0; i < paths.count; i++) {
+    const char *twin = tracks->count > 1 ? tracks->items[0].takes.items[i].path : paths.items[i];
+    if (strcmp(ingot_file_name(paths.items[i]), ingot_file_name(twin)) != 0)
+      ingot_fail(context, "%s: its place in the folder pairs it with %s; give the files of a pair one name",
+                 paths.items[i], twin);
+    ingot_require(reader->context, ingot_bytes_open(file, paths.items[i], &reader->context->error));
+    if (!ingot_is_sound(file)) ingot_fail(context, "%s: not a WAV file; convert it, or move it away", paths.items[i]);
+    add_take(reader, tracks, file);
+    ingot_array_close(file);
+  }
+}
+
+/* An axis as long as the input's window is time. Failing that, one as long as the input has channels is those. */
+SoundLayout ingot_output_layout(Reader *reader, const Dataset *dataset, const Field *output, const char *path) {
+  const Shape *row = &output->row;
+  int64_t size = ingot_shape_size(row), window = dataset->window_frames;
+  SoundLayout layout;
+  if (size % window == 0 && ingot_sound_layout(row, (int)(size / window), &layout)) return layout;
+  bool is_scores = ingot_find_classifier(reader->entry).output == output - reader->entry->outputs.items;
+  bool fits = ingot_sound_layout(row, dataset->sound.channels, &layout) || ingot_sound_layout(row, 0, &layout);
+  if (is_scores || !fits || layout.frames > window)
+    ingot_fail(reader->context, "%s: the output %s is not a sound of up to %" PRId64 " samples, the input's window",
+               path, ingot_shape_text(reader->context, row), window);
+  return layout;
+}
+
+static void plan_windows(Reader *reader, const TrackList *tracks, Dataset *dataset) {
+  const Description *description = reader->description;
+  dataset->sound = tracks->items[0].takes.items[0].sound;
+  dataset->hop_frames = INT64_MAX;
+  for (const Track *track = tracks->items; track < tracks->items + tracks->count; track++) {
+    int64_t frames = track->layout.frames;
+    if (tracks->items[0].port < reader->entry->inputs.count && track->port >= reader->entry->inputs.count &&
+        frames > dataset->window_frames)
+      ingot_fail(reader->context, "%s: the target's window has %" PRId64 " samples, more than the input's %" PRId64,
+                 track->path, frames, dataset->window_frames);
+    dataset->window_frames = ingot_max(dataset->window_frames, frames);
+    dataset->hop_frames = ingot_min(dataset->hop_frames, frames);
+  }
+  const FieldList *outputs = &reader->entry->outputs;
+  const char **paths = reader->options.sound_paths;
+  for (int i = 0; paths && i < outputs->count; i++)
+    if (paths[i])
+      dataset->hop_frames =
+          ingot_min(dataset->hop_frames, ingot_output_layout(reader, dataset, &outputs->items[i], paths[i]).frames);
+  if (dataset->trains && reader->entry->reset && dataset->hop_frames < dataset->window_frames)
+    ingot_fail(reader->context,
+               "%s: windows of %" PRId64 " and %" PRId64 " samples overlap, so state cannot be carried from one to the "
+               "next; give the fields one length",
+               description->file, dataset->window_frames, dataset->hop_frames);
+}
+
+/* Silence at both ends gives every sample a place among the last `hop_frames` of a window. */
+static Take pad(Context *context, const Dataset *dataset, Take take) {
+  int64_t lead = dataset->window_frames - dataset->hop_frames, channels = take.sound.channels;
+  int64_t frames = lead + ingot_ceil_div(take.sound.frames, dataset->hop_frames) * dataset->hop_frames;
+  float *samples = NEW(context, float, frames *channels);
+  memcpy(samples + lead * channels, take.samples, (size_t)(take.sound.frames * channels) * sizeof *samples);
+  take.samples = samples;
+  take.sound.frames = frames;
+  return take;
+}
+
+static int64_t count_windows(Context *context, const Dataset *dataset, const Take *take) {
+  if (take->sound.frames < dataset->window_frames)
+    ingot_fail(context, "%s: it has %" PRId64 " samples but one row of the model needs %" PRId64, take->path,
+               take->sound.frames, dataset->window_frames);
+  return (take->sound.frames - dataset->window_frames) / dataset->hop_frames + 1;
+}
+
+static Array windows_of(Reader *reader, const Dataset *dataset, const Track *track) {
+  const SoundLayout *layout = &track->layout;
+  const Take *end = track->takes.items + track->takes.count;
+  Array array = {.name = track->path,
+                 .element = ELEMENT_F32,
+                 .row = ingot_field_at(reader->entry, track->port)->row,
+                 .planes = layout->planar ? layout->channels : 1};
+  for (const Take *take = track->takes.items; take < end; take++)
+    array.rows += count_windows(reader->context, dataset, take);
+  const float **next = NEW(reader->context, const float *, array.rows);
+  array.windows = next;
+  for (const Take *take = track->takes.items; take < end; take++)
+    for (int64_t stop = dataset->window_frames; stop <= take->sound.frames; stop += dataset->hop_frames)
+      *next++ = take->samples + (stop - layout->frames) * layout->channels;
+  return array;
+}
+
+/* With targets there is no padding, so that no loss sees any. */
+void ingot_cut_windows(Reader *reader, const TrackList *tracks, Dataset *dataset) {
+  if (!tracks->count) return;
+  plan_windows(reader, tracks, dataset);
+  for (Track *track = tracks->items; track < tracks->items + tracks->count; track++) {
+    Take *first = track->takes.items;
+    if (dataset->is_padded) *first = pad(reader->context, dataset, *first);
+    dataset->arrays[track->port] = windows_of(reader, dataset, track);
+  }
+}

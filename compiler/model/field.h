@@ -1,0 +1,53 @@
+/* The arrays that a model's callers pass, and the names that go with their elements. */
+#ifndef INGOT_MODEL_FIELD_H
+#define INGOT_MODEL_FIELD_H
+
+#include "graph/trace.h"
+
+/* One list of names, and its key in a file's metadata: "columns.input", "classes.target" or "header". */
+typedef struct {
+  const char *key;
+  NameList *names; /* empty until the script, a weights file or a data file gives them */
+  int64_t count;   /* that the model needs; 0 for the header, which does not bind a model */
+  bool is_target;
+  const char *symbol; /* of its array in generated code, after the model's name */
+  const char *macro;  /* the same for a number of classes, or NULL */
+} NamedList;
+
+typedef LIST(NamedList) NamedLists;
+
+/* One input, target or output of an entry. */
+typedef struct {
+  Role role;
+  const char *key;  /* NULL unless the script has a keyed table of them */
+  const char *name; /* among all of the model's: "input", "target.action", "act.input" */
+  Type type;
+  Shape row;                             /* without the batch axis, and in a stream without time */
+  int64_t classes;                       /* for class labels, how many there are; else 0 */
+  NameList *columns, *class_names;       /* never NULL; fields that mean the same share them */
+  bool has_own_columns, has_own_classes; /* the script names them */
+  const char *statistics;                /* if it is standardised, how the names of its mean and deviation start */
+  const char *output_key;                /* of the output that estimates a target, if the script names one */
+  int feature_axis;                      /* of the row: each index on it has a mean and a deviation of its own */
+  int time_axis;                         /* for one step of a stream: the axis of the whole row that it lacks */
+  int64_t resize; /* what the shorter side of an image is scaled to before it is cropped; 0: images must fit */
+} Field;
+
+typedef LIST(Field) FieldList;
+
+/* Of a float, and of an int32_t. */
+enum { ELEMENT_BYTES = 4 };
+
+static inline int64_t ingot_row_bytes(const Field *field) {
+  return ingot_shape_size(&field->row) * ELEMENT_BYTES;
+}
+
+/* How many elements in a row belong to one feature before the next feature starts. */
+static inline int64_t ingot_feature_run(const Field *field) {
+  int64_t run = 1;
+  for (int axis = field->feature_axis + 1; axis < field->row.rank; axis++)
+    run *= field->row.extent[axis];
+  return run;
+}
+
+#endif

@@ -1,0 +1,107 @@
+/* The configuration, the settings and the sample rate, on their way into and out of a file's metadata. */
+#include "model/provenance.h"
+
+#include "ingot_internal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SAMPLE_RATE_KEY "sample_rate"
+#define FITTED_KEY "fitted"
+#define FALLBACK_KEY "fallback_config"
+
+enum { MOST_SETTINGS = 256 };
+
+typedef struct {
+  char (*keys)[INGOT_NAME_BYTES];
+  int count;
+} SettingKeys;
+
+static ingot_status note_setting(void *argument, const ingot_span *value) {
+  SettingKeys *found = argument;
+  if (ingot_text_after(value->key, INGOT_SETTING_PREFIX) && found->count < MOST_SETTINGS)
+    snprintf(found->keys[found->count++], sizeof *found->keys, "%s", value->key);
+  return INGOT_OK;
+}
+
+static NameList read_defines(Context *context, const char *path) {
+  SettingKeys found = {ingot_allocate(context, MOST_SETTINGS, INGOT_NAME_BYTES), 0};
+  ingot_source source;
+  if (!ingot_source_open(&source, path, NULL)) {
+    ingot_read_header(&source, &(ingot_header_pass){.visit_metadata = note_setting, .argument = &found}, NULL);
+    ingot_source_close(&source);
+  }
+  NameList defines = {0};
+  for (int i = 0; i < found.count; i++) {
+    const char *name = found.keys[i] + strlen(INGOT_SETTING_PREFIX);
+    const char *text = ingot_metadata_value(context, path, found.keys[i]);
+    if (text) PUSH(context, defines, ingot_format(context, "%s=%s", name, text));
+  }
+  return defines;
+}
+
+Provenance ingot_read_provenance(Context *context, const char *path) {
+  Provenance provenance = {.config = ingot_metadata_value(context, path, INGOT_CONFIG_KEY),
+                           .defines = read_defines(context, path),
+                           .is_fitted = ingot_metadata_value(context, path, FITTED_KEY) != NULL,
+                           .had_fallback = ingot_metadata_value(context, path, FALLBACK_KEY) != NULL};
+  const char *rate = ingot_metadata_value(context, path, SAMPLE_RATE_KEY);
+  char *end = NULL;
+  long hertz = rate ? strtol(rate, &end, 10) : 0;
+  if (rate && (*end || hertz < 1 || hertz > INT32_MAX))
+    ingot_fail(context, "%s: the metadata's '" SAMPLE_RATE_KEY "' is not a number of hertz", path);
+  provenance.sample_rate = (int)hertz;
+  return provenance;
+}
+
+static bool is_carried(Context *context, const Provenance *provenance, const Argument *setting) {
+  const char *define = ingot_format(context, "%s=%s", setting->name, setting->text);
+  for (int i = 0; i < provenance->defines.count; i++)
+    if (!strcmp(provenance->defines.items[i], define)) return true;
+  return false;
+}
+
+static void add_settings(Context *context, MetadataList *list, const Description *description, bool carried) {
+  for (int i = 0; i < description->arguments.count; i++) {
+    const Argument *setting = &description->arguments.items[i];
+    if (is_carried(context, description->provenance, setting) == carried)
+      PUSH(context, *list,
+           (ingot_metadata){ingot_format(context, INGOT_SETTING_PREFIX "%s", setting->name), setting->text});
+  }
+}
+
+Facts ingot_list_facts(Context *context, const Description *description) {
+  const Provenance *provenance = description->provenance;
+  Facts facts = {0};
+  add_settings(context, &facts.list, description, false);
+  if (description->has_config && !provenance->config)
+    PUSH(context, facts.list, (ingot_metadata){INGOT_CONFIG_KEY, "the script's fallback"});
+  facts.first_saved = facts.list.count;
+
+  add_settings(context, &facts.list, description, true);
+  if (provenance->config) PUSH(context, facts.list, (ingot_metadata){INGOT_CONFIG_KEY, provenance->config});
+  if (provenance->sample_rate)
+    PUSH(context, facts.list, (ingot_metadata){SAMPLE_RATE_KEY, ingot_format(context, "%d", provenance->sample_rate)});
+  NamedLists names = ingot_known_names(context, description);
+  for (int i = 0; i < names.count; i++)
+    PUSH(context, facts.list, (ingot_metadata){names.items[i].key, ingot_names_json(context, names.items[i].names)});
+  facts.binding_count = facts.list.count - (description->header->count > 0); /* which is the last of the names */
+
+  if (provenance->is_fitted) PUSH(context, facts.list, (ingot_metadata){FITTED_KEY, "true"});
+  if (provenance->had_fallback && !provenance->config)
+    PUSH(context, facts.list, (ingot_metadata){FALLBACK_KEY, "true"});
+  return facts;
+}
+
+ingot_save_options ingot_save_options_of(const Facts *facts, const ingot_load_options *load) {
+  int count = facts->list.count - facts->first_saved;
+  return (ingot_save_options){count ? facts->list.items + facts->first_saved : NULL, count,
+                              load ? load->adapters : NULL, load ? load->adapter_count : 0};
+}
+
+void ingot_take_history(Provenance *to, const Provenance *from) {
+  if (from->sample_rate) to->sample_rate = from->sample_rate;
+  to->is_fitted = from->is_fitted;
+  to->had_fallback = from->had_fallback;
+}

@@ -1,0 +1,67 @@
+/* The table of architectures, and the register tiles that suit them. */
+#include "target/architecture.h"
+
+#include <math.h>
+#include <string.h>
+
+const Architecture ingot_architectures[] = {
+    {.name = "avx512", .lanes = 16, .registers = 32, .panel = 64, .cache_bytes = 1 << 20},
+    {.name = "avx2", .lanes = 8, .registers = 16, .panel = 16, .cache_bytes = 1 << 19},
+    {.name = "neon", .lanes = 4, .registers = 32, .panel = 16, .cache_bytes = 1 << 19},
+    {.name = "portable", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18},
+    {0},
+};
+
+bool ingot_runs_here(const Architecture *architecture) {
+  const char *name = architecture->name;
+#if defined(__x86_64__)
+  if (!strcmp(name, "avx512"))
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  if (!strcmp(name, "avx2")) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#elif defined(__aarch64__)
+  if (!strcmp(name, "neon")) return true;
+#endif
+  return !strcmp(name, "portable");
+}
+
+const Architecture *ingot_find_architecture(const char *name) {
+  for (const Architecture *architecture = ingot_architectures; architecture->name; architecture++)
+    if (strcmp(name, "native") ? !strcmp(architecture->name, name) : ingot_runs_here(architecture)) return architecture;
+  return NULL;
+}
+
+/* Beside the accumulators, the shorter side of the tile stays in registers while the longer passes through two. */
+bool ingot_tile_fits(const Architecture *architecture, int rows, int vectors) {
+  return rows * vectors + ingot_min(rows, vectors) + 2 <= architecture->registers;
+}
+
+/* A core starts two loads and two multiply-adds in a cycle, and a multiply-add takes four. B streams from the
+ * second-level cache, while a line of A serves many terms, so a tall tile is better than a wide one. */
+static double tile_cycles(int64_t rows, int64_t vectors, int64_t depth) {
+  if (!rows || !vectors) return 0;
+  double products = (double)(rows * vectors), loads = (double)(rows + vectors);
+  return (double)depth * (fmax(fmax(products, loads) / 2, 4) + (double)vectors / 6 + (double)rows / 24) + products + 10;
+}
+
+static double strip_cycles(int64_t rows, int tile_rows, int64_t vectors, int64_t depth) {
+  int64_t whole = rows / tile_rows;
+  return (double)whole * tile_cycles(tile_rows, vectors, depth) + tile_cycles(rows % tile_rows, vectors, depth);
+}
+
+Tile ingot_choose_tile(const Architecture *architecture, int64_t rows, int64_t columns, int64_t depth,
+                       int64_t row_panel, int64_t column_panel) {
+  int64_t vectors = ingot_ceil_div(columns, architecture->lanes);
+  Tile best = {.cycles = INFINITY};
+  for (int wide = 1; wide <= ingot_min(vectors, MAX_TILE_VECTORS); wide++) {
+    int64_t width = (int64_t)wide * architecture->lanes, whole = vectors / wide;
+    if (column_panel && wide < vectors && width % column_panel && column_panel % width) continue;
+    for (int high = 1; high <= ingot_min(rows, MAX_TILE_ROWS) && ingot_tile_fits(architecture, high, wide); high++) {
+      if (row_panel % high) continue;
+      double cycles =
+          (double)whole * strip_cycles(rows, high, wide, depth) + strip_cycles(rows, high, vectors % wide, depth);
+      if (cycles < best.cycles) best = (Tile){high, wide, cycles};
+    }
+  }
+  return best;
+}

@@ -1,0 +1,39 @@
+/* A machine is a row of numbers here, and a file of the runtime's vector header. */
+#ifndef INGOT_TARGET_ARCHITECTURE_H
+#define INGOT_TARGET_ARCHITECTURE_H
+
+#include "base/context.h"
+
+typedef struct {
+  const char *name;
+  int lanes;           /* floats in a vector */
+  int registers;       /* vector registers */
+  int panel;           /* the width of a packed panel, in floats: that of the best register tile */
+  int64_t cache_bytes; /* the second-level cache that one core can count on */
+  bool hosted;         /* the code has no vectors of its own, and calls the host's routines: the JIT */
+} Architecture;
+
+/* The best first. Ends with a row that has no name. */
+extern const Architecture ingot_architectures[];
+
+/* NULL if there is no such name. "native" is the best that this CPU can run. */
+const Architecture *ingot_find_architecture(const char *name);
+
+bool ingot_runs_here(const Architecture *architecture);
+
+/* A register tile: `rows` times `vectors` accumulators. */
+typedef struct {
+  int rows, vectors;
+  double cycles; /* an estimate, for the whole product */
+} Tile;
+
+enum { MAX_TILE_ROWS = 12, MAX_TILE_VECTORS = 8 };
+
+bool ingot_tile_fits(const Architecture *architecture, int rows, int vectors);
+
+/* The best tile for a product of [rows, depth] and [depth, columns]. A panel width that is not 0 says that those rows
+ * or columns come in panels, which a tile must not straddle unevenly. */
+Tile ingot_choose_tile(const Architecture *architecture, int64_t rows, int64_t columns, int64_t depth,
+                       int64_t row_panel, int64_t column_panel);
+
+#endif

@@ -1,0 +1,79 @@
+/* Two copies are written in turn, so that one is always from before the step that did the harm. */
+#include "train/rewind.h"
+
+#include "train/checkpoint.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { STEPS_BETWEEN_COPIES = 64, LARGEST_COPY = 32 << 20 };
+
+static const Region REGIONS[] = {REGION_PARAMS, REGION_TRAINER};
+
+typedef struct {
+  int64_t step;
+  char *bytes;
+} Copy;
+
+struct Rewind {
+  Training *training;
+  Copy older, newer;
+};
+
+static void transfer(const Rewind *rewind, const Copy *copy, bool restores) {
+  Executable *executable = rewind->training->model->executable;
+  char *bytes = copy->bytes;
+  for (int i = 0; i < COUNT_OF(REGIONS); i++) {
+    char *live = ingot_executable_memory(executable, REGIONS[i]);
+    size_t size = ingot_executable_bytes(executable, REGIONS[i]);
+    memcpy(restores ? live : bytes, restores ? bytes : live, size);
+    bytes += size;
+  }
+}
+
+Rewind *ingot_rewind_new(Training *training) {
+  size_t size = 0;
+  for (int i = 0; i < COUNT_OF(REGIONS); i++)
+    size += ingot_executable_bytes(training->model->executable, REGIONS[i]);
+  if (size > LARGEST_COPY || training->ranks->count > 1) return NULL;
+  Rewind *rewind = NEW(training->context, Rewind, 1);
+  *rewind = (Rewind){
+      training, {NOT_GIVEN, NEW(training->context, char, size)}, {NOT_GIVEN, NEW(training->context, char, size)}};
+  return rewind;
+}
+
+void ingot_rewind_note(Rewind *rewind) {
+  if (!rewind || (rewind->training->history.step - rewind->training->first_step) % STEPS_BETWEEN_COPIES) return;
+  Copy next = {rewind->training->history.step, rewind->older.bytes};
+  transfer(rewind, &next, false);
+  rewind->older = rewind->newer;
+  rewind->newer = next;
+}
+
+static int64_t count_flaws(const Model *model) {
+  int64_t count = 0;
+  for (int i = 0; i < COUNT_OF(REGIONS); i++) {
+    ingot_section section = ingot_section_of(model, REGIONS[i]);
+    count += ingot_count_not_finite(&section);
+  }
+  return count;
+}
+
+const char *ingot_explain_divergence(Training *training, Rewind *rewind,
+                                     void (*take_step)(void *argument, int64_t step), void *argument) {
+  Diagnosis last, first;
+  if (!ingot_diagnose(training->call, DIAGNOSIS_FLOPS, &last)) return "";
+  if (!rewind || !last.is_inherited) return ingot_format(training->context, "%s; ", last.text.message);
+  const Copy *start = rewind->older.step == NOT_GIVEN ? &rewind->newer : &rewind->older;
+  transfer(rewind, start, true);
+  training->model->print = NULL;
+  for (int64_t step = start->step, flaws = count_flaws(training->model); step + 1 < training->history.step; step++) {
+    transfer(rewind, start, false);
+    take_step(argument, step);
+    if (count_flaws(training->model) <= flaws) continue;
+    transfer(rewind, start, true);
+    if (!ingot_diagnose(training->call, DIAGNOSIS_FLOPS, &first)) break;
+    return ingot_format(training->context, "in step %" PRId64 ", %s; ", step + 1, first.text.message);
+  }
+  return ingot_format(training->context, "%s; ", last.text.message);
+}
