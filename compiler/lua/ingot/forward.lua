@@ -260,8 +260,8 @@ end
 ---@param result { loss: Tensor, weight: Tensor, metrics: Port[] }
 ---@return Port[]
 function forward.scalar_ports(result)
-  local loss, weight = { role = "loss", value = result.loss }, { role = "weight", value = result.weight }
-  return { loss, weight, table.unpack(result.metrics) }
+  local value, weight = { role = "loss", value = result.loss }, { role = "weight", value = result.weight }
+  return { value, weight, table.unpack(result.metrics) }
 end
 
 ---Makes a call update nothing, and fail, if a loss is NaN or infinite.
