@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,13 @@ import numpy as np
 from jobs import CHECKED_STEPS, HERE, Job
 
 BUILD = HERE.parents[1] / "build"
-PEERS = ["PyTorch", "torch.compile", "JAX", "ONNX Runtime"]
+INGOT = str(BUILD / "ingot")
+PREDICTORS = ["ONNX Runtime"]  # the peers that do not train
+PEERS = ["PyTorch", "torch.compile", "JAX", *PREDICTORS]
 CORES = sorted(os.sched_getaffinity(0))
+
+# Not -march=native, which ignores INGOT_ARCH, and under which clang splits a 512-bit vector in two.
+PEAK_FLAGS = {"avx512": ["-mavx512f", "-mfma"], "avx2": ["-mavx2", "-mfma"]}
 
 
 class BenchmarkError(Exception):
@@ -46,18 +53,49 @@ def wall_seconds(command: list[str], threads: int = 1, **environment: str) -> fl
     return time.perf_counter() - start
 
 
+def uncached_seconds(command: list[str], empty_folder: Path, threads: int = 1) -> float:
+    return wall_seconds(command, threads, XDG_CACHE_HOME=str(empty_folder), CCACHE_DISABLE="1")
+
+
+def peak_mib(command: list[str], note: Path) -> float:
+    """The command runs once beforehand to fill the cache, or the peak would be the C compiler's."""
+    run(command)
+    run(watched(note) + command)
+    return int(note.read_text()) / 1024
+
+
+def compile_c(program: Path, sources: list[Path], flags: list[str]) -> None:
+    run([*shlex.split(os.environ.get("CC") or "cc"), "-O2", *map(str, sources), *flags, "-o", str(program)])
+
+
+@cache
+def architecture() -> str:
+    """The one that Ingot's engines use here. `ingot check` starts with "NAME: batch N, ARCHITECTURE, N kernels"."""
+    arch = os.environ.get("INGOT_ARCH") or "native"
+    return run([INGOT, "check", str(HERE / "columns.lua"), "--arch", arch]).split(", ")[1]
+
+
+@cache
+def peak_program() -> Path:
+    program = BUILD / "benchmark" / f"peak-{architecture()}"
+    program.parent.mkdir(exist_ok=True)
+    compile_c(program, [HERE / "peak.c"], ["-ffp-contract=fast", *PEAK_FLAGS.get(architecture(), [])])
+    return program
+
+
 def fma_peak() -> float:
-    return float(run([str(BUILD / "benchmark" / "peak")]))
+    """One core's, in GFLOP/s, with the vectors of Ingot's architecture."""
+    return float(run([str(peak_program())]))
 
 
-def ingot(verb: str, job: Job, engine: str, threads: int) -> list[str]:
-    return [str(BUILD / "ingot"), verb, *job.arguments, "--engine", engine, "--threads", str(threads)]
+def ingot(verb: str, arguments: Sequence[str], engine: str, threads: int) -> list[str]:
+    return [INGOT, verb, *arguments, "--engine", engine, "--threads", str(threads)]
 
 
 def ingot_on_fixture(job: Job, folder: Path, engine: str, threads: int, steps: int = 1) -> list[str]:
     files = ["--weights", f"{folder}/weights.safetensors", "--input", f"{folder}/input.npy"]
     if job.mode != "train":
-        return [*ingot("run", job, engine, threads), *files, "--output", f"{folder}/output.npy"]
+        return [*ingot("run", job.arguments, engine, threads), *files, "--output", f"{folder}/output.npy"]
     options = [
         "--target",
         f"{folder}/target.npy",
@@ -67,7 +105,7 @@ def ingot_on_fixture(job: Job, folder: Path, engine: str, threads: int, steps: i
         "--log",
         f"{folder}/log.jsonl",
     ]
-    return [*ingot("train", job, engine, threads), *files, *options]
+    return [*ingot("train", job.arguments, engine, threads), *files, *options]
 
 
 def ingot_result(job: Job, folder: Path, engine: str, threads: int) -> list[float]:
@@ -80,15 +118,15 @@ def ingot_result(job: Job, folder: Path, engine: str, threads: int) -> list[floa
     return list({line["step"]: line["loss"] for line in lines if "step" in line and "loss" in line}.values())
 
 
-def ingot_bench(job: Job, engine: str, threads: int, seconds: float, options: Sequence[str] = ()) -> dict[str, float]:
-    command = [*ingot("bench", job, engine, threads), "--mode", job.mode, "--json", "--seconds", str(seconds)]
-    return json.loads(run([*command, *options], threads))
+def ingot_bench(arguments: Sequence[str], mode: str, engine: str, threads: int, seconds: float) -> dict[str, float]:
+    options = ["--mode", mode, "--json", "--seconds", str(seconds)]
+    return json.loads(run([*ingot("bench", arguments, engine, threads), *options], threads))
 
 
 def ingot_epoch_step(job: Job, engine: str, data: Path) -> float:
     """The mean µs of a step in one epoch, by the command's own clock. The rate suits pixels from 0 to 255."""
     files = ["--input", f"{data}/train-images-idx3-ubyte.gz", "--target", f"{data}/train-labels-idx1-ubyte.gz"]
-    summary = run([*ingot("train", job, engine, 1), *files, "--epochs", "1", "--lr", "1e-4"])
+    summary = run([*ingot("train", job.arguments, engine, 1), *files, "--epochs", "1", "--lr", "1e-4"])
     found = re.match(r"trained (\d+) steps in (\S+) s", summary)
     if not found:
         raise BenchmarkError(f"{job.label}: no time in {summary!r}")

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jobs import Call, Job, Sizes
+from jobs import Call, Job, Sizes, predict
 from safetensors.numpy import load_file
 
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -154,8 +154,8 @@ def variant(job: Job, folder: Path, other_way: bool) -> Call:
     if x.ndim == 4:
         x = x.transpose(0, 2, 3, 1)
     if job.mode == "predict":
-        predict = jax.jit(partial(forward, job, other_way, params))
-        return lambda: predict(x).block_until_ready()
+        compiled = jax.jit(partial(forward, job, other_way, params))
+        return lambda: compiled(x).block_until_ready()
     state: Any = (params,)
     if job.workload.optimizer != "sgd":
         state += (jax.tree.map(jnp.zeros_like, params), jax.tree.map(jnp.zeros_like, params), jnp.zeros(()))
@@ -172,3 +172,17 @@ def variant(job: Job, folder: Path, other_way: bool) -> Call:
 def variants(job: Job, folder: Path) -> list[Call]:
     """Pooling and scans can each be written in two ways, and which is quicker depends on the sizes."""
     return [variant(job, folder, other_way) for other_way in ([False, True] if job.name in ("cnn", "rnn") else [False])]
+
+
+def jacobians(folder: Path) -> Call:
+    """jacobians.lua, whose net is the policy's at other sizes. The call gives the values and their derivatives."""
+    job = predict("policy")
+    params = native_layout(job, load_file(folder / "weights.safetensors"))
+    x = jnp.array(np.fromfile(folder / "input", np.float32).reshape(-1, len(params["0.weight"])))
+    both = jax.jit(jax.vmap(jax.jacrev(lambda row: (forward(job, False, params, row),) * 2, has_aux=True)))
+
+    def call() -> Any:
+        derivative, value = both(x)
+        return value, derivative.block_until_ready()
+
+    return call

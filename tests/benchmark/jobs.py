@@ -1,4 +1,4 @@
-"""What is timed: the workloads, their sizes, and the ratio to the fastest peer that each should reach."""
+"""What is timed: the workloads and their sizes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -40,12 +40,6 @@ WORKLOADS = {
     ),
 }
 
-TARGETS: dict[str, dict[str, float]] = {
-    "train": {"mlp": 1.7, "policy": 3, "cnn": 2, "rnn": 3, "llama": 3.5, "block": 1.1, "convs": 2},
-    "predict": {"mlp": 1.5, "policy": 5, "cnn": 1.05, "rnn": 2, "convs": 1.05},
-    "stream": {"rnn": 2},
-}
-
 
 @dataclass(frozen=True)
 class Job:
@@ -61,10 +55,6 @@ class Job:
     @property
     def sizes(self) -> Sizes:
         return self.workload.sizes | self.defines
-
-    @property
-    def target(self) -> float:
-        return TARGETS[self.mode][self.name]
 
     @property
     def label(self) -> str:
@@ -89,6 +79,7 @@ def predict(name: str, batch: int = 1, **defines: Any) -> Job:
 
 
 TRAINING = [train(name) for name in ("mlp", "policy", "cnn", "rnn", "llama", "block")]
+EXPORTED = THREADED = TRAINING
 PREDICTION = [predict(name) for name in ("mlp", "policy", "cnn", "rnn")]
 SWEEP = [
     train("mlp", 37, inputs=501, hidden=97, classes=13),

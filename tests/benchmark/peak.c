@@ -1,4 +1,5 @@
-/* Prints one core's peak rate of float32 multiply-adds, in GFLOP/s. Compile with -march=native -ffp-contract=fast. */
+/* Prints one core's peak rate of float32 multiply-adds, in GFLOP/s, with the widest vectors that the compiler's flags
+ * allow. Compile with -ffp-contract=fast. */
 #define _POSIX_C_SOURCE 200809L
 #include <stdio.h>
 #include <time.h>

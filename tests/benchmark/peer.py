@@ -69,6 +69,13 @@ class Peer:
         self.call, outputs = onnx_twins.streaming_lstm(Job(**job), Path(folder))
         return outputs
 
+    def prepare_jacobians(self, folder: str) -> list[float]:
+        """Keeps JAX's call. Returns the rows' values and then their matrices."""
+        import jax_twins
+
+        self.call = jax_twins.jacobians(Path(folder))
+        return np.concatenate([np.ravel(part) for part in self.call()]).tolist()
+
     def export(self, name: str, folder: str) -> dict[str, Any]:
         """Writes one of the importer's test models, and its inputs."""
         sys.path.append(str(HERE.parent / "onnx"))

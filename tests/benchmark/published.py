@@ -2,8 +2,6 @@
 
 import json
 import os
-import sys
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import cache, partial
 from pathlib import Path
@@ -12,22 +10,22 @@ from typing import Any
 
 import contenders
 import numpy as np
-from contenders import BUILD, CORES, BenchmarkError, Peer
+from contenders import CORES, BenchmarkError, Peer
 from hub import CACHE, MODELS
 from report import Row
+from session import Session, Timer, announce, require_same
 
 PROMPT, TOKENS = "Gravity is", 32
 ROUNDS = 3  # at most: a turn here takes seconds
 THREADS = [1, 2] if len(CORES) > 1 else [1]
 LLAMA_CPP = Path(os.environ.get("LLAMA_CPP") or CACHE / "llama" / "bin")
 
-type Timers = dict[str, Callable[[], float]]
+type Timers = dict[str, Timer]
 
 
 def ingot(verb: str, name: str, threads: int, *options: str | Path) -> list[str]:
     MODELS[name].download()
-    command = [str(BUILD / "ingot"), verb, *MODELS[name].arguments, "--engine", "native", "--threads", str(threads)]
-    return [*command, *map(str, options)]
+    return [*contenders.ingot(verb, MODELS[name].arguments, "native", threads), *map(str, options)]
 
 
 def take_turns(timers: Timers, rounds: int) -> dict[str, float]:
@@ -38,14 +36,9 @@ def take_turns(timers: Timers, rounds: int) -> dict[str, float]:
     return {name: median(values) for name, values in samples.items()}
 
 
-def comparison(job: str, threads: int, ours: float, against: str, theirs: float, target: float) -> Row:
-    print(f"  {job}, {threads} thread(s), against {against}", file=sys.stderr)
-    return {"job": job, "threads": threads, "ours": ours, "against": against, "theirs": theirs, "target": target}
-
-
-def require_same(job: str, ours: Any, theirs: Any, tolerance: float) -> None:
-    if not np.allclose(ours, theirs, rtol=tolerance, atol=tolerance):
-        raise BenchmarkError(f"{job}: Ingot gives {ours[:4]} but its peer gives {theirs[:4]}")
+def comparison(job: str, threads: int, ours: float, against: str, theirs: float) -> Row:
+    announce(f"{job}, {threads} thread(s), against {against}")
+    return {"job": job, "threads": threads, "ours": ours, "against": against, "theirs": theirs}
 
 
 def ingot_generates(weight_type: str, threads: int) -> dict[str, Any]:
@@ -86,13 +79,13 @@ def generation(threads: int, rounds: int) -> list[Row]:
     ours = ingot_generates("f32", threads)
     with closing(Peer("PyTorch", threads)) as peer:
         generate = partial(peer.ask, "generate", prompt=ours["prompt_ids"], count=TOKENS + 1)
-        require_same("generation", ours["ids"], generate()[0], 0)
+        require_same("generation", ours["ids"], "PyTorch", generate()[0], 0, 0)
         times = take_turns(timers | {"PyTorch": lambda: generate()[1]}, rounds)
     rows = [
-        comparison(f"SmolLM2 token, {kind}", threads, times[kind], "llama.cpp", times[f"llama.cpp {kind}"], 1)
+        comparison(f"SmolLM2 token, {kind}", threads, times[kind], "llama.cpp", times[f"llama.cpp {kind}"])
         for kind in ("f32", "bf16", "f16")
     ]
-    return [*rows, comparison("SmolLM2 token, f32", threads, times["f32"], "PyTorch", times["PyTorch"], 1.3)]
+    return [*rows, comparison("SmolLM2 token, f32", threads, times["f32"], "PyTorch", times["PyTorch"])]
 
 
 def bench_us(name: str, threads: int, *options: str) -> float:
@@ -110,10 +103,10 @@ def classification(threads: int, rounds: int, scratch: Path) -> list[Row]:
     contenders.run(ingot("run", "resnet18", threads, "--batch", "1", *files), threads)
     with closing(Peer("ONNX Runtime", threads)) as peer:
         theirs = peer.ask("prepare_classifier", folder=str(folder))
-        require_same("ResNet-18", np.load(folder / "output.npy").ravel(), theirs, 1e-3)
+        require_same("ResNet-18", np.load(folder / "output.npy"), peer.name, theirs, 1e-3, 1e-3)
         ours = partial(bench_us, "resnet18", threads, "--batch", "1", "--mode", "predict", "--seconds", "0.5")
         times = take_turns({"Ingot": ours, "peer": partial(peer.measure, 0.5)}, rounds)
-    return [comparison("ResNet-18, batch 1", threads, times["Ingot"], "ONNX Runtime", times["peer"], 1)]
+    return [comparison("ResNet-18, batch 1", threads, times["Ingot"], "ONNX Runtime", times["peer"])]
 
 
 def training_data(name: str, scratch: Path) -> Path:
@@ -142,28 +135,30 @@ def training(threads: int, rounds: int, scratch: Path, peers: list[str]) -> list
     with ExitStack() as stack:
         for name in peers:
             peer = stack.enter_context(closing(Peer(name, threads)))
-            require_same(
-                "training", [loss], [peer.ask("prepare_training", name="smollm2", folder=str(folder))[0]], 1e-4
-            )
+            theirs = peer.ask("prepare_training", name="smollm2", folder=str(folder))[0]
+            require_same("training", loss, name, theirs, 1e-4, 1e-4)
             timers[name] = partial(peer.ask, "time_once")
         times = take_turns(timers, rounds)
-    return [comparison("SmolLM2 AdamW step, 2x128", threads, times["Ingot"], name, times[name], 1.1) for name in peers]
+    return [comparison("SmolLM2 AdamW step, 2x128", threads, times["Ingot"], name, times[name]) for name in peers]
 
 
 def torch_peers(options: Any) -> list[str]:
     return [name for name in ("PyTorch", "torch.compile") if name in options.peers]
 
 
-def speed(options: Any, scratch: Path) -> list[Row]:
-    rows = []
-    for threads in THREADS:
+def speed(session: Session) -> list[Row]:
+    options, scratch, rows = session.options, session.scratch, []
+    for threads in [] if options.workloads else THREADS:
         rows += generation(threads, options.rounds) + classification(threads, options.rounds, scratch)
         rows += training(threads, options.rounds, scratch, torch_peers(options))
     return rows
 
 
-def memory(options: Any, scratch: Path) -> list[Row]:
+def memory(session: Session) -> list[Row]:
     """Each command runs once beforehand, or the peak could be the C compiler's."""
+    options, scratch = session.options, session.scratch
+    if options.workloads:
+        return []
     note, threads, folder = scratch / "resident", THREADS[-1], training_data("smollm2", scratch)
 
     def peak(command: list[str], warm_up: list[str]) -> float:
@@ -176,23 +171,20 @@ def memory(options: Any, scratch: Path) -> list[Row]:
         with closing(Peer(name, threads, contenders.watched(note))) as peer:
             peer.ask("prepare_training", name="smollm2", folder=str(folder))
             peer.ask("time_once")
-        rows.append(comparison("SmolLM2 AdamW step, 2x128", threads, ours, name, int(note.read_text()) / 1024, 0.8))
+        rows.append(comparison("SmolLM2 AdamW step, 2x128", threads, ours, name, int(note.read_text()) / 1024))
     command = ingot("generate", "smollm2", threads, "--prompt", PROMPT, "--tokens", "2", "-D", "context=256")
     weights = 2 * (MODELS["smollm2"].folder / "model.safetensors").stat().st_size / 2**20
-    return [
-        *rows,
-        comparison("SmolLM2 generation", threads, peak(command, command), "its weights in f32", weights, 1.5),
-    ]
+    return [*rows, comparison("SmolLM2 generation", threads, peak(command, command), "its weights in f32", weights)]
 
 
-def compilation(empty_cache: Callable[[], str], scratch: Path) -> list[Row]:
+def compilation(session: Session) -> list[Row]:
     """Both times run from loading the weights to the end of the first train step."""
     rows, threads = [], THREADS[-1]
     for name in ("smollm2", "gpt2", "resnet18"):
-        folder = training_data(name, scratch)
+        folder = training_data(name, session.scratch)
         command = ingot_trains(name, threads, folder, 1)
-        ours = contenders.wall_seconds(command, threads, XDG_CACHE_HOME=empty_cache(), CCACHE_DISABLE="1")
-        with closing(Peer("torch.compile", threads, TORCHINDUCTOR_CACHE_DIR=empty_cache())) as peer:
+        ours = contenders.uncached_seconds(command, session.empty_folder(), threads)
+        with closing(Peer("torch.compile", threads, TORCHINDUCTOR_CACHE_DIR=str(session.empty_folder()))) as peer:
             theirs = peer.ask("prepare_training", name=name, folder=str(folder))[1]
-        rows.append(comparison(f"train {name}", threads, ours, "torch.compile", theirs, 0.25))
+        rows.append(comparison(f"train {name}", threads, ours, "torch.compile", theirs))
     return rows
