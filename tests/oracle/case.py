@@ -21,6 +21,8 @@ NAMES = "xyzw"
 Input = tuple[int, ...] | Callable[[], Tensor] | list[Any]
 # Lua source and its Python twin, or one string if the twin is its translation.
 Source = str | tuple[str, str]
+# An entry and its inputs by key. The key of a lone input is x.
+Call = tuple[str, dict[str, Input]]
 
 
 @dataclass
@@ -223,6 +225,34 @@ def workload(script: str, batch: int, **sizes: Any) -> Case:
     inputs, targets = twin.data(STEPS, batch)
     tensors = fit(net, twin.loss, twin.optimizer(net.parameters()), draw(lambda: inputs), draw(lambda: targets))
     return Case(name, {"kind": "training", "workload": script, "batch": batch, "defines": defines}, tensors)
+
+
+def make_calls(twin: nn.Module, sequence: Sequence[Call], dtype: torch.dtype) -> dict[str, Tensor]:
+    tensors = state("state", perturb(twin).to(dtype))
+    for number, (entry, sources) in enumerate(sequence):
+        inputs = {key: draw(sources[key]) for key in sorted(sources)}
+        inputs = {key: value.to(dtype) if value.is_floating_point() else value for key, value in inputs.items()}
+        tensors |= {f"{number}/input.{key}": value for key, value in inputs.items()}
+        tensors |= {f"{number}/{key}": value.detach() for key, value in getattr(twin, entry)(**inputs).items()}
+    return tensors | state("final", twin)
+
+
+def calls(name: str, make: Callable[[], nn.Module], *sequence: Call, **settings: Any) -> Case:
+    """Calls entries of a `model` or a `workload` in turn, and the twin's methods of the same names.
+
+    Adam magnifies the rounding of a gradient near its eps, so PyTorch in float32 must keep to a tenth of the tolerance.
+    """
+    seed(name)
+    exact = make_calls(make(), sequence, torch.float64)
+    seed(name)
+    for key, value in make_calls(make(), sequence, torch.float32).items():
+        if not torch.allclose(value.double(), exact[key].double(), rtol=1e-5, atol=1e-6):
+            raise ValueError(f"{name}: {key} hangs on rounding; another name draws other numbers")
+    listed = [
+        {"entry": entry, "rows": len(exact[f"{number}/input.{min(sources)}"])}
+        for number, (entry, sources) in enumerate(sequence)
+    ]
+    return Case(name, {"kind": "calls", "calls": listed} | settings, exact)
 
 
 def refused(lua: str, message: str, *shapes: tuple[int, ...]) -> Case:

@@ -42,6 +42,33 @@ def stepped(fields: str, twin: str, parts: bool = True) -> Case:
     )
 
 
+def groups() -> list[Case]:
+    """The first group that matches gives a parameter its options, and one schedule and one norm serve them all."""
+    overlapping = '{ params = "^bias$", lr = 0.3, weight_decay = 0 }, { params = ".", betas = { 0.5, 0.7 } }'
+    twin = "[{'params': p[1], 'lr': 0.3, 'weight_decay': 0}, {'params': p[0], 'betas': (0.5, 0.7)}]"
+    faster = 'lr = 0.1, groups = { { params = "bias", lr = 0.4, momentum = 0.9 } }'
+    stepper = "Stepper(SGD([{'params': p[0]}, {'params': p[1], 'lr': 0.4, 'momentum': 0.9}], lr=0.1), %s)"
+    cosine = "schedule = nn.cosine_annealing_lr(4, { eta_min = 0.05 }), clip_grad_norm = 0.5"
+    cosine_twin = stepper % "lambda o: CosineAnnealingLR(o, 4, 0.05), 0.5"
+    return [
+        optimizer(
+            f"nn.adamw {{ lr = 0.1, weight_decay = 0.5, groups = {{ {overlapping} }} }}",
+            f"AdamW({twin}, lr=0.1, weight_decay=0.5)",
+        ),
+        optimizer(f"nn.sgd {{ {faster} }}", cosine_twin, cosine),
+        optimizer(f"nn.sgd {{ {faster}, {cosine} }}", cosine_twin),
+        optimizer(f"nn.sgd {{ {faster} }}", stepper % "accumulate=2", "accumulate = 2", parts=False),
+        optimizer(
+            'nn.adam { lr = 0, groups = { { params = "weight", lr = 0.1, amsgrad = true } } }',
+            "Adam([{'params': p[0], 'lr': 0.1, 'amsgrad': True}, {'params': p[1]}], lr=0)",
+        ),
+        optimizer(
+            'nn.adamw { lr = 0.1, params = "weight", clip_grad_norm = 0.5, eps = 0.1 }',
+            "Stepper(AdamW(p[:1], lr=0.1, eps=0.1), clip=0.5)",
+        ),
+    ]
+
+
 def schedules() -> list[Case]:
     warm = (
         "nn.sequential_lr({ nn.linear_lr { start_factor = 0.1, total_iters = 2 }, nn.cosine_annealing_lr(4) }, { 2 })"
@@ -135,7 +162,7 @@ def carried() -> list[Case]:
 
 
 def training() -> list[Case]:
-    return [*optimizers(), *schedules(), *models(), *carried()]
+    return [*optimizers(), *schedules(), *models(), *carried(), *groups()]
 
 
 def workloads() -> list[Case]:

@@ -78,11 +78,11 @@ static void *element(Case *test, const ingot_tensor *tensor, int64_t flat) {
     }
     offset += index * tensor->stride[axis];
   }
-  return (char *)ingot_executable_memory(test->executable, REGION_PARAMS) + tensor->offset + offset * sizeof(float);
+  return (char *)test->weights.memory + tensor->offset + offset * sizeof(float);
 }
 
 void fixture_load_state(Case *test) {
-  ingot_table table = ingot_executable_table(test->executable, REGION_PARAMS);
+  ingot_table table = test->weights.table;
   for (size_t index = 0; index < table.count; index++) {
     const ingot_tensor *tensor = &table.tensors[index];
     const Fixture *fixture = find(test, "state/", tensor->name);
@@ -108,4 +108,19 @@ float *fixture_read_state(Case *test, const ingot_tensor *tensor, int64_t *count
     values[i] = tensor->storage == INGOT_I32 ? (float)*(const int32_t *)place : *(const float *)place;
   }
   return values;
+}
+
+void fixture_compare_state(Case *test, bool buffers_only) {
+  ingot_table table = test->weights.table;
+  for (size_t i = 0; i < table.count; i++) {
+    if (buffers_only && table.tensors[i].flags & INGOT_TENSOR_PARAMETER) continue;
+    int64_t count;
+    const float *values = fixture_read_state(test, &table.tensors[i], &count);
+    fixture_compare(test, "final/", table.tensors[i].name, values, count);
+  }
+}
+
+void fixture_expect_all_used(Case *test) {
+  for (int i = 0; i < test->fixtures.count; i++)
+    if (!test->fixtures.items[i].used) ingot_fail(test->context, "only PyTorch has '%s'", test->fixtures.items[i].name);
 }

@@ -4,9 +4,12 @@
 #define INGOT_ORACLE_FIXTURE_H
 
 #include "engine/executable.h"
+#include "ingot.h"
 #include "script/script.h"
 
 #include <jansson.h>
+
+enum { SEED = 7 }; /* of Ingot's random numbers, as in twins.py */
 
 typedef struct {
   const char *name;
@@ -23,6 +26,8 @@ typedef struct {
   const char *path; /* of the script */
   Script *script;
   Executable *executable;
+  ingot_model *model;    /* in place of those two, for a case that goes through ingot.h */
+  ingot_section weights; /* of either */
 } Case;
 
 /* The case's tensor called `prefix` followed by `name`, which must have `count` elements. */
@@ -39,6 +44,12 @@ void fixture_load_state(Case *test);
 
 /* One of the model's parameters or buffers, row-major. */
 float *fixture_read_state(Case *test, const ingot_tensor *tensor, int64_t *count);
+
+/* Compares the model's parameters and buffers with those that PyTorch ended with. */
+void fixture_compare_state(Case *test, bool buffers_only);
+
+/* Fails if PyTorch has a tensor that nothing has read. */
+void fixture_expect_all_used(Case *test);
 
 /* Runs a case, given as a Case, as its kind demands. The caller frees its model and script. */
 void run_case(void *argument);

@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 
 import cases_derivatives
+import cases_entries
 import cases_functions
 import cases_layers
 import cases_tensors
@@ -25,6 +26,8 @@ GROUPS = {
     "training": cases_training.training,
     "workloads": cases_training.workloads,
     "derivatives": cases_derivatives.derivatives,
+    "entries": cases_entries.entries,
+    "networks": cases_entries.networks,
 }
 
 

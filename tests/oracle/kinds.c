@@ -1,6 +1,6 @@
 /* How each kind of case runs. case.py makes the other half of each. */
+#include "calls.h"
 #include "entries.h"
-#include "fixture.h"
 
 #include <math.h>
 #include <string.h>
@@ -34,6 +34,8 @@ static void compile(Case *test, const Trace *const *traces, int count) {
   ingot_error error;
   test->executable = ingot_executable_new(ingot_script_graph(test->script), traces, count, test->engine, false, &error);
   if (!test->executable) ingot_fail(test->context, "%s", error.message);
+  test->weights = (ingot_section){.table = ingot_executable_table(test->executable, REGION_PARAMS),
+                                  .memory = ingot_executable_memory(test->executable, REGION_PARAMS)};
 }
 
 /* Runs a trace, which must end with this status, and returns an array for each output. */
@@ -50,7 +52,7 @@ static void **call(Case *test, const Trace *trace, void *const *inputs, ingot_st
 }
 
 static void initialise(Case *test, const Trace *trace) {
-  int32_t seed = 7;
+  int32_t seed = SEED;
   call(test, trace, (void *[]){&seed}, INGOT_OK);
 }
 
@@ -63,16 +65,6 @@ static void *batch_for(Case *test, const Port *port, int batch, int batches) {
   for (int64_t i = 0; i < count; i++)
     integers[i] = (int32_t)values[i];
   return integers;
-}
-
-static void compare_state(Case *test, bool buffers_only) {
-  ingot_table table = ingot_executable_table(test->executable, REGION_PARAMS);
-  for (size_t i = 0; i < table.count; i++) {
-    if (buffers_only && table.tensors[i].flags & INGOT_TENSOR_PARAMETER) continue;
-    int64_t count;
-    const float *values = fixture_read_state(test, &table.tensors[i], &count);
-    fixture_compare(test, "final/", table.tensors[i].name, values, count);
-  }
 }
 
 /* A trace whose outputs are the gradients of another's first output. */
@@ -165,7 +157,7 @@ static void run_function(Case *test) {
       if (is_target(port) == values)
         fixture_compare(test, values ? "value/" : "", port->name, outputs[i], ingot_size(port->node));
     }
-  compare_state(test, true);
+  fixture_compare_state(test, true);
 }
 
 static void run_moments(Case *test) {
@@ -248,7 +240,7 @@ static void train(Case *test, const Trace *const *entries, bool in_parts) {
     if (in_parts) call(test, entries[STEP], NULL, INGOT_OK);
   }
   fixture_compare(test, "", "losses", losses, STEPS);
-  compare_state(test, false);
+  fixture_compare_state(test, false);
   fixture_compare(test, "", "last loss", call(test, evaluate, training_batch(test, evaluate, 0), INGOT_OK)[0], 1);
 
   expect_index_errors(test, predict, "bad_input", 0);
@@ -311,16 +303,12 @@ void run_case(void *argument) {
   static const struct {
     const char *name;
     void (*run)(Case *test);
-  } kinds[] = {{"function", run_function},
-               {"moments", run_moments},
-               {"training", run_training},
-               {"refusal", run_refusal},
-               {"rounding", run_rounding}};
+  } kinds[] = {{"function", run_function}, {"moments", run_moments}, {"training", run_training},
+               {"calls", run_calls},       {"refusal", run_refusal}, {"rounding", run_rounding}};
   Case *test = argument;
   int kind = 0;
   while (strcmp(kinds[kind].name, json_string_value(setting(test, "kind"))) != 0)
     if (++kind == COUNT_OF(kinds)) ingot_fail(test->context, "its kind is unknown");
   kinds[kind].run(test);
-  for (int i = 0; i < test->fixtures.count; i++)
-    if (!test->fixtures.items[i].used) ingot_fail(test->context, "only PyTorch has '%s'", test->fixtures.items[i].name);
+  fixture_expect_all_used(test);
 }

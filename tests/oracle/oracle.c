@@ -3,7 +3,7 @@
  * All cases run on the reference and JIT engines, and a sample on the native one, unless the environment says:
  *   INGOT_ORACLE_CASES=TEXT    the cases whose group or name holds TEXT, or `all`; nothing is then left to a sample
  *   INGOT_ORACLE_ENGINE=NAME   one engine only */
-#include "fixture.h"
+#include "group.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,43 +14,13 @@
 
 enum { NATIVE_SAMPLE = 89 }; /* one case in this many */
 
-static const char *const groups[] = {"elementwise", "tensors",  "functions", "layers",
-                                     "sequences",   "training", "workloads", "derivatives"};
+static const char *const groups[] = {"elementwise", "tensors",   "functions",   "layers", "sequences",
+                                     "training",    "workloads", "derivatives", "entries"};
 
 typedef struct {
   Engine engine;
   int seen, run, failed;
 } Tally;
-
-/* The one array of a group's safetensors file. */
-static float *read_values(const char *path) {
-  FILE *file = fopen(path, "rb");
-  assert_non_null(file);
-  uint64_t header;
-  assert_int_equal(fread(&header, sizeof header, 1, file), 1);
-  assert_int_equal(fseek(file, 0, SEEK_END), 0);
-  long start = (long)(sizeof header + header);
-  size_t size = (size_t)(ftell(file) - start);
-  float *values = malloc(size);
-  assert_int_equal(fseek(file, start, SEEK_SET), 0);
-  assert_int_equal(fread(values, 1, size, file), size);
-  fclose(file);
-  return values;
-}
-
-/* Lists the case's tensors, which begin at `values`, and returns where they end. */
-static const float *find_fixtures(Case *test, const float *values) {
-  const char *name;
-  json_t *extents;
-  json_object_foreach(json_object_get(test->settings, "tensors"), name, extents) {
-    Shape shape = {.rank = (int)json_array_size(extents)};
-    for (int axis = 0; axis < shape.rank; axis++)
-      shape.extent[axis] = json_integer_value(json_array_get(extents, (size_t)axis));
-    PUSH(test->context, test->fixtures, (Fixture){name, shape, values, false});
-    values += ingot_shape_size(&shape);
-  }
-  return values;
-}
 
 static bool is_selected(const Tally *tally, const char *group, const char *name) {
   const char *text = getenv("INGOT_ORACLE_CASES");
@@ -75,23 +45,18 @@ static bool passes(Case *test, const char *group, size_t index) {
   bool passed = ingot_try(test->context, run_case, test);
   if (test->executable) ingot_executable_free(test->executable);
   if (test->script) ingot_script_close(test->script);
+  ingot_model_close(test->model);
   if (passed && !workload) unlink(test->path);
   return passed;
 }
 
 static void run_group(Tally *tally, const char *group) {
-  char path[4096];
-  snprintf(path, sizeof path, "%s/tests/oracle/fixtures/%s.json", SOURCE_DIR, group);
-  json_t *cases = json_load_file(path, JSON_REJECT_DUPLICATES, NULL);
-  assert_non_null(cases);
-  snprintf(path, sizeof path, "%s/tests/oracle/fixtures/%s.safetensors", SOURCE_DIR, group);
-  float *values = read_values(path);
-  const float *next = values;
-  for (size_t index = 0; index < json_array_size(cases); index++, tally->seen++) {
+  Group cases = group_open(group);
+  for (size_t index = 0; index < json_array_size(cases.settings); index++, tally->seen++) {
     Context context = {0};
-    Case test = {.context = &context, .settings = json_array_get(cases, index), .engine = tally->engine};
+    Case test = group_case(&cases, index, &context);
+    test.engine = tally->engine;
     const char *name = json_string_value(json_object_get(test.settings, "name"));
-    next = find_fixtures(&test, next);
     if (is_selected(tally, group, name)) {
       tally->run++;
       if (!passes(&test, group, index)) {
@@ -102,8 +67,7 @@ static void run_group(Tally *tally, const char *group) {
     }
     ingot_context_free(&context);
   }
-  free(values);
-  json_decref(cases);
+  group_close(&cases);
 }
 
 static void run_engine(Engine engine) {

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn, optim
 from torch.nn import functional
 
+SEED = 7  # of Ingot's random numbers, as in fixture.h
+
 
 class Apply(nn.Module):
     """A function as a layer."""
@@ -132,6 +134,14 @@ class Stepper:
         self.inner, self.clip, self.accumulate, self.calls = inner, clip, accumulate, 0
         self.schedule = schedule and schedule(inner)
 
+    def parameters(self) -> list[Tensor]:
+        return [parameter for group in self.inner.param_groups for parameter in group["params"]]
+
+    def minimize(self, loss: Tensor) -> None:
+        self.zero_grad()
+        loss.backward(inputs=self.parameters(), retain_graph=True)
+        self.step()
+
     def zero_grad(self) -> None:
         if self.calls % self.accumulate == 0:
             self.inner.zero_grad()
@@ -140,7 +150,7 @@ class Stepper:
         self.calls += 1
         if self.calls % self.accumulate:
             return
-        parameters = self.inner.param_groups[0]["params"]
+        parameters = [parameter for parameter in self.parameters() if parameter.grad is not None]
         for parameter in parameters:
             parameter.grad /= self.accumulate
         if self.clip:
@@ -162,23 +172,26 @@ def hashed(key: int, counter: int) -> int:
     return mix(mix(mix(counter + 0x9E3779B9) ^ key) + key)
 
 
-def uniform(seed: int, step: int, path: str, like: Tensor) -> Tensor:
-    """The first F.rand of the layer at a path."""
+def named(key: int, text: str) -> int:
+    """The key of an entry or of a draw, from the FNV-1a hash of its name."""
     name = 0x811C9DC5
-    for byte in f"{path}#1".encode():
+    for byte in text.encode():
         name = (name ^ byte) * 0x01000193 % 2**32
-    key = hashed(hashed(seed, step), name)
+    return hashed(key, name)
+
+
+def uniform(key: int, like: Tensor) -> Tensor:
     return torch.tensor([(hashed(key, index) >> 8) / 2**24 for index in range(like.numel())]).reshape(like.shape)
 
 
 class ShortAdamW(optim.AdamW):
-    """AdamW for a linear layer, whose moments are rounded stochastically to bf16 between steps, from a seed of 7."""
+    """AdamW for a linear layer, whose moments are rounded stochastically to bf16 between steps."""
 
     def step(self, closure: Any = None) -> None:
         super().step(closure)
         for name, weight in zip(("weight", "bias"), self.param_groups[0]["params"], strict=True):
             moments = self.state[weight]
-            chance = uniform(7, int(moments["step"]) - 1, f"optimizer.{name}", weight)
+            chance = uniform(named(hashed(SEED, int(moments["step"]) - 1), f"optimizer.{name}#1"), weight)
             for key in ("exp_avg", "exp_avg_sq"):
                 near = moments[key].float().bfloat16()
                 excess = moments[key] - near
