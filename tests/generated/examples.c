@@ -29,10 +29,17 @@ static void the_solver_reaches_its_goal_through_the_jacobian(void **state) {
   assert_true(number_after(printed, "the real arm misses by ") < 0.05);
 }
 
+/* Doing nothing returns about -1200. */
+static void soft_actor_critic_swings_the_pendulum_up(void **state) {
+  (void)state;
+  assert_true(number_after(run_example("pendulum", "sac"), "step 10000: mean return ") > -200);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_game_learns_to_catch),
       FOLDER_TEST(the_solver_reaches_its_goal_through_the_jacobian),
+      FOLDER_TEST(soft_actor_critic_swings_the_pendulum_up),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
