@@ -14,7 +14,7 @@ from typing import Any
 import contenders
 import report
 from chart import chart
-from contenders import BUILD, PEERS, BenchmarkError
+from contenders import BUILD, PEERS, PREDICTORS, BenchmarkError
 from jobs import WORKLOADS
 from sections import SECTIONS
 from session import Session
@@ -39,6 +39,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--engine", default="native", choices=["native", "jit", "reference"], help="to race the peers")
     parser.add_argument("--rounds", type=int, default=5, help="turns for each contender (default 5)")
     parser.add_argument("--seconds", type=float, default=0.15, help="the length of a turn (default 0.15)")
+    parser.add_argument("--onnx-folder", type=Path, metavar="FOLDER", help="for the section onnx_files")
     parser.add_argument("--output", type=Path, default=BUILD / "benchmark", help="for results.json, .md and .svg")
     options = parser.parse_args()
     if options.rounds < 1 or options.seconds <= 0:
@@ -54,8 +55,8 @@ def markdown(results: dict[str, Any]) -> str:
     for name, rows in results["sections"].items():
         if rows:
             parts.append(report.markdown(SECTIONS[name].title, SECTIONS[name].table(rows, peak)))
-    if "onnx_overhead_us" in results:
-        parts.append(f"Each ONNX Runtime time includes about {results['onnx_overhead_us']:.1f} µs of call overhead.\n")
+    if overheads := ", ".join(f"{time:.1f} µs for {name}" for name, time in results.get("overhead_us", {}).items()):
+        parts.append(f"A peer's time includes its call from Python: about {overheads}.\n")
     return "\n".join(parts)
 
 
@@ -66,7 +67,7 @@ def main() -> None:
         "command": shlex.join(["scripts/bench", *sys.argv[1:]]),
         "processor": processor(),
         "architecture": contenders.architecture(),
-        "versions": {name: version(name) for name in ("torch", "jax", "onnxruntime")},
+        "versions": {name: version(name) for name in ("torch", "jax", "onnxruntime", "ncnn", "openvino")},
         "sections": {},
     }
     with ExitStack() as stack:
@@ -74,8 +75,9 @@ def main() -> None:
         for name in options.sections:
             print(f"{name}: {SECTIONS[name].summary}", file=sys.stderr)
             results["sections"][name] = SECTIONS[name].measure(session)
-            if name == "main" and "ONNX Runtime" in options.peers:
-                results["onnx_overhead_us"] = session.peer("ONNX Runtime").ask("overhead")
+            if name == "main":
+                predictors = [peer for peer in PREDICTORS if peer in options.peers]
+                results["overhead_us"] = {peer: session.peer(peer).ask("overhead") for peer in predictors}
             results["peak_gflops"] = median(session.peaks or [contenders.fma_peak()])
             # Written after every section, so that a failure loses little.
             (options.output / "results.json").write_text(json.dumps(results, indent=1) + "\n")

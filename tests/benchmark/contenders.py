@@ -18,7 +18,7 @@ from jobs import CHECKED_STEPS, HERE, Job
 
 BUILD = HERE.parents[1] / "build"
 INGOT = str(BUILD / "ingot")
-PREDICTORS = ["ONNX Runtime"]  # the peers that do not train
+PREDICTORS = ["ONNX Runtime", "ncnn", "OpenVINO"]  # the peers that do not train
 PEERS = ["PyTorch", "torch.compile", "JAX", *PREDICTORS]
 CORES = sorted(os.sched_getaffinity(0))
 

@@ -1,9 +1,13 @@
 """The sections on ONNX files."""
 
+import shutil
 from functools import partial
+from pathlib import Path
 
 import contenders
 import numpy as np
+import onnx
+from contenders import PREDICTORS
 from jobs import EXPORTED, predict
 from report import Row
 from session import Session, Timer, announce, require_same
@@ -31,4 +35,45 @@ def exports(session: Session) -> list[Row]:
         require_same(label, np.load(output), peer.name, theirs, 1e-3, 1e-4)
         timers = {"Ingot": session.ingot_timer(model["arguments"], "predict")}
         rows.append(session.alternate(timers | {peer.name: partial(peer.measure, options.seconds)}) | {"job": label})
+    return rows
+
+
+def race_files(session: Session, label: str, folder: Path, peers: list[str]) -> Row:
+    """Ingot imports the folder's model.onnx. Every contender predicts its input.npy, on one thread."""
+    arguments = [str(folder / "model.onnx"), "--batch", str(len(np.load(folder / "input.npy")))]
+    files = ["--input", str(folder / "input.npy"), "--output", str(folder / "output.npy")]
+    contenders.run([*contenders.ingot("run", arguments, session.options.engine, 1), *files])
+    row: Row = {"job": label, "threads": 1}
+    timers = {"Ingot": session.ingot_timer(arguments, "predict", row)}
+    for peer in (session.peer(name) for name in peers if name in session.options.peers):
+        for theirs in peer.ask("prepare_files", folder=str(folder)):
+            require_same(label, np.load(folder / "output.npy"), peer.name, theirs, 1e-3, 1e-4)
+            timers[peer.name] = partial(peer.measure, session.options.seconds)
+    session.sample_peak()
+    return session.alternate(timers) | row
+
+
+def vision(session: Session) -> list[Row]:
+    rows = []
+    for label, name in [] if session.options.workloads else [("ResNet-18", "resnet18"), ("MobileNetV2", "mobilenetv2")]:
+        announce(label)
+        folder = session.empty_folder()
+        session.peer("PyTorch").ask("export_vision", name=name, folder=str(folder))
+        rows.append(race_files(session, label, folder, PREDICTORS))
+    return rows
+
+
+def slow_files(session: Session) -> list[Row]:
+    """Each file has one float input, of a fixed shape."""
+    paths = sorted(session.options.onnx_folder.glob("slow-*.onnx")) if session.options.onnx_folder else []
+    if not paths:
+        announce("skipped: give --onnx-folder a folder with files named slow-*.onnx")
+    rows = []
+    for path in paths:
+        announce(path.name)
+        folder = session.empty_folder()
+        shutil.copyfile(path, folder / "model.onnx")
+        shape = [axis.dim_value for axis in onnx.load(path).graph.input[0].type.tensor_type.shape.dim]
+        np.save(folder / "input.npy", np.random.default_rng(0).standard_normal(shape, np.float32))
+        rows.append(race_files(session, path.name, folder, ["ONNX Runtime"]))
     return rows

@@ -35,10 +35,16 @@ WORKLOADS = {
         4, "cross_entropy", "adamw", 1e-3, dict(tokens=16, vocab=65, depth=2, width=32, heads=4, kv_heads=2, hidden=64)
     ),
     "block": Workload(8, "mse", "adamw", 1e-3, dict(tokens=64, width=576, heads=9, kv_heads=3, hidden=1536)),
+    "attention": Workload(1, "mse", "adam", 1e-3, dict(tokens=2048, width=256, heads=4)),
+    "table": Workload(256, "mse", "sgd", 0.1, dict(rows=1_000_000, width=16, picks=8)),
+    "residual": Workload(8, "cross_entropy", "adam", 1e-3, dict(channels=64, side=32)),
+    "mobile": Workload(4, "mse", "adam", 1e-3, dict(channels=24, side=96)),
+    "amp": Workload(16, "mse", "adam", 1e-3, dict(cell="lstm", steps=2048, hidden=16, layers=1)),
     "convs": Workload(
         32, "cross_entropy", "adam", 1e-3, dict(channels=3, side=32, width=32, kernel=3, stride=1, groups=1, classes=10)
     ),
 }
+IMAGE_WORKLOADS = ["cnn", "convs", "residual", "mobile"]
 
 
 @dataclass(frozen=True)
@@ -78,9 +84,10 @@ def predict(name: str, batch: int = 1, **defines: Any) -> Job:
     return Job("predict", name, batch, defines)
 
 
-TRAINING = [train(name) for name in ("mlp", "policy", "cnn", "rnn", "llama", "block")]
-EXPORTED = THREADED = TRAINING
-PREDICTION = [predict(name) for name in ("mlp", "policy", "cnn", "rnn")]
+EXPORTED = [train(name) for name in ("mlp", "policy", "cnn", "rnn", "llama", "block")]
+TRAINING = [*EXPORTED, *(train(name) for name in ("attention", "table", "residual", "mobile"))]
+THREADED = [*TRAINING, train("amp")]
+PREDICTION = [predict(name) for name in ("mlp", "policy", "cnn", "rnn", "attention", "residual", "mobile")]
 SWEEP = [
     train("mlp", 37, inputs=501, hidden=97, classes=13),
     train("mlp", 512, hidden=300),
@@ -92,7 +99,19 @@ SWEEP = [
     train("convs", stride=2),
     train("convs", groups=32),
     train("convs", 9, side=45, width=24, kernel=5, stride=2, groups=24),
+    train("attention", 3, tokens=333, width=120, heads=5),
+    train("attention", tokens=1501, width=150, heads=3),
+    train("table", 101, rows=300_007, width=37, picks=5),
+    train("residual", 5, channels=37, side=27),
+    train("residual", 3, channels=100, side=13),
+    train("mobile", 3, channels=13, side=70),
+    train("amp", 5, hidden=21, layers=2),
     predict("mlp", 7, inputs=501, hidden=97),
     predict("rnn", cell="gru"),
     predict("convs", stride=2, groups=32),
+    predict("attention", tokens=777, width=168, heads=7),
+    predict("residual", channels=37, side=45),
+    predict("residual", channels=100, side=13),
+    predict("mobile", channels=13, side=150),
+    predict("mobile", channels=40, side=54),
 ]

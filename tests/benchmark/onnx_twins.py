@@ -22,9 +22,10 @@ def open_session(model: bytes, threads: int) -> Any:
 
 def bound_call(model: bytes, x: Any, threads: int) -> Call:
     session = open_session(model, threads)
-    output = np.zeros_like(session.run(None, {"input": x})[0])
+    name = session.get_inputs()[0].name
+    output = np.zeros_like(session.run(None, {name: x})[0])
     binding = session.io_binding()
-    binding.bind_ortvalue_input("input", onnxruntime.OrtValue.ortvalue_from_numpy(x))
+    binding.bind_ortvalue_input(name, onnxruntime.OrtValue.ortvalue_from_numpy(x))
     binding.bind_output(session.get_outputs()[0].name, "cpu", 0, np.float32, output.shape, output.ctypes.data)
 
     # The binding does not keep the input alive, so the call has to.
@@ -37,6 +38,24 @@ def bound_call(model: bytes, x: Any, threads: int) -> Call:
 
 def variants(folder: Path, threads: int) -> list[Call]:
     return [bound_call((folder / "model.onnx").read_bytes(), np.load(folder / "input.npy"), threads)]
+
+
+def fused_attention(job: Job, folder: Path, threads: int) -> Call:
+    """The export spells attention out. This is the node that ONNX Runtime's tools for transformers put in its place."""
+    x, weights = np.load(folder / "input.npy"), load_file(folder / "weights.safetensors")
+    options = {"domain": "com.microsoft", "num_heads": job.sizes["heads"], "unidirectional": 1}
+    nodes = [
+        onnx.helper.make_node("Attention", ["input", "qkv.weight", "qkv.bias"], ["mixed"], **options),
+        onnx.helper.make_node("MatMul", ["mixed", "out.weight"], ["product"]),
+        onnx.helper.make_node("Add", ["product", "out.bias"], ["output"]),
+    ]
+    ports = [
+        [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, x.shape)] for name in ("input", "output")
+    ]
+    tensors = [onnx.numpy_helper.from_array(value.T.copy(), name) for name, value in weights.items()]
+    opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("com.microsoft", 1)]
+    graph = onnx.helper.make_graph(nodes, "attention", *ports, tensors)
+    return bound_call(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString(), x, threads)
 
 
 def lstm_with_state(weights: dict[str, Any], shapes: dict[str, tuple[int, ...]]) -> bytes:

@@ -3,6 +3,7 @@
 A framework is imported only by the process that uses it, so that it has the threads and the memory to itself.
 """
 
+import importlib
 import json
 import os
 import statistics
@@ -14,6 +15,8 @@ from typing import Any
 
 import numpy as np
 from jobs import CHECKED_STEPS, HERE, Call, Job
+
+FILE_TWINS = {"ONNX Runtime": "onnx_twins", "ncnn": "ncnn_twins", "OpenVINO": "openvino_twins"}
 
 
 def median_us(call: Call, seconds: float) -> float:
@@ -36,15 +39,23 @@ class Peer:
         self.call: Call = lambda: None
         self.generator: Any = None
 
+    @property
+    def twins(self) -> Any:
+        """The module of a peer that only predicts, from the files that torch_twins.write_exports leaves."""
+        return importlib.import_module(FILE_TWINS[self.name])
+
     def variants(self, job: Job, folder: Path) -> list[Call]:
+        if (self.name, job.name) == ("ncnn", "attention"):
+            return []  # pnnx cannot convert causal attention
+        if self.name in FILE_TWINS:
+            calls = self.twins.variants(folder, self.threads)
+            if job.name == "attention":
+                calls.append(self.twins.fused_attention(job, folder, self.threads))
+            return calls
         if self.name == "JAX":
             import jax_twins
 
             return jax_twins.variants(job, folder)
-        if self.name == "ONNX Runtime":
-            import onnx_twins
-
-            return onnx_twins.variants(folder, self.threads)
         import torch_twins
 
         return torch_twins.variants(job, folder, self.threads, self.name == "torch.compile")
@@ -54,13 +65,20 @@ class Peer:
 
         torch_twins.write_fixture(Job(**job), Path(folder))
 
-    def prepare(self, job: dict[str, Any], folder: str) -> list[list[float]]:
-        """Keeps the quickest way to do the job. Returns each way's first losses, or its output."""
-        calls = self.variants(Job(**job), Path(folder))
-        count = CHECKED_STEPS if job["mode"] == "train" else 1
+    def keep_quickest(self, calls: list[Call], count: int) -> list[list[float]]:
+        """Returns what each way gives in its first calls. A peer that has no way to do a job sits it out."""
         results = [np.ravel([np.array(call()) for _ in range(count)]).tolist() for call in calls]
-        self.call = calls[0] if len(calls) == 1 else min(calls, key=lambda call: median_us(call, 0.3))
+        if calls:
+            self.call = calls[0] if len(calls) == 1 else min(calls, key=lambda call: median_us(call, 0.3))
         return results
+
+    def prepare(self, job: dict[str, Any], folder: str) -> list[list[float]]:
+        return self.keep_quickest(
+            self.variants(Job(**job), Path(folder)), CHECKED_STEPS if job["mode"] == "train" else 1
+        )
+
+    def prepare_files(self, folder: str) -> list[list[float]]:
+        return self.keep_quickest(self.twins.variants(Path(folder), self.threads), 1)
 
     def prepare_stream(self, job: dict[str, Any], folder: str) -> list[float]:
         """Keeps ONNX Runtime's call of a stream. Returns its outputs on the fixture's sequence, fed in pieces."""
@@ -85,6 +103,17 @@ class Peer:
         options = exports.input_options(model, Path(folder))
         inputs = {key: f"{folder}/{key}.npy" for key in model.inputs}
         return {"arguments": model.arguments, "input_options": options, "inputs": inputs}
+
+    def export_vision(self, name: str, folder: str) -> None:
+        """Writes one of the importer's image classifiers, and one image, for the peers that only predict."""
+        sys.path.append(str(HERE.parent / "onnx"))
+        import exports
+        import torch
+        import torch_twins
+
+        torch.manual_seed(0)
+        model, x = exports.MAKERS[name]()
+        torch_twins.write_exports(model, x[:1], Path(folder))
 
     def prepare_imported(self, path: str, inputs: dict[str, str]) -> list[float]:
         """Keeps ONNX Runtime's call of a file, which is long enough to need no binding. Returns its output."""
@@ -119,12 +148,6 @@ class Peer:
 
         published_twins.export_classifier(Path(folder))
 
-    def prepare_classifier(self, folder: str) -> list[float]:
-        import onnx_twins
-
-        self.call = onnx_twins.variants(Path(folder), self.threads)[0]
-        return self.call().ravel().tolist()
-
     def prepare_training(self, name: str, folder: str) -> tuple[float, float]:
         """Takes a published model's first step. Returns its loss, and the seconds from loading to its end."""
         import published_twins
@@ -143,9 +166,7 @@ class Peer:
         return median_us(self.call, seconds)
 
     def overhead(self) -> float:
-        import onnx_twins
-
-        return median_us(onnx_twins.empty_call(), 0.3)
+        return median_us(self.twins.empty_call(), 0.3)
 
 
 def main() -> None:

@@ -102,7 +102,7 @@ def classification(threads: int, rounds: int, scratch: Path) -> list[Row]:
     files = ["--input", str(folder / "input.npy"), "--output", str(folder / "output.npy")]
     contenders.run(ingot("run", "resnet18", threads, "--batch", "1", *files), threads)
     with closing(Peer("ONNX Runtime", threads)) as peer:
-        theirs = peer.ask("prepare_classifier", folder=str(folder))
+        theirs = peer.ask("prepare_files", folder=str(folder))[0]
         require_same("ResNet-18", np.load(folder / "output.npy"), peer.name, theirs, 1e-3, 1e-3)
         ours = partial(bench_us, "resnet18", threads, "--batch", "1", "--mode", "predict", "--seconds", "0.5")
         times = take_turns({"Ingot": ours, "peer": partial(peer.measure, 0.5)}, rounds)

@@ -22,7 +22,7 @@ def race(session: Session, job: Job, threads: int) -> Row:
         peer = session.peer(name, threads)
         for theirs in peer.work("prepare", job, folder):
             require_same(job.label, ours, name, theirs)
-        timers[name] = partial(peer.measure, session.options.seconds)
+            timers[name] = partial(peer.measure, session.options.seconds)
     session.sample_peak()
     return session.alternate(timers) | row
 

@@ -70,6 +70,15 @@ def speed_table(rows: list[Row], _peak: float) -> list[Line]:
     return [pair(row, 1e-3) | {"Times as fast": f"{row['theirs'] / row['ours']:.2f}"} for row in rows]
 
 
+def growth_table(rows: list[Row], _peak: float) -> list[Line]:
+    lines = []
+    for row in rows:
+        size, tenfold = row["times"]["size"], row["times"].get("tenfold")
+        larger = {"Ten times": figure(tenfold), "Ratio": figure(tenfold / size)} if tenfold else {"Ten times": "fails"}
+        lines.append({"Job": row["job"], "Cost": row["cost"], "At this size": figure(size)} | larger)
+    return lines
+
+
 def csv_table(rows: list[Row], _peak: float) -> list[Line]:
     """Growth is linear if each further cell costs the same at every size."""
     lines = []

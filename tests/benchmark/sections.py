@@ -7,11 +7,12 @@ import costs
 import engines
 import entries
 import feeding
+import growth
 import imported
 import published
 import races
 from jobs import STREAM_STEPS
-from report import Row, Table, cost_table, csv_table, race_table, ratio_table, speed_table
+from report import Row, Table, cost_table, csv_table, growth_table, race_table, ratio_table, speed_table
 from session import Session
 
 
@@ -57,6 +58,12 @@ SECTIONS = {
     "memory": Section(
         "peak resident size of training", costs.memory, "Peak resident size of training (MiB)", cost_table
     ),
+    "growth": Section(
+        "memory, step time and compile time at ten times the tokens, the table and the depth",
+        growth.tenfold,
+        "At ten times the size",
+        growth_table,
+    ),
     "tables": Section(
         "time and memory to read a CSV, up to ten million cells", feeding.tables, "Reading a CSV", csv_table
     ),
@@ -82,6 +89,18 @@ SECTIONS = {
         "ONNX exports against the same scripts, and MiniLM against ONNX Runtime",
         imported.exports,
         "ONNX exports (µs)",
+        race_table,
+    ),
+    "vision": Section(
+        "ResNet-18 and MobileNetV2, from ONNX files, against ONNX Runtime, ncnn and OpenVINO",
+        imported.vision,
+        "One image, one thread (µs)",
+        race_table,
+    ),
+    "onnx_files": Section(
+        "the files named slow-*.onnx in --onnx-folder, against ONNX Runtime",
+        imported.slow_files,
+        "ONNX files, one thread (µs)",
         race_table,
     ),
     "published": Section(

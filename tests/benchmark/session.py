@@ -61,11 +61,11 @@ class Session:
     def sample_peak(self) -> None:
         self.peaks.append(contenders.fma_peak())
 
-    def alternate(self, timers: dict[str, Timer]) -> Row:
+    def alternate(self, timers: dict[str, Timer], most_rounds: int = sys.maxsize) -> Row:
         """Each round starts with a different contender."""
         names = list(timers)
         samples: dict[str, list[float]] = {name: [] for name in names}
-        for turn in range(self.options.rounds):
+        for turn in range(min(self.options.rounds, most_rounds)):
             for name in names[turn % len(names) :] + names[: turn % len(names)]:
                 samples[name].append(timers[name]())
         return {"times": {name: median(values) for name, values in samples.items()}, "samples": samples}

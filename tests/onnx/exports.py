@@ -16,7 +16,7 @@ from torch import Tensor, nn
 sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmark"))
 
 import jobs
-import torch_twins
+import torch_models
 
 WORKLOADS = ["mlp", "policy", "cnn", "rnn", "llama", "block"]
 EXPORTERS = ["torchscript", "dynamo"]
@@ -34,7 +34,7 @@ class Export:
 
 
 def workload(name: str, **sizes: Any) -> tuple[nn.Module, Tensor]:
-    return torch_twins.make(jobs.train(name, **sizes))
+    return torch_models.make(jobs.train(name, **sizes))
 
 
 def resnet18() -> tuple[nn.Module, Tensor]:
