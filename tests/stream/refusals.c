@@ -37,6 +37,11 @@ static void mixing_steps_is_refused(void **state) {
   assert_expression_refused("nil", "x:gather(1, x:gt(0):int())", "cannot stream");
 }
 
+static void noise_for_each_step_is_refused(void **state) {
+  (void)state;
+  assert_expression_refused("nil", "x + F.randn_like(x)", "cannot stream: it draws random numbers for each time step");
+}
+
 static void convolutions_must_be_causal(void **state) {
   (void)state;
   assert_expression_refused("nn.conv1d(4, 3, { padding = 1 })", "self.layer(c)", "looks ahead in time");
@@ -115,6 +120,7 @@ static void a_stream_is_described_by_its_steps(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(mixing_steps_is_refused),
+      cmocka_unit_test(noise_for_each_step_is_refused),
       cmocka_unit_test(convolutions_must_be_causal),
       cmocka_unit_test(recurrences_and_attention_must_be_causal),
       cmocka_unit_test(depending_on_the_length_is_refused),

@@ -59,9 +59,10 @@ end
 
 ---Ends such a trace by counting its rows, if it drew any numbers.
 ---@param trace Trace
-function random.end_inference(trace)
+---@param rows? Tensor those that it starts, if not all
+function random.end_inference(trace, rows)
   if next(scope.draws) then
-    trace:assign(workspace_state().rows, workspace_state().rows + scope.rows)
+    trace:assign(workspace_state().rows, workspace_state().rows + (rows or scope.rows))
   end
 end
 

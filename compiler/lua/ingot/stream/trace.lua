@@ -86,12 +86,27 @@ function Streamer:new_run(steps, store)
   }
 end
 
+---A sequence is one row, however many calls it takes, so it keeps the number that it got in the first.
+---@param run StreamRun
+local function keep_row_number(run)
+  local next_row = scope.first_row --[[@as fun(): Tensor]]
+  function scope.first_row()
+    local kept = stream.variable(run.store, "row", "int", {})
+    local row = next_row():where(stream.position(run):eq(0), kept)
+    table.insert(run.updates, { variable = kept, value = row })
+    return row
+  end
+end
+
 ---Runs the net on one sequence, whose inputs have time first.
 ---@param run StreamRun
 ---@return Port[] inputs
 ---@return Port[] outputs as the net gives them
 function Streamer:run(run)
   random.begin_inference(self.routine.name, 1)
+  if run.store then
+    keep_row_number(run)
+  end
   local _ <close> = scope.set("stream", run)
   local inputs, values = {}, {}
   for index, field in ipairs(self.inputs) do
@@ -164,7 +179,7 @@ function Streamer:trace(trace, steps, only_last)
   trace:take(inputs)
   trace:give(outputs)
   trace:assign_all(run.updates)
-  random.end_inference(trace)
+  random.end_inference(trace, stream.position(run):eq(0):int())
 end
 
 ---Runs the net on a segment of each row's sequence, in the current scope, going on from the segment before.

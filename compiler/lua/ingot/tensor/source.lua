@@ -174,6 +174,11 @@ end
 ---@param shape Shape
 ---@return Tensor
 local function random_bits(shape)
+  for _, extent in ipairs(scope.stream and not scope.stream.store and shape or {}) do
+    if extent == scope.stream.steps then
+      stream.refuse("it draws random numbers for each time step: take them as an input")
+    end
+  end
   local draw = (scope.draws[scope.path] or 0) + 1
   scope.draws[scope.path] = draw
   -- As data rather than a constant, so that layers which differ only in this share their kernels.
@@ -187,14 +192,14 @@ local function random_bits(shape)
   if not scope.first_row then
     return core.binary("hash", key, core.reshape(core.iota(count), shape))
   end
-  local rows = shape[1] == scope.rows and scope.rows or 1
-  local row_shape, key_shape = { table.unpack(shape) }, {}
-  for axis = 1, #shape do
-    key_shape[axis] = axis == 1 and rows or 1
+  -- The first axis may hold several draws for each row, as after a reshape that merges the batch with the next axis.
+  local rows = shape[1] and shape[1] % scope.rows == 0 and scope.rows or 1
+  local row_shape, key_shape = shape[1] == rows and { 1, table.unpack(shape, 2) } or { 1, count // rows }, { rows }
+  for axis = 2, #row_shape do
+    key_shape[axis] = 1
   end
-  row_shape[1] = shape[1] and shape[1] // rows
   key = core.binary("hash", key, core.reshape(core.iota(rows), key_shape) + scope.first_row())
-  return core.binary("hash", key, core.reshape(core.iota(count // rows), row_shape))
+  return core.reshape(core.binary("hash", key, core.reshape(core.iota(count // rows), row_shape)), shape)
 end
 
 ---Uniform in [0, 1).
