@@ -133,10 +133,10 @@ ingot_status ingot_model_fit_statistics(ingot_model *model, const char *entry, c
 /* Nonzero if the script, or a file that it read, has changed since the last attempt to open or reload it. */
 int ingot_model_changed(const ingot_model *model);
 
-/* Opens the script again, with the same options. Tensors whose name and shape are unchanged keep their values, others
- * start fresh, and so does the optimizer, at the script's learning rate. The fields and the batch must stay as they
- * are, since the caller's arrays depend on them (else INGOT_ERROR_MISMATCH); a script that cannot be compiled is
- * INGOT_ERROR_FORMAT. On any error the model goes on as it was. */
+/* Opens the script again, with the same options. Tensors whose name and shape are unchanged keep their values, and the
+ * random numbers go on. Others start fresh, as do streams and optimizers, at the script's learning rates. The fields
+ * and the batch must stay as they are, since the caller's arrays depend on them (else INGOT_ERROR_MISMATCH); a script
+ * that cannot be compiled is INGOT_ERROR_FORMAT. On any error the model goes on as it was. */
 ingot_status ingot_model_reload(ingot_model *model, ingot_error *error);
 
 #ifdef __cplusplus

@@ -118,8 +118,15 @@ int64_t ingot_position(const Call *stream) {
   return *(int32_t *)ingot_scalar(stream->model, stream->entry->state, "position");
 }
 
+Region ingot_random_region(const Model *model) {
+  Region region = 0;
+  while (region < model->graph->regions.count && strcmp(model->graph->regions.items[region], "randomness") != 0)
+    region++;
+  return region;
+}
+
 void ingot_seek_row(Model *model, int64_t row) {
-  uint32_t *rows = ingot_scalar(model, ingot_region(model->graph, "randomness"), "rows");
+  uint32_t *rows = ingot_scalar(model, ingot_random_region(model), "rows");
   if (rows) *rows = (uint32_t)row;
 }
 

@@ -255,7 +255,8 @@ static const char *find_change(const ingot_model *model, const Model *next) {
   return NULL;
 }
 
-/* The weights, with the names that the new script lacks and has room for, and what else is known of their meaning. */
+/* The weights, with the names that the new script lacks and has room for, and what else is known of their meaning.
+ * The random numbers go on too. */
 static void inherit(void *argument) {
   const Opening *opening = argument;
   Context *context = &opening->next->names;
@@ -268,6 +269,9 @@ static void inherit(void *argument) {
         *list->names = copy_texts(context, known->items[i].names->items, known->items[i].names->count);
   ingot_take_history(after->description->provenance, before->description->provenance);
   ingot_section to = ingot_section_of(after, REGION_PARAMS), from = ingot_section_of(before, REGION_PARAMS);
+  ingot_copy_weights(context, &to, &from);
+  to = ingot_section_of(after, ingot_random_region(after));
+  from = ingot_section_of(before, ingot_random_region(before));
   ingot_copy_weights(context, &to, &from);
   after->pool = before->pool;
 }

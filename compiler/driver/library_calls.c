@@ -132,7 +132,7 @@ ingot_status ingot_model_fit_statistics(ingot_model *model, const char *entry, c
   const Call *call = find_call(model, entry);
   if (!call) return refuse_entry(model, entry, error);
   const Entry *own = call->entry;
-  if (!own->structs[STRUCT_TRAINER] || !own->rows)
+  if (!own->structs[STRUCT_TRAINER] || !own->rows || own->first_phase)
     return refuse(model, error, "statistics are fitted to the rows of a step, not of ", entry);
   if (!has_arrays(inputs, &own->inputs) || (own->has_loss && !has_arrays(targets, &own->targets)))
     return refuse(model, error, "an array is NULL among the rows of ", entry);

@@ -100,6 +100,9 @@ double ingot_call_flops(const Call *call, int64_t rows);
 /* The steps that a stream has taken since its reset. */
 int64_t ingot_position(const Call *stream);
 
+/* That of the random numbers outside training. If the model draws none, it has no tensors. */
+Region ingot_random_region(const Model *model);
+
 /* Makes the random numbers outside training go on as if this many rows had come since the seed. */
 void ingot_seek_row(Model *model, int64_t row);
 

@@ -264,6 +264,7 @@ static bool are_alike(const ingot_tensor *a, const ingot_tensor *b) {
 void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_section *from) {
   for (size_t i = 0; i < to->table.count; i++) {
     const ingot_tensor *target = &to->table.tensors[i], *source = ingot_find_tensor(from->table, target->name);
+    if (!source && target->source) source = ingot_find_tensor(from->table, target->source);
     if (!source || !are_alike(source, target)) continue;
     void *values = calloc(ingot_tensor_size(source), sizeof(float));
     if (!values) ingot_fail(context, "out of memory: cannot copy '%s'", target->name);

@@ -54,7 +54,8 @@ void *ingot_executable_memory(Executable *executable, Region region);
 size_t ingot_executable_bytes(const Executable *executable, Region region);
 ingot_table ingot_executable_table(const Executable *executable, Region region);
 
-/* Copies the tensors that have the same name, shape and kind of element in both. Fails through the context. */
+/* Copies the tensors that have the same name, shape and kind of element in both. One that `from` lacks is copied from
+ * its source, as when a file lacks it. Fails through the context. */
 void ingot_copy_weights(Context *context, const ingot_section *to, const ingot_section *from);
 
 /* Writes the variables that have `contents`. With `init` after it, that gives every parameter its first value. */

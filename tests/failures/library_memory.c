@@ -115,6 +115,40 @@ static void a_model_goes_on_after_calls_that_ran_out_of_memory(void **state) {
   ingot_model_close(model);
 }
 
+static bool use_entries(ingot_model *model, ingot_error *error) {
+  static const float good[] = {1, 1}, bad[] = {1, -2};
+  const void *const rows[] = {good};
+  return !ingot_model_fit_statistics(model, "learn", rows, NULL, 2, error) &&
+         !ingot_model_call(model, "learn", rows, NULL, NULL, 2, error) &&
+         ingot_model_call(model, "root", (const void *[]){bad}, NULL, NULL, 2, error) == INGOT_ERROR_NOT_FINITE &&
+         !ingot_model_save_checkpoint(model, "checkpoint", error) && !ingot_model_init(model, 1, error) &&
+         !ingot_model_load_checkpoint(model, "checkpoint", error) && !ingot_model_seed(model, 1, error);
+}
+
+static void steps_checkpoints_and_the_search_for_a_nan_survive_failed_allocations(void **state) {
+  (void)state;
+  ingot_model_options options = {.engine = INGOT_ENGINE_REFERENCE};
+  ingot_model *model = ingot_model_open(SOURCE_DIR "/tests/generated/models/pair.lua", &options, NULL);
+  fail_calls(CALL_CALLOC, 0, 0);
+  assert_true(use_entries(model, NULL));
+  const long total = calls_made(CALL_CALLOC), points = ingot_min(total, setting("FAILURE_POINTS", 100));
+  for (long i = 0; i < 2 * points; i++) {
+    ingot_error error;
+    long blocks = blocks_held();
+    assert_int_equal(ingot_model_init(model, 0, NULL), INGOT_OK);
+    fail_calls(CALL_CALLOC, spread(i / 2, points, total), i % 2 ? FOR_GOOD : 1);
+    bool done = use_entries(model, &error);
+    fail_nothing();
+    if (!done) assert_contains(error.message, "memory");
+    assert_int_equal(blocks_held(), blocks);
+    const float x = 10;
+    float y = 0;
+    assert_int_equal(ingot_model_call(model, "line", (const void *[]){&x}, NULL, (void *[]){&y}, 1, NULL), INGOT_OK);
+    assert_true(y == 5.25F || (!done && y == 21));
+  }
+  ingot_model_close(model);
+}
+
 /* Returns how many tokens a text has, or 0 on error. */
 static size_t count_tokens(ingot_error *error) {
   char text[1000];
@@ -170,6 +204,7 @@ int main(void) {
       PRIVATE_TEST(the_native_engine_survives_failed_allocations),
       PRIVATE_TEST(running_the_c_compiler_survives_failed_allocations),
       PRIVATE_TEST(a_model_goes_on_after_calls_that_ran_out_of_memory),
+      PRIVATE_TEST(steps_checkpoints_and_the_search_for_a_nan_survive_failed_allocations),
       cmocka_unit_test(a_tokenizer_survives_failed_allocations),
       cmocka_unit_test(a_pool_that_cannot_start_every_thread_stops_the_others),
   };
