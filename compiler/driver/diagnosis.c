@@ -3,6 +3,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 typedef enum { FLAW_NAN, FLAW_INFINITY, FLAW_COUNT } Flaw;
 
@@ -72,9 +73,10 @@ static const char *describe(Search *search, const Node *node) {
       return trace->inputs.items[i].role == ROLE_SHARE
                  ? "on another rank"
                  : ingot_format(context, "in the %s", trace->inputs.items[i].name);
-  return ingot_format(context, "at %s:%d, in a %s of %s%s%s%s", origin->file, origin->line, ingot_ops[node->op].name,
-                      origin->gradient ? "the gradient of " : "", *origin->path ? origin->path : "the model",
-                      *origin->layer ? " " : "", origin->layer);
+  const char *op = ingot_ops[node->op].name;
+  return ingot_format(context, "at %s:%d, in %s %s of %s%s%s%s", origin->file, origin->line,
+                      strchr("aeio", *op) ? "an" : "a", op, origin->gradient ? "the gradient of " : "",
+                      *origin->path ? origin->path : "the model", *origin->layer ? " " : "", origin->layer);
 }
 
 static bool explain(Search *search, const Node *end) {

@@ -5,6 +5,7 @@
 #include "data/output.h"
 #include "engine/scratch.h"
 #include "ingot_internal.h"
+#include "train/rewind.h"
 #include "train/run_state.h"
 
 #include <inttypes.h>
@@ -134,9 +135,10 @@ static void save(Saver *saver, const char *path, const ingot_section *sections, 
   for (int i = 0; i < count; i++)
     if (ingot_count_not_finite(&sections[i]) > saver->infinities[i])
       ingot_fail(training->context,
-                 "%s: step %" PRId64 ": the %s become NaN or infinite, so %s is not written; lower --lr",
+                 "%s: step %" PRId64 ": the %s become NaN or infinite, so %s is not written; %slower --lr",
                  training->model->description->file, saver->training->history.step,
-                 i == SECTION_TRAINER ? "optimizer's state has" : "weights have", path);
+                 i == SECTION_TRAINER ? "optimizer's state has" : "weights have", path,
+                 ingot_explain_weights(saver->training));
   Facts facts = saver->facts;
   if (run_state) PUSH(training->context, facts.list, (ingot_metadata){RUN_STATE_KEY, run_state});
   ingot_save_options options = ingot_save_options_of(&facts, run_state ? NULL : &training->model->description->load);

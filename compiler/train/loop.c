@@ -21,7 +21,6 @@ struct Run {
   Validator *validator;
   Saver *saver;
   Log *log;
-  Rewind *rewind;
   Call *reset, *flush;
   int64_t epoch; /* whose order the rows are in, or NOT_GIVEN */
   bool is_finite, interrupted, is_saved;
@@ -131,13 +130,16 @@ static void record_loss(Run *run) {
   History *history = &training->history;
   double loss = training->call->loss, weight = training->call->weight;
   training->diverged = !run->is_finite || (weight != 0 && !isfinite(loss * weight));
-  if (training->diverged)
+  if (training->diverged) {
+    Diagnosis diagnosis = {0};
+    ingot_diagnose(training->call, DIAGNOSIS_FLOPS, &diagnosis);
     ingot_fail(training->context, "%s: step %" PRId64 ": %s; %slook for such values in the data, or lower --lr",
                training->model->description->file, history->step,
                isnan(loss)   ? "the loss is NaN"
                : isinf(loss) ? "the loss is infinite"
                              : "a loss is not finite",
-               ingot_explain_divergence(training, run->rewind, take_step, run));
+               ingot_explain_loss(training, &diagnosis));
+  }
   if (weight == 0) return;
   history->loss_sum += loss * weight;
   history->weight_sum += weight;
@@ -160,7 +162,7 @@ static void take_steps(Run *run) {
   while (!is_over(run)) {
     History *history = &training->history;
     if (history->step % training->data.batch_count == 0) history->loss_sum = history->weight_sum = 0;
-    ingot_rewind_note(run->rewind);
+    ingot_rewind_note(training->rewind);
     take_step(run, history->step);
     training->updates = ++history->step / training->entry->accumulate;
     double now = ingot_seconds();
@@ -253,7 +255,7 @@ Run *ingot_training_start(Training *training, Reader *reader) {
 
 void ingot_training_run(Run *run) {
   Training *training = run->training;
-  run->rewind = ingot_rewind_new(training);
+  training->rewind = ingot_rewind_new(training, take_step, run);
   if (training->ranks->leads) {
     run->log = ingot_log_open(training);
     run->saver = ingot_saver_new(training);

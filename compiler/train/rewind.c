@@ -17,6 +17,8 @@ typedef struct {
 
 struct Rewind {
   Training *training;
+  void (*take_step)(void *argument, int64_t step);
+  void *argument;
   Copy older, newer;
 };
 
@@ -31,14 +33,17 @@ static void transfer(const Rewind *rewind, const Copy *copy, bool restores) {
   }
 }
 
-Rewind *ingot_rewind_new(Training *training) {
+Rewind *ingot_rewind_new(Training *training, void (*take_step)(void *argument, int64_t step), void *argument) {
   size_t size = 0;
   for (int i = 0; i < COUNT_OF(REGIONS); i++)
     size += ingot_executable_bytes(training->model->executable, REGIONS[i]);
   if (size > LARGEST_COPY || training->ranks->count > 1) return NULL;
   Rewind *rewind = NEW(training->context, Rewind, 1);
-  *rewind = (Rewind){
-      training, {NOT_GIVEN, NEW(training->context, char, size)}, {NOT_GIVEN, NEW(training->context, char, size)}};
+  *rewind = (Rewind){training,
+                     take_step,
+                     argument,
+                     {NOT_GIVEN, NEW(training->context, char, size)},
+                     {NOT_GIVEN, NEW(training->context, char, size)}};
   return rewind;
 }
 
@@ -59,21 +64,26 @@ static int64_t count_flaws(const Model *model) {
   return count;
 }
 
-const char *ingot_explain_divergence(Training *training, Rewind *rewind,
-                                     void (*take_step)(void *argument, int64_t step), void *argument) {
-  Diagnosis last, first;
-  if (!ingot_diagnose(training->call, DIAGNOSIS_FLOPS, &last)) return "";
-  if (!rewind || !last.is_inherited) return ingot_format(training->context, "%s; ", last.text.message);
+const char *ingot_explain_weights(Training *training) {
+  const Rewind *rewind = training->rewind;
+  if (!rewind || rewind->newer.step == NOT_GIVEN) return "";
   const Copy *start = rewind->older.step == NOT_GIVEN ? &rewind->newer : &rewind->older;
   transfer(rewind, start, true);
   training->model->print = NULL;
-  for (int64_t step = start->step, flaws = count_flaws(training->model); step + 1 < training->history.step; step++) {
+  for (int64_t step = start->step, flaws = count_flaws(training->model); step < training->history.step; step++) {
     transfer(rewind, start, false);
-    take_step(argument, step);
+    rewind->take_step(rewind->argument, step);
     if (count_flaws(training->model) <= flaws) continue;
     transfer(rewind, start, true);
-    if (!ingot_diagnose(training->call, DIAGNOSIS_FLOPS, &first)) break;
-    return ingot_format(training->context, "in step %" PRId64 ", %s; ", step + 1, first.text.message);
+    Diagnosis diagnosis;
+    if (!ingot_diagnose(training->call, DIAGNOSIS_FLOPS, &diagnosis)) break;
+    return ingot_format(training->context, "in step %" PRId64 ", %s; ", step + 1, diagnosis.text.message);
   }
-  return ingot_format(training->context, "%s; ", last.text.message);
+  return "";
+}
+
+const char *ingot_explain_loss(Training *training, const Diagnosis *diagnosis) {
+  if (!*diagnosis->text.message) return "";
+  const char *earlier = diagnosis->is_inherited ? ingot_explain_weights(training) : "";
+  return *earlier ? earlier : ingot_format(training->context, "%s; ", diagnosis->text.message);
 }

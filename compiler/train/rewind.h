@@ -7,15 +7,17 @@
 
 typedef struct Rewind Rewind;
 
-/* NULL for a model that is too large to copy, and among several ranks. The other functions accept that. */
-Rewind *ingot_rewind_new(Training *training);
+/* `take_step` takes the step that has this many before it. NULL for a model that is too large to copy, and among
+ * several ranks; the other functions accept that. */
+Rewind *ingot_rewind_new(Training *training, void (*take_step)(void *argument, int64_t step), void *argument);
 
 /* Call it before each step. */
 void ingot_rewind_note(Rewind *rewind);
 
-/* Says where the NaN or infinity in the last step's loss comes from, or gives "". `take_step` takes the step that has
- * this many before it. The model is of no use afterwards. */
-const char *ingot_explain_divergence(Training *training, Rewind *rewind,
-                                     void (*take_step)(void *argument, int64_t step), void *argument);
+/* These give a clause of a message with its "; ", or else "". The model is of no use afterwards. The first says which
+ * step and operation put a NaN or an infinity into the weights or the optimizers' state, and the second where one in a
+ * loss comes from. */
+const char *ingot_explain_weights(Training *training);
+const char *ingot_explain_loss(Training *training, const Diagnosis *diagnosis);
 
 #endif

@@ -46,6 +46,7 @@ typedef struct Training {
   int64_t steps;      /* to take in all */
   int64_t first_step; /* those that earlier runs took */
   Call *call;         /* has the results of the last step, for its whole batch */
+  struct Rewind *rewind;
   History history;
   int64_t updates;                    /* made so far */
   bool diverged;                      /* a loss that every rank has seen is not finite */

@@ -2,6 +2,7 @@
 #include "train/validation.h"
 
 #include "train/evaluation.h"
+#include "train/rewind.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -52,13 +53,12 @@ void ingot_validate(Validator *validator, Log *log) {
     ingot_fail(training->context, "%s: the loss ignores every target of the validation rows",
                training->validation.arrays[0].name);
   double loss = evaluation->results.items[0].number;
-  const char *cause = evaluation->diagnosis.text.message;
   training->diverged = !isfinite(loss);
   if (training->diverged)
     ingot_fail(training->context,
-               "%s: step %" PRId64 ": the validation loss is %s; %s%slook for such values in its data, or lower --lr",
-               training->model->description->file, history->step, isnan(loss) ? "NaN" : "infinite", cause,
-               *cause ? "; " : "");
+               "%s: step %" PRId64 ": the validation loss is %s; %slook for such values in its data, or lower --lr",
+               training->model->description->file, history->step, isnan(loss) ? "NaN" : "infinite",
+               ingot_explain_loss(training, &evaluation->diagnosis));
   history->validation_loss = loss;
   ingot_curve_add(&history->validation_losses, history->step, loss);
   if (training->options.patience != NOT_GIVEN) track_best(training);

@@ -149,7 +149,8 @@ static void weights_that_turn_nan_never_replace_a_good_file(void **state) {
   assert_int_equal(outcome.status, 1);
   assert_contains(outcome.errors, "a.lua: step 2: the weights have become NaN or infinite, so c is not written");
   refuse(1, "a.lua: step 3: the loss is NaN", "%s --steps 5 --checkpoint c --checkpoint-every 4 --resume", train);
-  refuse(1, "so w is not written", "%s --steps 2 --save w", train);
+  refuse(1, "so w is not written; in step 2, the first infinity is at a.lua:5, in a div of the gradient of loss",
+         "%s --steps 2 --save w", train);
   assert_string_equal(succeed("ingot run a.lua --engine reference --input x.npy --weights c"), "2\n");
 }
 
