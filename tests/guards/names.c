@@ -136,10 +136,12 @@ static void every_macro_of_the_model_is_refused_as_a_key(void **state) {
       "local key = nn.args({ key = 'plain' }).key\n"
       "return nn.model { name = 'k', input = nn.float { 4, 2 }, target = nn.int({ 4 }, { classes = { 'a', 'b' } }),\n"
       "  net = nn.linear(2), stream = { axis = 1 }, optimizer = nn.sgd {},\n"
-      "  loss = function(y, _) return y:sum(), { [key] = y:sum() } end }");
+      "  loss = function(y, _) return y:sum(), { [key] = y:sum() } end,\n"
+      "  functions = { f = { input = nn.float { 4, 2 }, stream = { axis = 1 }, run = function(x)\n"
+      "    return require('ingot.functional').scaled_dot_product_attention(x, x, x, { is_causal = true }) end } } }");
   assert_string_equal(
       succeed("ingot build m.lua -o out >/dev/null && awk '$1 == \"#define\" { print $2 }' out/k.h >macros"
-              " && grep -qx K_BATCH macros && while read -r key; do ingot check m.lua -D key=$key 2>&1 |"
+              " && grep -qx K_F_STREAM_CAPACITY macros && while read -r key; do ingot check m.lua -D key=$key 2>&1 |"
               " grep -q 'like a macro of k.h' || echo $key; done <macros"),
       "");
 }
@@ -154,6 +156,20 @@ static void keys_that_are_nearly_alike_get_macros_of_their_own(void **state) {
       "  net = function(x) return x[long .. 1] + x[long .. 2] end, loss = function(y, _) return y:sum() end }");
   succeed("ingot build m.lua --inference --arch portable -o out");
   assert_compiles("m");
+}
+
+static void an_entry_named_like_another_part_of_the_header_is_refused(void **state) {
+  (void)state;
+  need_programs("c++");
+  write_script("local name, x, net = nn.args({ name = 'step' }).name, nn.float { 2 }, nn.linear(2)\n"
+               "local function run(y, all) all.step:minimize(net(y):sum()) return { found = y:sum() } end\n"
+               "return nn.model { net = net, optimizers = { step = nn.adam() },\n"
+               "  functions = { forward = { input = x, run = net } }, steps = { [name] = { input = x, run = run } } }");
+  succeed("ingot build m.lua --arch portable -o out");
+  assert_compiles("m");
+  refuse(1, "in C, m_load would stand for two things", "ingot build m.lua -o out -D name=load");
+  refuse(1, "in C, m_trainer would stand for two things", "ingot build m.lua -o out -D name=trainer");
+  refuse(1, "two entries would be named 'init'", "ingot build m.lua -o out -D name=init");
 }
 
 static void names_in_an_onnx_file_become_c(void **state) {
@@ -202,6 +218,7 @@ int main(void) {
       FOLDER_TEST(every_macro_that_generated_code_sees_is_reserved),
       FOLDER_TEST(every_macro_of_the_model_is_refused_as_a_key),
       FOLDER_TEST(keys_that_are_nearly_alike_get_macros_of_their_own),
+      FOLDER_TEST(an_entry_named_like_another_part_of_the_header_is_refused),
       FOLDER_TEST(names_in_an_onnx_file_become_c),
       FOLDER_TEST(a_depfile_gives_make_nothing_to_run),
   };

@@ -20,6 +20,8 @@ static bool refuses(const Case *test, const ScriptOptions *options) {
                       entry_of(script, "predict.evaluation") ? entry_of(script, "predict.evaluation")
                                                              : entry_of(script, "predict"),
                       &data, &error);
+  else if (script && entry_of(script, "learn"))
+    named_trace(script, "learn", 1, &error);
   else if (script && entry_of(script, "train_step"))
     named_trace(script, "train_step", 4, &error);
   ingot_script_close(script);
@@ -182,6 +184,43 @@ static void a_model_is_checked_as_a_whole(void **state) {
           "m.lua:3: data: row 2 of the input has 2 numbers, but the model needs 3 for [3]"});
 }
 
+/* The optimizers are on line 3 and the body on line 4. */
+#define STEP(optimizers, body)                                                                                         \
+  "local a, b = nn.linear(2), nn.linear(2) local copy = nn.ema(a, 0.5)\n"                                              \
+  "return nn.model { net = nn.module { a = a, b = b, copy = copy }, optimizers = { " optimizers " },\n"                \
+  "steps = { learn = { input = nn.float { 2 }, run = function(x, all) local y = b(a(x)) " body " end } } }"
+#define OPTIONS(options) STEP("one = nn.sgd { " options " }", "all.one:minimize(y:sum())")
+
+static void an_optimizer_must_choose_some_parameters(void **state) {
+  (void)state;
+  EXPECT(NULL, {OPTIONS("params = 'c'"), "m.lua:3: optimizer.one (sgd): params: \"c\" matches none of "},
+         {OPTIONS("params = '['"), "m.lua:3: optimizer.one (sgd): params: \"[\" is not a Lua pattern"},
+         {OPTIONS("params = copy"), "m.lua:3: optimizer.one (sgd): params: the layer made at m.lua:2 matches none "},
+         {OPTIONS("params = {}"), "m.lua:3: optimizer.one (sgd): params is an empty list"},
+         {OPTIONS("params = a, groups = { { params = b } }"),
+          "m.lua:3: optimizer.one (sgd): params: the layer made at m.lua:2 matches none of this optimizer's "},
+         {OPTIONS("groups = { { lr = 1 } }"), "m.lua:3: nn.sgd: each group needs params, "},
+         {OPTIONS("groups = { { params = a, clip_grad_norm = 1 } }"),
+          "m.lua:3: nn.sgd: clip_grad_norm is for the whole optimizer, not for a group"});
+}
+
+static void a_step_must_use_its_optimizers_well(void **state) {
+  (void)state;
+  EXPECT(
+      NULL,
+      {STEP("one = nn.sgd(), two = nn.sgd()", "all.one:minimize(y:sum())"),
+       "m.lua:3: optimizer.two (sgd): no step calls optimizers.two:minimize(loss)"},
+      {STEP("one = nn.sgd { params = b }", "all.one:minimize(a(x):sum())"),
+       "m.lua:4: learn (minimize): this loss depends on none of the parameters of the optimizer 'one'"},
+      {STEP("one = nn.sgd()", "all.one:minimize(y)"), "m.lua:4: learn (minimize): the loss must be a scalar, "},
+      {STEP("one = nn.sgd()", "nn.sgd():minimize(y:sum())"),
+       "m.lua:4: learn (minimize): this optimizer is not one of the model's optimizers"},
+      {STEP("one = nn.sgd()", "return y:sum()"), "m.lua:4: learn (function): metrics go in a table, "},
+      {BODY("nn.sgd():minimize(x:sum())"), "m.lua:3: net.1 (minimize): only the run function of a step can minimize"},
+      {NET("nn.relu(), functions = { predict = { input = nn.float { 1 }, run = nn.relu() } }"),
+       "m.lua:2: two entries would be named 'predict': rename the function or step"});
+}
+
 static void a_define_must_name_an_argument_and_fit_its_type(void **state) {
   (void)state;
   ScriptOptions options = {.defines = (const char *[]){"hiden=1.5"}, .define_count = 1};
@@ -233,6 +272,8 @@ int main(void) {
       cmocka_unit_test(a_jacobian_needs_independent_rows),
       cmocka_unit_test(a_jacobian_checks_its_arguments),
       cmocka_unit_test(a_model_is_checked_as_a_whole),
+      cmocka_unit_test(an_optimizer_must_choose_some_parameters),
+      cmocka_unit_test(a_step_must_use_its_optimizers_well),
       cmocka_unit_test(a_define_must_name_an_argument_and_fit_its_type),
       cmocka_unit_test(errors_in_other_files_name_those_files),
       cmocka_unit_test(a_script_has_no_way_out_and_must_end),

@@ -41,7 +41,7 @@ local LIBRARY_PREFIXES = [[ aio atomic cnd fanotify inet6_opt inet6_option inet6
 
 -- How the macros of NAME.h go on after the name, as patterns.
 local OWN_MACROS =
-  { "ALIGNMENT", "BATCH", "MODEL_H", "SAMPLE_RATE", "STREAM_CAPACITY", "%u+_BYTES", ".+_COUNT", ".+_SIZE" }
+  { "ALIGNMENT", "BATCH", "MODEL_H", "SAMPLE_RATE", ".*STREAM_CAPACITY", "%u+_BYTES", ".+_COUNT", ".+_SIZE" }
 
 local fields = {}
 

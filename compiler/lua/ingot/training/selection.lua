@@ -25,7 +25,9 @@ local function matcher(item)
   if type(item) == "string" then
     return function(candidate)
       for _, name in ipairs(candidate.names) do
-        if name:find(item) then
+        local is_pattern, found = pcall(string.find, name, item)
+        check.that(is_pattern, "params: %s is not a Lua pattern", check.show(item))
+        if found then
           return true
         end
       end
