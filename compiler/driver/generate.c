@@ -24,7 +24,7 @@ static bool has_init(const Model *model, const EntryList *entries, bool embeds) 
   return model->options.weight_type != INGOT_I8 && (embeds ? trains : !imports_weights(model->graph));
 }
 
-/* A step with nothing to train is left out too. */
+/* A step with nothing to train is left out too, which is an error if the script or the user has named it. */
 static bool add_traces(Model *model, const Entry *entry, TraceList *traces) {
   int64_t rows[MOST_PIECES];
   for (int i = 0, count = entry->traced ? ingot_entry_pieces(entry, INT64_MAX, rows) : 0; i < count; i++) {
@@ -64,8 +64,8 @@ Generated ingot_generate(Model *model, const GenerateOptions *options) {
     if (entry->starts && entry->structs[STRUCT_PARAMS] && !has_init(model, &entries, options->embedded)) continue;
     if (add_traces(model, entry, &traces))
       PUSH(context, generated.entries, entry);
-    else if (options->entries.count)
-      ingot_fail(context, "%s: " NOTHING_TO_TRAIN, description->file);
+    else if (options->entries.count || *entry->stem)
+      ingot_fail(context, "%s: %s: " NOTHING_TO_TRAIN, description->file, entry->name);
   }
   ingot_narrow_weights(model->graph, model->options.weight_type);
 

@@ -51,6 +51,18 @@ static void two_and_three_ranks_match_one_process(void **state) {
   }
 }
 
+/* The last batch has 2 rows, so one of 3 ranks gets none. */
+static void a_step_with_two_optimizers_matches_one_process(void **state) {
+  (void)state;
+  require_mpi();
+  const char *const train = "ingot train houses.lua --input houses.csv --epochs 2";
+  const char *const run = "ingot run houses.lua --entry price --input houses.csv --weights %s";
+  succeed("cp \"$SOURCE\"/tests/cli/houses.* . && %s --log one.log --save one", train);
+  succeed(MPIRUN " -n 3 %s --log many.log --save many", train);
+  assert_same_numbers(read_text("many.log"), read_text("one.log"));
+  assert_same_numbers(succeed(run, "many"), succeed(run, "one"));
+}
+
 static void accumulated_sums_resume_on_another_number_of_ranks(void **state) {
   (void)state;
   require_mpi();
@@ -159,6 +171,7 @@ static void programs_can_add_up_their_flat_gradients(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(two_and_three_ranks_match_one_process),
+      FOLDER_TEST(a_step_with_two_optimizers_matches_one_process),
       FOLDER_TEST(accumulated_sums_resume_on_another_number_of_ranks),
       FOLDER_TEST(a_rank_that_dies_ends_the_job_which_resumes_on_fewer),
       FOLDER_TEST(a_signal_to_one_rank_makes_the_leader_write_a_checkpoint),
