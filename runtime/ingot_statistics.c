@@ -36,9 +36,13 @@ static double average(const ingot_field_rows *field, size_t rows, size_t feature
   return sum * (double)features / (double)total;
 }
 
+/* By the exponent's bits, since fast math may drop any comparison that looks for a NaN. */
 static bool is_finite(const ingot_field_rows *field, size_t rows) {
-  for (size_t i = 0; i < rows * field->row_size; i++)
-    if (!(field->values[i] >= -FLT_MAX && field->values[i] <= FLT_MAX)) return false;
+  for (size_t i = 0; i < rows * field->row_size; i++) {
+    uint32_t bits;
+    ingot_copy(&bits, &field->values[i], sizeof bits);
+    if ((bits >> 23 & 0xff) == 0xff) return false;
+  }
   return true;
 }
 

@@ -46,6 +46,8 @@ function(_ingot_add_runtime target)
   get_property(folder GLOBAL PROPERTY INGOT_RUNTIME_FOLDER)
   file(GLOB sources "${folder}/*.c")
   target_sources(${target} PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS
+                              "$<$<C_COMPILER_ID:GNU,Clang,AppleClang>:-fno-fast-math>")
   target_compile_features(${target} PRIVATE c_std_11)
   if(CMAKE_SYSTEM_NAME MATCHES "^Generic")
     target_compile_definitions(${target} PUBLIC INGOT_NO_THREADS INGOT_NO_FILES)

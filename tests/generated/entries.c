@@ -69,6 +69,14 @@ static void fast_math_and_big_endian_weights_do_not_compile(void **state) {
   assert_contains(outcome.errors, "little-endian");
 }
 
+/* A project may exempt the model's file alone. */
+static void statistics_refuse_a_nan_under_fast_math(void **state) {
+  (void)state;
+  need_programs("clang");
+  succeed("clang -O2 -ffast-math -c out/ingot_statistics.c && cc " PROGRAMS "/entries.c ingot_statistics.o"
+          " $(ls out/*.c | grep -v statistics) -I out -lm -lpthread -o fast && ./fast fit");
+}
+
 /* The model is wide enough to split its kernels across a pool. */
 static void without_threads_the_pool_is_never_read(void **state) {
   (void)state;
@@ -99,6 +107,7 @@ int main(void) {
       cmocka_unit_test(each_entry_builds_alone_with_only_what_it_needs),
       cmocka_unit_test(a_train_step_alone_keeps_no_activations_of_a_frozen_body),
       cmocka_unit_test(fast_math_and_big_endian_weights_do_not_compile),
+      cmocka_unit_test(statistics_refuse_a_nan_under_fast_math),
       cmocka_unit_test(without_threads_the_pool_is_never_read),
   };
   return cmocka_run_group_tests(tests, build_program, leave_folder);

@@ -11,10 +11,10 @@ static int install(void **state) {
   return 0;
 }
 
-static void a_project_finds_the_package_and_trains_with_make(void **state) {
+static void a_project_finds_the_package_and_trains_with_make_and_fast_math(void **state) {
   (void)state;
   need_programs("make");
-  build_and_run("with-make", FIND " -G 'Unix Makefiles'");
+  build_and_run("with-make", FIND " -G 'Unix Makefiles' -DCMAKE_C_FLAGS=-ffast-math");
   assert_regenerates("with-make");
 }
 
@@ -108,7 +108,7 @@ static void the_tarball_and_the_debian_package_hold_a_working_command(void **sta
 int main(int count, char **arguments) {
   if (count > 1) cmocka_set_test_filter(arguments[1]);
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(a_project_finds_the_package_and_trains_with_make),
+      cmocka_unit_test(a_project_finds_the_package_and_trains_with_make_and_fast_math),
       cmocka_unit_test(a_cross_build_finds_the_package),
       cmocka_unit_test(a_bare_metal_build_embeds_weights_and_follows_them),
       cmocka_unit_test(no_installed_file_points_into_the_checkout),
