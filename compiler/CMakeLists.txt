@@ -10,7 +10,7 @@ endif()
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libprotobuf-c libxxhash)
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.c graph/*.c script/*.c lower/*.c emit/*.c engine/*.c driver/*.c import/*.c model/*.c
-  target/*.c)
+  schedule/*.c target/*.c)
 add_library(ingot_compiler STATIC ${sources})
 target_include_directories(ingot_compiler PUBLIC . "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(ingot_compiler PUBLIC _GNU_SOURCE)

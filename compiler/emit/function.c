@@ -1,5 +1,5 @@
 /* A kernel as a C function. Kernels take pointers and have only their shapes baked in, so equal layers share one. */
-#include "emit/printer.h"
+#include "emit/statements.h"
 #include "emit/unit.h"
 
 #include <string.h>
@@ -33,34 +33,34 @@ static const char *pointer_type(Context *context, const Operand *operand) {
                       ingot_element_type(operand->buffer->storage));
 }
 
-static void write_task_function(Text *code, const Printer *printer, const char *name, const char *body) {
-  const Kernel *kernel = printer->kernel;
+static void write_task_function(Text *code, const Procedure *procedure, const char *name, const char *body) {
+  const Kernel *kernel = procedure->kernel;
   ingot_line(code, "static void %s_tasks(const void *context, ptrdiff_t begin, ptrdiff_t end) {", name);
   ingot_line(code, "const void *const *operands = context;");
   for (int i = 0; i < kernel->operands.count; i++) {
-    const char *type = pointer_type(printer->context, &kernel->operands.items[i]);
-    const char *cast = kernel->operands.items[i].written ? ingot_format(printer->context, "(%s)", type) : "";
-    ingot_line(code, "%s%s = %soperands[%d];", type, printer->operands[i], cast, i);
+    const char *type = pointer_type(code->context, &kernel->operands.items[i]);
+    const char *cast = kernel->operands.items[i].written ? ingot_format(code->context, "(%s)", type) : "";
+    ingot_line(code, "%s%s = %soperands[%d];", type, procedure->operands[i], cast, i);
   }
   ingot_append(code, "%s", body);
   ingot_line(code, "}");
   ingot_blank_line(code);
 }
 
-static const char *write_code(const Printer *printer, const char *name, const char *body) {
-  const Kernel *kernel = printer->kernel;
-  Text code = {.context = printer->context}, parameters = code, names = code;
+static const char *write_code(Context *context, const Procedure *procedure, const char *name, const char *body) {
+  const Kernel *kernel = procedure->kernel;
+  Text code = {.context = context}, parameters = code, names = code;
   for (int i = 0; i < kernel->operands.count; i++) {
-    ingot_append(&parameters, "%s%s%s", i ? ", " : "", pointer_type(printer->context, &kernel->operands.items[i]),
-                 printer->operands[i]);
-    ingot_append(&names, "%s%s", i ? ", " : "", printer->operands[i]);
+    ingot_append(&parameters, "%s%s%s", i ? ", " : "", pointer_type(context, &kernel->operands.items[i]),
+                 procedure->operands[i]);
+    ingot_append(&names, "%s%s", i ? ", " : "", procedure->operands[i]);
   }
-  if (printer->tasks || printer->uses_pool) ingot_append(&parameters, ", ingot_pool *pool");
-  if (printer->tasks) write_task_function(&code, printer, name, body);
+  if (procedure->tasks || procedure->uses_pool) ingot_append(&parameters, ", ingot_pool *pool");
+  if (procedure->tasks) write_task_function(&code, procedure, name, body);
   ingot_line(&code, "INGOT_KERNEL %s(%s) {", name, ingot_string(&parameters));
-  if (printer->tasks) {
+  if (procedure->tasks) {
     ingot_line(&code, "const void *operands[] = {%s};", ingot_string(&names));
-    ingot_line(&code, "ingot_parallel(pool, %s_tasks, operands, %lld);", name, (long long)printer->tasks);
+    ingot_line(&code, "ingot_parallel(pool, %s_tasks, operands, %lld);", name, (long long)procedure->tasks);
   } else {
     ingot_append(&code, "%s", body);
   }
@@ -68,24 +68,33 @@ static const char *write_code(const Printer *printer, const char *name, const ch
   return ingot_string(&code);
 }
 
-const Function *ingot_emit_kernel(Unit *unit, const Kernel *kernel) {
-  const Architecture *architecture = &unit->program->architecture;
-  Text body = {.context = unit->context, .indent = 1};
-  Printer printer = ingot_printer(unit->context, &body, architecture, kernel);
-  switch (kernel->form) {
-  case FORM_LOOPS: (architecture->hosted ? ingot_print_strips : ingot_print_loops)(&printer); break;
-  case FORM_TILE: ingot_print_tiles(&printer); break;
-  case FORM_PACK: ingot_print_packing(&printer); break;
-  case FORM_SORT: ingot_print_sort(&printer); break;
-  }
-  const char *code = write_code(&printer, "", ingot_string(&body));
-  for (int i = 0; i < unit->functions.count; i++)
-    if (!strcmp(unit->functions.items[i].code, code)) return &unit->functions.items[i];
+static const Function *write_function(Unit *unit, const Kernel *kernel) {
+  Context *context = unit->context;
+  const Procedure *procedure = ingot_schedule_kernel(context, &unit->program->architecture, kernel);
+  Text body = {.context = context, .indent = 1};
+  for (int i = 0; i < kernel->operands.count; i++)
+    if (!ingot_uses_name(&procedure->body, procedure->operands[i]))
+      ingot_line(&body, "(void)%s;", procedure->operands[i]);
+  ingot_print_body(&body, &unit->program->architecture, &procedure->body);
+  const char *code = write_code(context, procedure, "", ingot_string(&body));
+  Function *function = *ingot_map_at(context, &unit->functions, code);
+  if (function) return function;
 
-  const char *name = function_name(unit, kernel);
-  ingot_append(&unit->kernels, "%s\n", write_code(&printer, name, ingot_string(&body)));
+  function = NEW(context, Function, 1);
+  *function = (Function){function_name(unit, kernel), procedure->tasks || procedure->uses_pool};
+  *ingot_map_at(context, &unit->functions, code) = function;
+  ingot_append(&unit->kernels, "%s\n", write_code(context, procedure, function->name, ingot_string(&body)));
   unit->packs |= kernel->form == FORM_PACK;
   unit->sorts |= kernel->form == FORM_SORT;
-  PUSH(unit->context, unit->functions, (Function){name, code, printer.tasks || printer.uses_pool});
-  return &unit->functions.items[unit->functions.count - 1];
+  unit->function_count++;
+  return function;
+}
+
+const Function *ingot_emit_kernel(Unit *unit, const Kernel *kernel) {
+  const char *key =
+      ingot_format(unit->context, "%016llx", (unsigned long long)ingot_kernel_hash(unit->context, kernel));
+  const Function *function = *ingot_map_at(unit->context, &unit->functions, key);
+  if (!function) function = write_function(unit, kernel);
+  *ingot_map_at(unit->context, &unit->functions, key) = (void *)function;
+  return function;
 }

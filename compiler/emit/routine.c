@@ -1,5 +1,4 @@
 /* A routine as a straight list of calls, each under a comment that names its layers. */
-#include "emit/printer.h"
 #include "emit/unit.h"
 
 #include <string.h>

@@ -31,21 +31,17 @@ static bool is_platform_macro(const char *name) {
   return false;
 }
 
-static bool is_taken(const Names *names, const char *name) {
-  for (int i = 0; i < names->taken.count; i++)
-    if (!strcmp(names->taken.items[i], name)) return true;
-  return false;
-}
-
 const char *ingot_claim_name(Names *names, const char *wanted) {
   Context *context = names->context;
   const char *stem = ingot_sanitize(context, ingot_format(context, "%.80s", wanted));
   if (!is_lower(stem[0])) stem = ingot_format(context, is_digit(stem[0]) ? "layer%s" : "the_%s", stem);
   if (ingot_reserved_as(stem) || is_platform_macro(stem)) stem = ingot_format(context, "%s_", stem);
+  int *count = *ingot_map_at(context, &names->taken, stem);
   const char *name = stem;
-  for (int number = 2; is_taken(names, name); number++)
-    name = ingot_format(context, is_digit(stem[strlen(stem) - 1]) ? "%s_%d" : "%s%d", stem, number);
-  PUSH(context, names->taken, name);
+  while (count && *ingot_map_at(context, &names->taken, name))
+    name = ingot_format(context, is_digit(stem[strlen(stem) - 1]) ? "%s_%d" : "%s%d", stem, ++*count);
+  int *own = ingot_duplicate(context, &(int){1}, 1, sizeof(int));
+  *ingot_map_at(context, &names->taken, name) = own;
   return name;
 }
 

@@ -2,12 +2,13 @@
 #ifndef INGOT_EMIT_SPELL_H
 #define INGOT_EMIT_SPELL_H
 
+#include "base/map.h"
 #include "base/text.h"
 
 /* Identifiers that have been given out. Starts as `{.context = context}`. */
 typedef struct {
   Context *context;
-  LIST(const char *) taken;
+  Map taken; /* with how many have had each as their stem */
 } Names;
 
 /* The text with every character that an identifier cannot have made an underscore. */

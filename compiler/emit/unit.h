@@ -9,7 +9,6 @@
 /* A kernel's function, which all kernels with the same code share. */
 typedef struct {
   const char *name;
-  const char *code; /* without the name */
   bool takes_pool;
 } Function;
 
@@ -27,7 +26,8 @@ typedef struct {
   Names names;
   const char **members; /* by variable id: its name in its region's struct */
   Text constants, kernels, routines;
-  LIST(Function) functions;
+  Map functions; /* by their code without the name, and by their kernels' hashes */
+  int function_count;
   LIST(Buffer *) data; /* the constants that have been written */
   Callee *callees;     /* one for each routine */
   bool packs, sorts;

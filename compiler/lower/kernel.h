@@ -11,6 +11,9 @@ enum {
   SHORT_SUM = 16   /* the processor overlaps sums of up to this many terms unaided */
 };
 
+/* Below this a fork and join, and the cache lines that move between cores, cost more than they save. */
+#define THREAD_CYCLES 40000.0
+
 typedef enum {
   AXIS_PARALLEL, /* its indices write different elements */
   AXIS_SERIAL,   /* its indices may add to the same element, so one thread takes them in order */
@@ -112,6 +115,7 @@ typedef struct {
   LIST(const Origin *) origins; /* of what it computes, in order */
   double cycles;                /* an estimate */
   double flops;                 /* of a contraction */
+  bool is_in_task;              /* so it makes none of its own */
 } Kernel;
 
 static inline bool ingot_has_access(const Instruction *instruction) {

@@ -28,7 +28,7 @@ INGOT_KERNEL linear_32(float *bias, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
   for (ptrdiff_t n = 0; n < 32; n += 8) {
-    const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(n)), ingot_lane_index());
+    const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)n), ingot_lane_index());
     const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(1.4142135f),
         ingot_splat(-0.70710677f));
     ingot_store(bias + n, v4);
@@ -40,7 +40,7 @@ INGOT_KERNEL linear_32_2(float *bias, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
   for (ptrdiff_t n = 0; n < 32; n += 8) {
-    const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(n)), ingot_lane_index());
+    const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)n), ingot_lane_index());
     const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
         ingot_splat(-0.17677669f));
     ingot_store(bias + n, v4);
@@ -51,7 +51,7 @@ INGOT_KERNEL linear_3(float *bias, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
-  const ingot_ivec v3 = ingot_iadd(ingot_splat_i32((int32_t)(0)), ingot_lane_index());
+  const ingot_ivec v3 = ingot_lane_index();
   const ingot_vec v4 = ingot_vfma(ingot_iuniform(ingot_ihash(v2, v3)), ingot_splat(0.35355338f),
       ingot_splat(-0.17677669f));
   ingot_store_part(bias, v4, 3);
@@ -173,7 +173,7 @@ INGOT_KERNEL linear_relu_50x2x32(float *out, const float *left, const float *wei
     const ingot_vec sums[2][2] = {{c00, c01}, {c10, c11}};
     INGOT_UNROLL
     for (ptrdiff_t r = 0; r < 2; r++) {
-      const ptrdiff_t m = 48 + r;
+      const ptrdiff_t m = r + 48;
       INGOT_UNROLL
       for (ptrdiff_t v = 0; v < 2; v++) {
         const ptrdiff_t n = n_block + v * 8;
@@ -277,11 +277,7 @@ INGOT_KERNEL linear_50x32x3(float *out, const float *left, const float *right, c
     INGOT_UNROLL
     for (ptrdiff_t r = 0; r < 10; r++) {
       const ptrdiff_t m = m_tile + r;
-      for (ptrdiff_t v = 0; v < 1; v++) {
-        const ptrdiff_t n = v * 8;
-        const ingot_vec v0 = ingot_vadd(sums[r][v], ingot_load_part(bias + n, 3));
-        ingot_store_part(out + m * 3 + n, v0, 3);
-      }
+      ingot_store_part(out + m * 3, ingot_vadd(sums[r][0], ingot_load_part(bias, 3)), 3);
     }
   }
 }
@@ -294,8 +290,8 @@ INGOT_KERNEL linear_relu_2x2x16(float *out, const float *weight, const float *in
       for (ptrdiff_t k = 0; k < 2; k++) {
         sum[0] = ingot_vfma(ingot_load(weight + i * 32 + k * 16 + n), ingot_splat(in[k]), sum[0]);
       }
-      const ingot_vec v0 = ingot_vadd(sum[0], ingot_load(bias + i * 16 + n));
-      ingot_store(out + i * 16 + n, ingot_vrelu(v0));
+      const ingot_vec v0 = ingot_vrelu(ingot_vadd(sum[0], ingot_load(bias + i * 16 + n)));
+      ingot_store(out + i * 16 + n, v0);
     }
   }
 }
@@ -338,44 +334,76 @@ INGOT_KERNEL linear_3x2x16(float *out, const float *weight, const float *in, con
   }
 }
 
-INGOT_KERNEL compute_1(int32_t *state, const int32_t *in) {
+INGOT_KERNEL compute_1(int32_t *seed, const int32_t *in) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  ingot_store_part_i32(state, v0, 1);
+  ingot_store_part_i32(seed, v0, 1);
 }
 
-INGOT_KERNEL compute_1_2(int32_t *state) {
+INGOT_KERNEL compute_1_2(int32_t *step) {
+  ingot_store_part_i32(step, ingot_splat_i32(0), 1);
+}
+
+INGOT_KERNEL compute_1_3(int32_t *state) {
   ingot_store_part_i32(state, ingot_splat_i32(0), 1);
 }
 
-INGOT_KERNEL compute_1_3(float *state) {
-  ingot_store_part(state, ingot_splat(0.01f), 1);
+INGOT_KERNEL compute_1_4(float *learning_rate) {
+  ingot_store_part(learning_rate, ingot_splat(0.01f), 1);
 }
 
-INGOT_KERNEL compute_32(float *state) {
+INGOT_KERNEL compute_32(float *exp_avg) {
   for (ptrdiff_t n = 0; n < 32; n += 8) {
-    ingot_store(state + n, ingot_splat(0.0f));
+    ingot_store(exp_avg + n, ingot_splat(0.0f));
   }
 }
 
-INGOT_KERNEL compute_64(float *state) {
+INGOT_KERNEL compute_32_2(float *exp_avg_sq) {
+  for (ptrdiff_t n = 0; n < 32; n += 8) {
+    ingot_store(exp_avg_sq + n, ingot_splat(0.0f));
+  }
+}
+
+INGOT_KERNEL compute_64(float *exp_avg) {
   for (ptrdiff_t n = 0; n < 64; n += 8) {
-    ingot_store(state + n, ingot_splat(0.0f));
+    ingot_store(exp_avg + n, ingot_splat(0.0f));
   }
 }
 
-INGOT_KERNEL compute_1024(float *state) {
+INGOT_KERNEL compute_64_2(float *exp_avg_sq) {
+  for (ptrdiff_t n = 0; n < 64; n += 8) {
+    ingot_store(exp_avg_sq + n, ingot_splat(0.0f));
+  }
+}
+
+INGOT_KERNEL compute_1024(float *exp_avg) {
   for (ptrdiff_t n = 0; n < 1024; n += 8) {
-    ingot_store(state + n, ingot_splat(0.0f));
+    ingot_store(exp_avg + n, ingot_splat(0.0f));
   }
 }
 
-INGOT_KERNEL compute_3(float *state) {
-  ingot_store_part(state, ingot_splat(0.0f), 3);
+INGOT_KERNEL compute_1024_2(float *exp_avg_sq) {
+  for (ptrdiff_t n = 0; n < 1024; n += 8) {
+    ingot_store(exp_avg_sq + n, ingot_splat(0.0f));
+  }
 }
 
-INGOT_KERNEL compute_96(float *state) {
+INGOT_KERNEL compute_3(float *exp_avg) {
+  ingot_store_part(exp_avg, ingot_splat(0.0f), 3);
+}
+
+INGOT_KERNEL compute_3_2(float *exp_avg_sq) {
+  ingot_store_part(exp_avg_sq, ingot_splat(0.0f), 3);
+}
+
+INGOT_KERNEL compute_96(float *exp_avg) {
   for (ptrdiff_t n = 0; n < 96; n += 8) {
-    ingot_store(state + n, ingot_splat(0.0f));
+    ingot_store(exp_avg + n, ingot_splat(0.0f));
+  }
+}
+
+INGOT_KERNEL compute_96_2(float *exp_avg_sq) {
+  for (ptrdiff_t n = 0; n < 96; n += 8) {
+    ingot_store(exp_avg_sq + n, ingot_splat(0.0f));
   }
 }
 
@@ -384,36 +412,29 @@ INGOT_KERNEL cross_entropy_50(int32_t *out, int32_t *out2, int32_t *out3, const 
     const ingot_ivec v0 = ingot_load_i32(in + n);
     const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
     const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-    const ingot_ivec v3 = ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2));
     ingot_store_i32(out + n, v1);
     ingot_store_i32(out2 + n, v2);
-    ingot_store_i32(out3 + n, v3);
+    ingot_store_i32(out3 + n, ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2)));
   }
-  {
-    const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
-    const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
-    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-    const ingot_ivec v3 = ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2));
-    ingot_store_part_i32(out + 48, v1, 2);
-    ingot_store_part_i32(out2 + 48, v2, 2);
-    ingot_store_part_i32(out3 + 48, v3, 2);
-  }
+  const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
+  const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
+  const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
+  ingot_store_part_i32(out + 48, v1, 2);
+  ingot_store_part_i32(out2 + 48, v2, 2);
+  ingot_store_part_i32(out3 + 48, ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2)), 2);
 }
 
 INGOT_KERNEL check_indices_50(int32_t *out, const int32_t *in) {
-  ingot_ivec largest[1] = {ingot_splat_i32(INT32_MIN)};
+  ingot_ivec largest[1] = {ingot_splat_i32((-2147483647 - 1))};
   for (ptrdiff_t n = 0; n < 48; n += 8) {
     const ingot_ivec v0 = ingot_load_i32(in + n);
     const ingot_ivec v1 = ingot_ior(ingot_iless(v0, ingot_splat_i32(0)), ingot_iless(ingot_splat_i32(2), v0));
-    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(1), ingot_splat_i32(0));
-    largest[0] = ingot_imaximum(largest[0], v2);
+    largest[0] = ingot_imaximum(largest[0], ingot_iselect(v1, ingot_splat_i32(1), ingot_splat_i32(0)));
   }
-  {
-    const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
-    const ingot_ivec v1 = ingot_ior(ingot_iless(v0, ingot_splat_i32(0)), ingot_iless(ingot_splat_i32(2), v0));
-    const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(1), ingot_splat_i32(0));
-    largest[0] = ingot_iselect(ingot_first_lanes(2), ingot_imaximum(largest[0], v2), largest[0]);
-  }
+  const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
+  const ingot_ivec v1 = ingot_ior(ingot_iless(v0, ingot_splat_i32(0)), ingot_iless(ingot_splat_i32(2), v0));
+  largest[0] = ingot_iselect(ingot_first_lanes(2), ingot_imaximum(largest[0], ingot_iselect(v1, ingot_splat_i32(1),
+      ingot_splat_i32(0))), largest[0]);
   largest[0] = ingot_imax_lanes(largest[0]);
   ingot_store_part_i32(out, largest[0], 1);
 }
@@ -427,14 +448,12 @@ INGOT_KERNEL cross_entropy_3x50(float *out, const float *in) {
     }
     ingot_store(out + n, largest[0]);
   }
-  {
-    ingot_vec largest[1] = {ingot_splat(-INFINITY)};
-    INGOT_UNROLL
-    for (ptrdiff_t k = 0; k < 3; k++) {
-      largest[0] = ingot_vmaximum(largest[0], ingot_load_strided(in + k + 144, 3, 2));
-    }
-    ingot_store_part(out + 48, largest[0], 2);
+  ingot_vec largest[1] = {ingot_splat(-INFINITY)};
+  INGOT_UNROLL
+  for (ptrdiff_t k = 0; k < 3; k++) {
+    largest[0] = ingot_vmaximum(largest[0], ingot_load_strided(in + k + 144, 3, 2));
   }
+  ingot_store_part(out + 48, largest[0], 2);
 }
 
 INGOT_KERNEL cross_entropy_50x3(float *out, const float *in, const float *in2) {
@@ -448,21 +467,16 @@ INGOT_KERNEL cross_entropy_150(float *out, const float *in) {
   for (ptrdiff_t n = 0; n < 144; n += 8) {
     ingot_store(out + n, ingot_vexp(ingot_load(in + n)));
   }
-  {
-    ingot_store_part(out + 144, ingot_vexp(ingot_load_part(in + 144, 6)), 6);
-  }
+  ingot_store_part(out + 144, ingot_vexp(ingot_load_part(in + 144, 6)), 6);
 }
 
 INGOT_KERNEL cross_entropy_50_2(float *out, float *out2, const int32_t *in) {
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t n = 0; n < 48; n += 8) {
-    const ingot_vec v0 = ingot_vselect(ingot_load_i32(in + n), ingot_splat(0.0f), ingot_splat(1.0f));
-    sum[0] = ingot_vadd(sum[0], v0);
+    sum[0] = ingot_vadd(sum[0], ingot_vselect(ingot_load_i32(in + n), ingot_splat(0.0f), ingot_splat(1.0f)));
   }
-  {
-    const ingot_vec v0 = ingot_vselect(ingot_load_part_i32(in + 48, 2), ingot_splat(0.0f), ingot_splat(1.0f));
-    sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], v0), sum[0]);
-  }
+  sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], ingot_vselect(ingot_load_part_i32(in + 48, 2),
+      ingot_splat(0.0f), ingot_splat(1.0f))), sum[0]);
   sum[0] = ingot_vsum_lanes(sum[0]);
   ingot_store_part(out, sum[0], 1);
   ingot_store_part(out2, sum[0], 1);
@@ -473,22 +487,18 @@ INGOT_KERNEL cross_entropy_3x50_2(float *out, const int32_t *in, const float *in
     ingot_vec sum[1] = {ingot_splat(0.0f)};
     INGOT_UNROLL
     for (ptrdiff_t k = 0; k < 3; k++) {
-      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)(k)), ingot_load_i32(in + n));
-      const ingot_vec v1 = ingot_vselect(v0, ingot_load_strided(in2 + k + n * 3, 3, 8), ingot_splat(0.0f));
-      sum[0] = ingot_vadd(sum[0], v1);
+      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)k), ingot_load_i32(in + n));
+      sum[0] = ingot_vadd(sum[0], ingot_vselect(v0, ingot_load_strided(in2 + k + n * 3, 3, 8), ingot_splat(0.0f)));
     }
     ingot_store(out + n, sum[0]);
   }
-  {
-    ingot_vec sum[1] = {ingot_splat(0.0f)};
-    INGOT_UNROLL
-    for (ptrdiff_t k = 0; k < 3; k++) {
-      const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)(k)), ingot_load_part_i32(in + 48, 2));
-      const ingot_vec v1 = ingot_vselect(v0, ingot_load_strided(in2 + k + 144, 3, 2), ingot_splat(0.0f));
-      sum[0] = ingot_vadd(sum[0], v1);
-    }
-    ingot_store_part(out + 48, sum[0], 2);
+  ingot_vec sum[1] = {ingot_splat(0.0f)};
+  INGOT_UNROLL
+  for (ptrdiff_t k = 0; k < 3; k++) {
+    const ingot_ivec v0 = ingot_iequal(ingot_splat_i32((int32_t)k), ingot_load_part_i32(in + 48, 2));
+    sum[0] = ingot_vadd(sum[0], ingot_vselect(v0, ingot_load_strided(in2 + k + 144, 3, 2), ingot_splat(0.0f)));
   }
+  ingot_store_part(out + 48, sum[0], 2);
 }
 
 INGOT_KERNEL back_cross_entropy_3x50(float *out, float *out2, float *out3, const int32_t *in, const float *in2,
@@ -506,17 +516,15 @@ INGOT_KERNEL back_cross_entropy_3x50(float *out, float *out2, float *out3, const
     ingot_store(out2 + n, ingot_vdiv(v2, sum[0]));
     ingot_store(out3 + n, ingot_vneg(v2));
   }
-  {
-    ingot_vec sum[1] = {ingot_splat(0.0f)};
-    INGOT_UNROLL
-    for (ptrdiff_t k = 0; k < 3; k++) {
-      sum[0] = ingot_vadd(sum[0], ingot_load_strided(in3 + k + 144, 3, 2));
-    }
-    const ingot_vec v2 = ingot_vselect(ingot_load_part_i32(in + 48, 2), ingot_splat(0.0f), v1);
-    ingot_store_part(out + 48, sum[0], 2);
-    ingot_store_part(out2 + 48, ingot_vdiv(v2, sum[0]), 2);
-    ingot_store_part(out3 + 48, ingot_vneg(v2), 2);
+  ingot_vec sum[1] = {ingot_splat(0.0f)};
+  INGOT_UNROLL
+  for (ptrdiff_t k = 0; k < 3; k++) {
+    sum[0] = ingot_vadd(sum[0], ingot_load_strided(in3 + k + 144, 3, 2));
   }
+  const ingot_vec v2 = ingot_vselect(ingot_load_part_i32(in + 48, 2), ingot_splat(0.0f), v1);
+  ingot_store_part(out + 48, sum[0], 2);
+  ingot_store_part(out2 + 48, ingot_vdiv(v2, sum[0]), 2);
+  ingot_store_part(out3 + 48, ingot_vneg(v2), 2);
 }
 
 INGOT_KERNEL cross_entropy_50_3(float *out, float *out2, const int32_t *in, const float *in2, const float *in3,
@@ -525,14 +533,11 @@ INGOT_KERNEL cross_entropy_50_3(float *out, float *out2, const int32_t *in, cons
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t n = 0; n < 48; n += 8) {
     const ingot_vec v1 = ingot_vsub(ingot_vlog(ingot_load(in2 + n)), ingot_load(in3 + n));
-    const ingot_vec v2 = ingot_vselect(ingot_load_i32(in + n), ingot_splat(0.0f), v1);
-    sum[0] = ingot_vadd(sum[0], v2);
+    sum[0] = ingot_vadd(sum[0], ingot_vselect(ingot_load_i32(in + n), ingot_splat(0.0f), v1));
   }
-  {
-    const ingot_vec v1 = ingot_vsub(ingot_vlog(ingot_load_part(in2 + 48, 2)), ingot_load_part(in3 + 48, 2));
-    const ingot_vec v2 = ingot_vselect(ingot_load_part_i32(in + 48, 2), ingot_splat(0.0f), v1);
-    sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], v2), sum[0]);
-  }
+  const ingot_vec v1 = ingot_vsub(ingot_vlog(ingot_load_part(in2 + 48, 2)), ingot_load_part(in3 + 48, 2));
+  sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], ingot_vselect(ingot_load_part_i32(in + 48, 2),
+      ingot_splat(0.0f), v1)), sum[0]);
   sum[0] = ingot_vsum_lanes(sum[0]);
   ingot_store_part(out, sum[0], 1);
   ingot_store_part(out2, ingot_vdiv(sum[0], v0), 1);
@@ -546,8 +551,8 @@ INGOT_KERNEL check_loss_1(int32_t *out, const float *in) {
   ingot_store_part_i32(out, v3, 1);
 }
 
-INGOT_KERNEL adam_1(int32_t *state, float *out, float *out2, const float *state2) {
-  const ingot_ivec v0 = ingot_splat_i32(state[0]);
+INGOT_KERNEL adam_1(int32_t *step, float *out, float *out2, const float *learning_rate) {
+  const ingot_ivec v0 = ingot_splat_i32(step[0]);
   const ingot_ivec v1 = ingot_iadd(v0, ingot_splat_i32(1));
   const ingot_vec v2 = ingot_ito_float(v1);
   const ingot_vec v3 = ingot_vmul(v2, ingot_splat(-0.0010005003f));
@@ -555,39 +560,38 @@ INGOT_KERNEL adam_1(int32_t *state, float *out, float *out2, const float *state2
   const ingot_vec v5 = ingot_vneg(v4);
   const ingot_vec v6 = ingot_vsqrt(v5);
   const ingot_vec v7 = ingot_vdiv(ingot_splat(1.0f), v6);
-  const ingot_vec v8 = ingot_splat(state2[0]);
+  const ingot_vec v8 = ingot_splat(learning_rate[0]);
   const ingot_vec v9 = ingot_vmul(v2, ingot_splat(-0.105360515f));
   const ingot_vec v10 = ingot_vexpm1(v9);
   const ingot_vec v11 = ingot_vneg(v10);
   const ingot_vec v12 = ingot_vdiv(v8, v11);
-  ingot_store_part_i32(state, v1, 1);
+  ingot_store_part_i32(step, v1, 1);
   ingot_store_part(out, v7, 1);
   ingot_store_part(out2, v12, 1);
 }
 
-INGOT_KERNEL back_adam_cross_entropy_linear_50x3(float *out, float *state, float *state2, float *bias,
+INGOT_KERNEL back_adam_cross_entropy_linear_50x3(float *out, float *exp_avg_sq, float *exp_avg, float *bias,
     const int32_t *in, const float *in2, const float *in3, const float *in4, const float *in5, const float *in6) {
   const ingot_vec v0 = ingot_splat(in5[0]);
   const ingot_vec v1 = ingot_splat(in6[0]);
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t k = 0; k < 50; k++) {
-    const ingot_ivec v2 = ingot_iadd(ingot_splat_i32((int32_t)(0)), ingot_lane_index());
+    const ingot_ivec v2 = ingot_lane_index();
     const ingot_vec v3 = ingot_vselect(ingot_iequal(v2, ingot_splat_i32(in[k])), ingot_splat(in2[k]),
         ingot_splat(0.0f));
     const ingot_vec v4 = ingot_vfma(ingot_splat(in3[k]), ingot_load_part(in4 + k * 3, 3), v3);
     sum[0] = ingot_vadd(sum[0], v4);
     ingot_store_part(out + k * 3, v4, 3);
   }
-  const ingot_vec v2 = ingot_load_part(state, 3);
+  const ingot_vec v2 = ingot_load_part(exp_avg_sq, 3);
   const ingot_vec v3 = ingot_vfma(ingot_vmul(sum[0], sum[0]), ingot_splat(0.001f), ingot_vmul(v2, ingot_splat(0.999f)));
-  const ingot_vec v4 = ingot_load_part(state2, 3);
+  const ingot_vec v4 = ingot_load_part(exp_avg, 3);
   const ingot_vec v5 = ingot_vfma(ingot_vsub(sum[0], v4), ingot_splat(0.1f), v4);
   const ingot_vec v6 = ingot_load_part(bias, 3);
-  const ingot_vec v7 = ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f));
-  const ingot_vec v8 = ingot_vsub(v6, ingot_vdiv(ingot_vmul(v0, v5), v7));
-  ingot_store_part(state, v3, 3);
-  ingot_store_part(state2, v5, 3);
-  ingot_store_part(bias, v8, 3);
+  const ingot_vec v7 = ingot_vdiv(ingot_vmul(v0, v5), ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f)));
+  ingot_store_part(exp_avg_sq, v3, 3);
+  ingot_store_part(exp_avg, v5, 3);
+  ingot_store_part(bias, ingot_vsub(v6, v7), 3);
 }
 
 INGOT_KERNEL back_linear_relu_50x3x32(float *out, const float *in, const float *left, const float *weight) {
@@ -632,9 +636,9 @@ INGOT_KERNEL back_linear_relu_50x3x32(float *out, const float *in, const float *
         INGOT_UNROLL
         for (ptrdiff_t v = 0; v < 2; v++) {
           const ptrdiff_t n = n_block + v * 8;
-          const ingot_ivec v0 = ingot_vless_equal(ingot_load(in + m * 32 + n), ingot_splat(0.0f));
-          const ingot_vec v1 = ingot_vselect(v0, ingot_splat(0.0f), sums[r][v]);
-          ingot_store(out + m * 32 + n, v1);
+          const ingot_vec v0 = ingot_vselect(ingot_vless_equal(ingot_load(in + m * 32 + n), ingot_splat(0.0f)),
+              ingot_splat(0.0f), sums[r][v]);
+          ingot_store(out + m * 32 + n, v0);
         }
       }
     }
@@ -657,20 +661,20 @@ INGOT_KERNEL back_linear_relu_50x3x32(float *out, const float *in, const float *
     const ingot_vec sums[2][2] = {{c00, c01}, {c10, c11}};
     INGOT_UNROLL
     for (ptrdiff_t r = 0; r < 2; r++) {
-      const ptrdiff_t m = 48 + r;
+      const ptrdiff_t m = r + 48;
       INGOT_UNROLL
       for (ptrdiff_t v = 0; v < 2; v++) {
         const ptrdiff_t n = n_block + v * 8;
-        const ingot_ivec v0 = ingot_vless_equal(ingot_load(in + m * 32 + n), ingot_splat(0.0f));
-        const ingot_vec v1 = ingot_vselect(v0, ingot_splat(0.0f), sums[r][v]);
-        ingot_store(out + m * 32 + n, v1);
+        const ingot_vec v0 = ingot_vselect(ingot_vless_equal(ingot_load(in + m * 32 + n), ingot_splat(0.0f)),
+            ingot_splat(0.0f), sums[r][v]);
+        ingot_store(out + m * 32 + n, v0);
       }
     }
   }
 }
 
-INGOT_KERNEL back_linear_adam_3x50x32(float *state, float *state2, float *weight, const float *left, const float *right,
-    const float *in, const float *in2) {
+INGOT_KERNEL back_linear_adam_3x50x32(float *exp_avg_sq, float *exp_avg, float *weight, const float *left,
+    const float *right, const float *in, const float *in2) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_splat(in2[0]);
   for (ptrdiff_t n_block = 0; n_block < 32; n_block += 16) {
@@ -695,26 +699,24 @@ INGOT_KERNEL back_linear_adam_3x50x32(float *state, float *state2, float *weight
     }
     const ingot_vec sums[3][2] = {{c00, c01}, {c10, c11}, {c20, c21}};
     for (ptrdiff_t r = 0; r < 3; r++) {
-      const ptrdiff_t m = r;
       for (ptrdiff_t v = 0; v < 2; v++) {
         const ptrdiff_t n = n_block + v * 8;
-        const ingot_vec v2 = ingot_load(state + m * 16 + ingot_in_panels(n, 16, 48));
+        const ingot_vec v2 = ingot_load(exp_avg_sq + r * 16 + ingot_in_panels(n, 16, 48));
         const ingot_vec v3 = ingot_vfma(ingot_vmul(sums[r][v], sums[r][v]), ingot_splat(0.001f), ingot_vmul(v2,
             ingot_splat(0.999f)));
-        const ingot_vec v4 = ingot_load(state2 + m * 16 + ingot_in_panels(n, 16, 48));
+        const ingot_vec v4 = ingot_load(exp_avg + r * 16 + ingot_in_panels(n, 16, 48));
         const ingot_vec v5 = ingot_vfma(ingot_vsub(sums[r][v], v4), ingot_splat(0.1f), v4);
-        const ingot_vec v6 = ingot_load(weight + m * 16 + ingot_in_panels(n, 16, 48));
-        const ingot_vec v7 = ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f));
-        const ingot_vec v8 = ingot_vsub(v6, ingot_vdiv(ingot_vmul(v0, v5), v7));
-        ingot_store(state + m * 16 + ingot_in_panels(n, 16, 48), v3);
-        ingot_store(state2 + m * 16 + ingot_in_panels(n, 16, 48), v5);
-        ingot_store(weight + m * 16 + ingot_in_panels(n, 16, 48), v8);
+        const ingot_vec v6 = ingot_load(weight + r * 16 + ingot_in_panels(n, 16, 48));
+        const ingot_vec v7 = ingot_vdiv(ingot_vmul(v0, v5), ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f)));
+        ingot_store(exp_avg_sq + r * 16 + ingot_in_panels(n, 16, 48), v3);
+        ingot_store(exp_avg + r * 16 + ingot_in_panels(n, 16, 48), v5);
+        ingot_store(weight + r * 16 + ingot_in_panels(n, 16, 48), ingot_vsub(v6, v7));
       }
     }
   }
 }
 
-INGOT_KERNEL back_adam_linear_50x32(float *state, float *state2, float *bias, const float *in, const float *in2,
+INGOT_KERNEL back_adam_linear_50x32(float *exp_avg_sq, float *exp_avg, float *bias, const float *in, const float *in2,
     const float *in3) {
   const ingot_vec v0 = ingot_splat(in2[0]);
   const ingot_vec v1 = ingot_splat(in3[0]);
@@ -722,23 +724,22 @@ INGOT_KERNEL back_adam_linear_50x32(float *state, float *state2, float *bias, co
   for (ptrdiff_t k = 0; k < 50; k++) {
     INGOT_UNROLL
     for (ptrdiff_t v = 0; v < 4; v++) {
-      const ptrdiff_t n = 0 + v * 8;
+      const ptrdiff_t n = v * 8;
       sum[v] = ingot_vadd(sum[v], ingot_load(in + k * 32 + n));
     }
   }
   for (ptrdiff_t v = 0; v < 4; v++) {
-    const ptrdiff_t n = 0 + v * 8;
-    const ingot_vec v2 = ingot_load(state + n);
+    const ptrdiff_t n = v * 8;
+    const ingot_vec v2 = ingot_load(exp_avg_sq + n);
     const ingot_vec v3 = ingot_vfma(ingot_vmul(sum[v], sum[v]), ingot_splat(0.001f), ingot_vmul(v2,
         ingot_splat(0.999f)));
-    const ingot_vec v4 = ingot_load(state2 + n);
+    const ingot_vec v4 = ingot_load(exp_avg + n);
     const ingot_vec v5 = ingot_vfma(ingot_vsub(sum[v], v4), ingot_splat(0.1f), v4);
     const ingot_vec v6 = ingot_load(bias + n);
-    const ingot_vec v7 = ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f));
-    const ingot_vec v8 = ingot_vsub(v6, ingot_vdiv(ingot_vmul(v0, v5), v7));
-    ingot_store(state + n, v3);
-    ingot_store(state2 + n, v5);
-    ingot_store(bias + n, v8);
+    const ingot_vec v7 = ingot_vdiv(ingot_vmul(v0, v5), ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f)));
+    ingot_store(exp_avg_sq + n, v3);
+    ingot_store(exp_avg + n, v5);
+    ingot_store(bias + n, ingot_vsub(v6, v7));
   }
 }
 
@@ -785,16 +786,16 @@ INGOT_KERNEL back_linear_relu_50x32x32(float *out, const float *in, const float 
         INGOT_UNROLL
         for (ptrdiff_t v = 0; v < 2; v++) {
           const ptrdiff_t n = n_block + v * 8;
-          const ingot_ivec v0 = ingot_vless_equal(ingot_load(in + m * 32 + n), ingot_splat(0.0f));
-          const ingot_vec v1 = ingot_vselect(v0, ingot_splat(0.0f), sums[r][v]);
-          ingot_store(out + m * 32 + n, v1);
+          const ingot_vec v0 = ingot_vselect(ingot_vless_equal(ingot_load(in + m * 32 + n), ingot_splat(0.0f)),
+              ingot_splat(0.0f), sums[r][v]);
+          ingot_store(out + m * 32 + n, v0);
         }
       }
     }
   }
 }
 
-INGOT_KERNEL back_linear_adam_32x50x32(float *state, float *state2, float *weight, const float *left,
+INGOT_KERNEL back_linear_adam_32x50x32(float *exp_avg_sq, float *exp_avg, float *weight, const float *left,
     const float *right, const float *in, const float *in2) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_splat(in2[0]);
@@ -828,25 +829,24 @@ INGOT_KERNEL back_linear_adam_32x50x32(float *state, float *state2, float *weigh
         const ptrdiff_t m = m_tile + r;
         for (ptrdiff_t v = 0; v < 2; v++) {
           const ptrdiff_t n = n_block + v * 8;
-          const ingot_vec v2 = ingot_load(state + m * 16 + ingot_in_panels(n, 16, 512));
+          const ingot_vec v2 = ingot_load(exp_avg_sq + m * 16 + ingot_in_panels(n, 16, 512));
           const ingot_vec v3 = ingot_vfma(ingot_vmul(sums[r][v], sums[r][v]), ingot_splat(0.001f), ingot_vmul(v2,
               ingot_splat(0.999f)));
-          const ingot_vec v4 = ingot_load(state2 + m * 16 + ingot_in_panels(n, 16, 512));
+          const ingot_vec v4 = ingot_load(exp_avg + m * 16 + ingot_in_panels(n, 16, 512));
           const ingot_vec v5 = ingot_vfma(ingot_vsub(sums[r][v], v4), ingot_splat(0.1f), v4);
           const ingot_vec v6 = ingot_load(weight + m * 16 + ingot_in_panels(n, 16, 512));
-          const ingot_vec v7 = ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f));
-          const ingot_vec v8 = ingot_vsub(v6, ingot_vdiv(ingot_vmul(v0, v5), v7));
-          ingot_store(state + m * 16 + ingot_in_panels(n, 16, 512), v3);
-          ingot_store(state2 + m * 16 + ingot_in_panels(n, 16, 512), v5);
-          ingot_store(weight + m * 16 + ingot_in_panels(n, 16, 512), v8);
+          const ingot_vec v7 = ingot_vdiv(ingot_vmul(v0, v5), ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f)));
+          ingot_store(exp_avg_sq + m * 16 + ingot_in_panels(n, 16, 512), v3);
+          ingot_store(exp_avg + m * 16 + ingot_in_panels(n, 16, 512), v5);
+          ingot_store(weight + m * 16 + ingot_in_panels(n, 16, 512), ingot_vsub(v6, v7));
         }
       }
     }
   }
 }
 
-INGOT_KERNEL back_linear_adam_2x50x32(float *state, float *state2, float *weight, const float *left, const float *right,
-    const float *in, const float *in2) {
+INGOT_KERNEL back_linear_adam_2x50x32(float *exp_avg_sq, float *exp_avg, float *weight, const float *left,
+    const float *right, const float *in, const float *in2) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_splat(in2[0]);
   const float *a = left;
@@ -872,20 +872,18 @@ INGOT_KERNEL back_linear_adam_2x50x32(float *state, float *state2, float *weight
   }
   const ingot_vec sums[2][4] = {{c00, c01, c02, c03}, {c10, c11, c12, c13}};
   for (ptrdiff_t r = 0; r < 2; r++) {
-    const ptrdiff_t m = r;
     for (ptrdiff_t v = 0; v < 4; v++) {
       const ptrdiff_t n = v * 8;
-      const ingot_vec v2 = ingot_load(state + m * 16 + ingot_in_panels(n, 16, 32));
+      const ingot_vec v2 = ingot_load(exp_avg_sq + r * 16 + ingot_in_panels(n, 16, 32));
       const ingot_vec v3 = ingot_vfma(ingot_vmul(sums[r][v], sums[r][v]), ingot_splat(0.001f), ingot_vmul(v2,
           ingot_splat(0.999f)));
-      const ingot_vec v4 = ingot_load(state2 + m * 16 + ingot_in_panels(n, 16, 32));
+      const ingot_vec v4 = ingot_load(exp_avg + r * 16 + ingot_in_panels(n, 16, 32));
       const ingot_vec v5 = ingot_vfma(ingot_vsub(sums[r][v], v4), ingot_splat(0.1f), v4);
-      const ingot_vec v6 = ingot_load(weight + m * 16 + ingot_in_panels(n, 16, 32));
-      const ingot_vec v7 = ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f));
-      const ingot_vec v8 = ingot_vsub(v6, ingot_vdiv(ingot_vmul(v0, v5), v7));
-      ingot_store(state + m * 16 + ingot_in_panels(n, 16, 32), v3);
-      ingot_store(state2 + m * 16 + ingot_in_panels(n, 16, 32), v5);
-      ingot_store(weight + m * 16 + ingot_in_panels(n, 16, 32), v8);
+      const ingot_vec v6 = ingot_load(weight + r * 16 + ingot_in_panels(n, 16, 32));
+      const ingot_vec v7 = ingot_vdiv(ingot_vmul(v0, v5), ingot_vfma(ingot_vsqrt(v3), v1, ingot_splat(1e-08f)));
+      ingot_store(exp_avg_sq + r * 16 + ingot_in_panels(n, 16, 32), v3);
+      ingot_store(exp_avg + r * 16 + ingot_in_panels(n, 16, 32), v5);
+      ingot_store(weight + r * 16 + ingot_in_panels(n, 16, 32), ingot_vsub(v6, v7));
     }
   }
 }
@@ -902,53 +900,46 @@ INGOT_KERNEL cross_entropy_3x50_3(int32_t *out, float *out2, float *out3, float 
     const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
     const ingot_vec v2 = ingot_vselect(v1, ingot_splat(0.0f), ingot_splat(1.0f));
     const ingot_ivec v3 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-    const ingot_ivec v4 = ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2));
     ingot_store_i32(out + n, v1);
     ingot_store(out2 + n, v2);
     ingot_store(out3 + n, sum[0]);
     ingot_store(out4 + n, ingot_vdiv(v2, sum[0]));
     ingot_store(out5 + n, ingot_vneg(v2));
     ingot_store_i32(out6 + n, v3);
-    ingot_store_i32(out7 + n, v4);
+    ingot_store_i32(out7 + n, ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2)));
   }
-  {
-    ingot_vec sum[1] = {ingot_splat(0.0f)};
-    INGOT_UNROLL
-    for (ptrdiff_t k = 0; k < 3; k++) {
-      sum[0] = ingot_vadd(sum[0], ingot_load_strided(in2 + k + 144, 3, 2));
-    }
-    const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
-    const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
-    const ingot_vec v2 = ingot_vselect(v1, ingot_splat(0.0f), ingot_splat(1.0f));
-    const ingot_ivec v3 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-    const ingot_ivec v4 = ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2));
-    ingot_store_part_i32(out + 48, v1, 2);
-    ingot_store_part(out2 + 48, v2, 2);
-    ingot_store_part(out3 + 48, sum[0], 2);
-    ingot_store_part(out4 + 48, ingot_vdiv(v2, sum[0]), 2);
-    ingot_store_part(out5 + 48, ingot_vneg(v2), 2);
-    ingot_store_part_i32(out6 + 48, v3, 2);
-    ingot_store_part_i32(out7 + 48, v4, 2);
+  ingot_vec sum[1] = {ingot_splat(0.0f)};
+  INGOT_UNROLL
+  for (ptrdiff_t k = 0; k < 3; k++) {
+    sum[0] = ingot_vadd(sum[0], ingot_load_strided(in2 + k + 144, 3, 2));
   }
+  const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
+  const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
+  const ingot_vec v2 = ingot_vselect(v1, ingot_splat(0.0f), ingot_splat(1.0f));
+  const ingot_ivec v3 = ingot_iselect(v1, ingot_splat_i32(0), v0);
+  ingot_store_part_i32(out + 48, v1, 2);
+  ingot_store_part(out2 + 48, v2, 2);
+  ingot_store_part(out3 + 48, sum[0], 2);
+  ingot_store_part(out4 + 48, ingot_vdiv(v2, sum[0]), 2);
+  ingot_store_part(out5 + 48, ingot_vneg(v2), 2);
+  ingot_store_part_i32(out6 + 48, v3, 2);
+  ingot_store_part_i32(out7 + 48, ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2)), 2);
 }
 
-INGOT_KERNEL cross_entropy_50_4(float *out, float *out2, float *out3, float *out4, const float *gradient,
+INGOT_KERNEL cross_entropy_50_4(float *out, float *out2, float *out3, float *out4, const float *denominator,
     const float *in, const int32_t *in2, const float *in3, const float *in4) {
-  const ingot_vec v0 = ingot_splat(gradient[0]);
+  const ingot_vec v0 = ingot_splat(denominator[0]);
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   ingot_vec sum1[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t n = 0; n < 48; n += 8) {
     const ingot_vec v1 = ingot_vsub(ingot_vlog(ingot_load(in3 + n)), ingot_load(in4 + n));
-    const ingot_vec v2 = ingot_vselect(ingot_load_i32(in2 + n), ingot_splat(0.0f), v1);
     sum[0] = ingot_vadd(sum[0], ingot_load(in + n));
-    sum1[0] = ingot_vadd(sum1[0], v2);
+    sum1[0] = ingot_vadd(sum1[0], ingot_vselect(ingot_load_i32(in2 + n), ingot_splat(0.0f), v1));
   }
-  {
-    const ingot_vec v1 = ingot_vsub(ingot_vlog(ingot_load_part(in3 + 48, 2)), ingot_load_part(in4 + 48, 2));
-    const ingot_vec v2 = ingot_vselect(ingot_load_part_i32(in2 + 48, 2), ingot_splat(0.0f), v1);
-    sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], ingot_load_part(in + 48, 2)), sum[0]);
-    sum1[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum1[0], v2), sum1[0]);
-  }
+  const ingot_vec v1 = ingot_vsub(ingot_vlog(ingot_load_part(in3 + 48, 2)), ingot_load_part(in4 + 48, 2));
+  sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], ingot_load_part(in + 48, 2)), sum[0]);
+  sum1[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum1[0], ingot_vselect(ingot_load_part_i32(in2 + 48, 2),
+      ingot_splat(0.0f), v1)), sum1[0]);
   sum[0] = ingot_vsum_lanes(sum[0]);
   sum1[0] = ingot_vsum_lanes(sum1[0]);
   ingot_store_part(out, ingot_vadd(v0, sum[0]), 1);
@@ -957,8 +948,8 @@ INGOT_KERNEL cross_entropy_50_4(float *out, float *out2, float *out3, float *out
   ingot_store_part(out4, ingot_vdiv(sum1[0], sum[0]), 1);
 }
 
-INGOT_KERNEL compute_1_4(int32_t *out, const float *gradient) {
-  const ingot_vec v0 = ingot_splat(gradient[0]);
+INGOT_KERNEL compute_1_5(int32_t *out, const float *state) {
+  const ingot_vec v0 = ingot_splat(state[0]);
   const ingot_ivec v1 = ingot_vequal(v0, ingot_splat(0.0f));
   const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), ingot_splat_i32(1));
   ingot_store_part_i32(out, v2, 1);
@@ -968,7 +959,7 @@ INGOT_KERNEL back_cross_entropy_linear_50x3(float *out, float *gradient, const i
     const float *in3, const float *in4) {
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t k = 0; k < 50; k++) {
-    const ingot_ivec v0 = ingot_iadd(ingot_splat_i32((int32_t)(0)), ingot_lane_index());
+    const ingot_ivec v0 = ingot_lane_index();
     const ingot_vec v1 = ingot_vselect(ingot_iequal(v0, ingot_splat_i32(in[k])), ingot_splat(in2[k]),
         ingot_splat(0.0f));
     const ingot_vec v2 = ingot_vfma(ingot_splat(in3[k]), ingot_load_part(in4 + k * 3, 3), v1);
@@ -1003,12 +994,11 @@ INGOT_KERNEL back_linear_3x50x32(float *gradient, const float *left, const float
     const ingot_vec sums[3][2] = {{c00, c01}, {c10, c11}, {c20, c21}};
     INGOT_UNROLL
     for (ptrdiff_t r = 0; r < 3; r++) {
-      const ptrdiff_t m = r;
       INGOT_UNROLL
       for (ptrdiff_t v = 0; v < 2; v++) {
         const ptrdiff_t n = n_block + v * 8;
-        const ingot_vec v0 = ingot_load(gradient + m * 16 + ingot_in_panels(n, 16, 48));
-        ingot_store(gradient + m * 16 + ingot_in_panels(n, 16, 48), ingot_vadd(v0, sums[r][v]));
+        const ingot_vec v0 = ingot_load(gradient + r * 16 + ingot_in_panels(n, 16, 48));
+        ingot_store(gradient + r * 16 + ingot_in_panels(n, 16, 48), ingot_vadd(v0, sums[r][v]));
       }
     }
   }
@@ -1019,13 +1009,13 @@ INGOT_KERNEL back_linear_50x32(float *gradient, const float *in) {
   for (ptrdiff_t k = 0; k < 50; k++) {
     INGOT_UNROLL
     for (ptrdiff_t v = 0; v < 4; v++) {
-      const ptrdiff_t n = 0 + v * 8;
+      const ptrdiff_t n = v * 8;
       sum[v] = ingot_vadd(sum[v], ingot_load(in + k * 32 + n));
     }
   }
   INGOT_UNROLL
   for (ptrdiff_t v = 0; v < 4; v++) {
-    const ptrdiff_t n = 0 + v * 8;
+    const ptrdiff_t n = v * 8;
     const ingot_vec v0 = ingot_load(gradient + n);
     ingot_store(gradient + n, ingot_vadd(v0, sum[v]));
   }
@@ -1097,34 +1087,38 @@ INGOT_KERNEL back_linear_2x50x32(float *gradient, const float *left, const float
   const ingot_vec sums[2][4] = {{c00, c01, c02, c03}, {c10, c11, c12, c13}};
   INGOT_UNROLL
   for (ptrdiff_t r = 0; r < 2; r++) {
-    const ptrdiff_t m = r;
     INGOT_UNROLL
     for (ptrdiff_t v = 0; v < 4; v++) {
       const ptrdiff_t n = v * 8;
-      const ingot_vec v0 = ingot_load(gradient + m * 16 + ingot_in_panels(n, 16, 32));
-      ingot_store(gradient + m * 16 + ingot_in_panels(n, 16, 32), ingot_vadd(v0, sums[r][v]));
+      const ingot_vec v0 = ingot_load(gradient + r * 16 + ingot_in_panels(n, 16, 32));
+      ingot_store(gradient + r * 16 + ingot_in_panels(n, 16, 32), ingot_vadd(v0, sums[r][v]));
     }
   }
 }
 
-INGOT_KERNEL compute_1_5(float *gradient, const float *in) {
+INGOT_KERNEL compute_1_6(float *denominator, const float *in) {
   const ingot_vec v0 = ingot_splat(in[0]);
-  ingot_store_part(gradient, v0, 1);
+  ingot_store_part(denominator, v0, 1);
 }
 
 INGOT_KERNEL compute_100(float *out, const float *in) {
   for (ptrdiff_t n = 0; n < 96; n += 8) {
     ingot_store(out + n, ingot_load(in + n));
   }
-  {
-    ingot_store_part(out + 96, ingot_load_part(in + 96, 4), 4);
-  }
+  ingot_store_part(out + 96, ingot_load_part(in + 96, 4), 4);
 }
 
-INGOT_KERNEL compute_1_6(int32_t *state) {
+INGOT_KERNEL compute_1_7(int32_t *state) {
   const ingot_ivec v0 = ingot_splat_i32(state[0]);
   const ingot_ivec v1 = ingot_iadd(v0, ingot_splat_i32(1));
   ingot_store_part_i32(state, v1, 1);
+}
+
+INGOT_KERNEL compute_1_8(int32_t *out, const float *denominator) {
+  const ingot_vec v0 = ingot_splat(denominator[0]);
+  const ingot_ivec v1 = ingot_vequal(v0, ingot_splat(0.0f));
+  const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), ingot_splat_i32(1));
+  ingot_store_part_i32(out, v2, 1);
 }
 
 INGOT_KERNEL back_linear_50x3(float *gradient, const float *in) {
@@ -1136,10 +1130,10 @@ INGOT_KERNEL back_linear_50x3(float *gradient, const float *in) {
   ingot_store_part(gradient, ingot_vadd(v0, sum[0]), 3);
 }
 
-INGOT_KERNEL compute_1_7(float *gradient) {
-  const ingot_vec v0 = ingot_splat(gradient[0]);
+INGOT_KERNEL compute_1_9(float *state) {
+  const ingot_vec v0 = ingot_splat(state[0]);
   const ingot_vec v1 = ingot_vadd(v0, ingot_splat(1.0f));
-  ingot_store_part(gradient, v1, 1);
+  ingot_store_part(state, v1, 1);
 }
 
 INGOT_KERNEL pack_back_linear_32x2(float *out, const float *weight) {
@@ -1190,117 +1184,109 @@ INGOT_KERNEL back_linear_50x32x2(float *out, const float *left, const float *rig
     INGOT_UNROLL
     for (ptrdiff_t r = 0; r < 10; r++) {
       const ptrdiff_t m = m_tile + r;
-      for (ptrdiff_t v = 0; v < 1; v++) {
-        const ptrdiff_t n = v * 8;
-        ingot_store_part(out + m * 2 + n, sums[r][v], 2);
-      }
+      ingot_store_part(out + m * 2, sums[r][0], 2);
     }
   }
 }
 
-INGOT_KERNEL compute_adam_1(float *out, const float *gradient) {
-  const ingot_vec v0 = ingot_splat(gradient[0]);
+INGOT_KERNEL compute_adam_1(float *out, const float *denominator) {
+  const ingot_vec v0 = ingot_splat(denominator[0]);
   const ingot_ivec v1 = ingot_vequal(v0, ingot_splat(0.0f));
   const ingot_vec v2 = ingot_vselect(v1, ingot_splat(1.0f), v0);
   const ingot_vec v3 = ingot_vdiv(ingot_splat(1.0f), v2);
   ingot_store_part(out, v3, 1);
 }
 
-INGOT_KERNEL adam_32(float *state, float *state2, float *bias, const float *gradient, const float *in, const float *in2,
-    const float *in3) {
+INGOT_KERNEL adam_32(float *exp_avg_sq, float *exp_avg, float *bias, const float *gradient, const float *in,
+    const float *in2, const float *in3) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_splat(in2[0]);
   const ingot_vec v2 = ingot_splat(in3[0]);
   for (ptrdiff_t n = 0; n < 32; n += 8) {
-    const ingot_vec v3 = ingot_load(state + n);
+    const ingot_vec v3 = ingot_load(exp_avg_sq + n);
     const ingot_vec v4 = ingot_vmul(ingot_load(gradient + n), v0);
     const ingot_vec v5 = ingot_vfma(ingot_vmul(v4, v4), ingot_splat(0.001f), ingot_vmul(v3, ingot_splat(0.999f)));
-    const ingot_vec v6 = ingot_load(state2 + n);
+    const ingot_vec v6 = ingot_load(exp_avg + n);
     const ingot_vec v7 = ingot_vfma(ingot_vsub(v4, v6), ingot_splat(0.1f), v6);
     const ingot_vec v8 = ingot_load(bias + n);
-    const ingot_vec v9 = ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f));
-    const ingot_vec v10 = ingot_vsub(v8, ingot_vdiv(ingot_vmul(v1, v7), v9));
-    ingot_store(state + n, v5);
-    ingot_store(state2 + n, v7);
-    ingot_store(bias + n, v10);
+    const ingot_vec v9 = ingot_vdiv(ingot_vmul(v1, v7), ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f)));
+    ingot_store(exp_avg_sq + n, v5);
+    ingot_store(exp_avg + n, v7);
+    ingot_store(bias + n, ingot_vsub(v8, v9));
   }
 }
 
-INGOT_KERNEL adam_64(float *state, float *state2, float *weight, const float *gradient, const float *in,
+INGOT_KERNEL adam_64(float *exp_avg_sq, float *exp_avg, float *weight, const float *gradient, const float *in,
     const float *in2, const float *in3) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_splat(in2[0]);
   const ingot_vec v2 = ingot_splat(in3[0]);
   for (ptrdiff_t n = 0; n < 64; n += 8) {
-    const ingot_vec v3 = ingot_load(state + n);
+    const ingot_vec v3 = ingot_load(exp_avg_sq + n);
     const ingot_vec v4 = ingot_vmul(ingot_load(gradient + n), v0);
     const ingot_vec v5 = ingot_vfma(ingot_vmul(v4, v4), ingot_splat(0.001f), ingot_vmul(v3, ingot_splat(0.999f)));
-    const ingot_vec v6 = ingot_load(state2 + n);
+    const ingot_vec v6 = ingot_load(exp_avg + n);
     const ingot_vec v7 = ingot_vfma(ingot_vsub(v4, v6), ingot_splat(0.1f), v6);
     const ingot_vec v8 = ingot_load(weight + n);
-    const ingot_vec v9 = ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f));
-    const ingot_vec v10 = ingot_vsub(v8, ingot_vdiv(ingot_vmul(v1, v7), v9));
-    ingot_store(state + n, v5);
-    ingot_store(state2 + n, v7);
-    ingot_store(weight + n, v10);
+    const ingot_vec v9 = ingot_vdiv(ingot_vmul(v1, v7), ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f)));
+    ingot_store(exp_avg_sq + n, v5);
+    ingot_store(exp_avg + n, v7);
+    ingot_store(weight + n, ingot_vsub(v8, v9));
   }
 }
 
-INGOT_KERNEL adam_1024(float *state, float *state2, float *weight, const float *gradient, const float *in,
+INGOT_KERNEL adam_1024(float *exp_avg_sq, float *exp_avg, float *weight, const float *gradient, const float *in,
     const float *in2, const float *in3) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_splat(in2[0]);
   const ingot_vec v2 = ingot_splat(in3[0]);
   for (ptrdiff_t n = 0; n < 1024; n += 8) {
-    const ingot_vec v3 = ingot_load(state + n);
+    const ingot_vec v3 = ingot_load(exp_avg_sq + n);
     const ingot_vec v4 = ingot_vmul(ingot_load(gradient + n), v0);
     const ingot_vec v5 = ingot_vfma(ingot_vmul(v4, v4), ingot_splat(0.001f), ingot_vmul(v3, ingot_splat(0.999f)));
-    const ingot_vec v6 = ingot_load(state2 + n);
+    const ingot_vec v6 = ingot_load(exp_avg + n);
     const ingot_vec v7 = ingot_vfma(ingot_vsub(v4, v6), ingot_splat(0.1f), v6);
     const ingot_vec v8 = ingot_load(weight + n);
-    const ingot_vec v9 = ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f));
-    const ingot_vec v10 = ingot_vsub(v8, ingot_vdiv(ingot_vmul(v1, v7), v9));
-    ingot_store(state + n, v5);
-    ingot_store(state2 + n, v7);
-    ingot_store(weight + n, v10);
+    const ingot_vec v9 = ingot_vdiv(ingot_vmul(v1, v7), ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f)));
+    ingot_store(exp_avg_sq + n, v5);
+    ingot_store(exp_avg + n, v7);
+    ingot_store(weight + n, ingot_vsub(v8, v9));
   }
 }
 
-INGOT_KERNEL adam_3(float *state, float *state2, float *bias, const float *gradient, const float *in, const float *in2,
-    const float *in3) {
+INGOT_KERNEL adam_3(float *exp_avg_sq, float *exp_avg, float *bias, const float *gradient, const float *in,
+    const float *in2, const float *in3) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_splat(in2[0]);
   const ingot_vec v2 = ingot_splat(in3[0]);
-  const ingot_vec v3 = ingot_load_part(state, 3);
+  const ingot_vec v3 = ingot_load_part(exp_avg_sq, 3);
   const ingot_vec v4 = ingot_vmul(ingot_load_part(gradient, 3), v0);
   const ingot_vec v5 = ingot_vfma(ingot_vmul(v4, v4), ingot_splat(0.001f), ingot_vmul(v3, ingot_splat(0.999f)));
-  const ingot_vec v6 = ingot_load_part(state2, 3);
+  const ingot_vec v6 = ingot_load_part(exp_avg, 3);
   const ingot_vec v7 = ingot_vfma(ingot_vsub(v4, v6), ingot_splat(0.1f), v6);
   const ingot_vec v8 = ingot_load_part(bias, 3);
-  const ingot_vec v9 = ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f));
-  const ingot_vec v10 = ingot_vsub(v8, ingot_vdiv(ingot_vmul(v1, v7), v9));
-  ingot_store_part(state, v5, 3);
-  ingot_store_part(state2, v7, 3);
-  ingot_store_part(bias, v10, 3);
+  const ingot_vec v9 = ingot_vdiv(ingot_vmul(v1, v7), ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f)));
+  ingot_store_part(exp_avg_sq, v5, 3);
+  ingot_store_part(exp_avg, v7, 3);
+  ingot_store_part(bias, ingot_vsub(v8, v9), 3);
 }
 
-INGOT_KERNEL adam_96(float *state, float *state2, float *weight, const float *gradient, const float *in,
+INGOT_KERNEL adam_96(float *exp_avg_sq, float *exp_avg, float *weight, const float *gradient, const float *in,
     const float *in2, const float *in3) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_splat(in2[0]);
   const ingot_vec v2 = ingot_splat(in3[0]);
   for (ptrdiff_t n = 0; n < 96; n += 8) {
-    const ingot_vec v3 = ingot_load(state + n);
+    const ingot_vec v3 = ingot_load(exp_avg_sq + n);
     const ingot_vec v4 = ingot_vmul(ingot_load(gradient + n), v0);
     const ingot_vec v5 = ingot_vfma(ingot_vmul(v4, v4), ingot_splat(0.001f), ingot_vmul(v3, ingot_splat(0.999f)));
-    const ingot_vec v6 = ingot_load(state2 + n);
+    const ingot_vec v6 = ingot_load(exp_avg + n);
     const ingot_vec v7 = ingot_vfma(ingot_vsub(v4, v6), ingot_splat(0.1f), v6);
     const ingot_vec v8 = ingot_load(weight + n);
-    const ingot_vec v9 = ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f));
-    const ingot_vec v10 = ingot_vsub(v8, ingot_vdiv(ingot_vmul(v1, v7), v9));
-    ingot_store(state + n, v5);
-    ingot_store(state2 + n, v7);
-    ingot_store(weight + n, v10);
+    const ingot_vec v9 = ingot_vdiv(ingot_vmul(v1, v7), ingot_vfma(ingot_vsqrt(v5), v2, ingot_splat(1e-08f)));
+    ingot_store(exp_avg_sq + n, v5);
+    ingot_store(exp_avg + n, v7);
+    ingot_store(weight + n, ingot_vsub(v8, v9));
   }
 }
 
@@ -1359,20 +1345,20 @@ static ingot_status run_trainer_init(spiral_optimizer *optimizer, const int32_t 
   /* the model (spiral.lua:19) */
   compute_1(optimizer->seed, seed);
   compute_1_2(optimizer->step);
-  compute_1_2(optimizer->forward_calls);
-  compute_1_3(optimizer->learning_rate);
+  compute_1_3(optimizer->forward_calls);
+  compute_1_4(optimizer->learning_rate);
   compute_32(optimizer->exp_avg_0_bias);
-  compute_32(optimizer->exp_avg_sq_0_bias);
+  compute_32_2(optimizer->exp_avg_sq_0_bias);
   compute_64(optimizer->exp_avg_0_weight);
-  compute_64(optimizer->exp_avg_sq_0_weight);
+  compute_64_2(optimizer->exp_avg_sq_0_weight);
   compute_32(optimizer->exp_avg_2_bias);
-  compute_32(optimizer->exp_avg_sq_2_bias);
+  compute_32_2(optimizer->exp_avg_sq_2_bias);
   compute_1024(optimizer->exp_avg_2_weight);
-  compute_1024(optimizer->exp_avg_sq_2_weight);
+  compute_1024_2(optimizer->exp_avg_sq_2_weight);
   compute_3(optimizer->exp_avg_4_bias);
-  compute_3(optimizer->exp_avg_sq_4_bias);
+  compute_3_2(optimizer->exp_avg_sq_4_bias);
   compute_96(optimizer->exp_avg_4_weight);
-  compute_96(optimizer->exp_avg_sq_4_weight);
+  compute_96_2(optimizer->exp_avg_sq_4_weight);
   return INGOT_OK;
 }
 
@@ -1523,7 +1509,7 @@ static ingot_status run_accumulate_50(const spiral_params *params, spiral_gradie
 
   /* the model (spiral.lua:19) */
   int32_t *t19 = (int32_t *)(arena + 3200); /* [] */
-  compute_1_4(t19, gradients->passes);
+  compute_1_5(t19, gradients->passes);
   if (*t19) return INGOT_ERROR_ARGUMENT;
 
   /* loss cross_entropy, gradient of net.4 linear (spiral.lua:23) */
@@ -1554,7 +1540,7 @@ static ingot_status run_accumulate_50(const spiral_params *params, spiral_gradie
   back_linear_2x50x32(gradients->gradient_0_weight, input, t23);
 
   /* the model (spiral.lua:19) */
-  compute_1_5(gradients->denominator, t16);
+  compute_1_6(gradients->denominator, t16);
   return INGOT_OK;
 }
 
@@ -1581,7 +1567,7 @@ static ingot_status run_backward_50(const spiral_params *params, spiral_optimize
     linear_50x32x3(output, t2, t4, params->layer4_bias);
 
     /* the model (spiral.lua:19) */
-    compute_1_6(optimizer->forward_calls);
+    compute_1_7(optimizer->forward_calls);
   }
   if (phase == 1) {
     /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
@@ -1590,7 +1576,7 @@ static ingot_status run_backward_50(const spiral_params *params, spiral_optimize
 
     /* the model (spiral.lua:19) */
     int32_t *t6 = (int32_t *)(arena + 4800); /* [] */
-    compute_1_4(t6, gradients->denominator);
+    compute_1_8(t6, gradients->denominator);
     if (*t6) return INGOT_ERROR_ARGUMENT;
 
     /* gradient of net.4 linear (spiral.lua:22) */
@@ -1619,7 +1605,7 @@ static ingot_status run_backward_50(const spiral_params *params, spiral_optimize
     back_linear_50x32(gradients->gradient_0_bias, t3);
 
     /* the model (spiral.lua:19) */
-    compute_1_7(gradients->passes);
+    compute_1_9(gradients->passes);
   }
   if (phase == 2) {
     /* gradient of net.0 linear (spiral.lua:22) */

@@ -30,7 +30,7 @@ static Summary summarise(const char *workload, const char *define, const char *e
   assert_non_null(trace);
   const Program *program = ingot_lower(ingot_script_graph(script), &trace, 1, ingot_find_architecture("avx2"));
   const Routine *routine = &program->routines[0];
-  Summary summary = {0, ingot_emit_unit(program, "model")->functions.count, routine->arena_bytes, routine->live_bytes,
+  Summary summary = {0, ingot_emit_unit(program, "model")->function_count, routine->arena_bytes, routine->live_bytes,
                      false};
   for (int s = 0; s < routine->steps.count; s++) {
     const Kernel *kernel = routine->steps.items[s].kernel;
