@@ -5,6 +5,7 @@
  * contraction rather than a small one at each step. */
 #include "graph/derivative.h"
 #include "graph/node.h"
+#include "graph/sparse.h"
 
 #include <stdlib.h>
 
@@ -165,6 +166,8 @@ static void propagate(Sweep *sweep, Node *node) {
 static Node *sum_over_steps(Graph *graph, Node *scan, Node *term) {
   if (term->loop && (term->op == OP_RESHAPE || term->op == OP_PERMUTE || term->op == OP_SUM))
     return ingot_remake(graph, term, (Node *[]){sum_over_steps(graph, scan, term->inputs[0])});
+  if (term->loop && term->op == OP_SCATTER && ingot_is_constant(term->inputs[0], 0))
+    return ingot_scatter_steps(graph, scan, term);
   if (term->loop && term->op == OP_CONTRACT) {
     Letters letters = ingot_letters(term);
     Node *a = ingot_stack(graph, scan, term->inputs[0]), *b = ingot_stack(graph, scan, term->inputs[1]);

@@ -143,9 +143,23 @@ Node *ingot_concat(Graph *graph, Node *const *pieces, int count, int axis) {
   return ingot_node(graph, OP_CONCAT, pieces[0]->type, shape, pieces, count, &(Attributes){.axis = axis});
 }
 
+/* The constant that a minimum or a maximum has as its second input; -1 if it has none. */
+static double bound_of(const Node *node) {
+  const Node *bound = node->inputs[1];
+  while (ingot_kind(bound) == KIND_VIEW)
+    bound = bound->inputs[0];
+  return bound->op == OP_CONSTANT ? bound->attributes.number : -1;
+}
+
 /* Whether some node already keeps these indices from 0 to below `limit`. */
 static bool is_in_range(const Node *indices, int64_t limit) {
-  if (indices->op == OP_BROADCAST) indices = indices->inputs[0];
+  while (ingot_kind(indices) == KIND_VIEW || indices->op == OP_ITEM || indices->op == OP_GATHER ||
+         indices->op == OP_ALIAS || indices->op == OP_STACK)
+    indices = indices->inputs[indices->op == OP_STACK];
+  if (indices->op == OP_MINIMUM && indices->inputs[0]->op == OP_MAXIMUM) {
+    double low = bound_of(indices->inputs[0]), high = bound_of(indices);
+    return low >= 0 && high >= 0 && high < (double)limit;
+  }
   if (indices->op == OP_ARGSORT) return indices->inputs[0]->shape.extent[indices->attributes.axis] <= limit;
   return indices->op == OP_CHECKED && indices->attributes.number <= (double)limit;
 }

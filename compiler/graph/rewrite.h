@@ -33,6 +33,9 @@ Rule ingot_simplify;
 /* Turns a fold into a convolution or a reshape, where it is one. */
 Rule ingot_unfold;
 
+/* Turns the sum of a variable or a carry and a sparse tensor, as in a step of SGD on an embedding, into scatters. */
+Rule ingot_add_sparsely;
+
 /* Make the scales of 8-bit weights explicit: after the contractions and gathers that read them, and then elsewhere. */
 Rule ingot_scale_late, ingot_scale_rest;
 

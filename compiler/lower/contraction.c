@@ -135,10 +135,6 @@ void ingot_vote_on_parameters(Lowering *lowering) {
       vote(lowering, lowering->values.items[n], side, weight);
 }
 
-static bool same_layout(const Layout *a, const Layout *b) {
-  return a->panel_width == b->panel_width && !memcmp(a->stride, b->stride, sizeof a->stride);
-}
-
 /* The earlier trace wins a tie. */
 void ingot_count_votes(Program *program) {
   for (Slot *slot = program->slots; slot < program->slots + program->slot_count; slot++) {
@@ -146,7 +142,7 @@ void ingot_count_votes(Program *program) {
     for (int i = 0; i < slot->votes.count; i++) {
       double total = 0;
       for (int j = 0; j < slot->votes.count; j++)
-        if (same_layout(&slot->votes.items[i].layout, &slot->votes.items[j].layout))
+        if (ingot_same_layout(&slot->votes.items[i].layout, &slot->votes.items[j].layout))
           total += slot->votes.items[j].weight;
       if (total > most) slot->layout = slot->votes.items[i].layout;
       most = fmax(most, total);
@@ -158,7 +154,7 @@ void ingot_count_votes(Program *program) {
 /* A copy of a factor in a layout. Contractions that want the same one share it. */
 static Value *packed(Lowering *lowering, Value *factor, Layout layout) {
   for (int i = 0; i < factor->packs.count; i++)
-    if (same_layout(&factor->packs.items[i]->layout, &layout)) return factor->packs.items[i];
+    if (ingot_same_layout(&factor->packs.items[i]->layout, &layout)) return factor->packs.items[i];
   Value *pack = ingot_copy_value(lowering, factor, factor);
   pack->layout = layout;
   PUSH(lowering->context, factor->packs, pack);

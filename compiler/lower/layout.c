@@ -35,6 +35,10 @@ Layout ingot_panel_layout(const Shape *shape, const int *order, int64_t width) {
   return layout;
 }
 
+bool ingot_same_layout(const Layout *a, const Layout *b) {
+  return a->panel_width == b->panel_width && !memcmp(a->stride, b->stride, sizeof a->stride);
+}
+
 void ingot_sort_axes(int *order, int count, const int64_t *keys) {
   for (int i = 1; i < count; i++)
     for (int j = i; j > 0 && keys[order[j - 1]] < keys[order[j]]; j--) {
@@ -168,6 +172,11 @@ static void narrow_storage(const Lowering *lowering, Value *value) {
   if (value->op == OP_ROUND_F16) value->storage = INGOT_F16;
 }
 
+/* A scatter keeps the layout of such a table, and so does its final value, since they may come to share its memory. */
+static bool may_be_added_to(const Value *table) {
+  return (table->op == OP_VARIABLE || table->op == OP_CARRY || table->op == OP_SCATTER) && !table->layout.panel_width;
+}
+
 static void choose_layout(Lowering *lowering, Value *value) {
   int64_t size = ingot_value_size(value);
   if (value->op == OP_ITEM) prepare_item(lowering, value);
@@ -196,8 +205,15 @@ static void choose_layout(Lowering *lowering, Value *value) {
     return;
   case OP_INPUT:
   case OP_DATA:
-  case OP_GATHER:
-  case OP_SCATTER: value->weight = size; return;
+  case OP_GATHER: value->weight = size; return;
+  case OP_SCATTER:
+    if (may_be_added_to(value->inputs.items[0])) value->layout = value->inputs.items[0]->layout;
+    value->weight = size;
+    return;
+  case OP_FINAL:
+    follow_input(lowering, value);
+    if (value->inputs.items[0]->op == OP_SCATTER) value->layout = value->inputs.items[0]->layout;
+    return;
   default: follow_input(lowering, value); narrow_storage(lowering, value);
   }
 }

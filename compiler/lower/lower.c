@@ -31,6 +31,7 @@ static void prepare(Lowering *lowering) {
   Computation computation = ingot_computation(lowering->program->graph, trace);
   dump_graph("trace", &computation, trace);
   rewrite(&computation, trace, "unfold", ingot_unfold);
+  rewrite(&computation, trace, "sparse", ingot_add_sparsely);
   ingot_rewrite(&computation, ingot_scale_late);
   rewrite(&computation, trace, "scale", ingot_scale_rest);
   rewrite(&computation, trace, "chunk", ingot_chunk_sums);

@@ -104,14 +104,57 @@ static void place_accumulation(Lowering *lowering, Value *value) {
     PUSH(lowering->context, value->after, fill(lowering, value, value->shape, 0, home));
     return;
   }
-  if (!value->overwrites) PUSH(lowering->context, value->after, place(lowering, value->inputs.items[0], home));
+  Value *table = value->inputs.items[0];
+  if (!value->overwrites) table = place(lowering, table, home);
+  if (!value->overwrites || table->op == OP_SCATTER) PUSH(lowering->context, value->after, table);
   value->inputs.items++;
   value->inputs.count--;
   value->inputs.capacity--;
 }
 
+/* Whether `next` is `old` after one scatter or several, each of which can do without a copy of its table. One that
+ * has other readers must suit them where `old` lies, and must not be needed in an earlier phase than its own. */
+static bool can_add_in_place(const Lowering *lowering, const Value *next, const Value *old) {
+  for (; next != old; next = next->inputs.items[0]) {
+    if (next->op != OP_SCATTER || next->placed || next->storage != old->storage) return false;
+    if (next->uses > 1 &&
+        (!ingot_same_layout(&next->layout, &old->layout) || (!old->loop && lowering->trace->last_phase)))
+      return false;
+  }
+  return true;
+}
+
+/* Makes such scatters add into the memory of a variable or a carry, so that they touch only what they change. */
+static bool add_in_place(Lowering *lowering, Value *next, Value *old) {
+  if (next == old || !can_add_in_place(lowering, next, old)) return false;
+  Home home = home_of(lowering, old);
+  for (; next != old; next = next->overwrites) {
+    next->stored = next->placed = true;
+    next->buffer = home.buffer;
+    next->layout = home.layout;
+    next->overwrites = next->inputs.items[0];
+    next->overwrites->added_to_by = next;
+  }
+  return true;
+}
+
+/* The final value of a carry that is added to in place is left where it is, rather than copied at every step. */
+static void add_to_carries(Lowering *lowering) {
+  for (int n = 0; n < lowering->values.count; n++) {
+    Value *value = lowering->values.items[n];
+    for (int i = 0, count = value->inputs.count / 2; value->op == OP_SCAN && i < count; i++)
+      add_in_place(lowering, value->inputs.items[count + i], value->inputs.items[i]);
+    const Value *last = value->op == OP_FINAL ? value->inputs.items[0] : NULL;
+    if (!last || !last->overwrites || last->added_to_by) continue;
+    value->stored = value->placed = true;
+    value->buffer = last->buffer;
+    value->inputs.count = 0;
+  }
+}
+
 /* A stack or final value is written by the loop, so the scan waits for its piece. */
 static void place_loop_result(Lowering *lowering, Value *value) {
+  if (!value->inputs.count) return;
   Value *scan = value->after.items[0];
   Home home = home_of(lowering, value);
   home.loop = scan->attributes.data;
@@ -136,18 +179,11 @@ static void place_carries(Lowering *lowering, Value *scan) {
     Value *carry = scan->inputs.items[i];
     Home home = home_of(lowering, carry);
     home.overwrites = carry;
-    scan->inputs.items[count + i] = place(lowering, scan->inputs.items[count + i], home);
+    if (!carry->added_to_by) scan->inputs.items[count + i] = place(lowering, scan->inputs.items[count + i], home);
     home.loop = NULL;
     home.overwrites = NULL;
     carry->inputs.items[0] = place(lowering, carry->inputs.items[0], home);
   }
-}
-
-/* A scatter into a variable, such as a cache, that is its next value and its only reader touches just the new part. */
-static bool scatters_in_place(const Lowering *lowering, const Value *value, const Value *old) {
-  const Variable *variable = old->attributes.data;
-  return value->op == OP_SCATTER && value->inputs.items[0] == old && old->uses == 1 && !value->placed &&
-         !variable->like && old->storage == value->storage && !lowering->program->slots[variable->id].decided;
 }
 
 static void place_results(Lowering *lowering) {
@@ -163,11 +199,7 @@ static void place_results(Lowering *lowering) {
     const Variable *variable = trace->updates.items[i].variable;
     Value *old = ingot_variable_value(lowering, variable);
     Home home = {.buffer = old->buffer, .layout = lowering->program->slots[variable->id].layout, .overwrites = old};
-    if (scatters_in_place(lowering, *results, old)) {
-      (*results)->buffer = old->buffer;
-      (*results)->overwrites = old;
-      (*results)->placed = true;
-    } else if (*results != old) {
+    if (*results != old && !add_in_place(lowering, *results, old)) {
       bool borrows_origin =
           ingot_ops[ingot_base_of(*results)->op].kind == KIND_LEAF; /* as a constant does, from its first use */
       *results = place(lowering, *results, home);
@@ -183,6 +215,7 @@ static void place_results(Lowering *lowering) {
 }
 
 void ingot_place_pieces(Lowering *lowering) {
+  add_to_carries(lowering);
   place_results(lowering);
   for (int n = lowering->values.count - 1; n >= 0; n--) {
     Value *value = lowering->values.items[n];

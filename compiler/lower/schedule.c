@@ -36,6 +36,7 @@ static bool reads_in_step(Lowering *lowering, const Value *writer) {
   for (int i = 0; i < builder->kernel.instruction_count; i++) {
     const Instruction *load = &builder->instructions[i];
     if (builder->targets[i] != writer->overwrites) continue;
+    if (writer->op == OP_SCATTER) return false; /* it may come back to an element */
     if (load->inner != store->inner || load->access.wrap.jump != store->access.wrap.jump || builder->step_strides[i] ||
         !same_affine(&load->access.linear, &store->access.linear) ||
         !same_affine(&load->access.paneled, &store->access.paneled))
@@ -60,19 +61,25 @@ static GroupList earlier_readers(Lowering *lowering, const Value *writer) {
   return groups;
 }
 
-/* A scatter that has left its table's memory needs a copy of the table to add to. */
+/* A scatter that has left its table's memory needs a copy of the table to add to. Those that add to it go along. */
 static void start_from_copy(Lowering *lowering, Value *scatter, Value *table) {
   Value *start = ingot_copy_value(lowering, table, scatter);
   start->placed = true;
-  start->buffer = scatter->buffer = ingot_arena_buffer(lowering->context, scatter);
+  start->layout = scatter->layout;
+  start->buffer = ingot_arena_buffer(lowering->context, scatter);
+  for (Value *link = scatter; link; link = link->added_to_by)
+    link->buffer = start->buffer;
   start->position = lowering->values.count;
   PUSH(lowering->context, lowering->values, start);
   PUSH(lowering->context, scatter->group->waits, ingot_new_group(lowering, start));
 }
 
-/* Moves a value to the arena, and returns a new one that copies it to where it was. */
+/* Moves a value to the arena, and returns a new one that copies it, or the last scatter into it, to where it was. */
 static Value *set_aside(Lowering *lowering, Value *value) {
-  Value *copy = ingot_copy_value(lowering, value, value);
+  Value *last = value;
+  while (last->added_to_by)
+    last = last->added_to_by;
+  Value *copy = ingot_copy_value(lowering, last, last);
   copy->placed = true;
   copy->buffer = value->buffer;
   copy->storage = value->storage;

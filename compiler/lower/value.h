@@ -41,7 +41,8 @@ struct Value {
   bool placed; /* lives in a port, a variable or a part of another value */
   Buffer *buffer;
   int64_t offset, step_stride;
-  Value *overwrites; /* the variable or carry whose memory it takes */
+  Value *overwrites;  /* the variable, carry or scatter whose memory it takes */
+  Value *added_to_by; /* the scatter that takes its memory */
 
   /* Fusion. */
   Group *group;
@@ -88,9 +89,10 @@ bool ingot_has_kernel(const Value *value);
 Layout ingot_row_major(const Shape *shape);
 Layout ingot_ordered_layout(const Shape *shape, const int *order);              /* outermost first */
 Layout ingot_panel_layout(const Shape *shape, const int *order, int64_t width); /* the last axis in panels */
-void ingot_sort_axes(int *order, int count, const int64_t *keys);               /* stable; the largest key first */
-int ingot_innermost_axis(const Shape *shape, const Layout *layout);             /* -1 if all extents are 1 */
-bool ingot_view_strides(const Value *value, int64_t *strides);                  /* false if none express it */
+bool ingot_same_layout(const Layout *a, const Layout *b);
+void ingot_sort_axes(int *order, int count, const int64_t *keys);   /* stable; the largest key first */
+int ingot_innermost_axis(const Shape *shape, const Layout *layout); /* -1 if all extents are 1 */
+bool ingot_view_strides(const Value *value, int64_t *strides);      /* false if none express it */
 
 /* The passes, in order. */
 void ingot_vote_on_parameters(Lowering *lowering);

@@ -2,6 +2,7 @@
  *
  * Lua errors and ingot_fail both unwind, and neither may cross the other's handler. So a call has three stages: its
  * arguments are read, the builder runs under ingot_try without touching Lua, and the result is pushed. */
+#include "graph/sparse.h"
 #include "script/arguments.h"
 
 /* X(name, signature, expression): the builders that give a tensor. */
@@ -155,6 +156,25 @@ static int core_jacobians(lua_State *lua) {
 
 typedef struct {
   Call call;
+  SparseTerm rows;
+} RowsCall;
+
+static void build_sparse_rows(void *argument) {
+  RowsCall *request = argument;
+  request->rows = ingot_sparse_rows(request->call.graph, request->call.tensors[0]);
+}
+
+static int core_sparse_rows(lua_State *lua) {
+  RowsCall request = {.call = ingot_lua_read_call(lua, "t")};
+  run(lua, build_sparse_rows, &request);
+  if (!request.rows.indices) return 0;
+  ingot_lua_push_tensor(lua, request.rows.indices);
+  ingot_lua_push_tensor(lua, request.rows.values);
+  return 2;
+}
+
+typedef struct {
+  Call call;
   Region region;
   Variable *variable;
 } VariableCall;
@@ -299,6 +319,7 @@ void ingot_lua_add_builders(lua_State *lua) {
       {"scan", core_scan},
       {"gradients", core_gradients},
       {"jacobians", core_jacobians},
+      {"sparse_rows", core_sparse_rows},
       {"variable", core_variable},
       {"is_tensor", core_is_tensor},
       {"sizes", core_sizes},

@@ -4,9 +4,13 @@
 #include "train/checkpoint.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
-enum { STEPS_BETWEEN_COPIES = 64, LARGEST_COPY = 32 << 20 };
+enum { FEWEST_STEPS_BETWEEN = 64, LARGEST_COPY = 32 << 20 };
+
+/* What copying may add to each step. Copies of a large table are rarer, since a step touches little of it. */
+enum { BYTES_A_STEP = 32 << 10, FLOPS_A_BYTE = 128 };
 
 static const Region REGIONS[] = {REGION_PARAMS, REGION_TRAINER};
 
@@ -19,6 +23,7 @@ struct Rewind {
   Training *training;
   void (*take_step)(void *argument, int64_t step);
   void *argument;
+  int64_t steps_between;
   Copy older, newer;
 };
 
@@ -39,16 +44,19 @@ Rewind *ingot_rewind_new(Training *training, void (*take_step)(void *argument, i
     size += ingot_executable_bytes(training->model->executable, REGIONS[i]);
   if (size > LARGEST_COPY || training->ranks->count > 1) return NULL;
   Rewind *rewind = NEW(training->context, Rewind, 1);
+  double flops = ingot_trace_flops(training->model->graph, ingot_call_trace(training->call));
+  int64_t steps = (int64_t)((double)size / fmax(BYTES_A_STEP, flops / FLOPS_A_BYTE));
   *rewind = (Rewind){training,
                      take_step,
                      argument,
+                     ingot_max(steps, FEWEST_STEPS_BETWEEN),
                      {NOT_GIVEN, NEW(training->context, char, size)},
                      {NOT_GIVEN, NEW(training->context, char, size)}};
   return rewind;
 }
 
 void ingot_rewind_note(Rewind *rewind) {
-  if (!rewind || (rewind->training->history.step - rewind->training->first_step) % STEPS_BETWEEN_COPIES) return;
+  if (!rewind || (rewind->training->history.step - rewind->training->first_step) % rewind->steps_between) return;
   Copy next = {rewind->training->history.step, rewind->older.bytes};
   transfer(rewind, &next, false);
   rewind->older = rewind->newer;

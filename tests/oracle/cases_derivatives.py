@@ -32,6 +32,9 @@ EXPRESSIONS = [
 WIDE = "F.linspace(0, 1, 9000)"
 SPREAD = f"(x:unsqueeze(2) * {WIDE}):sin():mean(1):narrow(1, 0, 8550):reshape(2, 19, 450):mean(2)"
 
+# Attention that is taken in tiles, if x is long.
+TILED = "F.scaled_dot_product_attention(x, x:sin(), x:cos(), { is_causal = true })"
+
 
 def through(lua: str, twin: str, x: Input, result: Source = "F.jacobian(self.inner(x), x)") -> Case:
     """An expression in x and a layer, which is self.inner."""
@@ -117,6 +120,8 @@ def derivatives() -> list[Case]:
         op("F.hessian(x:sum(1) * 2, x)", (2, 3)),
         op("F.hessian((x:sum(1) * y:sum(1)):sin(), { x, y })", (2, 3), (2, 2)),
         op('F.hessian(F.cross_entropy(x, y, { reduction = "none" }), x)', (3, 5), ints(5, 3)),
+        op(f"F.jacobian({TILED}:mean(1), x)", (2, 512, 2)),
+        op(f"F.grad({TILED}:square(), x)", (1, 520, 1)),
         *layers(),
         *scans(),
     ]

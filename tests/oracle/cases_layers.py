@@ -397,5 +397,31 @@ def attention() -> list[Case]:
     ]
 
 
+def long_attention() -> list[Case]:
+    """Long enough to be taken in tiles. Masks are made from vectors, to keep the fixtures small."""
+    attend = "F.scaled_dot_product_attention(x, y, z, {{ {} }})".format
+    window = "(F.arange(520):unsqueeze(1) - F.arange(520) - 250):abs():lt(200)"
+    module = "nn.module{a=nn.multihead_attention(2), forward=function(self, x, y) return (self.a(x, x, x, %s)) end}"
+    twin = "Named(lambda self, x, y: self.a(x, x, x, %s)[0], a=MultiheadAttention(2, 2, batch_first=True))"
+    return [
+        op(attend("is_causal = true"), (512, 2), (512, 2), (512, 1)),
+        op(attend("scale = 3"), (2, 70, 1), (1, 3750, 1), (3750, 1)),
+        op(attend("is_causal = true"), (900, 1), (300, 1), (300, 2)),
+        op(attend("is_causal = true"), (300, 1), (900, 1), (900, 1)),
+        op(attend("is_causal = true, enable_gqa = true"), (4, 515, 1), (2, 515, 1), (2, 515, 1)),
+        op(attend(f"attn_mask = {window}"), (520, 1), (520, 1), (520, 1)),
+        op(attend("attn_mask = w"), (2, 520, 1), (1, 520, 1), (1, 520, 1), (2, 1, 520)),
+        op(attend("attn_mask = w:gt(0)"), (520, 1), (520, 1), (520, 1), (520, 1)),
+        op(attend("attn_mask = w:sin() * w:t()"), (520, 1), (520, 1), (520, 1), (520, 1)),
+        refused(
+            "function(x, y) return F.scaled_dot_product_attention(x, x, x, { attn_mask = y }) end",
+            "does not fit",
+            (520, 1),
+            (1, 519),
+        ),
+        layer(module % "{ key_padding_mask = y:gt(0) }", twin % "y > 0", (1, 520, 2), (1, 520)),
+    ]
+
+
 def sequences() -> list[Case]:
-    return [*recurrent(), *attention(), *initialisation()]
+    return [*recurrent(), *attention(), *long_attention(), *initialisation()]

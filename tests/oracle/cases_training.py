@@ -149,6 +149,43 @@ def models() -> list[Case]:
     ]
 
 
+def tables() -> list[Case]:
+    """Embeddings with more rows than a step looks up, and with some looked up twice."""
+    few = ints(9, 3, 4)
+    table = ("nn.embedding(40, 3)", "Embedding(40, 3, sparse=True)")
+    padded = ("nn.embedding(40, 3, { padding_idx = 2 })", "Embedding(40, 3, padding_idx=2, sparse=True)")
+    dense = (table[0], "Embedding(40, 3)")
+    module = "nn.module {{ table = nn.embedding(40, 3), forward = function(self, x) return {} end }}".format
+    twin = "Named(lambda self, x: {}, table=Embedding(40, 3, sparse=True))".format
+    twice = (module("self.table(x) * self.table(x + 5)"), twin("self.table(x) * self.table(x + 5)"))
+    steps = "function(sum, step) sum = sum:tanh() + self.table(step) return sum, sum end, F.zeros(3, 3), x, { dim = 1 }"
+    scanned = (module(f"(select(2, F.scan({steps})))"), twin("running_tanh(self.table(x))"))
+    sgd = ("nn.sgd { lr = 0.1 }", "SGD(p, lr=0.1)")
+    adam = ("nn.sparse_adam { lr = 0.1 }", "SparseAdam(p, lr=0.1)")
+    tuned = ("nn.sparse_adam { betas = { 0.5, 0.7 }, eps = 0.01 }", "SparseAdam(p, betas=(0.5, 0.7), eps=0.01)")
+    decay = "schedule = nn.exponential_lr(0.7)"
+    return [
+        *(
+            train(net, few, (3, 4, 3), optimizer=rule, bad_input=[40, -1])
+            for net in (table, padded, twice, scanned)
+            for rule in (sgd, adam)
+        ),
+        train(table, ints(2, 5, 15), (5, 15, 3), optimizer=tuned),
+        train(table, ints(2, 1, 1), (1, 1, 3), optimizer=adam),
+        *(
+            train(
+                table,
+                few,
+                (3, 4, 3),
+                optimizer=(lua, f"Stepper({step}, lambda o: ExponentialLR(o, 0.7))"),
+                fields=decay,
+            )
+            for lua, step in (sgd, adam)
+        ),
+        train(dense, few, (3, 4, 3), optimizer=(sgd[0], f"Stepper({sgd[1]}, clip=0.1)"), fields="clip_grad_norm = 0.1"),
+    ]
+
+
 def carried() -> list[Case]:
     """Truncated back-propagation: each batch goes on from the state that the one before left."""
     carry = "stream = { axis = 2, carry = true }"
@@ -162,7 +199,7 @@ def carried() -> list[Case]:
 
 
 def training() -> list[Case]:
-    return [*optimizers(), *schedules(), *models(), *carried(), *groups()]
+    return [*optimizers(), *schedules(), *models(), *tables(), *carried(), *groups()]
 
 
 def workloads() -> list[Case]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from types import SimpleNamespace
 from typing import Any
 
@@ -50,6 +51,11 @@ def packed(rnn: nn.RNNBase, x: Tensor, lengths: Any, state: Any = None) -> tuple
     output, state = rnn(rows, state)
     steps = x.size(int(rnn.batch_first))
     return nn.utils.rnn.pad_packed_sequence(output, rnn.batch_first, total_length=steps)[0], state
+
+
+def running_tanh(x: Tensor) -> Tensor:
+    """Along axis 1, each sum is the step plus the tanh of the sum before."""
+    return torch.stack(list(accumulate(x.unbind(1), lambda total, step: total.tanh() + step)), 1)
 
 
 def residual(module: nn.Module) -> nn.Module:

@@ -134,6 +134,31 @@ static void update_cache(Maker *maker, Node *rows) {
   add_output(maker, ingot_gather(graph, next, places, 0));
 }
 
+/* A step that touches a few slices: as one scatter after another, or as their scaled sum. What is added may be read
+ * from the old value or from one on the way, and any of them may be an output too. */
+static void update_slices(Maker *maker, const Variable *variable) {
+  Graph *graph = maker->graph;
+  Node *old = variable->node;
+  bool summed = one_in(&maker->dice, 2);
+  Node *next = summed ? ingot_constant(graph, TYPE_FLOAT, old->shape, 0) : old, *zeros = next;
+  for (int count = 1 + roll(&maker->dice, 3); count > 0; count--) {
+    int axis = roll(&maker->dice, old->shape.rank);
+    Shape shape = old->shape, places = shape;
+    shape.extent[axis] = 1 + roll(&maker->dice, ingot_ceil_div(shape.extent[axis], 3));
+    for (int other = 0; other < shape.rank; other++)
+      places.extent[other] = other == axis || one_in(&maker->dice, 4) ? shape.extent[other] : 1;
+    Node *indices = random_ints(maker, places, old->shape.extent[axis]);
+    Node *source = summed || one_in(&maker->dice, 2) ? old : next;
+    Node *values = one_in(&maker->dice, 4) ? ingot_slice(graph, source, axis, 0, shape.extent[axis], 1)
+                                           : ingot_gather(graph, source, indices, axis);
+    Node *added = ingot_scatter(graph, summed ? zeros : next, indices, ingot_unary(graph, OP_SIN, values), axis);
+    next = summed ? ingot_binary(graph, OP_ADD, next, added) : added;
+    if (one_in(&maker->dice, 6))
+      add_output(maker, one_in(&maker->dice, 2) ? next : ingot_binary(graph, OP_MUL, next, old));
+  }
+  add_update(maker, variable, summed ? ingot_binary(graph, OP_SUB, old, scaled(maker, next, 0.5)) : next);
+}
+
 /* Two variables that each take a step from the old values of both, as a position and a velocity do. */
 static void update_pair(Maker *maker, const Variable *variable, Node *gradient) {
   Graph *graph = maker->graph;
@@ -158,7 +183,7 @@ static void update_variable(Maker *maker, const Variable *variable, Node *gradie
   Graph *graph = maker->graph;
   Node *value = variable->node;
   Shape shape = value->shape;
-  switch (roll(&maker->dice, 14)) {
+  switch (roll(&maker->dice, 16)) {
   case 0: add_output(maker, gradient); break;
   case 1: { /* a swap */
     Variable *other = random_variable(maker, REGION_TRAINER, shape, INGOT_F32);
@@ -194,6 +219,10 @@ static void update_variable(Maker *maker, const Variable *variable, Node *gradie
     break;
   }
   case 9: remember_first_leaf(maker, variable); break;
+  case 10:
+  case 11:
+    if (shape.rank > 0) update_slices(maker, variable);
+    break;
   default:
     add_update(maker, variable, ingot_binary(graph, OP_SUB, value, scaled(maker, gradient, 0.5)));
     if (one_in(&maker->dice, 6)) add_output(maker, value);

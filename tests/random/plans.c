@@ -104,7 +104,9 @@ static void check_variable_write(Plan *plan, const Use *write) {
   require(plan, update >= 0, write, "writes a variable that has no update");
   require(plan, write->step > plan->guard, write, "writes a variable before the indices are checked");
   require(plan, write->phase >= trace->updates.items[update].phase, write, "writes a variable in too early a phase");
-  if (trace->updates.items[update].value->op == OP_SCATTER) return; /* its readers find the new value in place */
+  const Kernel *kernel = plan->routine->steps.items[write->step].kernel;
+  if (kernel->instructions[kernel->instruction_count - 1].kind == INSTRUCTION_ADD_TO)
+    return; /* the readers of a scatter find it in place */
   for (const Use *use = write; use < plan->uses.items + plan->uses.count; use++)
     require(plan, use->buffer != write->buffer || use->written, use, "reads a variable that has been overwritten");
 }

@@ -462,6 +462,20 @@ static Node *apply_sort(Maker *maker, Node *x) {
 
 /* Scans. */
 
+/* `table` after a scatter or two of some slices of `x`, which has its shape. */
+static Node *with_slices_added(Maker *maker, Node *table, Node *x) {
+  for (int count = 1 + roll(&maker->dice, 2); count > 0; count--) {
+    int axis = any_axis(maker, x);
+    Shape shape = thinned(maker, x->shape);
+    shape.extent[axis] = 1 + roll(&maker->dice, ingot_min(3, x->shape.extent[axis]));
+    Node *indices = random_ints(maker, shape, x->shape.extent[axis]);
+    Node *slices = one_in(&maker->dice, 3) ? ingot_slice(maker->graph, x, axis, 0, shape.extent[axis], 1)
+                                           : ingot_gather(maker->graph, x, indices, axis);
+    table = keep(maker, ingot_scatter(maker->graph, table, indices, unary(maker, OP_TANH, slices), axis));
+  }
+  return table;
+}
+
 /* Something of the carry's shape, from what the loop has computed. */
 static Node *next_carry(Maker *maker, Node *carry, Node *x) {
   Graph *graph = maker->graph;
@@ -471,6 +485,7 @@ static Node *next_carry(Maker *maker, Node *carry, Node *x) {
     x = ingot_reshape(graph, x, (Shape){1, {ingot_size(x)}});
     x = ingot_reshape(graph, ingot_pad(graph, x, 0, 0, ingot_size(carry) - ingot_size(x), 1, 0.25), shape);
   }
+  if (shape.rank && one_in(&maker->dice, 4)) return with_slices_added(maker, carry, x);
   if (shape.rank == 2 && shape.extent[1] < 70 && !one_in(&maker->dice, 3)) {
     Node *weight = random_leaf(maker, (Shape){2, {shape.extent[1], shape.extent[1]}});
     carry = ingot_contract(graph, carry, "mk", weight, "nk", "mn");
@@ -504,6 +519,12 @@ static Node *apply_scan(Maker *maker, Node *x) {
   for (int i = 0; i < count; i++)
     PUSH(graph->context, maker->pool, carries[i]);
   if (one_in(&maker->dice, 3)) item = binary(maker, OP_MUL, item, ingot_item(graph, loop, fresh(maker, x->shape)));
+  if (item->shape.rank && one_in(&maker->dice, 5)) { /* a lookup in a table from outside */
+    Shape places = thinned(maker, x->shape);
+    places.extent[0] = length;
+    Node *indices = ingot_item(graph, loop, random_ints(maker, places, item->shape.extent[0]));
+    item = binary(maker, OP_ADD, item, keep(maker, ingot_gather(graph, fresh(maker, item->shape), indices, 0)));
+  }
   Node *last = item;
   PUSH(graph->context, maker->pool, item);
   for (int steps = roll(&maker->dice, 4); steps > 0; steps--)

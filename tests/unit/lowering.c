@@ -9,6 +9,7 @@
 typedef struct {
   int calls, kernels;
   int64_t arena_bytes, live_bytes;
+  double cycles;
   bool stores_a_gradient; /* the arena has a buffer in the shape of a large matrix of weights */
 } Summary;
 
@@ -30,11 +31,12 @@ static Summary summarise(const char *workload, const char *define, const char *e
   assert_non_null(trace);
   const Program *program = ingot_lower(ingot_script_graph(script), &trace, 1, ingot_find_architecture("avx2"));
   const Routine *routine = &program->routines[0];
-  Summary summary = {0, ingot_emit_unit(program, "model")->function_count, routine->arena_bytes, routine->live_bytes,
-                     false};
+  Summary summary = {
+      0, ingot_emit_unit(program, "model")->function_count, routine->arena_bytes, routine->live_bytes, 0, false};
   for (int s = 0; s < routine->steps.count; s++) {
     const Kernel *kernel = routine->steps.items[s].kernel;
     summary.calls += kernel != NULL;
+    summary.cycles += kernel ? kernel->cycles : 0;
     for (int i = 0; kernel && kernel->form == FORM_TILE && i < kernel->operands.count; i++) {
       const Operand *operand = &kernel->operands.items[i];
       summary.stores_a_gradient |= operand->written && operand->buffer->kind == BUFFER_ARENA &&
@@ -88,11 +90,35 @@ static void a_deeper_model_has_no_more_distinct_kernels(void **state) {
   }
 }
 
+static void a_step_costs_the_same_for_a_larger_table(void **state) {
+  (void)state;
+  const char *const workloads[] = {"table", "sparse_adam"}, *const entries[] = {"train_step", "learn"};
+  for (int i = 0; i < COUNT_OF(entries); i++) {
+    Summary small = summarise(workloads[i], "rows=10000", entries[i], 0),
+            large = summarise(workloads[i], "rows=1000000", entries[i], 0);
+    assert_int_equal(large.arena_bytes, small.arena_bytes);
+    assert_true(large.cycles < 1.1 * small.cycles);
+  }
+}
+
+static void the_memory_of_attention_grows_with_the_length_and_its_code_does_not(void **state) {
+  (void)state;
+  const char *const entries[] = {"train_step", "predict"};
+  for (int i = 0; i < COUNT_OF(entries); i++) {
+    Summary brief = summarise("attention", "tokens=4096", entries[i], 0),
+            lengthy = summarise("attention", "tokens=40960", entries[i], 0);
+    assert_true(lengthy.arena_bytes <= 11 * brief.arena_bytes);
+    assert_true(lengthy.calls < 2 * brief.calls);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(workloads_keep_their_kernel_counts_and_arenas),
       cmocka_unit_test(a_whole_step_stores_no_large_weight_gradient),
       cmocka_unit_test(a_deeper_model_has_no_more_distinct_kernels),
+      cmocka_unit_test(a_step_costs_the_same_for_a_larger_table),
+      cmocka_unit_test(the_memory_of_attention_grows_with_the_length_and_its_code_does_not),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

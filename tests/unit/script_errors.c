@@ -180,6 +180,8 @@ static void a_model_is_checked_as_a_whole(void **state) {
           "m.lua: a tensor from an earlier call of the model is used again: "},
          {NET("nn.linear(2), loss = nn.mse(),\noptimizer = nn.optimizer { lr = 1, update = function() end }"),
           "m.lua:3: optimizer: update gave no weight"},
+         {NET("nn.linear(2), loss = nn.mse(),\noptimizer = nn.sparse_adam()"),
+          "m.lua:3: optimizer (sparse_adam): the gradient of 'bias' is dense: "},
          {NET("nn.relu(),\ndata = function() return { { 1, 2, 3 }, { 1, 2 } } end"),
           "m.lua:3: data: row 2 of the input has 2 numbers, but the model needs 3 for [3]"});
 }

@@ -19,11 +19,13 @@ local scope = require "ingot.scope"
 ---@field lr number
 ---@field state? table<string, StateDefinition?> tensors of each parameter's shape, by what they start from
 ---@field update UpdateRule returns the new weight, and assigns new values to the fields of `state`
+---@field is_sparse? boolean `update` is given only the rows that were looked up, and the others stay as they are
 
 ---@class Rule
 ---@field lr number
 ---@field state table<string, { init: number, dtype: string }>
 ---@field update UpdateRule
+---@field is_sparse? boolean
 
 ---A layer, a parameter, a pattern on whole names, or a list of those.
 ---@alias Selection any
@@ -103,7 +105,12 @@ local function new_rule(definition)
     check.number(state[name].init, "init")
     check.choice(state[name].dtype, "dtype", { "float", "bf16", "f16" })
   end
-  return { lr = check.number(definition.lr, "lr", 0), state = state, update = with_rounding(definition.update, state) }
+  return {
+    lr = check.number(definition.lr, "lr", 0),
+    state = state,
+    update = with_rounding(definition.update, state),
+    is_sparse = definition.is_sparse,
+  }
 end
 
 ---Takes the options that a model may give its single optimizer too.

@@ -182,7 +182,8 @@ return function(single)
     }, routine)
   end
   add_passes(single)
-  if single.model.optimizer then
+  -- Sums of gradients do not say which rows were looked up.
+  if single.model.optimizer and not single.model.optimizer.rule.is_sparse then
     entries.add {
       name = "step",
       summary = "Updates the weights from the gradients, which it leaves as they are.",

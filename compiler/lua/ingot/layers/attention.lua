@@ -6,11 +6,15 @@ local library = require "ingot.library"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
 local parameter = require "ingot.parameter"
+local scope = require "ingot.scope"
+local tiled = require "ingot.tiled_attention"
 
 ---@class nn
 local nn = library.nn
 ---@class F
 local F = library.F
+
+local MOST_ELEMENTS = 0x7fffffff
 
 ---@class AttentionOptions
 ---@field attn_mask? Tensor booleans, true where a query may look, or floats to add to the scores
@@ -18,6 +22,12 @@ local F = library.F
 ---@field is_causal? boolean
 ---@field scale? number by default one over the root of the head size
 ---@field enable_gqa? boolean
+
+---How the products of queries and keys become scores.
+---@class Scoring
+---@field scale number
+---@field is_causal? boolean
+---@field mask? Tensor
 
 ---A letter for each of `count` leading axes, aligned at the right as broadcasting does.
 ---@param count integer
@@ -55,20 +65,17 @@ local function check_heads(q, k, v, enable_gqa)
   return k:size(-3)
 end
 
----@param q Tensor [..., heads, queries, size]
----@param k Tensor [..., key heads, keys, size]
----@param v Tensor [..., key heads, keys, value size]
----@param options AttentionOptions
+---Attention with all its scores at once.
+---@param q Tensor
+---@param k Tensor
+---@param v Tensor
+---@param groups integer?
+---@param scoring Scoring
+---@param dropout_p number
 ---@return Tensor output
----@return Tensor? weights which a stream does not have
-local function attend(q, k, v, options)
-  local groups, mask = check_heads(q, k, v, options.enable_gqa), options.attn_mask and operand.tensor(options.attn_mask)
-  local scale = check.number(options.scale or q:size(-1) ^ -0.5, "scale")
-  local cached = cache.attend(q, k, v, scale, options)
-  if cached then
-    return cached
-  end
-  local most = math.max(q:dim(), k:dim())
+---@return Tensor weights
+local function attend_whole(q, k, v, groups, scoring, dropout_p)
+  local most, mask = math.max(q:dim(), k:dim()), scoring.mask
   local q_axes, score_axes, output_axes = leading(q:dim() - 2), leading(most - 2), leading(math.max(most, v:dim()) - 2)
   local g = groups and "g" or ""
   if groups then
@@ -79,18 +86,45 @@ local function attend(q, k, v, options)
   end
 
   local scores = core.contract(q, q_axes .. g .. "qe", k, leading(k:dim() - 2) .. "ke", score_axes .. g .. "qk")
-  scores = scores * scale
-  if options.is_causal then
+  scores = scores * scoring.scale
+  if scoring.is_causal then
     scores = F.where(F.arange(k:size(-2)):le(F.arange(q:size(-2)):unsqueeze(1)), scores, -math.huge)
   end
   if mask then
-    check.that(mask:dtype() ~= "int", "attn_mask must be booleans or floats: compare it, as in mask:ne(0)")
     scores = mask:dtype() == "bool" and F.where(mask, scores, -math.huge) or scores + mask
   end
-  local weights = F.dropout(mask and softmax_or_zeros(scores) or scores:softmax(-1), options.dropout_p or 0)
+  local weights = F.dropout(mask and softmax_or_zeros(scores) or scores:softmax(-1), dropout_p)
   local output =
     core.contract(weights, score_axes .. g .. "qk", v, leading(v:dim() - 2) .. "ke", output_axes .. g .. "qe")
   return groups and output:flatten(-4, -3) or output, weights
+end
+
+---@param q Tensor [..., heads, queries, size]
+---@param k Tensor [..., key heads, keys, size]
+---@param v Tensor [..., key heads, keys, value size]
+---@param options AttentionOptions
+---@param need_weights? boolean
+---@return Tensor output
+---@return Tensor? weights which a stream does not have, nor attention with more than a tensor can hold
+local function attend(q, k, v, options, need_weights)
+  local groups, mask = check_heads(q, k, v, options.enable_gqa), options.attn_mask and operand.tensor(options.attn_mask)
+  local scale = check.number(options.scale or q:size(-1) ^ -0.5, "scale")
+  local cached = cache.attend(q, k, v, scale, options)
+  if cached then
+    return cached
+  end
+  check.that(not mask or mask:dtype() ~= "int", "attn_mask must be booleans or floats: compare it, as in mask:ne(0)")
+  local scoring = { scale = scale, is_causal = options.is_causal, mask = mask }
+  local dropout_p = check.number(options.dropout_p or 0, "dropout_p", 0, 1)
+  if not tiled.suits(q:size(-2), k:size(-2)) or dropout_p > 0 and scope.training() then
+    return attend_whole(q, k, v, groups, scoring, dropout_p)
+  end
+  local output = tiled.attend(q, k, v, scoring)
+  if need_weights and output:numel() // output:size(-1) * k:size(-2) <= MOST_ELEMENTS then
+    -- They cost nothing unless the caller uses them.
+    return output, select(2, attend_whole(q, k, v, groups, scoring, 0))
+  end
+  return output
 end
 
 ---@param query Tensor [..., heads, queries, size]
@@ -226,7 +260,8 @@ function nn.multihead_attention(num_heads, given)
         split[1],
         split[2],
         split[3],
-        { attn_mask = joint_mask(options, heads), dropout_p = settings.dropout, is_causal = options.is_causal }
+        { attn_mask = joint_mask(options, heads), dropout_p = settings.dropout, is_causal = options.is_causal },
+        options.need_weights
       )
       local output = self.out_proj(mixed:transpose(1, 2):flatten(2))
       output = settings.batch_first and output or output:transpose(0, 1)

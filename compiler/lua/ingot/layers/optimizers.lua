@@ -79,13 +79,20 @@ local function bias_correction(beta, count)
   return -(count * math.log(beta)):expm1()
 end
 
+---@param betas any
+---@return number, number
+local function checked_betas(betas)
+  check.that(#check.list(betas, "betas") == 2, "betas must be two numbers")
+  local beta1, beta2 = check.number(betas[1], "betas", 0, 1), check.number(betas[2], "betas", 0, 1)
+  check.that(beta1 < 1 and beta2 < 1, "betas must be below 1")
+  return beta1, beta2
+end
+
 ---@param kind "adam"|"adamw" AdamW shrinks the weight itself, where Adam adds its decay to the gradient
 ---@param options table<string, any>
 ---@return OptimizerDefinition
 local function define_adam(kind, options)
-  check.that(#check.list(options.betas, "betas") == 2, "betas must be two numbers")
-  local beta1, beta2 = check.number(options.betas[1], "betas", 0, 1), check.number(options.betas[2], "betas", 0, 1)
-  check.that(beta1 < 1 and beta2 < 1, "betas must be below 1")
+  local beta1, beta2 = checked_betas(options.betas)
   local moment = { init = 0, dtype = check.choice(options.moment_dtype, "moment_dtype", { "float", "bf16" }) }
   return {
     lr = options.lr,
@@ -137,6 +144,36 @@ end
 ---@return Optimizer
 function nn.adamw(options)
   return adam("adamw", options)
+end
+
+---@class SparseAdamOptions: OptimizerOptions
+---@field lr? number
+---@field betas? number[]
+---@field eps? number
+
+---Unlike Adam, it adds `eps` before the correction of the bias.
+---@param options table<string, any>
+---@return OptimizerDefinition
+local function sparse_adam(options)
+  local beta1, beta2 = checked_betas(options.betas)
+  return {
+    lr = options.lr,
+    is_sparse = true,
+    state = { exp_avg = 0, exp_avg_sq = 0 },
+    update = function(weight, gradient, state, step)
+      local step_size = step.lr * bias_correction(beta2, step.count):sqrt() / bias_correction(beta1, step.count)
+      state.exp_avg = state.exp_avg + (gradient - state.exp_avg) * (1 - beta1)
+      state.exp_avg_sq = state.exp_avg_sq + (gradient * gradient - state.exp_avg_sq) * (1 - beta2)
+      return weight - step_size * state.exp_avg / (state.exp_avg_sq:sqrt() + options.eps)
+    end,
+  }
+end
+
+---Adam for embeddings, on only the rows that a step looks up.
+---@param options? SparseAdamOptions
+---@return Optimizer
+function nn.sparse_adam(options)
+  return optimizer.new("sparse_adam", options, { lr = 1e-3, betas = { 0.9, 0.999 }, eps = 1e-8 }, sparse_adam)
 end
 
 ---@class RmspropOptions: OptimizerOptions

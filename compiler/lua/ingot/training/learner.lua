@@ -5,6 +5,7 @@ local operand = require "ingot.operand"
 local parameter = require "ingot.parameter"
 local scope = require "ingot.scope"
 local select_parameters = require "ingot.training.selection"
+local sparse = require "ingot.training.sparse"
 
 ---@class Learner
 ---@field name? string nil for a model's single optimizer
@@ -122,7 +123,7 @@ end
 local function clip(gradients, parameters, limit)
   local total, clipped = operand.to(0.0), {}
   for index, gradient in ipairs(gradients) do
-    total = total + gradient:square():sum() * parameters[index].norm_weight
+    total = total + sparse.sum_of_squares(gradient) * parameters[index].norm_weight
   end
   local scale = (limit / (total:sqrt() + 1e-6)):minimum(1)
   for index, gradient in ipairs(gradients) do
@@ -180,7 +181,8 @@ local function update(self, trace, parameters, gradients, is_due)
     local count = self.counts[member] or self.count
     rates[rule], counts[#counts + 1] = rates[rule] or self:scheduled_rate(rule, trace:read(self.count)), count
     local step = { lr = rates[rule], count = (trace:read(count) + 1):float(), name = member.names[1] }
-    local updated = fitted(rule.update(weight, gradients[index], state, step), weight, "weight")
+    local apply = rule.is_sparse and sparse.on_rows(rule.update) or rule.update
+    local updated = fitted(apply(weight, gradients[index], state, step), weight, "weight")
     parameter.assign(member, either(updated, weight))
     for name in pairs(state) do
       check.that(variables[name], "update sets state.%s, which the optimizer's state does not declare", name)

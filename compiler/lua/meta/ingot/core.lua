@@ -131,6 +131,10 @@ core.gradients = nil
 ---The same for each element of a row of `result`: each is [rows, elements, ...] for a tensor of [rows, ...].
 ---@type fun(result: Tensor, tensors: Tensor[]): Derivatives
 core.jacobians = nil
+---For a gradient that comes from looking up whole rows: their indices, a vector with repeats, and what each is given.
+---For any other tensor, nothing.
+---@type fun(gradient: Tensor): Tensor?, Tensor
+core.sparse_rows = nil
 
 -- Scans.
 
