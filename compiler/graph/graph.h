@@ -70,6 +70,13 @@ typedef struct {
   bool open;    /* its scan has not been made yet */
 } Loop;
 
+/* A square tile `x` has the planes `matrix * x * transpose(matrix)`. */
+typedef struct {
+  int planes, size;     /* the matrix's rows and columns; at most 6 */
+  int step;             /* from one tile to the next */
+  const double *matrix; /* row-major */
+} TileBasis;
+
 /* What an op needs beside its inputs; ops.h says who uses what. Unused fields are zero. */
 typedef struct {
   int64_t start, step, dilation;

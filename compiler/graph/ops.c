@@ -71,6 +71,8 @@ const OpInfo ingot_ops[OP_COUNT] = {
     [OP_GATHER] = {.name = "gather", .kind = KIND_OTHER},
     [OP_SCATTER] = {.name = "scatter", .kind = KIND_OTHER, .takes = TAKES_NUMBER},
 
+    [OP_TO_PLANES] = {.name = "to_planes", .kind = KIND_OTHER},
+    [OP_FROM_PLANES] = {.name = "from_planes", .kind = KIND_OTHER},
     [OP_ALIAS] = {.name = "alias", .kind = KIND_IDENTITY},
     [OP_DETACH] = {.name = "detach", .kind = KIND_IDENTITY},
     [OP_BARRIER] = {.name = "barrier", .kind = KIND_IDENTITY},

@@ -3,6 +3,7 @@
 #define INGOT_GRAPH_REWRITE_H
 
 #include "graph/trace.h"
+#include "target/architecture.h"
 
 /* The live part of a graph. */
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
   LIST(Guard) guards; /* the trace's, then one for the indices of each phase that checks any */
   int *uses;          /* by id, below `counted` */
   int counted;
+  const Architecture *architecture; /* for rules that go by an estimate of the cost */
 } Computation;
 
 /* Gives an equal node: `node` itself if there is nothing to do. Its inputs have been rewritten already. */
@@ -38,6 +40,9 @@ Rule ingot_add_sparsely;
 
 /* Make the scales of 8-bit weights explicit: after the contractions and gathers that read them, and then elsewhere. */
 Rule ingot_scale_late, ingot_scale_rest;
+
+/* Computes a 3x3 convolution, or a gradient of one, with fewer products, where that is estimated to be quicker. */
+Rule ingot_winograd;
 
 /* Cuts a long sum into chunks whose sums are then added: it is more accurate, fits the caches and can be threaded. */
 Rule ingot_chunk_sums;

@@ -19,7 +19,7 @@ static int visit(Builder *builder, Value *value, const Index *at, Path path);
 
 static int add_instruction(Builder *builder, InstructionKind kind, const Value *value, Path path) {
   int id = builder->kernel.instruction_count;
-  if (id == MAX_INSTRUCTIONS) return FAILED;
+  if (id == (ingot_changes_basis(builder->members.items[0]) ? MAX_INSTRUCTIONS : MAX_VISITS)) return FAILED;
   builder->instructions[id] = (Instruction){.kind = kind, .op = value->op, .type = value->type, .inner = path.inner};
   builder->targets[id] = NULL;
   builder->flat[id] = false;
@@ -221,7 +221,7 @@ static int visit(Builder *builder, Value *value, const Index *at, Path path) {
   int id = value->stored && !member
                ? give_target(builder, add_instruction(builder, INSTRUCTION_LOAD, value, path), value, &index)
                : compute(builder, value, &index, path);
-  if (id == FAILED || builder->visit_count == MAX_INSTRUCTIONS) return FAILED;
+  if (id == FAILED || builder->visit_count == MAX_VISITS) return FAILED;
   if (member && is_read_elsewhere(builder, value) &&
       add_store(builder, INSTRUCTION_STORE, value, id, &index, path) == FAILED)
     return FAILED;
@@ -231,6 +231,26 @@ static int visit(Builder *builder, Value *value, const Index *at, Path path) {
   record->instruction = id;
   ingot_copy_index(&record->index, &index);
   return id;
+}
+
+int ingot_add_element(Builder *builder, Value *input, const Index *index) {
+  return visit(builder, input, index, (Path){0});
+}
+
+int ingot_add_number(Builder *builder, const Value *value, double number) {
+  for (int id = 0; id < builder->kernel.instruction_count; id++)
+    if (builder->instructions[id].kind == INSTRUCTION_CONSTANT && builder->instructions[id].number == number) return id;
+  int id = add_instruction(builder, INSTRUCTION_CONSTANT, value, (Path){0});
+  if (id != FAILED) builder->instructions[id].number = number;
+  return id;
+}
+
+int ingot_add_arithmetic(Builder *builder, const Value *value, Op op, int a, int b) {
+  return add_operation(builder, INSTRUCTION_APPLY, op, value, (int[]){a, b}, 2, (Path){0});
+}
+
+bool ingot_add_result(Builder *builder, Value *value, int instruction, const Index *index) {
+  return add_store(builder, INSTRUCTION_STORE, value, instruction, index, (Path){0}) != FAILED;
 }
 
 static bool was_visited(const Builder *builder, const Value *value) {
@@ -316,6 +336,7 @@ bool ingot_build_kernel(Lowering *lowering, ValueList members) {
   builder->tiled = builder->culprit = NULL;
   ingot_start_space(&builder->space, last->loop);
   if (last->op == OP_ARGSORT) return build_sort(builder, last) && ingot_shape_loops(builder, -1);
+  if (ingot_changes_basis(last)) return ingot_build_planes(builder, last) && ingot_shape_loops(builder, -1);
   bool over_input = last->op == OP_RESHAPE || last->op == OP_FOLD || last->op == OP_SCATTER;
   if (!(over_input ? build_over_input(builder, last) : build_over_results(builder))) return false;
   int vector_axis = builder->tiled ? find_vector_axis(builder) : -1;

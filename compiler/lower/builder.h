@@ -4,7 +4,10 @@
 
 #include "lower/index.h"
 
-enum { MAX_INSTRUCTIONS = 192 };
+enum {
+  MAX_INSTRUCTIONS = 448, /* a change of basis is written out for a whole tile */
+  MAX_VISITS = 192        /* and the instructions of any other kernel */
+};
 
 /* A value at an index, and the instruction that gives it. */
 typedef struct {
@@ -25,7 +28,7 @@ struct Builder {
   Index indices[MAX_INSTRUCTIONS];
   bool flat[MAX_INSTRUCTIONS]; /* the index is into the elements of a row-major value as one axis */
   int64_t step_strides[MAX_INSTRUCTIONS];
-  Visit visits[MAX_INSTRUCTIONS];
+  Visit visits[MAX_VISITS];
   int visit_count;
   Index reduced; /* the reduce axes, which all the reductions of a kernel share */
   Shape reduced_shape;
@@ -36,6 +39,15 @@ struct Builder {
 
 /* False if the values cannot be one kernel. `members` are in order of position. The kernel has no operands yet. */
 bool ingot_build_kernel(Lowering *lowering, ValueList members);
+
+/* Adds the instructions of an OP_TO_PLANES or an OP_FROM_PLANES. */
+bool ingot_build_planes(Builder *builder, Value *value);
+
+/* What that is made of. An instruction is negative after a failure, which those that use it pass on. */
+int ingot_add_element(Builder *builder, Value *input, const Index *index);
+int ingot_add_number(Builder *builder, const Value *value, double number);
+int ingot_add_arithmetic(Builder *builder, const Value *value, Op op, int a, int b);
+bool ingot_add_result(Builder *builder, Value *value, int instruction, const Index *index);
 
 /* Merges axes, picks the form, the vector axis and the loop order, and estimates the cycles. `vector_axis` is that of
  * a tiled contraction, else -1. False if the accesses do not suit its tiles. */

@@ -66,6 +66,11 @@ static unsigned summed_axes(const Value *contraction, int side) {
 static const Variable *parameter_below(Value *value, Space *space, Index *index) {
   for (;; value = value->inputs.items[0]) {
     if (value->op == OP_VARIABLE) return value->attributes.data;
+    if (value->op == OP_TO_PLANES) { /* the first element of a tile stands for all */
+      index->rank -= 2;
+      memmove(index->axis, index->axis + 2, (size_t)index->rank * sizeof *index->axis);
+      continue;
+    }
     bool rounds = value->op == OP_ROUND_BF16 || value->op == OP_ROUND_F16;
     if (!rounds && (!ingot_is_view(value) || value->op == OP_ITEM || !ingot_through_view(space, value, index)))
       return NULL;

@@ -66,6 +66,7 @@ bool ingot_depends_on(Lowering *lowering, const Group *group, Group *target, boo
 static bool can_fuse(const Lowering *lowering, const Value *value) {
   Op op = value->op;
   if (op == OP_GATHER || op == OP_SCATTER || op == OP_FOLD || op == OP_RESHAPE || op == OP_ARGSORT) return false;
+  if (ingot_changes_basis(value)) return false;
   return !value->after.count && ingot_has_kernel(value) && !(value->tiled && lowering->architecture->hosted);
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { WORTH_TRANSPOSING = 4096 }; /* elements */
+static const int64_t LINE_FLOATS = INGOT_ALIGNMENT / sizeof(float), STAGGER_LINES = 5;
 
 Layout ingot_ordered_layout(const Shape *shape, const int *order) {
   Layout layout = {.size = 1};
@@ -177,6 +178,38 @@ static bool may_be_added_to(const Value *table) {
   return (table->op == OP_VARIABLE || table->op == OP_CARRY || table->op == OP_SCATTER) && !table->layout.panel_width;
 }
 
+/* A change of basis touches the same place in every plane. An even number of cache lines apart, those would compete for
+ * a few of the cache's sets. */
+static void stagger_planes(Value *planes) {
+  Layout *layout = &planes->layout;
+  int64_t *whole = layout->panel_width ? &layout->panel_stride : &layout->size, count = planes->shape.extent[0];
+  if (layout->stride[1] * count * count != *whole || layout->stride[1] % (2 * LINE_FLOATS)) return;
+  int64_t panels = layout->size / *whole;
+  layout->stride[1] += STAGGER_LINES * LINE_FLOATS;
+  layout->stride[0] = layout->stride[1] * count;
+  *whole = layout->stride[0] * count;
+  layout->size = *whole * panels;
+}
+
+/* The vectors of a change of basis run along the last axis. Weights, which have an axis more, are written in panels. */
+static void prepare_planes(Lowering *lowering, Value *value) {
+  Value *input = value->inputs.items[0];
+  int64_t strides[MAX_RANK], panel = lowering->architecture->panel;
+  int64_t columns = value->shape.extent[value->shape.rank - 1];
+  if (!ingot_view_strides(input, strides) || strides[input->shape.rank - 1] > 1) {
+    value->inputs.items[0] = ingot_copy_value(lowering, input, input);
+    value->inputs.items[0]->origin = value->origin;
+  }
+  value->weight = ingot_value_size(value) + 1;
+  if (value->op == OP_FROM_PLANES) {
+    if (ingot_base_of(input)->tiled) stagger_planes(ingot_base_of(input));
+    return;
+  }
+  if (input->shape.rank == 5 && columns > panel && columns % panel == 0)
+    value->layout = ingot_panel_layout(&value->shape, (int[]){0, 1, 2, 3, 4, 5, 6}, panel);
+  stagger_planes(value);
+}
+
 static void choose_layout(Lowering *lowering, Value *value) {
   int64_t size = ingot_value_size(value);
   if (value->op == OP_ITEM) prepare_item(lowering, value);
@@ -199,6 +232,8 @@ static void choose_layout(Lowering *lowering, Value *value) {
     ingot_plan_contraction(lowering, value);
     value->weight = size + 1;
     return;
+  case OP_TO_PLANES:
+  case OP_FROM_PLANES: prepare_planes(lowering, value); return;
   case OP_ARGSORT: /* it reads plain 32-bit elements at one stride, whatever views lead to them */
     value->inputs.items[0] = ingot_copy_value(lowering, value->inputs.items[0], value);
     value->weight = size;

@@ -29,11 +29,13 @@ static void rewrite(Computation *computation, const Trace *trace, const char *pa
 static void prepare(Lowering *lowering) {
   const Trace *trace = lowering->trace;
   Computation computation = ingot_computation(lowering->program->graph, trace);
+  computation.architecture = lowering->architecture;
   dump_graph("trace", &computation, trace);
   rewrite(&computation, trace, "unfold", ingot_unfold);
   rewrite(&computation, trace, "sparse", ingot_add_sparsely);
   ingot_rewrite(&computation, ingot_scale_late);
   rewrite(&computation, trace, "scale", ingot_scale_rest);
+  rewrite(&computation, trace, "winograd", ingot_winograd);
   rewrite(&computation, trace, "chunk", ingot_chunk_sums);
   ingot_make_values(lowering, &computation);
   ingot_vote_on_parameters(lowering);

@@ -28,9 +28,10 @@ static bool is_nearly_free(Value *value, int depth) {
 static void store_what_must_be(Value *value) {
   if (!is_elementwise(value) && !ingot_is_view(value) && value->op != OP_CONSTANT && value->op != OP_IOTA)
     value->stored = true;
-  /* Tiles, gathers and scans read memory; so does a scatter, for its indices. */
-  int from_memory =
-      value->op == OP_CONTRACT || value->op == OP_GATHER ? 2 : value->op == OP_ITEM || value->op == OP_SCATTER;
+  /* Tiles, gathers, scans and changes of basis read memory; so does a scatter, for its indices. */
+  int from_memory = value->op == OP_CONTRACT || value->op == OP_GATHER
+                        ? 2
+                        : value->op == OP_ITEM || value->op == OP_SCATTER || ingot_changes_basis(value);
   for (int i = 0; i < from_memory; i++)
     ingot_base_of(value->inputs.items[i])->stored = true;
   for (int i = 0; i < value->after.count; i++)

@@ -116,6 +116,10 @@ static inline Value **ingot_guard_flag(const Lowering *lowering, int guard) {
   return &lowering->results.items[lowering->results.count - lowering->guard_count + guard];
 }
 
+static inline bool ingot_changes_basis(const Value *value) {
+  return value->op == OP_TO_PLANES || value->op == OP_FROM_PLANES;
+}
+
 static inline int64_t ingot_value_size(const Value *value) {
   return ingot_shape_size(&value->shape);
 }

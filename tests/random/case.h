@@ -6,7 +6,7 @@
 #include "graph/trace.h"
 
 /* A step for every computation to end with, where chance alone seldom reaches that step's corners. */
-typedef enum { FOCUS_NONE, FOCUS_SCAN, FOCUS_CONVOLUTION, FOCUS_FOLD } Focus;
+typedef enum { FOCUS_NONE, FOCUS_SCAN, FOCUS_CONVOLUTION, FOCUS_FOLD, FOCUS_WINOGRAD } Focus;
 
 typedef struct {
   Focus focus;

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEEDS_PER_MODEL = 10, TRACES_SHOWN = 3 };
+enum { SEEDS_PER_MODEL = 10, TRACES_SHOWN = 3, WINOGRAD_PERIOD = 9 };
 
 typedef struct {
   Engine engine;
@@ -36,7 +36,7 @@ static Verdict check_case(Run *run, const Case *test) {
 static Style style_of(int seed) {
   static const Focus turns[] = {FOCUS_NONE, FOCUS_SCAN, FOCUS_NONE, FOCUS_CONVOLUTION,
                                 FOCUS_NONE, FOCUS_FOLD, FOCUS_NONE};
-  Focus focus = turns[seed % COUNT_OF(turns)];
+  Focus focus = seed % WINOGRAD_PERIOD == 0 ? FOCUS_WINOGRAD : turns[seed % COUNT_OF(turns)];
   return (Style){.focus = focus, .small = focus != FOCUS_NONE};
 }
 
@@ -53,6 +53,8 @@ static void check_model(void *argument) {
     traces[i] = &run->cases[i].trace;
   ingot_error error;
   running_seed = run->first;
+  /* No estimate would choose Winograd's algorithm for images this small. */
+  setenv("INGOT_WINOGRAD", (run->first - 1) / SEEDS_PER_MODEL % 2 ? "2" : "4", 1);
   run->executable = ingot_executable_new(graph, traces, 2 * run->count, run->engine, false, &error);
   if (!run->executable) ingot_fail(&run->context, "%s", error.message);
   for (int i = 0; i < 2 * run->count; i++) {

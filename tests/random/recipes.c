@@ -431,6 +431,27 @@ static Node *apply_convolution(Maker *maker, Node *x) {
   return keep(maker, ingot_contract(maker->graph, patches, "nchwij", weight, "fcij", "nfhw"));
 }
 
+/* A 3x3 convolution, as Winograd's algorithm takes. Some have filters for several panels, or weights for several blocks. */
+static Node *apply_three_by_three(Maker *maker, Node *x) {
+  Graph *graph = maker->graph;
+  bool wide = one_in(&maker->dice, 4);
+  int64_t channels = (wide ? 70 : 2) + roll(&maker->dice, 18);
+  int64_t filters = wide ? 128 + 7 * roll(&maker->dice, 2) : one_in(&maker->dice, 5) ? 128 : 2 + roll(&maker->dice, 30);
+  Shape shape = {4, {wide ? 1 : 1 + roll(&maker->dice, 2), channels}};
+  for (int axis = 2; axis < 4; axis++)
+    shape.extent[axis] = 2 + roll(&maker->dice, wide ? 1 : 8);
+  x = ingot_reshape(graph, unary(maker, OP_SIN, x), (Shape){1, {ingot_size(x)}});
+  x = ingot_pad(graph, x, 0, 0, ingot_shape_size(&shape) - ingot_size(x), 1, 0.25);
+  x = binary(maker, OP_ADD, ingot_reshape(graph, x, shape), fresh(maker, shape));
+  int first = 2 + roll(&maker->dice, 2);
+  for (int axis = 2; axis < 4; axis++)
+    x = ingot_pad(graph, x, axis, 1, shape.extent[axis] > 2 ? roll(&maker->dice, 3) : 1, 1, 0);
+  x = ingot_window(graph, ingot_window(graph, x, first, 3, 1, 1), 5 - first, 3, 1, 1);
+  Shape kernel = {4, {filters, channels, 3, 3}};
+  Node *weight = one_in(&maker->dice, 4) ? random_data(maker, kernel) : fresh(maker, kernel);
+  return keep(maker, ingot_contract(graph, x, "nchwij", weight, "fcij", one_in(&maker->dice, 3) ? "nwhf" : "nfhw"));
+}
+
 /* Indexing. */
 
 static Node *apply_index(Maker *maker, Node *x) {
@@ -578,7 +599,7 @@ void grow(Maker *maker) {
     step(maker);
   if (!focus) return;
   static Recipe *const endings[] = {
-      [FOCUS_SCAN] = apply_scan, [FOCUS_CONVOLUTION] = apply_convolution, [FOCUS_FOLD] = apply_transposed_convolution};
+      [FOCUS_SCAN] = apply_scan, [FOCUS_CONVOLUTION] = apply_convolution, [FOCUS_FOLD] = apply_transposed_convolution, [FOCUS_WINOGRAD] = apply_three_by_three};
   Node *last = endings[focus](maker, reshaped(maker, maker->pool.items[maker->pool.count - 1], 3));
   PUSH(maker->graph->context, maker->pool, last);
 }

@@ -4,11 +4,11 @@
 /* Each folder, with the others that it may include. All of those come before it. */
 static const char *const layers[][2] = {
     {"base", ""},
-    {"graph", "base"},
+    {"target", "base"},
+    {"graph", "base target"},
     {"model", "base graph"},
     {"import", "base"},
     {"script", "base graph model import"},
-    {"target", "base"},
     {"lower", "base graph target"},
     {"schedule", "lower"},
     {"emit", "base graph model target lower schedule"},
