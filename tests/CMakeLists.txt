@@ -7,7 +7,7 @@ function(ingot_add_test name)
   target_compile_definitions(test_${name} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
   target_link_libraries(test_${name} PRIVATE ingot_data PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;INGOT_VERIFY=1")
 endfunction()
 
 # ingot_add_missing_test(<name> <tool>...) stands in for a test that cannot be built without these.

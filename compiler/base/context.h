@@ -95,6 +95,10 @@ static inline int64_t ingot_ceil_div(int64_t a, int64_t b) {
   return (a + b - 1) / b;
 }
 
+static inline int64_t ingot_gcd(int64_t a, int64_t b) {
+  return b ? ingot_gcd(b, a % b) : a;
+}
+
 static inline int64_t ingot_round_up(int64_t a, int64_t multiple) {
   return ingot_ceil_div(a, multiple) * multiple;
 }

@@ -36,6 +36,7 @@ struct Executable {
   int64_t arena_bytes, live_bytes;
   bool profiled;
   struct {
+    const Step *steps;
     KernelTime *kernels;
     int count;
     bool running;
@@ -94,14 +95,16 @@ static void start_profile(Executable *executable, const Routine *routine) {
   *executable->loaded.marker = (Marker){mark_kernel, executable};
   executable->profile.count = routine->steps.count;
   executable->profile.kernels = NEW(executable->graph->context, KernelTime, routine->steps.count);
-  double repeats = 1;
+  executable->profile.steps = routine->steps.items;
+  int64_t turns = 1, blocks = 1;
   for (int s = 0; s < routine->steps.count; s++) {
     const Step *step = &routine->steps.items[s];
     const Kernel *kernel = step->kernel;
-    if (step->loop) repeats = step->kind == STEP_LOOP ? (double)step->loop->length : 1;
+    if (step->loop) turns = step->kind == STEP_LOOP ? step->loop->length : 1;
+    if (step->blocks) blocks = step->kind == STEP_BLOCKS ? step->blocks->rows / step->blocks->size : 1;
     if (kernel)
       executable->profile.kernels[s] =
-          (KernelTime){kernel->origins.items, kernel->origins.count, repeats * kernel->flops, 0};
+          (KernelTime){kernel->origins.items, kernel->origins.count, (double)(turns * blocks) * kernel->flops, 0};
   }
 }
 
@@ -182,9 +185,19 @@ Executable *ingot_executable_new(Graph *graph, const Trace *const *traces, int c
   return NULL;
 }
 
+/* Only the first task of some blocks reads the clock. The wait for the others is shared out among its kernels. */
 const KernelTime *ingot_executable_profile(const Executable *executable, int *count) {
+  KernelTime *kernels = executable->profile.kernels;
+  double seconds = 0;
+  for (int s = 0, first = 0; s < executable->profile.count; seconds += kernels[s++].seconds) {
+    if (executable->profile.steps[s].kind == STEP_BLOCKS) seconds = 0, first = s;
+    if (executable->profile.steps[s].kind != STEP_END_BLOCKS || seconds <= 0) continue;
+    while (++first < s)
+      kernels[first].seconds *= 1 + kernels[s].seconds / seconds;
+    kernels[s].seconds = 0;
+  }
   *count = executable->profile.count;
-  return executable->profile.kernels;
+  return kernels;
 }
 
 void ingot_executable_arena(const Executable *executable, int64_t *bytes, int64_t *live_bytes) {

@@ -389,7 +389,7 @@ Kernel *ingot_keep_kernel(Lowering *lowering) {
       Value *value = builder->targets[i];
       if (!value || ingot_is_store(instruction) != stores) continue;
       Operand operand = {buffer_of(context, value), value->offset, value->step_stride + builder->step_strides[i],
-                         stores};
+                         .written = stores};
       instruction->access.operand = find_operand(context, kernel, operand);
     }
   }

@@ -4,10 +4,7 @@
 
 #include "lower/index.h"
 
-enum {
-  MAX_INSTRUCTIONS = 448, /* a change of basis is written out for a whole tile */
-  MAX_VISITS = 192        /* and the instructions of any other kernel */
-};
+enum { MAX_VISITS = 192 }; /* and instructions, other than in a change of basis */
 
 /* A value at an index, and the instruction that gives it. */
 typedef struct {

@@ -1,6 +1,33 @@
-/* A routine as text, for people who work on the compiler. */
+/* Values and routines as text, for people who work on the compiler. */
 #include "base/text.h"
-#include "lower/program.h"
+#include "lower/value.h"
+
+static void append_value(Text *text, const Value *value) {
+  static const char *const homes[] = {"the arena", "scratch", "a variable", "an input", "an output", "a constant"};
+  ingot_append(text, "%%%d %s = %s", value->position, ingot_shape_text(text->context, &value->shape), ingot_ops[value->op].name);
+  for (int i = 0; i < value->inputs.count; i++)
+    ingot_append(text, " %%%d", value->inputs.items[i]->position);
+  for (int i = 0; i < value->after.count; i++)
+    ingot_append(text, " after %%%d", value->after.items[i]->position);
+  for (int axis = 0; axis < value->shape.rank && !ingot_is_view(value); axis++)
+    ingot_append(text, "%s %lld", axis ? "" : ", strides", (long long)value->layout.stride[axis]);
+  if (value->layout.panel_width) ingot_append(text, ", axis %d in panels", value->layout.panel_axis);
+  if (value->stored) ingot_append(text, ", stored");
+  if (value->placed) ingot_append(text, " in %s at %lld", homes[value->buffer->kind], (long long)value->offset);
+  if (value->overwrites) ingot_append(text, " over %%%d", value->overwrites->position);
+  if (value->phase) ingot_append(text, ", phase %d", value->phase);
+  if (value->group && value->group->members.count > 1)
+    ingot_append(text, ", fused with %%%d", value->group->members.items[0]->position);
+  ingot_append(text, "  # %s%s\n", value->origin->path, value->origin->gradient ? "'" : "");
+}
+
+const char *ingot_values_text(const Lowering *lowering) {
+  Text text = {.context = lowering->context};
+  ingot_append(&text, "== %s\n", lowering->trace->name);
+  for (int n = 0; n < lowering->values.count; n++)
+    append_value(&text, lowering->values.items[n]);
+  return ingot_string(&text);
+}
 
 static void append_kernel(Text *text, const Kernel *kernel) {
   static const char *const forms[] = {"loops", "tile", "pack", "sort"};
@@ -32,6 +59,12 @@ const char *ingot_routine_text(Context *context, const Routine *routine) {
     case STEP_KERNEL: append_kernel(&text, step->kernel); break;
     case STEP_LOOP: ingot_append(&text, "loop %lld", (long long)step->loop->length); break;
     case STEP_END_LOOP: ingot_append(&text, "end"); break;
+    case STEP_BLOCKS:
+      ingot_append(&text, "blocks of %lld of %lld rows, with %lld bytes of scratch", (long long)step->blocks->size,
+                   (long long)step->blocks->rows, (long long)step->blocks->scratch_bytes);
+      break;
+    case STEP_LAST_BLOCK: ingot_append(&text, "last block"); break;
+    case STEP_END_BLOCKS: ingot_append(&text, "end of blocks"); break;
     case STEP_NEXT_PHASE: ingot_append(&text, "next phase"); break;
     case STEP_GUARD: ingot_append(&text, "guard"); break;
     }

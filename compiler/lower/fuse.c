@@ -6,6 +6,12 @@
 /* Each reader of a value is tried with this many of the others. */
 enum { NEARBY_READERS = 4 };
 
+/* Two groups are not merged if a search for a path between them passes this many others. */
+enum { LONGEST_SEARCH = 512 };
+
+/* The room between the first ranks, for groups that are moved. */
+enum { RANK_GAP = 1 << 20 };
+
 static void add_read(Lowering *lowering, Value *reader, Value *value) {
   for (int i = 0; i < reader->reads.count; i++)
     if (reader->reads.items[i] == value) return;
@@ -15,6 +21,7 @@ static void add_read(Lowering *lowering, Value *reader, Value *value) {
 
 Group *ingot_new_group(Lowering *lowering, Value *value) {
   Group *group = value->group = NEW(lowering->context, Group, 1);
+  group->rank = (int64_t)value->position * RANK_GAP;
   PUSH(lowering->context, group->members, value);
   for (int i = 0; i < value->after.count; i++)
     add_read(lowering, value, ingot_base_of(value->after.items[i]));
@@ -31,13 +38,13 @@ Group *ingot_new_group(Lowering *lowering, Value *value) {
   return group;
 }
 
-/* Pushes the groups that `group` waits for and that have not been seen under the current stamp. */
-static void push_dependencies(Lowering *lowering, const Group *group, GroupList *list) {
+/* Pushes the groups that `group` waits for, of at least this rank, that have not been seen under the current stamp. */
+static void push_dependencies(Lowering *lowering, const Group *group, int64_t rank, GroupList *list) {
   for (int m = 0; m <= group->members.count; m++) {
     const Value *member = m < group->members.count ? group->members.items[m] : NULL;
     for (int i = 0; i < (member ? member->reads.count : group->waits.count); i++) {
       Group *other = member ? member->reads.items[i]->group : group->waits.items[i];
-      if (other == group || other->visited == lowering->stamp) continue;
+      if (other == group || other->visited == lowering->stamp || other->rank < rank) continue;
       other->visited = lowering->stamp;
       PUSH(lowering->context, *list, other);
     }
@@ -47,20 +54,43 @@ static void push_dependencies(Lowering *lowering, const Group *group, GroupList 
 GroupList ingot_dependencies(Lowering *lowering, const Group *group) {
   GroupList list = {0};
   lowering->stamp++;
-  push_dependencies(lowering, group, &list);
+  push_dependencies(lowering, group, INT64_MIN, &list);
   return list;
 }
 
-bool ingot_depends_on(Lowering *lowering, const Group *group, Group *target, bool indirectly) {
+static bool may_depend_on(Lowering *lowering, const Group *group, Group *target, bool indirectly, int longest) {
   GroupList *pending = &lowering->pending;
   pending->count = 0;
   lowering->stamp++;
   if (indirectly) target->visited = lowering->stamp;
-  push_dependencies(lowering, group, pending);
+  push_dependencies(lowering, group, target->rank, pending);
   if (indirectly) target->visited = 0;
-  while (pending->count && target->visited != lowering->stamp)
-    push_dependencies(lowering, pending->items[--pending->count], pending);
-  return target->visited == lowering->stamp;
+  while (pending->count && target->visited != lowering->stamp && longest--)
+    push_dependencies(lowering, pending->items[--pending->count], target->rank, pending);
+  return target->visited == lowering->stamp || pending->count;
+}
+
+bool ingot_depends_on(Lowering *lowering, const Group *group, Group *target) {
+  return may_depend_on(lowering, group, target, false, INT32_MAX);
+}
+
+/* Moves all that a group waits for below it, and so on from each that moves. */
+static void restore_ranks(Lowering *lowering, Group *group) {
+  GroupList *pending = &lowering->pending;
+  pending->count = 0;
+  PUSH(lowering->context, *pending, group);
+  for (int next = 0; next < pending->count; next++) {
+    int first = pending->count;
+    lowering->stamp++;
+    push_dependencies(lowering, pending->items[next], pending->items[next]->rank, pending);
+    for (int i = first; i < pending->count; i++)
+      pending->items[i]->rank = pending->items[next]->rank - 1;
+  }
+}
+
+void ingot_wait_for(Lowering *lowering, Group *group, Group *earlier) {
+  PUSH(lowering->context, group->waits, earlier);
+  if (earlier->rank >= group->rank) restore_ranks(lowering, group);
 }
 
 static bool can_fuse(const Lowering *lowering, const Value *value) {
@@ -90,13 +120,15 @@ static bool try_merge(Lowering *lowering, const Value *one, const Value *other) 
   }
   if (!ingot_build_kernel(lowering, members)) return false;
   double cycles = lowering->builder->kernel.cycles;
-  if (cycles > a->cycles + b->cycles || ingot_depends_on(lowering, a, b, true) ||
-      ingot_depends_on(lowering, b, a, true))
+  if (cycles > a->cycles + b->cycles || may_depend_on(lowering, a, b, true, LONGEST_SEARCH) ||
+      may_depend_on(lowering, b, a, true, LONGEST_SEARCH))
     return false;
   a->members = members;
   a->cycles = cycles;
   for (int i = 0; i < members.count; i++)
     members.items[i]->group = a;
+  a->rank = ingot_min(a->rank, b->rank);
+  restore_ranks(lowering, a);
   return true;
 }
 

@@ -28,3 +28,12 @@ int ingot_count_reductions(const Kernel *kernel) {
     count += kernel->instructions[id].kind == INSTRUCTION_REDUCE;
   return count;
 }
+
+void ingot_sort_axes(int *order, int count, const int64_t *keys) {
+  for (int i = 1; i < count; i++)
+    for (int j = i; j > 0 && keys[order[j - 1]] < keys[order[j]]; j--) {
+      int swapped = order[j];
+      order[j] = order[j - 1];
+      order[j - 1] = swapped;
+    }
+}

@@ -7,12 +7,15 @@
 
 enum {
   MAX_AXES = 24,
+  MAX_INSTRUCTIONS = 448, /* a change of basis is written out for a whole tile */
   MOST_TOTALS = 4, /* that a reduction in plain loops keeps going at once */
   SHORT_SUM = 16   /* the processor overlaps sums of up to this many terms unaided */
 };
 
 /* Below this a fork and join, and the cache lines that move between cores, cost more than they save. */
 #define THREAD_CYCLES 40000.0
+
+#define CALL_CYCLES 20.0
 
 typedef enum {
   AXIS_PARALLEL, /* its indices write different elements */
@@ -70,29 +73,49 @@ typedef struct {
   Access access;
 } Instruction;
 
-typedef enum { BUFFER_ARENA, BUFFER_VARIABLE, BUFFER_INPUT, BUFFER_OUTPUT, BUFFER_DATA } BufferKind;
+/* Where a tensor's elements are, as in ingot_tensor. The panel axis has stride 1 within a panel. */
+typedef struct {
+  int64_t stride[MAX_RANK];
+  int panel_axis;
+  int64_t panel_width; /* 0: no panels */
+  int64_t panel_stride;
+  int64_t size; /* in elements, with padding */
+} Layout;
+
+typedef enum {
+  BUFFER_ARENA,
+  BUFFER_SCRATCH, /* holds one block of rows, in the part of the arena that is its task's own */
+  BUFFER_VARIABLE,
+  BUFFER_INPUT,
+  BUFFER_OUTPUT,
+  BUFFER_DATA
+} BufferKind;
 
 typedef struct {
   BufferKind kind;
   ingot_storage storage;
+  Shape shape;
   const Variable *variable; /* BUFFER_VARIABLE */
   int port;                 /* BUFFER_INPUT and BUFFER_OUTPUT */
   const Node *data;         /* BUFFER_DATA */
-  /* BUFFER_ARENA: */
-  Shape shape;
+  /* BUFFER_ARENA and BUFFER_SCRATCH: */
+  Layout layout;
   const Origin *origin;
   int64_t bytes, offset;
-  int first, last; /* the steps between which it is live */
-  /* For the emitter: */
-  const char *name;
+  /* Its life: */
+  int id;              /* in the routine's list */
+  int first, last;     /* the steps between which it is live */
+  bool is_in_one_turn; /* of a scan, and made anew in each */
 } Buffer;
 
-/* What a call passes: a pointer `offset + step * step_stride` elements into a buffer. */
+/* What a call passes: a pointer `offset + step * step_stride + block * block_stride` elements into a buffer. */
 typedef struct {
   Buffer *buffer;
-  int64_t offset, step_stride;
+  int64_t offset, step_stride, block_stride;
   bool written;
 } Operand;
+
+typedef LIST(Operand) OperandList;
 
 typedef enum {
   FORM_LOOPS, /* plain loops, one of them over vectors */
@@ -111,7 +134,7 @@ typedef struct {
   Tile tile;
   int instruction_count;
   Instruction *instructions;
-  LIST(Operand) operands;
+  OperandList operands;
   LIST(const Origin *) origins; /* of what it computes, in order */
   double cycles;                /* an estimate */
   double flops;                 /* of a contraction */
@@ -121,6 +144,10 @@ typedef struct {
 static inline bool ingot_has_access(const Instruction *instruction) {
   InstructionKind kind = instruction->kind;
   return kind != INSTRUCTION_CONSTANT && kind != INSTRUCTION_APPLY && kind != INSTRUCTION_REDUCE;
+}
+
+static inline bool ingot_is_in_memory(const Instruction *instruction) {
+  return ingot_has_access(instruction) && instruction->kind != INSTRUCTION_IOTA;
 }
 
 static inline bool ingot_is_store(const Instruction *instruction) {
@@ -148,6 +175,9 @@ bool ingot_paneled_only_by(const Access *access, int axis);
 int64_t ingot_role_size(const Kernel *kernel, AxisRole role);
 
 int ingot_count_reductions(const Kernel *kernel);
+
+/* Stable, with the largest key first. */
+void ingot_sort_axes(int *order, int count, const int64_t *keys);
 
 /* The loads of A (side 0) and of B (side 1) in a contraction. */
 const Instruction *ingot_factor(const Kernel *kernel, int side);

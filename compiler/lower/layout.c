@@ -40,15 +40,6 @@ bool ingot_same_layout(const Layout *a, const Layout *b) {
   return a->panel_width == b->panel_width && !memcmp(a->stride, b->stride, sizeof a->stride);
 }
 
-void ingot_sort_axes(int *order, int count, const int64_t *keys) {
-  for (int i = 1; i < count; i++)
-    for (int j = i; j > 0 && keys[order[j - 1]] < keys[order[j]]; j--) {
-      int swapped = order[j];
-      order[j] = order[j - 1];
-      order[j - 1] = swapped;
-    }
-}
-
 int ingot_innermost_axis(const Shape *shape, const Layout *layout) {
   int innermost = -1;
   for (int i = 0; i < shape->rank; i++)
@@ -94,16 +85,26 @@ static Value *weightiest_input(const Value *value) {
   return best;
 }
 
-/* A gradient meets the forward value of its shape, and is best laid out as that is. NULL if there is none nearby. */
-static const Value *forward_twin(const Lowering *lowering, const Value *value) {
-  if (!value->origin->gradient || value->shape.rank < 3) return NULL;
-  for (int n = value->position - 1; n >= 0; n--) {
-    const Value *other = lowering->values.items[n];
-    if (!other->origin->gradient && other->weight >= ingot_value_size(other) &&
-        ingot_shape_equal(&other->shape, &value->shape))
-      return other;
-  }
+static Value **twin_slot(Lowering *lowering, const Shape *shape) {
+  ValueList *twins = &lowering->twins;
+  for (int i = twins->count - 1; i >= 0; i--)
+    if (ingot_shape_equal(&twins->items[i]->shape, shape)) return &twins->items[i];
   return NULL;
+}
+
+/* A gradient meets the forward value of its shape, and is best laid out as the latest is. NULL if there is none. */
+static const Value *forward_twin(Lowering *lowering, const Value *value) {
+  Value **twin = value->origin->gradient && value->shape.rank >= 3 ? twin_slot(lowering, &value->shape) : NULL;
+  return twin ? *twin : NULL;
+}
+
+static void note_twin(Lowering *lowering, Value *value) {
+  if (value->origin->gradient || value->shape.rank < 3 || value->weight < ingot_value_size(value)) return;
+  Value **twin = twin_slot(lowering, &value->shape);
+  if (twin)
+    *twin = value;
+  else
+    PUSH(lowering->context, lowering->twins, value);
 }
 
 static bool follow_value(const Lowering *lowering, Value *value, const Value *model) {
@@ -255,7 +256,9 @@ static void choose_layout(Lowering *lowering, Value *value) {
 
 void ingot_choose_layouts(Lowering *lowering) {
   spread_wishes(lowering);
-  for (int n = 0; n < lowering->values.count; n++)
+  for (int n = 0; n < lowering->values.count; n++) {
     choose_layout(lowering, lowering->values.items[n]);
+    note_twin(lowering, lowering->values.items[n]);
+  }
   ingot_sort_values(lowering);
 }

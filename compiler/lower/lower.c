@@ -1,5 +1,6 @@
 /* The pipeline from traces to a program, and where variables go. */
 #include "lower/builder.h"
+#include "lower/verify.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -41,15 +42,34 @@ static void prepare(Lowering *lowering) {
   ingot_vote_on_parameters(lowering);
 }
 
-static void finish(Lowering *lowering, Routine *routine) {
-  ingot_choose_layouts(lowering);
-  ingot_place_pieces(lowering);
-  ingot_assign_phases(lowering);
-  ingot_choose_stored(lowering);
-  ingot_fuse(lowering);
-  ingot_schedule(lowering, routine);
-  ingot_plan_memory(lowering->context, routine);
-  if (dumps("kernels")) fputs(ingot_routine_text(lowering->context, routine), stderr);
+static void make_blocks(Lowering *lowering) {
+  ingot_make_blocks(lowering->context, lowering->architecture, lowering->routine);
+}
+
+static void plan_memory(Lowering *lowering) {
+  ingot_plan_memory(lowering->context, lowering->routine);
+}
+
+static const struct {
+  const char *name;
+  void (*run)(Lowering *), (*verify)(Lowering *);
+  bool has_steps;
+} PASSES[] = {{"layouts", ingot_choose_layouts, ingot_verify_layouts, false},
+              {"homes", ingot_place_pieces, ingot_verify_homes, false},
+              {"phases", ingot_assign_phases, ingot_verify_phases, false},
+              {"stored", ingot_choose_stored, ingot_verify_stored, false},
+              {"groups", ingot_fuse, ingot_verify_groups, false},
+              {"order", ingot_schedule, ingot_verify_order, true},
+              {"blocks", make_blocks, ingot_verify_blocks, true},
+              {"kernels", plan_memory, ingot_verify_memory, true}};
+
+static void finish(Lowering *lowering) {
+  for (int i = 0; i < COUNT_OF(PASSES); i++) {
+    PASSES[i].run(lowering);
+    if (dumps(PASSES[i].name))
+      fputs(PASSES[i].has_steps ? ingot_routine_text(lowering->context, lowering->routine) : ingot_values_text(lowering), stderr);
+    if (getenv("INGOT_VERIFY")) PASSES[i].verify(lowering);
+  }
 }
 
 static Program *new_program(Graph *graph) {
@@ -109,16 +129,15 @@ Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const 
   Builder *builder = NEW(context, Builder, 1);
   Lowering *lowerings = NEW(context, Lowering, count);
   for (int i = 0; i < count; i++) {
+    program->routines[i].trace = traces[i];
     lowerings[i] = (Lowering){
-        .context = context, .program = program, .architecture = architecture, .trace = traces[i], .builder = builder};
+        .context = context, .program = program, .architecture = architecture, .trace = traces[i], .routine = &program->routines[i], .builder = builder};
     prepare(&lowerings[i]);
   }
   ingot_count_votes(program);
   place_variables(program, traces, count);
-  for (int i = 0; i < count; i++) {
-    program->routines[i].trace = traces[i];
-    finish(&lowerings[i], &program->routines[i]);
-  }
+  for (int i = 0; i < count; i++)
+    finish(&lowerings[i]);
   return program;
 }
 

@@ -1,60 +1,68 @@
-/* The memory plan: buffers whose lifetimes do not overlap share the arena. */
-#include "lower/value.h"
+/* The memory plan: buffers whose lifetimes do not overlap share the arena, or a task's scratch. */
+#include "lower/program.h"
+#include "lower/occupancy.h"
 
 #include <stdlib.h>
 
 typedef LIST(Buffer *) BufferList;
 
-static void touch(Context *context, Routine *routine, Buffer *buffer, int step) {
-  if (!buffer->last) {
-    buffer->first = step;
+/* The steps that repeat or run at once with the one at hand, from the first to after the last. */
+typedef struct {
+  int first, end;
+} Span;
+
+static void touch(Context *context, Routine *routine, Buffer *buffer, Span span) {
+  if (buffer->id >= routine->buffers.count || routine->buffers.items[buffer->id] != buffer) {
+    buffer->id = routine->buffers.count;
+    buffer->first = span.first;
     PUSH(context, routine->buffers, buffer);
   }
-  buffer->last = step + 1;
+  buffer->last = span.end;
 }
 
-/* Lifetimes are half open. A buffer that crosses either end of a loop is live through all of it. */
-static void find_lifetimes(Context *context, Routine *routine) {
+static Span span_from(const Routine *routine, int first, StepKind last) {
+  Span span = {first, first + 1};
+  while (routine->steps.items[span.end - 1].kind != last)
+    span.end++;
+  return span;
+}
+
+/* Tasks are at different steps, so what they share is live through all of their blocks. */
+static void touch_all(Context *context, Routine *routine) {
+  Span blocks = {0};
+  routine->buffers.count = 0;
   for (int s = 0; s < routine->steps.count; s++) {
     const Step *step = &routine->steps.items[s];
-    if (step->flag) touch(context, routine, step->flag, s);
-    for (int i = 0; step->kernel && i < step->kernel->operands.count; i++)
-      touch(context, routine, step->kernel->operands.items[i].buffer, s);
-  }
-  for (int s = 0, begin = 0; s < routine->steps.count; s++) {
-    if (routine->steps.items[s].kind == STEP_LOOP) begin = s;
-    for (int i = 0; routine->steps.items[s].kind == STEP_END_LOOP && i < routine->buffers.count; i++) {
-      Buffer *buffer = routine->buffers.items[i];
-      if (buffer->first < begin && buffer->last > begin) buffer->last = (int)ingot_max(buffer->last, s);
-      if (buffer->first < s && buffer->last > s) buffer->first = (int)ingot_min(buffer->first, begin);
+    if (step->kind == STEP_BLOCKS) blocks = span_from(routine, s, STEP_END_BLOCKS);
+    Span own = {s, s + 1}, shared = s < blocks.end ? blocks : own;
+    if (step->flag) touch(context, routine, step->flag, shared);
+    if (step->kind == STEP_BLOCKS && step->blocks->scratch) touch(context, routine, step->blocks->scratch, shared);
+    for (int i = 0; step->kernel && i < step->kernel->operands.count; i++) {
+      Buffer *buffer = step->kernel->operands.items[i].buffer;
+      touch(context, routine, buffer, buffer->kind == BUFFER_SCRATCH ? own : shared);
     }
+  }
+}
+
+/* A buffer that crosses either end of a loop is live through all of it. */
+static void widen_to_loops(Context *context, Routine *routine) {
+  Span *loops = NEW(context, Span, routine->steps.count), loop = {0};
+  for (int s = 0; s < routine->steps.count; s++) {
+    if (routine->steps.items[s].kind == STEP_LOOP) loop = span_from(routine, s, STEP_END_LOOP);
+    loops[s] = s < loop.end ? loop : (Span){s, s + 1};
+  }
+  for (int i = 0; i < routine->buffers.count; i++) {
+    Buffer *buffer = routine->buffers.items[i];
+    Span from = loops[buffer->first], to = loops[buffer->last - 1];
+    buffer->is_in_one_turn = buffer->kind == BUFFER_ARENA && from.first == to.first && from.end - from.first > 1;
+    if (from.first == to.first) continue;
+    buffer->first = from.first;
+    buffer->last = to.end;
   }
 }
 
 static int64_t room_for(const Buffer *buffer) {
   return ingot_round_up(buffer->bytes, INGOT_ALIGNMENT);
-}
-
-static int largest_first(const void *a, const void *b) {
-  const Buffer *left = *(Buffer *const *)a, *right = *(Buffer *const *)b;
-  if (left->bytes != right->bytes) return left->bytes > right->bytes ? -1 : 1;
-  return (left->offset > right->offset) - (left->offset < right->offset);
-}
-
-/* Takes the lowest offset that is free for the buffer's whole life. `placed` is kept in order of offset. */
-static void place_buffer(Context *context, BufferList *placed, Buffer *buffer) {
-  buffer->offset = 0;
-  for (int i = 0; i < placed->count; i++) {
-    const Buffer *other = placed->items[i];
-    if (other->last <= buffer->first || buffer->last <= other->first) continue;
-    if (buffer->offset + room_for(buffer) <= other->offset) break;
-    buffer->offset = ingot_max(buffer->offset, other->offset + room_for(other));
-  }
-  PUSH(context, *placed, buffer);
-  for (int i = placed->count - 1; i > 0 && placed->items[i - 1]->offset > buffer->offset; i--) {
-    placed->items[i] = placed->items[i - 1];
-    placed->items[i - 1] = buffer;
-  }
 }
 
 static void check_bytes(Context *context, const Buffer *buffer, int64_t bytes) {
@@ -63,28 +71,64 @@ static void check_bytes(Context *context, const Buffer *buffer, int64_t bytes) {
                buffer->origin->line, (long long)(MAX_REGION_BYTES >> 40));
 }
 
-void ingot_plan_memory(Context *context, Routine *routine) {
-  find_lifetimes(context, routine);
-  BufferList waiting = {0}, placed = {0};
-  int64_t *change = NEW(context, int64_t, routine->steps.count + 1);
+const int64_t *ingot_find_lifetimes(Context *context, Routine *routine) {
+  touch_all(context, routine);
+  widen_to_loops(context, routine);
+  int64_t *live = NEW(context, int64_t, routine->steps.count + 1);
   for (int i = 0; i < routine->buffers.count; i++) {
-    Buffer *buffer = routine->buffers.items[i];
+    const Buffer *buffer = routine->buffers.items[i];
     if (buffer->kind != BUFFER_ARENA) continue;
     check_bytes(context, buffer, buffer->bytes);
-    buffer->offset = i; /* settles ties in the sort */
-    change[buffer->first] += room_for(buffer);
-    change[buffer->last] -= room_for(buffer);
-    PUSH(context, waiting, buffer);
+    live[buffer->first] += room_for(buffer);
+    live[buffer->last] -= room_for(buffer);
   }
-  if (waiting.count) qsort(waiting.items, (size_t)waiting.count, sizeof(Buffer *), largest_first);
-  for (int i = 0; i < waiting.count; i++) {
-    place_buffer(context, &placed, waiting.items[i]);
-    routine->arena_bytes = ingot_max(routine->arena_bytes, waiting.items[i]->offset + room_for(waiting.items[i]));
-    check_bytes(context, waiting.items[i], routine->arena_bytes);
+  routine->live_bytes = live[0];
+  for (int s = 1; s < routine->steps.count; s++)
+    routine->live_bytes = ingot_max(routine->live_bytes, live[s] += live[s - 1]);
+  return live;
+}
+
+static int largest_first(const void *a, const void *b) {
+  const Buffer *left = *(Buffer *const *)a, *right = *(Buffer *const *)b;
+  return left->bytes != right->bytes ? (left->bytes > right->bytes ? -1 : 1) : left->id - right->id;
+}
+
+/* Gives each buffer of a kind the lowest offset that is free for its whole life, and returns the bytes in all. */
+static int64_t place_buffers(Context *context, const Routine *routine, BufferKind kind) {
+  BufferList buffers = {0};
+  for (int i = 0; i < routine->buffers.count; i++)
+    if (routine->buffers.items[i]->kind == kind) PUSH(context, buffers, routine->buffers.items[i]);
+  if (!buffers.count) return 0;
+  qsort(buffers.items, (size_t)buffers.count, sizeof(Buffer *), largest_first);
+  Occupancy *occupancy = ingot_occupancy_new(context, routine->steps.count);
+  int64_t bytes = 0;
+  for (int i = 0; i < buffers.count; i++) {
+    Buffer *buffer = buffers.items[i];
+    buffer->offset = ingot_occupy(occupancy, buffer->first, buffer->last, room_for(buffer));
+    bytes = ingot_max(bytes, buffer->offset + room_for(buffer));
+    check_bytes(context, buffer, bytes);
   }
-  int64_t live = 0;
-  for (int s = 0; s < routine->steps.count; s++) {
-    live += change[s];
-    routine->live_bytes = ingot_max(routine->live_bytes, live);
-  }
+  return bytes;
+}
+
+/* A last block uses the scratch as the others do. */
+static void plan_scratch(Context *context, Step *start) {
+  Routine block = {.steps = {.items = start + 1}};
+  while (!block.steps.items[block.steps.count].blocks)
+    block.steps.count++;
+  ingot_find_lifetimes(context, &block);
+  Blocks *blocks = start->blocks;
+  blocks->scratch_bytes = place_buffers(context, &block, BUFFER_SCRATCH);
+  if (!blocks->scratch_bytes) return;
+  blocks->scratch = NEW(context, Buffer, 1);
+  *blocks->scratch = (Buffer){.kind = BUFFER_ARENA, .bytes = blocks->tasks * blocks->scratch_bytes};
+  for (int i = 0; i < block.buffers.count; i++)
+    if (block.buffers.items[i]->kind == BUFFER_SCRATCH) blocks->scratch->origin = block.buffers.items[i]->origin;
+}
+
+void ingot_plan_memory(Context *context, Routine *routine) {
+  for (int s = 0; s < routine->steps.count; s++)
+    if (routine->steps.items[s].kind == STEP_BLOCKS) plan_scratch(context, &routine->steps.items[s]);
+  ingot_find_lifetimes(context, routine);
+  routine->arena_bytes = place_buffers(context, routine, BUFFER_ARENA);
 }

@@ -5,19 +5,22 @@
 #include "graph/trace.h"
 #include "lower/kernel.h"
 
-/* Where a tensor's elements are, as in ingot_tensor. The panel axis has stride 1 within a panel. */
+enum { MOST_BLOCK_TASKS = 16 };
+
+/* Some steps that are taken for a block of rows at a time. The tasks share the blocks evenly. */
 typedef struct {
-  int64_t stride[MAX_RANK];
-  int panel_axis;
-  int64_t panel_width; /* 0: no panels */
-  int64_t panel_stride;
-  int64_t size; /* in elements, with padding */
-} Layout;
+  int64_t rows, size, count, tasks;
+  Buffer *scratch;       /* of all the tasks, or NULL */
+  int64_t scratch_bytes; /* of each */
+} Blocks;
 
 typedef enum {
   STEP_KERNEL,
-  STEP_LOOP,     /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
-  STEP_END_LOOP, /* loops do not nest */
+  STEP_LOOP,       /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
+  STEP_END_LOOP,   /* loops do not nest */
+  STEP_BLOCKS,     /* the kernels and loops that follow are those of a whole block */
+  STEP_LAST_BLOCK, /* and these are those of the last, if it is shorter */
+  STEP_END_BLOCKS,
   STEP_NEXT_PHASE,
   STEP_GUARD /* returns `status` unless the int in `flag` is 0 */
 } StepKind;
@@ -26,13 +29,16 @@ typedef struct {
   StepKind kind;
   Kernel *kernel;
   const Loop *loop;
+  Blocks *blocks;
   Buffer *flag;
   ingot_status status;
 } Step;
 
+typedef LIST(Step) StepList;
+
 typedef struct {
   const Trace *trace;
-  LIST(Step) steps;
+  StepList steps;
   LIST(Buffer *) buffers; /* all that the steps use */
   int64_t arena_bytes;
   int64_t live_bytes; /* the most that is live at once: what a perfect plan would need */
@@ -65,6 +71,13 @@ Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const 
 Program *ingot_plain_program(Graph *graph, const Trace *const *traces, int count);
 
 ingot_table ingot_program_table(const Program *program, Region region);
+
+/* The last passes, which work on steps alone. */
+void ingot_make_blocks(Context *context, const Architecture *architecture, Routine *routine);
+void ingot_plan_memory(Context *context, Routine *routine);
+
+/* Lists a routine's buffers with their lives, and gives the bytes of the arena that are live at each step. */
+const int64_t *ingot_find_lifetimes(Context *context, Routine *routine);
 
 /* One line for each step. */
 const char *ingot_routine_text(Context *context, const Routine *routine);

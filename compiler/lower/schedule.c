@@ -71,7 +71,7 @@ static void start_from_copy(Lowering *lowering, Value *scatter, Value *table) {
     link->buffer = start->buffer;
   start->position = lowering->values.count;
   PUSH(lowering->context, lowering->values, start);
-  PUSH(lowering->context, scatter->group->waits, ingot_new_group(lowering, start));
+  ingot_wait_for(lowering, scatter->group, ingot_new_group(lowering, start));
 }
 
 /* Moves a value to the arena, and returns a new one that copies it, or the last scatter into it, to where it was. */
@@ -91,7 +91,7 @@ static Value *set_aside(Lowering *lowering, Value *value) {
   copy->position = lowering->values.count;
   PUSH(lowering->context, lowering->values, copy);
   ingot_new_group(lowering, copy);
-  if (copy->loop) PUSH(lowering->context, scan_of(lowering, copy->loop)->waits, copy->group);
+  if (copy->loop) ingot_wait_for(lowering, scan_of(lowering, copy->loop), copy->group);
   return copy;
 }
 
@@ -104,13 +104,13 @@ static void order_overwrites(Lowering *lowering) {
     for (int i = 0; i < readers.waits.count; i++)
       if (first_member(readers.waits.items[i])->phase > phase) phase = first_member(readers.waits.items[i])->phase;
     if (phase > writer->phase || !reads_in_step(lowering, writer) ||
-        ingot_depends_on(lowering, &readers, writer->group, false)) {
+        ingot_depends_on(lowering, &readers, writer->group)) {
       writer = set_aside(lowering, writer);
       writer->phase = phase;
       readers.waits = earlier_readers(lowering, writer);
     }
     for (int i = 0; i < readers.waits.count; i++)
-      PUSH(lowering->context, writer->group->waits, readers.waits.items[i]);
+      ingot_wait_for(lowering, writer->group, readers.waits.items[i]);
   }
 }
 
@@ -195,9 +195,9 @@ static void schedule_group(Scheduler *scheduler, Group *group) {
   }
 }
 
-void ingot_schedule(Lowering *lowering, Routine *routine) {
+void ingot_schedule(Lowering *lowering) {
   order_overwrites(lowering);
-  Scheduler scheduler = {lowering, routine, {0}};
+  Scheduler scheduler = {lowering, lowering->routine, {0}};
   for (int n = 0; n < lowering->values.count; n++) {
     Group *group = lowering->values.items[n]->group;
     if (!group || first_member(group) != lowering->values.items[n]) continue;

@@ -54,6 +54,7 @@ struct Group {
   ValueList members; /* in order of position */
   GroupList waits;   /* for readers of what it overwrites */
   double cycles;
+  int64_t rank; /* above those of all that it waits for, which bounds a search */
   int priority;
   int visited;
   bool scheduled;
@@ -64,11 +65,13 @@ typedef struct {
   Program *program;
   const Architecture *architecture;
   const Trace *trace;
+  Routine *routine;
   ValueList values;    /* inputs first */
   ValueList results;   /* one for each root of the computation */
   const Guard *guards; /* their flags are the last of the results */
   int guard_count;
   ValueList variables; /* by id; NULL for those that are neither read nor written */
+  ValueList twins;     /* while layouts are chosen: the latest forward value of each shape */
   Builder *builder;
   GroupList pending; /* scratch, for searches */
   int stamp;         /* for `listed` and `visited` */
@@ -90,7 +93,6 @@ Layout ingot_row_major(const Shape *shape);
 Layout ingot_ordered_layout(const Shape *shape, const int *order);              /* outermost first */
 Layout ingot_panel_layout(const Shape *shape, const int *order, int64_t width); /* the last axis in panels */
 bool ingot_same_layout(const Layout *a, const Layout *b);
-void ingot_sort_axes(int *order, int count, const int64_t *keys);   /* stable; the largest key first */
 int ingot_innermost_axis(const Shape *shape, const Layout *layout); /* -1 if all extents are 1 */
 bool ingot_view_strides(const Value *value, int64_t *strides);      /* false if none express it */
 
@@ -103,13 +105,15 @@ void ingot_place_pieces(Lowering *lowering);
 void ingot_assign_phases(Lowering *lowering);
 void ingot_choose_stored(Lowering *lowering);
 void ingot_fuse(Lowering *lowering);
-void ingot_schedule(Lowering *lowering, Routine *routine);
-void ingot_plan_memory(Context *context, Routine *routine);
+void ingot_schedule(Lowering *lowering);
+
+/* dump.c: one line for each value, with all that has been decided so far. */
+const char *ingot_values_text(const Lowering *lowering);
 
 /* fuse.c */
 Group *ingot_new_group(Lowering *lowering, Value *value);
-/* Whether `group` must run after `target`, by way of some third group if `indirectly`. */
-bool ingot_depends_on(Lowering *lowering, const Group *group, Group *target, bool indirectly);
+bool ingot_depends_on(Lowering *lowering, const Group *group, Group *target); /* whether it must run after that */
+void ingot_wait_for(Lowering *lowering, Group *group, Group *earlier);
 GroupList ingot_dependencies(Lowering *lowering, const Group *group);
 
 static inline Value **ingot_guard_flag(const Lowering *lowering, int guard) {

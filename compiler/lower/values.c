@@ -27,6 +27,7 @@ Value *ingot_copy_value(Lowering *lowering, Value *source, const Value *beside) 
 
 static Buffer *new_buffer(Lowering *lowering, Value *value, Buffer buffer) {
   buffer.storage = value->storage;
+  buffer.shape = value->shape;
   value->stored = true;
   return ingot_duplicate(lowering->context, &buffer, 1, sizeof buffer);
 }
@@ -164,7 +165,7 @@ bool ingot_has_kernel(const Value *value) {
 }
 
 Buffer *ingot_arena_buffer(Context *context, const Value *value) {
-  Buffer buffer = {.kind = BUFFER_ARENA, .storage = value->storage, .shape = value->shape, .origin = value->origin};
+  Buffer buffer = {.kind = BUFFER_ARENA, .storage = value->storage, .shape = value->shape, .layout = value->layout, .origin = value->origin};
   buffer.bytes = value->layout.size * ingot_storage_bytes(value->storage);
   return ingot_duplicate(context, &buffer, 1, sizeof buffer);
 }

@@ -22,6 +22,9 @@ Shape roll_factors(Dice *dice, int rank, int64_t size); /* of exactly `size` ele
 /* The number in an environment variable, or `otherwise`. */
 int setting(const char *name, int otherwise);
 
+/* Takes the forms in turn that no estimate would choose for graphs this small: Winograd's, and blocks of rows. */
+void force_forms(int turn);
+
 #define ROLL_FROM(dice, array) ((array)[roll(dice, COUNT_OF(array))])
 
 #endif

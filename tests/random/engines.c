@@ -53,8 +53,7 @@ static void check_model(void *argument) {
     traces[i] = &run->cases[i].trace;
   ingot_error error;
   running_seed = run->first;
-  /* No estimate would choose Winograd's algorithm for images this small. */
-  setenv("INGOT_WINOGRAD", (run->first - 1) / SEEDS_PER_MODEL % 2 ? "2" : "4", 1);
+  force_forms((run->first - 1) / SEEDS_PER_MODEL);
   run->executable = ingot_executable_new(graph, traces, 2 * run->count, run->engine, false, &error);
   if (!run->executable) ingot_fail(&run->context, "%s", error.message);
   for (int i = 0; i < 2 * run->count; i++) {
