@@ -6,7 +6,6 @@ Unit *ingot_emit_unit(const Program *program, const char *prefix) {
   Unit *unit = NEW(context, Unit, 1);
   *unit = (Unit){.context = context, .program = program, .prefix = prefix, .names = {.context = context}};
   unit->constants = unit->kernels = unit->routines = (Text){.context = context};
-  unit->data = NEW(context, const char *, program->graph->nodes.count);
   unit->members = NEW(context, const char *, program->slot_count);
   for (Region region = 0; region < program->region_count; region++) {
     Names names = {.context = context};

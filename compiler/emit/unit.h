@@ -28,7 +28,7 @@ typedef struct {
   Text constants, kernels, routines;
   Map functions; /* by their code without the name, and by their kernels' hashes */
   int function_count;
-  const char **data; /* by node id: the constants that have been written */
+  Map data; /* the names of the constants that have been written */
   int data_count;
   Callee *callees;     /* one for each routine */
   bool packs, sorts;

@@ -173,6 +173,30 @@ static void concat(const Node *node, double *const *values, double *result) {
   }
 }
 
+/* Each element of each plane, with each element of its tile. */
+static void change_basis(const Node *node, const double *x, double *result) {
+  const TileBasis *basis = node->attributes.data;
+  bool to_planes = node->op == OP_TO_PLANES;
+  const Shape *planes = to_planes ? &node->shape : &node->inputs[0]->shape;
+  const Shape *image = to_planes ? &node->inputs[0]->shape : &node->shape;
+  Point point = {{0}};
+  do {
+    int64_t in_planes = offset_of(planes, &point);
+    Point place = {{0}};
+    memcpy(place.at, point.at + 2, (size_t)image->rank * sizeof *place.at);
+    for (int i = 0; i < basis->size * basis->size; i++) {
+      double factor = 1;
+      for (int axis = 0; axis < 2; axis++) {
+        int within = axis ? i % basis->size : i / basis->size;
+        place.at[axis + 1] = point.at[axis + 3] * basis->step + within;
+        factor *= basis->matrix[point.at[axis] * basis->size + within];
+      }
+      int64_t in_image = offset_of(image, &place);
+      if (factor != 0) result[to_planes ? in_planes : in_image] += factor * x[to_planes ? in_image : in_planes];
+    }
+  } while (next_point(planes, &point));
+}
+
 static void fold(const Node *node, const double *x, double *result) {
   const Attributes *attributes = &node->attributes;
   int axis = attributes->axis;
@@ -364,6 +388,8 @@ bool ingot_interpret_node(const Node *node, double *const *values, double *resul
     break;
   case OP_CONCAT: concat(node, values, result); break;
   case OP_FOLD: fold(node, a, result); break;
+  case OP_TO_PLANES:
+  case OP_FROM_PLANES: change_basis(node, a, result); break;
   case OP_GATHER:
   case OP_SCATTER: return index_table(node, values, result);
   case OP_CHECKED:

@@ -160,6 +160,11 @@ static bool is_in_range(const Node *indices, int64_t limit) {
     double low = bound_of(indices->inputs[0]), high = bound_of(indices);
     return low >= 0 && high >= 0 && high < (double)limit;
   }
+  for (int64_t i = 0; indices->op == OP_DATA; i++) {
+    if (i == ingot_size(indices)) return true;
+    int32_t index = ((const int32_t *)indices->attributes.data)[i];
+    if (index < 0 || index >= limit) break;
+  }
   if (indices->op == OP_ARGSORT) return indices->inputs[0]->shape.extent[indices->attributes.axis] <= limit;
   return indices->op == OP_CHECKED && indices->attributes.number <= (double)limit;
 }

@@ -7,9 +7,6 @@ enum {
   LONGEST_GAP = 16     /* of links that do not join */
 };
 
-/* Guards order kernels as if through two more buffers. */
-enum { ANY_GUARD, INDEX_GUARD, GUARD_KINDS };
-
 enum { UNTRIED = -2, ORDER_BITS = 4 };
 
 static const Kernel *kernel_at(const Chain *chain, int step) {
@@ -29,7 +26,7 @@ Chain *ingot_chain_new(Context *context, const Routine *routine) {
                    .turns = NEW(context, int64_t, steps),
                    .latest = NEW(context, int, buffers),
                    .accesses = NEW(context, int, buffers),
-                   .orders = NEW(context, int, buffers + GUARD_KINDS)};
+                   .orders = NEW(context, int, buffers + 1)};
   for (int id = 0; id < buffers; id++)
     chain->latest[id] = -1;
   const Loop *loop = NULL;
@@ -212,24 +209,17 @@ static bool join(Chain *chain, const Link *link) {
 
 /* Order. */
 
-/* Calls `visit` for what a link reads and writes, until that gives true. */
+/* Calls `visit` for what a link reads and writes, until that gives true. Guards write one more buffer, as it were, and
+ * whatever the caller can see reads it. */
 static bool any_use(Chain *chain, const Link *link, bool (*visit)(Chain *, int, bool, int), int argument) {
   int guards = chain->routine->buffers.count;
-  for (int s = link->first; s < link->end; s++) {
-    const Step *step = &chain->routine->steps.items[s];
-    const Kernel *kernel = step->kernel;
+  for (const Step *step = chain->routine->steps.items + link->first; step < chain->routine->steps.items + link->end; step++) {
     if (step->flag && visit(chain, step->flag->id, false, argument)) return true;
-    if (step->kind == STEP_GUARD &&
-        (visit(chain, guards + ANY_GUARD, true, argument) ||
-         (step->status == INGOT_ERROR_INDEX && visit(chain, guards + INDEX_GUARD, true, argument))))
-      return true;
-    if (kernel && kernel->axes[kernel->axis_count - 1].role == AXIS_INDIRECT &&
-        visit(chain, guards + INDEX_GUARD, false, argument))
-      return true;
-    for (int i = 0; kernel && i < kernel->operands.count; i++) {
-      const Operand *operand = &kernel->operands.items[i];
-      if (visit(chain, operand->buffer->id, operand->written, argument) ||
-          (operand->written && operand->buffer->kind != BUFFER_ARENA && visit(chain, guards + ANY_GUARD, false, argument)))
+    if (step->kind == STEP_GUARD && visit(chain, guards, true, argument)) return true;
+    for (int i = 0; step->kernel && i < step->kernel->operands.count; i++) {
+      const Operand *operand = &step->kernel->operands.items[i];
+      bool is_seen = operand->written && operand->buffer->kind != BUFFER_ARENA;
+      if (visit(chain, operand->buffer->id, operand->written, argument) || (is_seen && visit(chain, guards, false, argument)))
         return true;
     }
   }

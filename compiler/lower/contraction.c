@@ -62,10 +62,10 @@ static unsigned summed_axes(const Value *contraction, int side) {
   return summed;
 }
 
-/* The parameter that a factor shows, through views and rounding, and the index of it. NULL if there is none. */
-static const Variable *parameter_below(Value *value, Space *space, Index *index) {
+/* The variable or constant that a factor shows, through views and rounding, and the index of it. NULL if there is none. */
+static Value *weights_below(Value *value, Space *space, Index *index) {
   for (;; value = value->inputs.items[0]) {
-    if (value->op == OP_VARIABLE) return value->attributes.data;
+    if (value->op == OP_VARIABLE || value->op == OP_DATA) return value;
     if (value->op == OP_TO_PLANES) { /* the first element of a tile stands for all */
       index->rank -= 2;
       memmove(index->axis, index->axis + 2, (size_t)index->rank * sizeof *index->axis);
@@ -101,7 +101,19 @@ typedef struct Vote {
   double weight;
 } Vote;
 
-/* A trace votes by its first contraction with the parameter. */
+/* A trace votes by its first contraction with the parameter. Its constants are its own, so there that decides. */
+static void cast_vote(Lowering *lowering, Value *weights, Vote vote) {
+  const Variable *variable = weights->buffer->variable;
+  if (!variable && !weights->weight) {
+    weights->layout = weights->buffer->layout = vote.layout;
+    weights->weight = ingot_value_size(weights);
+  }
+  if (!variable || variable->region != REGION_PARAMS || variable->like) return;
+  Slot *slot = &lowering->program->slots[variable->id];
+  if (!slot->votes.count || slot->votes.items[slot->votes.count - 1].trace != vote.trace)
+    PUSH(lowering->context, slot->votes, vote);
+}
+
 static void vote(Lowering *lowering, const Value *contraction, int side, double weight) {
   Value *factor = contraction->inputs.items[side];
   int label = fullest_label(contraction, side, lowering->architecture->lanes);
@@ -113,12 +125,10 @@ static void vote(Lowering *lowering, const Value *contraction, int side, double 
   ingot_start_space(&space, NULL);
   ingot_index_shape(&space, &factor->shape, summed_axes(contraction, side), &index);
   int along = ingot_sole_axis(&index.axis[axis_with_label(contraction, side, label)]);
-  const Variable *variable = parameter_below(factor, &space, &index);
-  if (!variable || variable->region != REGION_PARAMS || variable->like) return;
-  Slot *slot = &lowering->program->slots[variable->id];
-  if (slot->votes.count && slot->votes.items[slot->votes.count - 1].trace == lowering->trace) return;
+  Value *weights = weights_below(factor, &space, &index);
+  if (!weights) return;
 
-  const Shape *shape = &variable->node->shape;
+  const Shape *shape = &weights->shape;
   int axis = -1;
   unsigned summed = 0;
   for (int i = 0; i < shape->rank; i++) {
@@ -130,7 +140,7 @@ static void vote(Lowering *lowering, const Value *contraction, int side, double 
   Layout layout = panels_of(shape, axis, summed, panel_width(lowering->architecture, shape->extent[axis]));
   Access access = ingot_access_at(&space, &index, shape, &layout);
   if (shared || !ingot_paneled_only_by(&access, along)) layout = panels_of(shape, axis, summed, 0);
-  PUSH(lowering->context, slot->votes, (Vote){layout, lowering->trace, weight});
+  cast_vote(lowering, weights, (Vote){layout, lowering->trace, weight});
 }
 
 void ingot_vote_on_parameters(Lowering *lowering) {
@@ -203,7 +213,7 @@ typedef struct {
 static bool shows_weights(const Value *value) {
   while (value->inputs.count == 1 && value->op != OP_ITEM && value->op != OP_CARRY)
     value = value->inputs.items[0];
-  return value->op == OP_VARIABLE && ((const Variable *)value->attributes.data)->parameter;
+  return value->op == OP_DATA || (value->op == OP_VARIABLE && ((const Variable *)value->attributes.data)->parameter);
 }
 
 /* A gradient that no forward value is shaped like, such as a Jacobian's, has no order to keep. If it has few rows, the

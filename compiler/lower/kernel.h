@@ -98,8 +98,8 @@ typedef struct {
   const Variable *variable; /* BUFFER_VARIABLE */
   int port;                 /* BUFFER_INPUT and BUFFER_OUTPUT */
   const Node *data;         /* BUFFER_DATA */
+  Layout layout;            /* those and the next */
   /* BUFFER_ARENA and BUFFER_SCRATCH: */
-  Layout layout;
   const Origin *origin;
   int64_t bytes, offset;
   /* Its life: */

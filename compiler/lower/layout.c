@@ -122,7 +122,8 @@ static void transpose_inputs(Lowering *lowering, Value *value) {
        axis >= 0 && value->shape.extent[axis] % lowering->architecture->lanes == 0 && i < value->inputs.count; i++) {
     Value *input = value->inputs.items[i], *source = input->op == OP_BROADCAST ? input->inputs.items[0] : input;
     int64_t strides[MAX_RANK] = {0};
-    if (input->weight < WORTH_TRANSPOSING || ingot_value_size(source) > ingot_value_size(ingot_base_of(source)) ||
+    int64_t reads = input->weight * (ingot_value_size(input) / ingot_value_size(source));
+    if (reads < WORTH_TRANSPOSING || ingot_value_size(source) > ingot_value_size(ingot_base_of(source)) ||
         source->storage != INGOT_F32 || !ingot_view_strides(input, strides) || strides[axis] <= 1)
       continue;
     Value *copy = ingot_copy_value(lowering, source, source);
@@ -211,6 +212,16 @@ static void prepare_planes(Lowering *lowering, Value *value) {
   stagger_planes(value);
 }
 
+/* A gather or a scatter that moves whole lines of an image, as resizing does, leaves them as they lie. */
+static void follow_lines(const Lowering *lowering, Value *value, Value *source) {
+  Layout plain = value->layout;
+  int64_t strides[MAX_RANK] = {0};
+  if (value->shape.rank < 3 || ingot_base_of(source)->layout.panel_width || !follow_value(lowering, value, source)) return;
+  int axis = ingot_innermost_axis(&value->shape, &value->layout);
+  if (axis < 0 || axis == value->attributes.axis || !ingot_view_strides(value->inputs.items[1], strides) || strides[axis])
+    value->layout = plain;
+}
+
 static void choose_layout(Lowering *lowering, Value *value) {
   int64_t size = ingot_value_size(value);
   if (value->op == OP_ITEM) prepare_item(lowering, value);
@@ -240,9 +251,13 @@ static void choose_layout(Lowering *lowering, Value *value) {
     value->weight = size;
     return;
   case OP_INPUT:
-  case OP_DATA:
-  case OP_GATHER: value->weight = size; return;
+  case OP_DATA: value->weight = size; return;
+  case OP_GATHER:
+    follow_lines(lowering, value, value->inputs.items[0]);
+    value->weight = size;
+    return;
   case OP_SCATTER:
+    follow_lines(lowering, value, value->inputs.items[2]);
     if (may_be_added_to(value->inputs.items[0])) value->layout = value->inputs.items[0]->layout;
     value->weight = size;
     return;

@@ -65,7 +65,7 @@ static Value *value_for(Lowering *lowering, const Node *node, Value *const *by_i
   }
   if (node->op == OP_INPUT)
     value->buffer = new_buffer(lowering, value, (Buffer){.kind = BUFFER_INPUT, .port = port_of(lowering, node)});
-  if (node->op == OP_DATA) value->buffer = new_buffer(lowering, value, (Buffer){.kind = BUFFER_DATA, .data = node});
+  if (node->op == OP_DATA) value->buffer = new_buffer(lowering, value, (Buffer){.kind = BUFFER_DATA, .data = node, .layout = value->layout});
   return value;
 }
 

@@ -95,14 +95,17 @@ enum { SEVERAL = -1 };
 typedef struct {
   Lowering *lowering;
   Claim **claims; /* by buffer */
+  bool *is_skipped;
   int step;
   int64_t block, turns;
 } Walk;
 
 static int64_t element_at(const Kernel *kernel, const Access *access, int64_t iteration) {
   int64_t linear = access->linear.offset, across = access->paneled.offset;
-  for (int axis = 0; axis < kernel->axis_count; iteration /= kernel->axes[axis++].extent) {
+  for (int axis = 0; axis < kernel->axis_count; axis++) {
+    if (!ingot_varies(access, axis)) continue;
     int64_t index = iteration % kernel->axes[axis].extent;
+    iteration /= kernel->axes[axis].extent;
     linear += index * access->linear.stride[axis];
     across += index * access->paneled.stride[axis];
     if (access->wrap.jump && access->wrap.axis == axis) linear += index / access->wrap.period * access->wrap.jump;
@@ -113,15 +116,16 @@ static int64_t element_at(const Kernel *kernel, const Access *access, int64_t it
 
 static int64_t elements_of(const Lowering *lowering, const Buffer *buffer) {
   int64_t bytes = buffer->variable ? lowering->program->slots[buffer->variable->id].bytes : buffer->bytes;
-  return bytes ? bytes / ingot_storage_bytes(buffer->storage) : ingot_shape_size(&buffer->shape);
+  return bytes ? bytes / ingot_storage_bytes(buffer->storage) : ingot_max(buffer->layout.size, ingot_shape_size(&buffer->shape));
 }
 
 static void walk_access(const Walk *walk, const Kernel *kernel, const Instruction *instruction) {
   const Operand *operand = &kernel->operands.items[instruction->access.operand];
   int64_t iterations = 1, elements = elements_of(walk->lowering, operand->buffer), block = walk->block + 1;
   for (int axis = 0; axis < kernel->axis_count && iterations <= MOST_ITERATIONS; axis++)
-    iterations *= kernel->axes[axis].extent;
-  if (iterations > MOST_ITERATIONS / walk->turns || elements > MOST_ELEMENTS) return;
+    if (ingot_varies(&instruction->access, axis)) iterations *= kernel->axes[axis].extent;
+  if (iterations > MOST_ITERATIONS / walk->turns || elements > MOST_ELEMENTS) walk->is_skipped[operand->buffer->id] = true;
+  if (walk->is_skipped[operand->buffer->id]) return;
   Claim **claims = &walk->claims[operand->buffer->id];
   if (!*claims) *claims = NEW(walk->lowering->context, Claim, elements);
   for (int64_t i = 0; i < iterations * (operand->step_stride ? walk->turns : 1); i++) {
@@ -156,13 +160,14 @@ void ingot_verify_blocks(Lowering *lowering) {
   Routine *routine = lowering->routine;
   ingot_find_lifetimes(lowering->context, routine);
   Claim **claims = NULL;
+  bool *is_skipped = NEW(lowering->context, bool, routine->buffers.count);
   for (int s = 0; s < routine->steps.count; s++) {
     const Step *step = &routine->steps.items[s];
     if (step->kind == STEP_BLOCKS) claims = NEW(lowering->context, Claim *, routine->buffers.count);
     int64_t whole = step->blocks ? step->blocks->rows / step->blocks->size : 0;
     for (int64_t block = 0; step->kind == STEP_BLOCKS && block < whole; block = block ? ingot_max(block + 1, whole - 1) : 1)
-      walk_block((Walk){lowering, claims, s, block, 1});
-    if (step->kind == STEP_LAST_BLOCK && claims) walk_block((Walk){lowering, claims, s, whole, 1});
+      walk_block((Walk){lowering, claims, is_skipped, s, block, 1});
+    if (step->kind == STEP_LAST_BLOCK && claims) walk_block((Walk){lowering, claims, is_skipped, s, whole, 1});
   }
 }
 

@@ -186,6 +186,10 @@ typedef struct {
   bool overflow;
 } Noise;
 
+static bool changes_basis(Op op) {
+  return op == OP_TO_PLANES || op == OP_FROM_PLANES;
+}
+
 /* For each element of a sum, the sum of its terms' magnitudes. Long sums are allowed a little more. */
 static double *magnitudes(const Node *node, double *const *values) {
   double **absolute = zeros(node->id, sizeof *absolute), *sums = zeros(ingot_size(node), sizeof *sums);
@@ -199,7 +203,18 @@ static double *magnitudes(const Node *node, double *const *values) {
     for (int64_t j = 0; j < size; j++)
       absolute[input->id][j] = fabs(values[input->id][j]);
   }
-  ingot_interpret_node(node, absolute, sums);
+  Node positive = *node;
+  TileBasis basis;
+  double matrix[36];
+  if (changes_basis(node->op)) {
+    basis = *(const TileBasis *)node->attributes.data;
+    for (int i = 0; i < basis.planes * basis.size; i++)
+      matrix[i] = fabs(basis.matrix[i]);
+    basis.matrix = matrix;
+    positive.attributes.data = &basis;
+    largest = basis.planes;
+  }
+  ingot_interpret_node(&positive, absolute, sums);
   double length = fmin(1024, (double)largest);
   for (int64_t j = 0, size = ingot_size(node); j < size; j++)
     sums[j] *= 1 + sqrt(length) / 16;
@@ -212,7 +227,7 @@ static double *magnitudes(const Node *node, double *const *values) {
 }
 
 static bool is_sum(Op op) {
-  return op == OP_SUM || op == OP_CONTRACT || op == OP_FOLD || op == OP_SCATTER;
+  return op == OP_SUM || op == OP_CONTRACT || op == OP_FOLD || op == OP_SCATTER || changes_basis(op);
 }
 
 static bool is_inexact(Op op) {

@@ -65,8 +65,7 @@ int setting(const char *name, int otherwise) {
   return text && *text ? (int)strtol(text, NULL, 10) : otherwise;
 }
 
-void force_forms(int turn) {
+void force_blocks(int turn) {
   static const char *const blocks[] = {"2", "1", "3", "", "2"};
-  setenv("INGOT_WINOGRAD", turn % 2 ? "2" : "4", 1);
   setenv("INGOT_BLOCKS", blocks[turn % COUNT_OF(blocks)], 1);
 }

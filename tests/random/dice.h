@@ -22,8 +22,8 @@ Shape roll_factors(Dice *dice, int rank, int64_t size); /* of exactly `size` ele
 /* The number in an environment variable, or `otherwise`. */
 int setting(const char *name, int otherwise);
 
-/* Takes the forms in turn that no estimate would choose for graphs this small: Winograd's, and blocks of rows. */
-void force_forms(int turn);
+/* Takes sizes of blocks in turn, since no estimate would cut graphs this small. */
+void force_blocks(int turn);
 
 #define ROLL_FROM(dice, array) ((array)[roll(dice, COUNT_OF(array))])
 

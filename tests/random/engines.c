@@ -3,6 +3,7 @@
  * For a longer run, or to repeat one seed:
  *   RANDOM_ENGINE=jit RANDOM_SEED=1 RANDOM_COUNT=10000 build/tests/random/test_random_engines */
 #include "compare.h"
+#include "graph/rewrite.h"
 
 #include <cmocka.h>
 #include <stdio.h>
@@ -40,6 +41,27 @@ static Style style_of(int seed) {
   return (Style){.focus = focus, .small = focus != FOCUS_NONE};
 }
 
+/* Winograd's algorithm has rounding errors of its own. So the rewrite is checked in the interpreter's doubles, and the
+ * engines against what it gives. No estimate would choose it for images this small. */
+static void rewrite_convolutions(Case *test) {
+  Results direct = run_reference(test, NULL);
+  Computation computation = ingot_computation(test->graph, &test->trace);
+  computation.architecture = ingot_find_architecture("avx2");
+  setenv("INGOT_WINOGRAD", test->seed % 2 ? "2" : "4", 1);
+  Rule *const rules[] = {ingot_unfold, ingot_simplify, ingot_winograd};
+  for (int i = 0; i < COUNT_OF(rules); i++)
+    ingot_rewrite(&computation, rules[i]);
+  unsetenv("INGOT_WINOGRAD");
+  Node **roots = computation.roots.items;
+  for (int i = 0; i < test->trace.outputs.count; i++)
+    test->trace.outputs.items[i].node = *roots++;
+  for (int i = 0; i < test->trace.updates.count; i++)
+    test->trace.updates.items[i].value = *roots++;
+  Verdict verdict = judge(test, direct);
+  results_free(direct);
+  if (verdict == VERDICT_DIFFERENT) ingot_fail(test->graph->context, "Winograd's form differs from the direct one");
+}
+
 static void check_model(void *argument) {
   Run *run = argument;
   Graph *graph = ingot_graph_new(&run->context);
@@ -50,10 +72,13 @@ static void check_model(void *argument) {
     random_cases(graph, seed, style_of(seed), &run->cases[2 * i + !turn], &run->cases[2 * i + turn]);
   }
   for (int i = 0; i < 2 * run->count; i++)
+{
+    if (style_of(run->cases[i].seed).focus == FOCUS_WINOGRAD) rewrite_convolutions(&run->cases[i]);
     traces[i] = &run->cases[i].trace;
+  }
   ingot_error error;
   running_seed = run->first;
-  force_forms((run->first - 1) / SEEDS_PER_MODEL);
+  force_blocks((run->first - 1) / SEEDS_PER_MODEL);
   run->executable = ingot_executable_new(graph, traces, 2 * run->count, run->engine, false, &error);
   if (!run->executable) ingot_fail(&run->context, "%s", error.message);
   for (int i = 0; i < 2 * run->count; i++) {

@@ -29,7 +29,8 @@ static void check_traces(Plan *plan, Graph *graph, const Trace *const *traces, i
     architectures++;
   Architecture architecture = ingot_architectures[plan->seed % architectures];
   architecture.hosted = plan->seed / architectures % 2;
-  force_forms(plan->seed);
+  force_blocks(plan->seed);
+  setenv("INGOT_WINOGRAD", plan->seed % 2 ? "2" : "4", 1);
   const Program *program = ingot_lower(graph, traces, count, &architecture);
   for (int i = 0; i < count; i++)
     count_blocks(plan, &program->routines[i]);

@@ -109,4 +109,21 @@ function spatial.along(vector, x, axis)
   return core.reshape(vector, shape)
 end
 
+---Each result lies a fraction of the way from an element to the next. One gather takes both.
+---@param x Tensor
+---@param axis integer
+---@param below integer[]
+---@param fractions number[]
+---@return Tensor
+function spatial.interpolate(x, axis, below, fractions)
+  local indices, weights, count = {}, {}, #below
+  for index, place in ipairs(below) do
+    indices[2 * index - 1], indices[2 * index] = place, math.min(place + 1, x:size(axis) - 1)
+    weights[2 * index - 1], weights[2 * index] = 1 - fractions[index], fractions[index]
+  end
+  local terms = x:index_select(axis, core.data("int", { 2 * count }, indices))
+    * spatial.along(core.data("float", { 2 * count }, weights), x, axis)
+  return terms:unflatten(axis, { count, 2 }):sum(axis + 1)
+end
+
 return spatial

@@ -63,7 +63,7 @@ end
 ---@param align_corners boolean
 ---@return Tensor
 local function linear(x, axis, count, ratio, align_corners)
-  local last, below, above, weights = x:size(axis) - 1, {}, {}, {}
+  local last, below, weights = x:size(axis) - 1, {}, {}
   if count == last + 1 then
     return x
   end
@@ -71,10 +71,9 @@ local function linear(x, axis, count, ratio, align_corners)
     local source = align_corners and (index - 1) * last / math.max(count - 1, 1)
       or math.max((index - 0.5) * ratio - 0.5, 0)
     below[index] = math.min(math.floor(source), last)
-    above[index], weights[index] = math.min(below[index] + 1, last), source - below[index]
+    weights[index] = source - below[index]
   end
-  local weight = spatial.along(core.data("float", { count }, weights), x, axis)
-  return take(x, axis, below) * (1 - weight) + take(x, axis, above) * weight
+  return spatial.interpolate(x, axis, below, weights)
 end
 
 ---@param given? UpsampleOptions

@@ -172,7 +172,7 @@ local function resize_axis(node, x, axis, count, scale)
   local locate = registry.choose(node, "coordinate_transformation_mode", COORDINATES)
   local is_linear = registry.choose(node, "mode", { nearest = false, linear = true })
   local round = is_linear and math.floor or registry.choose(node, "nearest_mode", ROUNDINGS)
-  local extent, below, above, weights = x:size(axis), {}, {}, {}
+  local extent, below, weights = x:size(axis), {}, {}
   -- Here the specification and ONNX Runtime give different answers.
   local is_whole = math.abs(extent * scale - count) < 1e-4
   supports(is_whole or locate ~= COORDINATES.align_corners, "align_corners with a scale that gives no whole extent")
@@ -183,18 +183,13 @@ local function resize_axis(node, x, axis, count, scale)
   for index = 1, registry.listed(count) do
     local source = values.convert(math.max(0, math.min(locate(index - 1, scale, extent, count), extent - 1)), "float")
     below[index] = round(source)
-    above[index], weights[index] = math.min(below[index] + 1, extent - 1), source - below[index]
+    weights[index] = source - below[index]
     repeats = repeats and below[index] == (index - 1) // (count // extent)
   end
   if repeats then
     return x:repeat_interleave(count // extent, axis)
   end
-  local low = values.tensor(values.take(x, axis, below))
-  if not is_linear then
-    return low
-  end
-  local weight = spatial.along(core.data("float", { count }, weights), x, axis)
-  return low * (1 - weight) + values.tensor(values.take(x, axis, above)) * weight
+  return is_linear and spatial.interpolate(x, axis, below, weights) or values.tensor(values.take(x, axis, below))
 end
 
 ---@param node Attributes
