@@ -196,12 +196,18 @@ INGOT_INLINE void ingot_store_i32(int32_t *target, ingot_ivec a) {
   _mm256_storeu_si256((void *)target, a);
 }
 
+INGOT_INLINE ingot_ivec ingot_read_pair(const void *source, int size, ptrdiff_t stride, int count, int lane) {
+  return _mm256_blend_epi32(_mm256_set1_epi32(ingot_read_lane(source, size, stride, count, lane)),
+                            _mm256_set1_epi32(ingot_read_lane(source, size, stride, count, lane + 1)), 0xaa);
+}
+
+/* Not _mm256_setr_epi32: where only a pragma enables AVX, gcc builds that on the stack, at ten times the cost. */
 INGOT_INLINE ingot_ivec ingot_read_lanes(const void *source, int size, ptrdiff_t stride, int count) {
-  return _mm256_setr_epi32(
-      ingot_read_lane(source, size, stride, count, 0), ingot_read_lane(source, size, stride, count, 1),
-      ingot_read_lane(source, size, stride, count, 2), ingot_read_lane(source, size, stride, count, 3),
-      ingot_read_lane(source, size, stride, count, 4), ingot_read_lane(source, size, stride, count, 5),
-      ingot_read_lane(source, size, stride, count, 6), ingot_read_lane(source, size, stride, count, 7));
+  ingot_ivec low = _mm256_blend_epi32(ingot_read_pair(source, size, stride, count, 0),
+                                      ingot_read_pair(source, size, stride, count, 2), 0xcc);
+  ingot_ivec high = _mm256_blend_epi32(ingot_read_pair(source, size, stride, count, 4),
+                                       ingot_read_pair(source, size, stride, count, 6), 0xcc);
+  return _mm256_blend_epi32(low, high, 0xf0);
 }
 
 /* Parts move in pieces of four, two and one: masked stores are slow on AMD, and a load in the same pieces can be

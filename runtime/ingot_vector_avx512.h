@@ -189,16 +189,14 @@ INGOT_INLINE void ingot_store_i32(int32_t *target, ingot_ivec a) {
   _mm512_storeu_si512(target, a);
 }
 
+/* Not _mm512_setr_epi32: where only a pragma enables AVX-512, gcc builds that on the stack. */
 INGOT_INLINE ingot_ivec ingot_read_lanes(const void *source, int size, ptrdiff_t stride, int count) {
-  return _mm512_setr_epi32(
-      ingot_read_lane(source, size, stride, count, 0), ingot_read_lane(source, size, stride, count, 1),
-      ingot_read_lane(source, size, stride, count, 2), ingot_read_lane(source, size, stride, count, 3),
-      ingot_read_lane(source, size, stride, count, 4), ingot_read_lane(source, size, stride, count, 5),
-      ingot_read_lane(source, size, stride, count, 6), ingot_read_lane(source, size, stride, count, 7),
-      ingot_read_lane(source, size, stride, count, 8), ingot_read_lane(source, size, stride, count, 9),
-      ingot_read_lane(source, size, stride, count, 10), ingot_read_lane(source, size, stride, count, 11),
-      ingot_read_lane(source, size, stride, count, 12), ingot_read_lane(source, size, stride, count, 13),
-      ingot_read_lane(source, size, stride, count, 14), ingot_read_lane(source, size, stride, count, 15));
+  ingot_ivec lanes = _mm512_setzero_si512();
+  INGOT_UNROLL
+  for (int lane = 0; lane < INGOT_LANES; lane++)
+    if (lane < count)
+      lanes = _mm512_mask_set1_epi32(lanes, (uint16_t)(1u << lane), ingot_read_lane(source, size, stride, count, lane));
+  return lanes;
 }
 
 #ifndef INGOT_SIMDE

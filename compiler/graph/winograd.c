@@ -71,7 +71,7 @@ static const double PLANE_CYCLES = 2, HOSTED_PLANE_CYCLES = 8, LANE_CYCLES = 0.2
 /* An image's planes cost more than the weights': the layers next to it no longer fuse with the products. */
 static const double IMAGE_PASSES = 1.5;
 
-enum { MOST_BLOCKS = 32 };
+enum { MOST_BLOCKS = 32, PLANES_TO_A_SUM = 4 };
 
 /* The share of the direct form's estimate that is worth the larger error and the memory. */
 static const double WORTHWHILE = 0.75;
@@ -224,6 +224,23 @@ static int64_t block_of_outputs(const Architecture *architecture, const Convolut
   return count_tiles(convolution, algorithm) > 3 * block ? out : block;
 }
 
+/* The images go in groups where the groups' sums are small beside their planes, which then need not outlast a group. */
+static Node *sum_over_tiles(Graph *graph, Node *inputs, Node *outputs) {
+  int64_t images = inputs->shape.extent[2], in = inputs->shape.extent[5], out = outputs->shape.extent[5], group = 1;
+  int64_t tiles = inputs->shape.extent[3] * inputs->shape.extent[4];
+  while (group < images && (images % group || group * tiles * (in + out) < PLANES_TO_A_SUM * in * out))
+    group++;
+  if (group == images) return ingot_contract(graph, inputs, "abnhwc", outputs, "abnhwo", "abco");
+  Node *sides[] = {inputs, outputs};
+  for (int i = 0; i < 2; i++) {
+    Shape shape = ingot_shape_insert(graph, sides[i]->shape, 2, images / group);
+    shape.extent[3] = group;
+    sides[i] = ingot_reshape(graph, sides[i], shape);
+  }
+  Node *sums = ingot_reduce(graph, OP_SUM, ingot_contract(graph, sides[0], "abgnhwc", sides[1], "abgnhwo", "abgco"), 1U << 2);
+  return ingot_reshape(graph, sums, ingot_shape_remove(sums->shape, 2));
+}
+
 /* `other` is some output channels of the weights, or of the gradient of the result. */
 static Node *compute_block(Graph *graph, const Convolution *convolution, const Algorithm *algorithm, Node *inputs,
                            Node *other) {
@@ -231,7 +248,7 @@ static Node *compute_block(Graph *graph, const Convolution *convolution, const A
     Node *weights = to_planes(graph, other, &algorithm->weight);
     return from_planes(graph, ingot_contract(graph, inputs, "abnhwc", weights, "abxyzco", "abnhwo"), &algorithm->output);
   }
-  Node *products = ingot_contract(graph, inputs, "abnhwc", to_planes(graph, other, &algorithm->output), "abnhwo", "abco");
+  Node *products = sum_over_tiles(graph, inputs, to_planes(graph, other, &algorithm->output));
   Shape shape = products->shape;
   for (int i = 0; i < 3; i++)
     shape = ingot_shape_insert(graph, shape, 2, 1);

@@ -27,7 +27,7 @@ static Blocking assess(const Blocker *blocker) {
     return (Blocking){blocker->forced_size, blocker->forced_size < chain->rows ? chain->touches.count : 0};
   int64_t most = blocker->routine->live_bytes;
   most += most / SPARE_SHARE + SPARE_CACHES * blocker->architecture->cache_bytes;
-  return ingot_best_blocking(chain, blocker->architecture,
+  return ingot_best_blocking(chain,
                              most - blocker->live_bytes[chain->links.items[chain->first].first]);
 }
 
@@ -76,7 +76,7 @@ static int cut_operand(Context *context, Kernel *kernel, const Operand *old, int
 static Kernel *cut_kernel(const Blocker *blocker, int step, int64_t size, int64_t kept) {
   Context *context = blocker->context;
   const Chain *chain = blocker->chain;
-  const Kernel *whole = blocker->routine->steps.items[step].kernel;
+  const Kernel *whole = chain->kernels[step];
   int axis = chain->axes[step];
   Kernel *kernel = NEW(context, Kernel, 1);
   *kernel = ingot_shorten(blocker->architecture, whole, axis, chain->rows, kept);
@@ -142,7 +142,7 @@ void ingot_make_blocks(Context *context, const Architecture *architecture, Routi
   int64_t forced_size = wanted && *wanted ? strtol(wanted, NULL, 10) : architecture->lanes > 1 ? NOT_GIVEN : 0;
   if (forced_size <= 0 && forced_size != NOT_GIVEN) return;
   const int64_t *live_bytes = ingot_find_lifetimes(context, routine);
-  Blocker blocker = {context, architecture, routine, ingot_chain_new(context, routine), live_bytes, forced_size, {0}};
+  Blocker blocker = {context, architecture, routine, ingot_chain_new(context, architecture, routine), live_bytes, forced_size, {0}};
   for (int first = 0, end; first < blocker.chain->links.count; first = end) {
     Choice choice = choose_chain(&blocker, first);
     if (choice.blocking.size) {

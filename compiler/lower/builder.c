@@ -5,7 +5,6 @@
 
 enum {
   FAILED = -1,
-  LARGEST_CACHED = 16, /* second-level caches that the last level is taken to hold */
   FAR_BYTES_A_CYCLE = 8
 };
 

@@ -9,19 +9,28 @@ enum {
 
 enum { UNTRIED = -2, ORDER_BITS = 4 };
 
+struct Split {
+  const Kernel *kernel;
+  int axis;
+  int64_t extent;
+};
+
 static const Kernel *kernel_at(const Chain *chain, int step) {
-  return chain->routine->steps.items[step].kernel;
+  return chain->kernels[step];
 }
 
 static const Buffer *buffer_of(const Kernel *kernel, const Access *access) {
   return kernel->operands.items[access->operand].buffer;
 }
 
-Chain *ingot_chain_new(Context *context, const Routine *routine) {
+Chain *ingot_chain_new(Context *context, const Architecture *architecture, const Routine *routine) {
   int steps = routine->steps.count, buffers = routine->buffers.count;
   Chain *chain = NEW(context, Chain, 1);
   *chain = (Chain){context,
+                   architecture,
                    routine,
+                   .kernels = NEW(context, const Kernel *, steps),
+                   .splits = NEW(context, struct Split, steps),
                    .axes = NEW(context, int, steps),
                    .turns = NEW(context, int64_t, steps),
                    .latest = NEW(context, int, buffers),
@@ -35,6 +44,7 @@ Chain *ingot_chain_new(Context *context, const Routine *routine) {
     if (!loop) PUSH(context, chain->links, (Link){.first = s});
     chain->links.items[chain->links.count - 1].end = s + 1;
     if (step->loop) loop = step->kind == STEP_LOOP ? step->loop : NULL;
+    chain->kernels[s] = step->kernel;
     chain->axes[s] = UNTRIED;
     chain->turns[s] = loop ? loop->length : 1;
     if (step->flag) chain->accesses[step->flag->id]++;
@@ -118,6 +128,7 @@ static bool undo(Chain *chain, Mark back) {
     const Touch *touch = &chain->touches.items[--chain->touches.count];
     chain->latest[buffer_of(kernel_at(chain, touch->step), touch->access)->id] = touch->earlier;
     chain->axes[touch->step] = UNTRIED;
+    chain->kernels[touch->step] = chain->routine->steps.items[touch->step].kernel;
   }
   chain->rows = back.rows;
   return false;
@@ -154,6 +165,32 @@ static bool try_axis(Chain *chain, int step, int axis) {
   return true;
 }
 
+static bool try_split(Chain *chain, int step, int axis, int64_t extent) {
+  const Kernel *whole = chain->kernels[step];
+  struct Split *split = &chain->splits[step];
+  if (split->axis != axis || split->extent != extent)
+    *split = (struct Split){ingot_split_kernel(chain->context, chain->architecture, whole, axis, extent), axis, extent};
+  chain->kernels[step] = split->kernel;
+  if (split->kernel && try_axis(chain, step, axis + 1)) return true;
+  chain->kernels[step] = whole;
+  return false;
+}
+
+/* One loop may run through the rows again and again, as over all the steps of a scan's stack. */
+static bool try_splits(Chain *chain, int step) {
+  const Kernel *kernel = kernel_at(chain, step);
+  for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
+    if (!ingot_is_in_memory(it) || !is_written(chain, buffer_of(kernel, &it->access))) continue;
+    int64_t period = ingot_common_reach(chain, buffer_of(kernel, &it->access)).period;
+    for (int axis = 0; axis < kernel->axis_count; axis++) {
+      int64_t stride = it->access.linear.stride[axis];
+      if (stride > 0 && period > stride && period % stride == 0 && kernel->axes[axis].extent * stride > period)
+        return try_split(chain, step, axis, period / stride);
+    }
+  }
+  return false;
+}
+
 /* The axis that leaves the most rows goes first. */
 static bool try_axes(Chain *chain, int step) {
   int64_t rows[MAX_AXES] = {0};
@@ -165,7 +202,7 @@ static bool try_axes(Chain *chain, int step) {
   ingot_sort_axes(order, count, rows);
   for (int i = 0; i < count; i++)
     if (try_axis(chain, step, order[i])) return true;
-  return false;
+  return try_splits(chain, step);
 }
 
 /* Whether a kernel reads rows that the chain writes, or writes rows that the chain uses. */

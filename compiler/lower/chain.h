@@ -22,6 +22,10 @@ typedef struct {
 /* `steps` are those of the scan around the kernel, or 1. */
 Reach ingot_reach(const Kernel *kernel, const Access *access, int axis, int64_t rows, int64_t steps);
 
+/* A copy in which an axis has this extent, and the rest of it is a new first axis. NULL if it cannot be split so. */
+const Kernel *ingot_split_kernel(Context *context, const Architecture *architecture, const Kernel *kernel, int axis,
+                                 int64_t extent);
+
 /* A copy that shares its instructions, and does `kept` of the rows. */
 Kernel ingot_shorten(const Architecture *architecture, const Kernel *kernel, int axis, int64_t rows, int64_t kept);
 
@@ -47,12 +51,15 @@ typedef struct {
 
 typedef struct {
   Context *context;
+  const Architecture *architecture;
   const Routine *routine;
   LIST(Link) links; /* all of the routine's */
   int first, end;   /* of those: the chain, with the ones that go before or after it */
   int64_t rows;
   LIST(int) stops; /* values of `end` at which it could stop, the last being the longest */
   LIST(Touch) touches;
+  const Kernel **kernels; /* by step: its own, or one that has been split to give the rows an axis */
+  struct Split *splits;   /* by step: the latest of those */
   int *axes;      /* by step: that of the rows, or NO_AXIS for a kernel that each block repeats */
   int64_t *turns; /* by step: of the scan around it, or 1 */
   int *latest;    /* by buffer: its last touch, or -1 */
@@ -61,7 +68,7 @@ typedef struct {
   int stamp;
 } Chain;
 
-Chain *ingot_chain_new(Context *context, const Routine *routine);
+Chain *ingot_chain_new(Context *context, const Architecture *architecture, const Routine *routine);
 
 /* The longest chain that starts at a link and ends by `limit`, with the rows on this axis of that link's costliest
  * kernel. False if there is none. */
@@ -84,6 +91,6 @@ typedef struct {
 } Blocking;
 
 /* `spare_bytes` is how much memory the chain may keep in use, beyond what is live at its start. */
-Blocking ingot_best_blocking(const Chain *chain, const Architecture *architecture, int64_t spare_bytes);
+Blocking ingot_best_blocking(const Chain *chain, int64_t spare_bytes);
 
 #endif

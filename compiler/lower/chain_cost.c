@@ -6,8 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Estimates, in cycles: for a byte from beyond the cache, for one from another core's, and for a fork and join. */
-static const double MISS_CYCLES = 0.06, MOVE_CYCLES = 0.12, FORK_CYCLES = 4000;
+/* Estimates, in cycles: for a byte from the last-level cache, from memory and from another core, and for a fork and
+ * join. */
+static const double NEAR_CYCLES = 0.06, FAR_CYCLES = 0.2, MOVE_CYCLES = 0.12, FORK_CYCLES = 4000;
 
 /* The code is for any number of threads, so a gain is the sum of those with these. */
 static const int THREADS[] = {1, 2, 8};
@@ -25,12 +26,18 @@ typedef struct {
 
 typedef struct {
   const Chain *chain;
-  const Architecture *architecture;
   Presence *presences; /* by a buffer's last touch */
-  double clock, distinct_bytes;
-  double cycles, moved_bytes, reread_bytes;
+  double clock, stepped_bytes, cycles;
+  double weight_bytes, row_bytes; /* shared with the rest: those that every block reads, and the block's own */
+  double scratch_bytes, live_bytes, most_live_bytes;
   double threaded[COUNT_OF(THREADS)]; /* the cycles, if each kernel makes its own tasks */
 } Run;
+
+/* Of a byte that is wanted again after this many others. */
+static double miss_cycles(const Chain *chain, double distance) {
+  double cache = (double)chain->architecture->cache_bytes;
+  return distance <= cache ? 0 : distance <= LARGEST_CACHED * cache ? NEAR_CYCLES : FAR_CYCLES;
+}
 
 static double bytes_of(const Kernel *kernel, const Access *access) {
   double count = 1, span = 1;
@@ -64,31 +71,33 @@ static double measure(const Kernel *kernel, int axis, double share, double *byte
   return total;
 }
 
-/* An operand is in the cache if little has been touched since it was. A scan's own are, if one turn is small. */
+/* The cycles of the misses of an operand. Those of its first use are counted at the end, by the kind of bytes. */
+static double use_operand(Run *run, int step, const Operand *operand, double bytes, bool is_shared, double touched) {
+  const Chain *chain = run->chain;
+  Presence *presence = &run->presences[chain->latest[operand->buffer->id]];
+  bool is_scratch = ingot_is_scratch(chain, operand->buffer);
+  double new_bytes = fmax(0, bytes - presence->bytes), distance = run->clock - presence->last_use + touched;
+  *(is_scratch ? &run->scratch_bytes : is_shared ? &run->weight_bytes : &run->row_bytes) += new_bytes;
+  *presence = (Presence){presence->bytes + new_bytes, run->clock + touched};
+  if (is_scratch) run->most_live_bytes = fmax(run->most_live_bytes, run->live_bytes += new_bytes);
+  if (is_scratch && operand->buffer->last <= step + 1) run->live_bytes -= presence->bytes;
+  return (bytes - new_bytes) * miss_cycles(chain, distance);
+}
+
 static void run_kernel(Run *run, int step, int64_t size, double turn_bytes) {
   const Chain *chain = run->chain;
-  bool in_blocks = size < chain->rows, is_shared[MAX_INSTRUCTIONS];
-  Kernel kernel = ingot_shorten(run->architecture, chain->routine->steps.items[step].kernel, chain->axes[step], chain->rows, size);
-  double bytes[MAX_INSTRUCTIONS], cache = (double)run->architecture->cache_bytes, turns = (double)chain->turns[step];
-  double touched = measure(&kernel, chain->axes[step], (double)size / (double)chain->rows, bytes, is_shared), missed = 0;
+  bool is_shared[MAX_INSTRUCTIONS];
+  Kernel kernel = ingot_shorten(chain->architecture, chain->kernels[step], chain->axes[step], chain->rows, size);
+  double bytes[MAX_INSTRUCTIONS], cache = (double)chain->architecture->cache_bytes, turns = (double)chain->turns[step];
+  double touched = measure(&kernel, chain->axes[step], (double)size / (double)chain->rows, bytes, is_shared);
+  double cycles = kernel.cycles * turns;
   for (int i = 0; i < kernel.operands.count; i++) {
     const Operand *operand = &kernel.operands.items[i];
-    Presence *presence = &run->presences[chain->latest[operand->buffer->id]];
-    bool is_scratch = ingot_is_scratch(chain, operand->buffer), is_new = !presence->bytes;
-    double all = bytes[i] * (operand->step_stride ? turns : 1);
-    double distance = operand->step_stride ? turn_bytes * turns : touched;
-    if (!is_new) distance += run->clock - presence->last_use;
-    if (is_new && in_blocks && is_shared[i] && !is_scratch)
-      run->reread_bytes += all;
-    else if (distance > cache || (is_new && !is_scratch && !is_shared[i]))
-      missed += all;
-    if (turn_bytes > cache && !operand->step_stride) missed += all * (turns - 1);
-    if (!is_scratch) run->moved_bytes += fmax(0, all - presence->bytes);
-    run->distinct_bytes += fmax(0, all - presence->bytes);
-    *presence = (Presence){fmax(all, presence->bytes), run->clock + touched};
+    cycles += use_operand(run, step, operand, bytes[i] * (operand->step_stride ? turns : 1), is_shared[i], touched);
+    if (!operand->step_stride) cycles += bytes[i] * (turns - 1) * miss_cycles(chain, turn_bytes);
+    run->stepped_bytes += operand->step_stride && operand->written ? bytes[i] * turns : 0;
   }
   run->clock += touched;
-  double cycles = kernel.cycles * turns + missed * MISS_CYCLES;
   run->cycles += cycles;
   for (int i = 0; i < COUNT_OF(THREADS); i++) {
     bool forks = THREADS[i] > 1 && kernel.cycles >= THREAD_CYCLES;
@@ -102,7 +111,7 @@ static double turn_bytes_of(const Run *run, const Link *link, int64_t size) {
   double total = 0, bytes[MAX_INSTRUCTIONS];
   bool is_shared[MAX_INSTRUCTIONS];
   for (int s = link->first + 1; s < link->end - 1; s++) {
-    Kernel kernel = ingot_shorten(run->architecture, chain->routine->steps.items[s].kernel, chain->axes[s], chain->rows, size);
+    Kernel kernel = ingot_shorten(chain->architecture, chain->kernels[s], chain->axes[s], chain->rows, size);
     measure(&kernel, chain->axes[s], (double)size / (double)chain->rows, bytes, is_shared);
     for (int i = 0; i < kernel.operands.count; i++) {
       const Operand *operand = &kernel.operands.items[i];
@@ -113,8 +122,8 @@ static double turn_bytes_of(const Run *run, const Link *link, int64_t size) {
 }
 
 /* One block of this many rows. */
-static Run run_block(const Chain *chain, const Architecture *architecture, Presence *presences, int64_t size) {
-  Run run = {chain, architecture, .presences = presences};
+static Run run_block(const Chain *chain, Presence *presences, int64_t size) {
+  Run run = {chain, .presences = presences};
   for (int t = 0; t < chain->touches.count; t++)
     presences[t] = (Presence){0};
   for (const Link *link = chain->links.items + chain->first; link < chain->links.items + chain->end; link++) {
@@ -122,9 +131,17 @@ static Run run_block(const Chain *chain, const Architecture *architecture, Prese
     double turn_bytes = turn_bytes_of(&run, link, size);
     for (int s = link->first; s < link->end; s++)
       if (chain->routine->steps.items[s].kernel) run_kernel(&run, s, size, turn_bytes);
-    run.clock += turn_bytes * (double)(chain->turns[link->first] - 1);
+    run.clock += run.stepped_bytes;
+    run.stepped_bytes = 0;
   }
-  if (run.distinct_bytes > (double)architecture->cache_bytes) run.cycles += run.reread_bytes * MISS_CYCLES;
+  double distance = run.most_live_bytes + run.weight_bytes + run.row_bytes;
+  double outside = miss_cycles(chain, (double)chain->routine->live_bytes + run.weight_bytes);
+  double first_uses = run.scratch_bytes * miss_cycles(chain, run.most_live_bytes) + run.row_bytes * outside +
+                      run.weight_bytes * outside * (double)size / (double)chain->rows +
+                      run.weight_bytes * miss_cycles(chain, distance) * (1 - (double)size / (double)chain->rows);
+  run.cycles += first_uses;
+  for (int i = 0; i < COUNT_OF(THREADS); i++)
+    run.threaded[i] *= run.cycles / (run.cycles - first_uses);
   return run;
 }
 
@@ -132,11 +149,11 @@ static double gain_of(const Run *whole, const Run *block, int64_t size) {
   const Chain *chain = whole->chain;
   int64_t blocks = ingot_ceil_div(chain->rows, size), tasks = ingot_min(blocks, MOST_BLOCK_TASKS);
   double total = block->cycles * (double)chain->rows / (double)size * (chain->rows % size ? RAGGED : 1);
-  double gain = whole->cycles - total, cache = (double)whole->architecture->cache_bytes;
+  double gain = whole->cycles - total, cache = (double)chain->architecture->cache_bytes;
   if (gain < -MOST_LOSS * whole->cycles) return 0;
   for (int i = 1; i < COUNT_OF(THREADS); i++) {
     double turns = (double)ingot_ceil_div(blocks * ingot_ceil_div(tasks, THREADS[i]), tasks);
-    gain += whole->threaded[i] - block->cycles * turns - FORK_CYCLES - fmin(block->moved_bytes * turns, cache) * MOVE_CYCLES;
+    gain += whole->threaded[i] - block->cycles * turns - FORK_CYCLES - fmin(block->weight_bytes + block->row_bytes * turns, cache) * MOVE_CYCLES;
   }
   return gain > fmax(LEAST_GAIN, LEAST_SHARE * whole->cycles) ? gain : 0;
 }
@@ -153,21 +170,21 @@ static bool fits_memory(const Chain *chain, int64_t spare_bytes) {
   return spare_bytes >= 0;
 }
 
-Blocking ingot_best_blocking(const Chain *chain, const Architecture *architecture, int64_t spare_bytes) {
+Blocking ingot_best_blocking(const Chain *chain, int64_t spare_bytes) {
   Blocking best = {0};
   if (!fits_memory(chain, spare_bytes)) return best;
   Presence *presences = calloc((size_t)chain->touches.count, sizeof *presences);
   if (!presences) ingot_exhaust(chain->context, "blocks");
-  Run whole = run_block(chain, architecture, presences, chain->rows);
+  Run whole = run_block(chain, presences, chain->rows);
   for (int64_t blocks = 2, last = chain->rows; last > 1 && whole.cycles > 2 * LEAST_GAIN; blocks += ingot_max(blocks / 3, 1)) {
     int64_t size = ingot_ceil_div(chain->rows, blocks);
     for (int64_t even = size; 4 * even > 3 * size && even > size - 64 && chain->rows % size; even--)
       if (chain->rows % even == 0) size = even;
     if (size >= last) continue;
-    Run block = run_block(chain, architecture, presences, last = size);
+    Run block = run_block(chain, presences, last = size);
     double gain = gain_of(&whole, &block, size);
     if (gain > best.gain) best = (Blocking){size, gain};
-    if (block.distinct_bytes - block.reread_bytes < (double)architecture->cache_bytes / 8 && blocks >= MOST_BLOCK_TASKS) break;
+    if (block.most_live_bytes + block.row_bytes < (double)chain->architecture->cache_bytes / 8 && blocks >= MOST_BLOCK_TASKS) break;
   }
   free(presences);
   return best;

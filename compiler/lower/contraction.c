@@ -166,16 +166,6 @@ void ingot_count_votes(Program *program) {
   }
 }
 
-/* A copy of a factor in a layout. Contractions that want the same one share it. */
-static Value *packed(Lowering *lowering, Value *factor, Layout layout) {
-  for (int i = 0; i < factor->packs.count; i++)
-    if (ingot_same_layout(&factor->packs.items[i]->layout, &layout)) return factor->packs.items[i];
-  Value *pack = ingot_copy_value(lowering, factor, factor);
-  pack->layout = layout;
-  PUSH(lowering->context, factor->packs, pack);
-  return pack;
-}
-
 /* Axes of both factors go outermost, then A's as A has them, then B's, and the vectors innermost. In plain loops
  * the vectors run along the axis that is innermost in A. */
 static Layout result_layout(const Value *contraction) {
@@ -237,7 +227,7 @@ static void apply_plan(Lowering *lowering, Value *contraction, Plan plan) {
       layout = panels_of(&factor->shape, axis, summed_axes(contraction, 1),
                          panel_width(lowering->architecture, factor->shape.extent[axis]));
     }
-    contraction->inputs.items[side] = packed(lowering, factor, layout);
+    contraction->inputs.items[side] = ingot_packed(lowering, factor, layout);
   }
   contraction->layout = result_layout(contraction);
 }
@@ -317,7 +307,7 @@ static void pack_reused_factors(Lowering *lowering, Value *contraction) {
       continue;
     int64_t width = side ? panel_width(architecture, factor->shape.extent[axis]) : ROW_PANEL;
     contraction->inputs.items[side] =
-        packed(lowering, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
+        ingot_packed(lowering, factor, panels_of(&factor->shape, axis, summed_axes(contraction, side), width));
     if (!ingot_build_kernel(lowering, (ValueList){&member, 1, 1})) contraction->inputs.items[side] = factor;
   }
 }
@@ -334,6 +324,7 @@ void ingot_plan_contraction(Lowering *lowering, Value *contraction) {
   if (contraction->tiled) pack_reused_factors(lowering, contraction);
   for (int side = 0; side < 2; side++) {
     Value *factor = contraction->inputs.items[side];
+    ingot_base_of(factor)->is_factor |= contraction->tiled;
     if (!factor->uses++) factor->origin = contraction->origin; /* a new pack */
   }
 }

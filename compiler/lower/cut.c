@@ -2,6 +2,7 @@
 #include "lower/chain.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool wraps(const Access *access, int axis) {
   return access->wrap.jump && access->wrap.axis == axis;
@@ -104,4 +105,30 @@ void ingot_compact(Kernel *kernel, int operand, int axis, int64_t row_stride, in
       compact_access(how, &kernel->instructions[id].access, axis, it->offset);
   it->offset = compact_offset(how, it->offset);
   it->step_stride = compact_stride(how, it->step_stride);
+}
+
+static void add_first_axis(Affine *affine, int axis, int64_t extent) {
+  memmove(affine->stride + 1, affine->stride, (MAX_AXES - 1) * sizeof *affine->stride);
+  affine->stride[0] = affine->stride[axis + 1] * extent;
+}
+
+const Kernel *ingot_split_kernel(Context *context, const Architecture *architecture, const Kernel *kernel, int axis,
+                                 int64_t extent) {
+  int64_t whole = kernel->axes[axis].extent, parts = whole / extent;
+  if (parts < 2 || whole % extent || ingot_most_rows(kernel, axis) != whole || kernel->axis_count == MAX_AXES) return NULL;
+  Kernel *split = NEW(context, Kernel, 1);
+  *split = ingot_shorten(architecture, kernel, axis, parts, 1);
+  split->cycles = CALL_CYCLES + (split->cycles - CALL_CYCLES) * (double)parts;
+  split->flops = kernel->flops;
+  memmove(split->axes + 1, split->axes, (size_t)split->axis_count++ * sizeof *split->axes);
+  split->axes[0] = (Axis){parts, AXIS_PARALLEL};
+  split->vector_axis++;
+  split->row_axis++;
+  split->instructions = ingot_duplicate(context, kernel->instructions, (size_t)kernel->instruction_count, sizeof(Instruction));
+  for (Instruction *it = split->instructions; it < split->instructions + split->instruction_count; it++) {
+    add_first_axis(&it->access.linear, axis, extent);
+    add_first_axis(&it->access.paneled, axis, extent);
+    it->access.wrap.axis++;
+  }
+  return split;
 }

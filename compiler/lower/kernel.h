@@ -8,6 +8,7 @@
 enum {
   MAX_AXES = 24,
   MAX_INSTRUCTIONS = 448, /* a change of basis is written out for a whole tile */
+  LARGEST_CACHED = 16, /* second-level caches that the last level is taken to hold */
   MOST_TOTALS = 4, /* that a reduction in plain loops keeps going at once */
   SHORT_SUM = 16   /* the processor overlaps sums of up to this many terms unaided */
 };
@@ -102,6 +103,7 @@ typedef struct {
   /* BUFFER_ARENA and BUFFER_SCRATCH: */
   const Origin *origin;
   int64_t bytes, offset;
+  bool is_overwritten; /* as a carry is, or the table of a scatter */
   /* Its life: */
   int id;              /* in the routine's list */
   int first, last;     /* the steps between which it is live */

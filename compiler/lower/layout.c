@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { WORTH_TRANSPOSING = 4096 }; /* elements */
+enum { MUCH_READ = 4 };            /* times */
 static const int64_t LINE_FLOATS = INGOT_ALIGNMENT / sizeof(float), STAGGER_LINES = 5;
 
 Layout ingot_ordered_layout(const Shape *shape, const int *order) {
@@ -38,6 +39,15 @@ Layout ingot_panel_layout(const Shape *shape, const int *order, int64_t width) {
 
 bool ingot_same_layout(const Layout *a, const Layout *b) {
   return a->panel_width == b->panel_width && !memcmp(a->stride, b->stride, sizeof a->stride);
+}
+
+Value *ingot_packed(Lowering *lowering, Value *source, Layout layout) {
+  for (int i = 0; i < source->packs.count; i++)
+    if (ingot_same_layout(&source->packs.items[i]->layout, &layout)) return source->packs.items[i];
+  Value *pack = ingot_copy_value(lowering, source, source);
+  pack->layout = layout;
+  PUSH(lowering->context, source->packs, pack);
+  return pack;
 }
 
 int ingot_innermost_axis(const Shape *shape, const Layout *layout) {
@@ -156,6 +166,7 @@ static void spread_wishes(Lowering *lowering) {
         &lowering->program->slots[trace->updates.items[i].variable->id].layout;
   for (int n = lowering->values.count - 1; n >= 0; n--) {
     const Value *value = lowering->values.items[n];
+    if (value->op == OP_SCATTER) value->inputs.items[0]->is_table = true;
     for (int i = 0; value->wanted && ingot_ops[value->op].kind == KIND_ELEMENTWISE && i < value->inputs.count; i++)
       value->inputs.items[i]->wanted = value->wanted;
   }
@@ -212,6 +223,17 @@ static void prepare_planes(Lowering *lowering, Value *value) {
   stagger_planes(value);
 }
 
+/* A view that a scan reads several times over, a slice at each step, is copied first so that its slices are whole. */
+static void prepare_table(Lowering *lowering, Value *gather) {
+  Value *table = gather->inputs.items[0];
+  if (!gather->loop || table->loop || !ingot_is_view(table) || ingot_base_of(table)->op == OP_VARIABLE ||
+      ingot_value_size(table) > ingot_value_size(ingot_base_of(table)) ||
+      ingot_value_size(gather) * gather->loop->length < MUCH_READ * ingot_value_size(table))
+    return;
+  gather->inputs.items[0] = ingot_packed(lowering, table, ingot_row_major(&table->shape));
+  gather->inputs.items[0]->weight = ingot_value_size(table);
+}
+
 /* A gather or a scatter that moves whole lines of an image, as resizing does, leaves them as they lie. */
 static void follow_lines(const Lowering *lowering, Value *value, Value *source) {
   Layout plain = value->layout;
@@ -253,6 +275,7 @@ static void choose_layout(Lowering *lowering, Value *value) {
   case OP_INPUT:
   case OP_DATA: value->weight = size; return;
   case OP_GATHER:
+    prepare_table(lowering, value);
     follow_lines(lowering, value, value->inputs.items[0]);
     value->weight = size;
     return;
@@ -260,6 +283,12 @@ static void choose_layout(Lowering *lowering, Value *value) {
     follow_lines(lowering, value, value->inputs.items[2]);
     if (may_be_added_to(value->inputs.items[0])) value->layout = value->inputs.items[0]->layout;
     value->weight = size;
+    return;
+  case OP_CARRY: /* one that starts from a constant and is scattered into keeps its slices whole too */
+    if (value->is_table && value->inputs.items[0]->op == OP_CONSTANT)
+      value->weight = size;
+    else
+      follow_input(lowering, value);
     return;
   case OP_FINAL:
     follow_input(lowering, value);

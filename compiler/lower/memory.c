@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+static const int64_t PAGE_BYTES = 4096, STAGGER_BYTES = INT64_C(5) * INGOT_ALIGNMENT;
+
 typedef LIST(Buffer *) BufferList;
 
 /* The steps that repeat or run at once with the one at hand, from the first to after the last. */
@@ -61,8 +63,10 @@ static void widen_to_loops(Context *context, Routine *routine) {
   }
 }
 
+/* Buffers that lie whole pages apart compete for the same sets of the cache, when a kernel runs through them in step. */
 static int64_t room_for(const Buffer *buffer) {
-  return ingot_round_up(buffer->bytes, INGOT_ALIGNMENT);
+  bool is_staggered = buffer->bytes >= 8 * PAGE_BYTES && buffer->bytes % PAGE_BYTES == 0;
+  return ingot_round_up(buffer->bytes, INGOT_ALIGNMENT) + (is_staggered ? STAGGER_BYTES : 0);
 }
 
 static void check_bytes(Context *context, const Buffer *buffer, int64_t bytes) {

@@ -1,6 +1,6 @@
 /* Giving homes to the values that must land in a particular place: outputs, updates, and the pieces of a padding, a
- * concatenation, a stack or a carry. A value that nobody else reads is computed straight into its place. Any other is
- * copied there, and fusion usually makes that copy one more store of the kernel that computes it. */
+ * concatenation, a stack or a carry. A value is computed straight into its place, if its other readers can find it
+ * there. Otherwise it is copied, and fusion usually makes that copy one more store of the kernel that computes it. */
 #include "lower/value.h"
 
 typedef struct {
@@ -30,8 +30,17 @@ static bool may_come_too_early(const Lowering *lowering, const Value *value, con
          lowering->trace->outputs.items[buffer->port].phase;
 }
 
+/* Tiles have been planned for the layout that their factors have now. */
+static bool suits_other_readers(const Value *value, const Home *home) {
+  if (home->buffer->kind != BUFFER_ARENA || home->buffer->is_overwritten || home->after) return false;
+  for (int axis = 0; value->is_factor && axis < value->shape.rank; axis++)
+    if (value->shape.extent[axis] > 1 && value->layout.stride[axis] != home->layout.stride[axis]) return false;
+  return !value->layout.panel_width;
+}
+
 static bool can_move(const Lowering *lowering, const Value *value, const Home *home) {
-  if (value->uses != 1 || value->placed || value->loop != home->loop || value->storage != home->buffer->storage)
+  if (value->uses != 1 && !suits_other_readers(value, home)) return false;
+  if (value->placed || value->loop != home->loop || value->storage != home->buffer->storage)
     return false;
   if (ingot_ops[value->op].kind == KIND_LEAF || ingot_is_view(value) || value->op == OP_CARRY) return false;
   if (is_assembled(value) && (home->overwrites || home->after)) return false;
@@ -100,6 +109,7 @@ static void place_padding(Lowering *lowering, Value *value) {
 /* A fold adds into zeros, and a scatter into a copy of its table. */
 static void place_accumulation(Lowering *lowering, Value *value) {
   Home home = home_of(lowering, value);
+  home.buffer->is_overwritten = true;
   if (value->op == OP_FOLD) {
     PUSH(lowering->context, value->after, fill(lowering, value, value->shape, 0, home));
     return;
@@ -128,6 +138,7 @@ static bool can_add_in_place(const Lowering *lowering, const Value *next, const 
 static bool add_in_place(Lowering *lowering, Value *next, Value *old) {
   if (next == old || !can_add_in_place(lowering, next, old)) return false;
   Home home = home_of(lowering, old);
+  home.buffer->is_overwritten = true;
   for (; next != old; next = next->overwrites) {
     next->stored = next->placed = true;
     next->buffer = home.buffer;
@@ -178,6 +189,7 @@ static void place_carries(Lowering *lowering, Value *scan) {
   for (int i = 0, count = scan->inputs.count / 2; i < count; i++) {
     Value *carry = scan->inputs.items[i];
     Home home = home_of(lowering, carry);
+    home.buffer->is_overwritten = true;
     home.overwrites = carry;
     if (!carry->added_to_by) scan->inputs.items[count + i] = place(lowering, scan->inputs.items[count + i], home);
     home.loop = NULL;

@@ -33,6 +33,8 @@ struct Value {
   const Layout *wanted; /* that of the variable which it goes to update */
   bool tiled;           /* a contraction in register tiles: inputs[1] is B, and the vectors run along vector_axis */
   bool across_rows;     /* its tiles read weights as A, in place, and sum along their panels */
+  bool is_table;        /* of a scatter */
+  bool is_factor;       /* of tiles */
   int vector_axis;
   ValueList packs; /* its copies in panels */
 
@@ -92,6 +94,7 @@ bool ingot_has_kernel(const Value *value);
 Layout ingot_row_major(const Shape *shape);
 Layout ingot_ordered_layout(const Shape *shape, const int *order);              /* outermost first */
 Layout ingot_panel_layout(const Shape *shape, const int *order, int64_t width); /* the last axis in panels */
+Value *ingot_packed(Lowering *lowering, Value *source, Layout layout); /* a copy, which all who want it share */
 bool ingot_same_layout(const Layout *a, const Layout *b);
 int ingot_innermost_axis(const Shape *shape, const Layout *layout); /* -1 if all extents are 1 */
 bool ingot_view_strides(const Value *value, int64_t *strides);      /* false if none express it */
