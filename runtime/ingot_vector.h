@@ -48,6 +48,9 @@
 #define INGOT_PREFETCH(address) ((void)(address))
 #endif
 
+/* The place is worked out as a number, since it may lie outside the array. */
+#define INGOT_PREFETCH_AT(address, index) INGOT_PREFETCH((const void *)((uintptr_t)(address) + (uintptr_t)(index) * sizeof *(address)))
+
 #if defined(__clang__)
 #define INGOT_UNROLL INGOT_PRAGMA(unroll)
 #define INGOT_UNROLL_BY(count) INGOT_PRAGMA(unroll count)

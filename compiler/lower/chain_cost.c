@@ -8,13 +8,16 @@
 
 /* Estimates, in cycles: for a byte from the last-level cache, from memory and from another core, and for a fork and
  * join. */
-static const double NEAR_CYCLES = 0.06, FAR_CYCLES = 0.2, MOVE_CYCLES = 0.12, FORK_CYCLES = 4000;
+static const double NEAR_CYCLES = 0.06, FAR_CYCLES = 0.2, MOVE_CYCLES = 0.12, FORK_CYCLES = 4000, TILE_LATENCY = 20;
 
 /* The code is for any number of threads, so a gain is the sum of those with these. */
 static const int THREADS[] = {1, 2, 8};
 
 /* A gain must be this large, also as a share of the time. One thread may lose this share for the sake of several. */
 static const double LEAST_GAIN = 30000, LEAST_SHARE = 0.04, MOST_LOSS = 0.04;
+
+/* Vectors that are cut into runs of fewer elements than this cost twice as much. */
+enum { SHORT_RUN = 256 };
 
 /* The price of a second copy of the code, for a last block that is shorter. */
 static const double RAGGED = 1.01;
@@ -84,13 +87,24 @@ static double use_operand(Run *run, int step, const Operand *operand, double byt
   return (bytes - new_bytes) * miss_cycles(chain, distance);
 }
 
+/* A kernel's last results are waited for, and the fewer its rows, the more that counts. */
+static double latency_of(const Kernel *kernel) {
+  double cycles = kernel->form == FORM_TILE ? TILE_LATENCY : 0;
+  for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++)
+    cycles += it->kind == INSTRUCTION_APPLY ? ingot_ops[it->op].cost : 1;
+  return cycles;
+}
+
 static void run_kernel(Run *run, int step, int64_t size, double turn_bytes) {
   const Chain *chain = run->chain;
   bool is_shared[MAX_INSTRUCTIONS];
   Kernel kernel = ingot_shorten(chain->architecture, chain->kernels[step], chain->axes[step], chain->rows, size);
   double bytes[MAX_INSTRUCTIONS], cache = (double)chain->architecture->cache_bytes, turns = (double)chain->turns[step];
   double touched = measure(&kernel, chain->axes[step], (double)size / (double)chain->rows, bytes, is_shared);
-  double cycles = kernel.cycles * turns;
+  double cycles = (kernel.cycles + latency_of(&kernel)) * turns;
+  int axis = chain->axes[step];
+  int64_t run_length = axis == kernel.vector_axis ? kernel.axes[axis].extent : SHORT_RUN;
+  if (size < chain->rows && run_length < SHORT_RUN && touched > 8 * (double)run_length * kernel.operands.count) cycles *= 2;
   for (int i = 0; i < kernel.operands.count; i++) {
     const Operand *operand = &kernel.operands.items[i];
     cycles += use_operand(run, step, operand, bytes[i] * (operand->step_stride ? turns : 1), is_shared[i], touched);

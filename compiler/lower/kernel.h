@@ -114,6 +114,7 @@ typedef struct {
 typedef struct {
   Buffer *buffer;
   int64_t offset, step_stride, block_stride;
+  int steps_ahead; /* in a scan: the step, counted from this one, whose elements to send for; or 0 */
   bool written;
 } Operand;
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { STEPS_AHEAD = 2 };
+
 typedef struct {
   Lowering *lowering;
   Routine *routine;
@@ -165,15 +167,32 @@ static void schedule_dependencies(Scheduler *scheduler, const Group *group, bool
     if ((first_member(dependencies.items[i])->loop != NULL) == inside) schedule_group(scheduler, dependencies.items[i]);
 }
 
+/* A scan has more streams than a processor's prefetcher follows, and the backward one jumps about in each. */
+static void prefetch_steps(const Scheduler *scheduler, int first) {
+  const StepList *steps = &scheduler->routine->steps;
+  const Loop *loop = steps->items[first].loop;
+  int64_t bytes = 0, cache = scheduler->lowering->architecture->cache_bytes;
+  for (int round = 0; round < 2 && scheduler->lowering->architecture->lanes > 1; round++)
+    for (const Step *step = steps->items + first + 1; step < steps->items + steps->count; step++)
+      for (int i = 0; step->kernel && i < step->kernel->operands.count; i++) {
+        Operand *operand = &step->kernel->operands.items[i];
+        if (!round) bytes += llabs(operand->step_stride) * loop->length * (int64_t)sizeof(float);
+        if (round && operand->step_stride && bytes > LARGEST_CACHED * cache)
+          operand->steps_ahead = loop->reverse ? -STEPS_AHEAD : STEPS_AHEAD;
+      }
+}
+
 static void schedule_loop(Scheduler *scheduler, const Value *scan) {
   const Loop *loop = scan->attributes.data;
   Buffer *steps = scan->inputs.count % 2 ? scan->inputs.items[scan->inputs.count - 1]->buffer : NULL;
   const GroupList *groups = &scheduler->groups;
   for (int i = 0; i < groups->count; i++)
     if (first_member(groups->items[i])->loop == loop) schedule_dependencies(scheduler, groups->items[i], false);
+  int first = scheduler->routine->steps.count;
   add_step(scheduler, (Step){.kind = STEP_LOOP, .loop = loop, .flag = steps});
   for (int i = 0; i < groups->count; i++)
     if (first_member(groups->items[i])->loop == loop) schedule_group(scheduler, groups->items[i]);
+  prefetch_steps(scheduler, first);
   add_step(scheduler, (Step){.kind = STEP_END_LOOP, .loop = loop});
 }
 

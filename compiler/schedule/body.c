@@ -136,9 +136,19 @@ void ingot_add_invariants(Scheduler *scheduler) {
       add_value(scheduler, id, 1);
 }
 
+static void prefetch_later_step(Scheduler *scheduler, const Access *access) {
+  const Operand *operand = &scheduler->kernel->operands.items[access->operand];
+  if (operand->steps_ahead && ingot_lane_stride(access, scheduler->kernel->vector_axis) == 1)
+    ingot_add(scheduler, (Statement){.kind = STATEMENT_PREFETCH}, ingot_address(scheduler, access, ALL_AXES),
+              ingot_number(scheduler->context, operand->steps_ahead * operand->step_stride));
+}
+
 void ingot_add_body(Scheduler *scheduler, bool inner, int lanes) {
   const Kernel *kernel = scheduler->kernel;
   int temporaries = scheduler->temporaries;
+  for (int id = 0; !inner && id < kernel->instruction_count; id++)
+    if (ingot_is_in_memory(&kernel->instructions[id]) && !kernel->instructions[id].inner)
+      prefetch_later_step(scheduler, &kernel->instructions[id].access);
   for (int id = 0; id < kernel->instruction_count; id++)
     if (kernel->instructions[id].inner == inner && !scheduler->invariant[id]) add_value(scheduler, id, lanes);
   for (int id = 0; inner && id < kernel->instruction_count; id++)
