@@ -7,7 +7,7 @@
 enum { NODE_LIMIT = 4000000 };
 
 /* Later passes recurse along chains of operations, and must stay within the stack. */
-enum { DEPTH_LIMIT = 20000 };
+enum { DEPTH_LIMIT = 40000 };
 
 /* Iota and the indices of gathers are int32, and so must be able to count a tensor's elements. */
 static const int64_t ELEMENT_LIMIT = INT32_MAX;

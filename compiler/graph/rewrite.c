@@ -32,8 +32,14 @@ static void collect(Computation *computation, const NodeList *preferred) {
   for (int n = 0; n < live.count; n++)
     list_node(graph, &nodes, listed, live.items[n]);
   computation->nodes = nodes;
-  computation->uses = uses;
-  computation->counted = graph->nodes.count;
+  computation->uses = (Counts){uses, graph->nodes.count, graph->nodes.count};
+}
+
+/* The users of a node go over to what replaces it, so that one round can follow a change through a deep model. */
+static void pass_on_uses(Computation *computation, const Node *old, const Node *next) {
+  while (computation->uses.count <= next->id)
+    PUSH(computation->graph->context, computation->uses, 0);
+  computation->uses.items[next->id] += computation->uses.items[old->id];
 }
 
 static bool rewrite_once(Computation *computation, Rule *rule) {
@@ -43,11 +49,15 @@ static bool rewrite_once(Computation *computation, Rule *rule) {
   bool changed = false;
   for (int n = 0; n < computation->nodes.count; n++) {
     Node *node = computation->nodes.items[n];
+    bool has_new_inputs = false;
     inputs.count = 0;
-    for (int i = 0; i < node->input_count; i++)
+    for (int i = 0; i < node->input_count; i++) {
       PUSH(graph->context, inputs, replacement[node->inputs[i]->id]);
+      has_new_inputs |= inputs.items[i] != node->inputs[i];
+    }
     graph->origin = node->origin;
-    replacement[node->id] = rule(computation, ingot_remake(graph, node, inputs.items));
+    replacement[node->id] = rule(computation, has_new_inputs ? ingot_remake(graph, node, inputs.items) : node);
+    if (replacement[node->id] != node) pass_on_uses(computation, node, replacement[node->id]);
     changed |= replacement[node->id] != node;
     PUSH(graph->context, order, replacement[node->id]);
   }

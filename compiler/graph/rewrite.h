@@ -5,14 +5,15 @@
 #include "graph/trace.h"
 #include "target/architecture.h"
 
+typedef LIST(int) Counts;
+
 /* The live part of a graph. */
 typedef struct {
   Graph *graph;
   NodeList roots;     /* a trace's outputs, its updates' values, then the guards */
   NodeList nodes;     /* inputs first, and otherwise in the order in which the script and autodiff made them */
   LIST(Guard) guards; /* the trace's, then one for the indices of each phase that checks any */
-  int *uses;          /* by id, below `counted` */
-  int counted;
+  Counts uses;        /* by id */
   const Architecture *architecture; /* for rules that go by an estimate of the cost */
 } Computation;
 
@@ -23,7 +24,7 @@ typedef Node *Rule(const Computation *computation, Node *node);
 void ingot_rewrite(Computation *computation, Rule *rule);
 
 static inline bool ingot_used_once(const Computation *computation, const Node *node) {
-  return node->id < computation->counted && computation->uses[node->id] == 1;
+  return node->id < computation->uses.count && computation->uses.items[node->id] == 1;
 }
 
 /* What a trace computes, without aliases, and with guards made of its index checks. */
