@@ -48,6 +48,13 @@
 #define INGOT_PREFETCH(address) ((void)(address))
 #endif
 
+/* Sets this many elements to zero. */
+#if defined(__GNUC__)
+#define INGOT_CLEAR(elements, count) __builtin_memset(elements, 0, (size_t)(count) * sizeof *(elements))
+#else
+#define INGOT_CLEAR(elements, count) ingot_clear(elements, (size_t)(count) * sizeof *(elements))
+#endif
+
 /* The place is worked out as a number, since it may lie outside the array. */
 #define INGOT_PREFETCH_AT(address, index) INGOT_PREFETCH((const void *)((uintptr_t)(address) + (uintptr_t)(index) * sizeof *(address)))
 

@@ -234,6 +234,6 @@ void ingot_api_entry(Api *api, const Entry *entry) {
   if (entry->drive != DRIVE_STEPS) return;
   ingot_api_comment(api, "The steps taken since the reset. The count stops at INT32_MAX.");
   ingot_api_begin(api, "size_t $_%sposition(const $_workspace *work)", entry->stem);
-  ingot_api_code(api, "return (size_t)work->%s.position[0];", ingot_region_name(api->unit, entry->state));
+  ingot_api_code(api, "return (size_t)work->%s.position;", ingot_region_name(api->unit, entry->state));
   ingot_api_end(api);
 }

@@ -10,7 +10,7 @@ static void define_rate(Api *api, const Optimizer *optimizer) {
     if (variable->region != REGION_TRAINER || strcmp(variable->name, optimizer->rate) != 0) continue;
     ingot_api_begin(api, "void $_set_%s%slearning_rate($_trainer *trainer, float rate)",
                     optimizer->name ? optimizer->name : "", optimizer->name ? "_" : "");
-    ingot_api_code(api, "trainer->optimizer.%s[0] = rate;", api->unit->members[id]);
+    ingot_api_code(api, "trainer->optimizer.%s = rate;", api->unit->members[id]);
     ingot_api_end(api);
   }
 }
@@ -44,7 +44,7 @@ static void define_gradients(Api *api, const Entry *user) {
                          "parameter that is not trained gets zeros.");
   ingot_api_begin(api, "void $_get_gradients(const $_gradients *gradients, float *flat)");
   ingot_api_code(api, "ingot_flat_read_gradients($_params_table(), $_gradients_table(), gradients, %s, flat);",
-                 user->sums_loss ? "0" : "gradients->denominator[0]");
+                 user->sums_loss ? "0" : "gradients->denominator");
   ingot_api_end(api);
   ingot_api_comment(
       api, "The sums in place, as one array of #_GRADIENT_COUNT floats that includes the denominator of a mean. For "

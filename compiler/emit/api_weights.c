@@ -31,6 +31,15 @@ static void define_initial_values(Api *api, ingot_table table) {
   }
 }
 
+static Map members_by_offset(const Unit *unit, Region region) {
+  Map members = {0};
+  for (int id = 0; id < unit->program->slot_count; id++)
+    if (unit->program->graph->variables.items[id]->region == region)
+      *ingot_map_at(unit->context, &members, ingot_format(unit->context, "%lld", (long long)unit->program->slots[id].offset)) =
+          (void *)unit->members[id];
+  return members;
+}
+
 void ingot_api_table(Api *api, Region region) {
   static const char *const storages[] = {[INGOT_F32] = "INGOT_F32",
                                          [INGOT_I32] = "INGOT_I32",
@@ -41,10 +50,12 @@ void ingot_api_table(Api *api, Region region) {
   ingot_table table = ingot_program_table(api->unit->program, region);
   ingot_api_begin(api, "ingot_table $_%s_table(void)", ingot_region_name(api->unit, region));
   define_initial_values(api, table);
+  Map members = members_by_offset(api->unit, region);
   if (table.count) ingot_api_code(api, "static const ingot_tensor tensors[] = {");
   for (const ingot_tensor *tensor = table.tensors; tensor != NULL && tensor < table.tensors + table.count; tensor++)
-    ingot_line(&api->functions, "{%s, %zu, %s, %s, %d, %s, %s, %d, %zu, %zu, %s, %s},",
-               ingot_string_literal(context, tensor->name), tensor->offset, storages[tensor->storage],
+    ingot_line(&api->functions, "{%s, offsetof(%s_%s, %s), %s, %s, %d, %s, %s, %d, %zu, %zu, %s, %s},",
+               ingot_string_literal(context, tensor->name), api->unit->prefix, ingot_region_name(api->unit, region),
+ (const char *)*ingot_map_at(context, &members, ingot_format(context, "%zu", tensor->offset)), storages[tensor->storage],
                flag_names(context, tensor->flags), tensor->rank, size_list(context, tensor->shape, tensor->rank),
                size_list(context, tensor->stride, tensor->rank), tensor->panel_axis, tensor->panel_width,
                tensor->panel_stride, tensor->source ? ingot_string_literal(context, tensor->source) : "NULL",

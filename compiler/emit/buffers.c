@@ -131,7 +131,7 @@ const char *ingot_buffer_name(Scope *scope, const Buffer *buffer, bool is_writte
   case BUFFER_VARIABLE: {
     Use *use = &scope->callee->regions[buffer->variable->region];
     *use = is_written || *use == USE_WRITES ? USE_WRITES : USE_READS;
-    return ingot_format(unit->context, "%s->%s", ingot_region_name(unit, buffer->variable->region),
+    return ingot_format(unit->context, "%s%s->%s", ingot_is_scalar(buffer->variable) ? "&" : "", ingot_region_name(unit, buffer->variable->region),
                         unit->members[buffer->variable->id]);
   }
   case BUFFER_INPUT:

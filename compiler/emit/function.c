@@ -18,10 +18,23 @@ const char *ingot_origin_words(Context *context, const Origin *const *origins, i
   return ingot_format(context, "%s%s", gradient ? "back_" : "", ingot_string(&words));
 }
 
+/* The distribution that a kernel draws a weight from, or NULL. */
+static const char *distribution_of(const Kernel *kernel) {
+  const Variable *variable = kernel->operands.items[0].buffer->variable;
+  bool draws = false, is_shaped = false;
+  for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
+    if (it->kind == INSTRUCTION_LOAD && it->type == TYPE_FLOAT) return NULL;
+    draws |= it->op == OP_UNIFORM;
+    is_shaped |= it->op == OP_LOG || it->op == OP_LOG1P;
+  }
+  return !draws || !variable || variable->region != REGION_PARAMS ? NULL : is_shaped ? "normal" : "uniform";
+}
+
 static const char *function_name(Unit *unit, const Kernel *kernel) {
+  const char *drawn = distribution_of(kernel);
   Text name = {.context = unit->context};
   ingot_append(&name, "%s%s", kernel->form == FORM_PACK ? "pack_" : "",
-               ingot_origin_words(unit->context, kernel->origins.items, kernel->origins.count));
+               drawn ? drawn : ingot_origin_words(unit->context, kernel->origins.items, kernel->origins.count));
   for (int axis = 0, shown = 0; axis <= kernel->vector_axis; axis++)
     if (kernel->axes[axis].extent > 1 || (axis == kernel->vector_axis && !shown))
       ingot_append(&name, "%c%lld", shown++ ? 'x' : '_', (long long)kernel->axes[axis].extent);

@@ -48,6 +48,33 @@ static void add_item(Text *list, const char *item) {
   ingot_append(list, "%s%s", list->size ? ", " : "", item);
 }
 
+static const char *place_text(Writer *writer, const Kernel *kernel, const Instruction *instruction) {
+  Operand operand = kernel->operands.items[instruction->access.operand];
+  operand.offset += instruction->access.linear.offset;
+  return pointer_text(writer, &operand);
+}
+
+static const char *element_at(Context *context, const char *pointer) {
+  return *pointer == '&' && !strchr(pointer, '+') ? pointer + 1 : ingot_format(context, strchr(pointer, '+') ? "*(%s)" : "*%s", pointer);
+}
+
+/* False for a kernel that needs a function. */
+static bool write_in_place(Writer *writer, const Kernel *kernel) {
+  Context *context = writer->unit->context;
+  const Instruction *source = &kernel->instructions[0];
+  bool assigns = ingot_is_assignment(kernel);
+  if (writer->unit->program->architecture.hosted || !(assigns || ingot_is_clearing(kernel))) return false;
+  const char *target = place_text(writer, kernel, &kernel->instructions[1]);
+  if (assigns)
+    ingot_line(&writer->body, "%s = %s;", element_at(context, target),
+               source->kind == INSTRUCTION_LOAD ? element_at(context, place_text(writer, kernel, source))
+               : source->type == TYPE_FLOAT     ? ingot_float_literal(context, (float)source->number)
+                                                : ingot_int_literal(context, (int32_t)source->number));
+  else
+    ingot_line(&writer->body, "INGOT_CLEAR(%s, %lld);", target, (long long)kernel->axes[0].extent);
+  return true;
+}
+
 static void call_kernel(Writer *writer, const Kernel *kernel) {
   const Function *function = ingot_emit_kernel(writer->unit, kernel);
   Text arguments = {.context = writer->unit->context};
@@ -98,7 +125,7 @@ static int write_step(Writer *writer, int number) {
   if (!writer->blocks) ingot_declare_from(&writer->scope, &writer->body, number);
   switch (step->kind) {
   case STEP_KERNEL:
-    call_kernel(writer, step->kernel);
+    if (!write_in_place(writer, step->kernel)) call_kernel(writer, step->kernel);
     mark_for_profile(writer, number);
     break;
   case STEP_GUARD:

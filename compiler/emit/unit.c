@@ -9,6 +9,7 @@ Unit *ingot_emit_unit(const Program *program, const char *prefix) {
   unit->members = NEW(context, const char *, program->slot_count);
   for (Region region = 0; region < program->region_count; region++) {
     Names names = {.context = context};
+    ingot_claim_name(&names, "unused");
     for (int id = 0; id < program->slot_count; id++)
       if (program->graph->variables.items[id]->region == region)
         unit->members[id] = ingot_claim_name(&names, program->graph->variables.items[id]->name);
@@ -19,26 +20,36 @@ Unit *ingot_emit_unit(const Program *program, const char *prefix) {
   return unit;
 }
 
-/* Every member is a whole number of cache lines, so there is no padding for a compiler to choose. */
 static void declare_member(const Unit *unit, Text *text, const Variable *variable) {
   if (variable->scales) declare_member(unit, text, variable->scales);
   const Program *program = unit->program;
   const Slot *slot = &program->slots[variable->id];
+  const char *aligned = slot->offset || program->architecture.hosted ? "" : "INGOT_ALIGNED ";
+  const char *type = ingot_element_type(variable->storage), *name = unit->members[variable->id];
   bool packed = program->slots[variable->like ? variable->like->id : variable->id].decided;
-  ingot_line(text, "%s%s %s[%lld]; /* %s%s */", slot->offset || program->architecture.hosted ? "" : "INGOT_ALIGNED ",
-             ingot_element_type(variable->storage), unit->members[variable->id],
-             (long long)(slot->bytes / ingot_storage_bytes(variable->storage)),
-             ingot_shape_text(unit->context, &variable->node->shape), packed ? " packed" : "");
+  if (ingot_is_scalar(variable))
+    ingot_line(text, "%s%s %s;", aligned, type, name);
+  else
+    ingot_line(text, "%s%s %s[%lld]; /* %s%s */", aligned, type, name,
+               (long long)(slot->bytes / ingot_storage_bytes(variable->storage)),
+               ingot_shape_text(unit->context, &variable->node->shape), packed ? " packed" : "");
 }
 
+/* In the order of their offsets, which leaves a compiler no padding to choose. */
 void ingot_emit_members(const Unit *unit, Text *text, Region region) {
   const Program *program = unit->program;
   if (!program->region_bytes[region])
     ingot_line(text, "%schar unused[%d];", program->architecture.hosted ? "" : "INGOT_ALIGNED ", INGOT_ALIGNMENT);
-  for (int id = 0; id < program->slot_count; id++) {
-    const Variable *variable = program->graph->variables.items[id];
-    if (variable->region == region && !variable->is_scales) declare_member(unit, text, variable);
-  }
+  int64_t end = 0;
+  for (int scalars = 0; scalars < 2; scalars++)
+    for (int id = 0; id < program->slot_count; id++) {
+      const Variable *variable = program->graph->variables.items[id];
+      if (variable->region != region || variable->is_scales || ingot_is_scalar(variable) != scalars) continue;
+      declare_member(unit, text, variable);
+      end = program->slots[id].offset + program->slots[id].bytes;
+    }
+  if (end < program->region_bytes[region])
+    ingot_line(text, "char unused[%lld];", (long long)(program->region_bytes[region] - end));
 }
 
 void ingot_emit_definitions(const Unit *unit, Text *text) {

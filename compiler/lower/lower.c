@@ -87,7 +87,8 @@ static void place_variable(Program *program, const Variable *variable) {
   Slot *slot = &program->slots[variable->id];
   const Slot *model = variable->like ? &program->slots[variable->like->id] : slot;
   slot->layout = model->decided ? model->layout : ingot_row_major(&variable->node->shape);
-  slot->bytes = ingot_round_up(slot->layout.size * ingot_storage_bytes(variable->storage), INGOT_ALIGNMENT);
+  slot->bytes = ingot_round_up(slot->layout.size * ingot_storage_bytes(variable->storage),
+                               ingot_is_scalar(variable) ? 1 : INGOT_ALIGNMENT);
   slot->offset = program->region_bytes[variable->region];
   program->region_bytes[variable->region] += slot->bytes;
 }
@@ -108,10 +109,14 @@ static bool *find_used_regions(Graph *graph, const Trace *const *traces, int cou
 
 static void place_variables(Program *program, const Trace *const *traces, int count) {
   const bool *is_used = find_used_regions(program->graph, traces, count);
-  for (int id = 0; id < program->slot_count; id++) {
-    const Variable *variable = program->graph->variables.items[id];
-    if (is_used[variable->region] && !variable->is_scales) place_variable(program, variable);
-  }
+  for (int scalars = 0; scalars < 2; scalars++)
+    for (int id = 0; id < program->slot_count; id++) {
+      const Variable *variable = program->graph->variables.items[id];
+      if (is_used[variable->region] && !variable->is_scales && ingot_is_scalar(variable) == scalars)
+        place_variable(program, variable);
+    }
+  for (Region region = 0; region < program->region_count; region++)
+    program->region_bytes[region] = ingot_round_up(program->region_bytes[region], INGOT_ALIGNMENT);
 }
 
 Program *ingot_plain_program(Graph *graph, const Trace *const *traces, int count) {

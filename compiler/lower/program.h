@@ -52,6 +52,11 @@ typedef struct {
   LIST(struct Vote) votes; /* for its layout, until that is decided */
 } Slot;
 
+/* Those come last in their region, side by side. Every other variable is a whole number of cache lines. */
+static inline bool ingot_is_scalar(const Variable *variable) {
+  return !variable->node->shape.rank && ingot_storage_bytes(variable->storage) == 4 && !variable->is_scales;
+}
+
 typedef struct {
   Graph *graph;
   Architecture architecture;

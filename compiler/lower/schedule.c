@@ -159,12 +159,13 @@ static void add_step(Scheduler *scheduler, Step step) {
 
 static void schedule_group(Scheduler *scheduler, Group *group);
 
-/* Schedules what a group waits for: only what is outside any loop, or only what is inside one. */
-static void schedule_dependencies(Scheduler *scheduler, const Group *group, bool inside) {
-  GroupList dependencies = ingot_dependencies(scheduler->lowering, group);
-  if (dependencies.count) qsort(dependencies.items, (size_t)dependencies.count, sizeof(Group *), by_priority);
-  for (int i = 0; i < dependencies.count; i++)
-    if ((first_member(dependencies.items[i])->loop != NULL) == inside) schedule_group(scheduler, dependencies.items[i]);
+/* What a group waits for, by priority: only what is outside any loop, or only what is inside one. */
+static GroupList dependencies_of(Scheduler *scheduler, const Group *group, bool inside) {
+  GroupList all = ingot_dependencies(scheduler->lowering, group), kept = {all.items, 0, all.capacity};
+  for (int i = 0; i < all.count; i++)
+    if ((first_member(all.items[i])->loop != NULL) == inside) kept.items[kept.count++] = all.items[i];
+  if (kept.count) qsort(kept.items, (size_t)kept.count, sizeof(Group *), by_priority);
+  return kept;
 }
 
 /* A scan has more streams than a processor's prefetcher follows, and the backward one jumps about in each. */
@@ -185,23 +186,26 @@ static void prefetch_steps(const Scheduler *scheduler, int first) {
 static void schedule_loop(Scheduler *scheduler, const Value *scan) {
   const Loop *loop = scan->attributes.data;
   Buffer *steps = scan->inputs.count % 2 ? scan->inputs.items[scan->inputs.count - 1]->buffer : NULL;
-  const GroupList *groups = &scheduler->groups;
-  for (int i = 0; i < groups->count; i++)
-    if (first_member(groups->items[i])->loop == loop) schedule_dependencies(scheduler, groups->items[i], false);
+  GroupList body = {0};
+  for (int i = 0; i < scheduler->groups.count; i++) {
+    Group *group = scheduler->groups.items[i];
+    if (first_member(group)->loop != loop) continue;
+    PUSH(scheduler->lowering->context, body, group);
+    GroupList outside = dependencies_of(scheduler, group, false);
+    for (int j = 0; j < outside.count; j++)
+      schedule_group(scheduler, outside.items[j]);
+  }
   int first = scheduler->routine->steps.count;
   add_step(scheduler, (Step){.kind = STEP_LOOP, .loop = loop, .flag = steps});
-  for (int i = 0; i < groups->count; i++)
-    if (first_member(groups->items[i])->loop == loop) schedule_group(scheduler, groups->items[i]);
+  for (int i = 0; i < body.count; i++)
+    schedule_group(scheduler, body.items[i]);
   prefetch_steps(scheduler, first);
   add_step(scheduler, (Step){.kind = STEP_END_LOOP, .loop = loop});
 }
 
-static void schedule_group(Scheduler *scheduler, Group *group) {
+static void add_steps(Scheduler *scheduler, Group *group) {
   Lowering *lowering = scheduler->lowering;
   const Value *first = first_member(group);
-  if (group->scheduled) return;
-  group->scheduled = true;
-  schedule_dependencies(scheduler, group, first->loop != NULL);
   if (first->op == OP_SCAN) schedule_loop(scheduler, first);
   if (ingot_has_kernel(first)) {
     ingot_build_kernel(lowering, group->members);
@@ -211,6 +215,25 @@ static void schedule_group(Scheduler *scheduler, Group *group) {
     const Value *flag = *ingot_guard_flag(lowering, i);
     if (flag->group == group)
       add_step(scheduler, (Step){.kind = STEP_GUARD, .flag = flag->buffer, .status = lowering->guards[i].status});
+  }
+}
+
+/* Depth first, without recursion: a chain of kernels may be longer than the stack. */
+static void schedule_group(Scheduler *scheduler, Group *group) {
+  typedef struct {
+    Group *group;
+    GroupList waits;
+    int next;
+  } Frame;
+  LIST(Frame) path = {0};
+  for (Group *next = group; next || path.count;) {
+    if (next && !next->scheduled) {
+      next->scheduled = true;
+      PUSH(scheduler->lowering->context, path, (Frame){next, dependencies_of(scheduler, next, first_member(next)->loop), 0});
+    }
+    Frame *top = path.count ? &path.items[path.count - 1] : NULL;
+    next = top && top->next < top->waits.count ? top->waits.items[top->next++] : NULL;
+    if (top && !next) add_steps(scheduler, path.items[--path.count].group);
   }
 }
 

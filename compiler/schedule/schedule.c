@@ -19,6 +19,18 @@ static const char *as_operand_name(Context *context, const char *text, size_t le
   return !strncmp(word, "bias", strlen("bias")) ? "bias" : NULL;
 }
 
+/* One of several results goes by the operation that gives it. */
+static const char *result_stem(Context *context, const Kernel *kernel, int operand) {
+  const Instruction *source = NULL;
+  int results = 0;
+  for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
+    results += ingot_is_store(it) && !kernel->operands.items[it->access.operand].buffer->variable && it->access.operand != operand;
+    if (ingot_is_store(it) && it->access.operand == operand) source = &kernel->instructions[it->inputs[0]];
+  }
+  bool is_computed = source && (source->kind == INSTRUCTION_APPLY || source->kind == INSTRUCTION_REDUCE);
+  return results && is_computed ? ingot_format(context, "%s_out", ingot_ops[source->op].name) : "out";
+}
+
 static const char *operand_stem(Context *context, const Kernel *kernel, int operand) {
   const Operand *it = &kernel->operands.items[operand];
   const Variable *variable = it->buffer->variable;
@@ -29,7 +41,7 @@ static const char *operand_stem(Context *context, const Kernel *kernel, int oper
   }
   for (int side = 0; kernel->form == FORM_TILE && side < 2; side++)
     if (ingot_factor(kernel, side)->access.operand == operand) return side ? "right" : "left";
-  return it->written ? "out" : "in";
+  return it->written ? result_stem(context, kernel, operand) : "in";
 }
 
 static const char **name_operands(Context *context, const Kernel *kernel) {

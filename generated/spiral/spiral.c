@@ -23,7 +23,7 @@ INGOT_KERNEL linear_1(int32_t *out, const int32_t *in) {
   ingot_store_part_i32(out, v1, 1);
 }
 
-INGOT_KERNEL linear_32(float *bias, const int32_t *in, const int32_t *in2) {
+INGOT_KERNEL uniform_32(float *bias, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
@@ -35,7 +35,7 @@ INGOT_KERNEL linear_32(float *bias, const int32_t *in, const int32_t *in2) {
   }
 }
 
-INGOT_KERNEL linear_32_2(float *bias, const int32_t *in, const int32_t *in2) {
+INGOT_KERNEL uniform_32_2(float *bias, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
@@ -47,7 +47,7 @@ INGOT_KERNEL linear_32_2(float *bias, const int32_t *in, const int32_t *in2) {
   }
 }
 
-INGOT_KERNEL linear_3(float *bias, const int32_t *in, const int32_t *in2) {
+INGOT_KERNEL uniform_3(float *bias, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
@@ -57,7 +57,7 @@ INGOT_KERNEL linear_3(float *bias, const int32_t *in, const int32_t *in2) {
   ingot_store_part(bias, v4, 3);
 }
 
-INGOT_KERNEL linear_2x3x16(float *weight, const int32_t *in, const int32_t *in2) {
+INGOT_KERNEL uniform_2x3x16(float *weight, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
@@ -73,7 +73,7 @@ INGOT_KERNEL linear_2x3x16(float *weight, const int32_t *in, const int32_t *in2)
   }
 }
 
-INGOT_KERNEL linear_2x2x16(float *weight, const int32_t *in, const int32_t *in2) {
+INGOT_KERNEL uniform_2x2x16(float *weight, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
@@ -90,7 +90,7 @@ INGOT_KERNEL linear_2x2x16(float *weight, const int32_t *in, const int32_t *in2)
   }
 }
 
-INGOT_KERNEL linear_2x32x16(float *weight, const int32_t *in, const int32_t *in2) {
+INGOT_KERNEL uniform_2x32x16(float *weight, const int32_t *in, const int32_t *in2) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
   const ingot_ivec v1 = ingot_splat_i32(in2[0]);
   const ingot_ivec v2 = ingot_ihash(v0, v1);
@@ -334,94 +334,21 @@ INGOT_KERNEL linear_3x2x16(float *out, const float *weight, const float *in, con
   }
 }
 
-INGOT_KERNEL compute_1(int32_t *seed, const int32_t *in) {
-  const ingot_ivec v0 = ingot_splat_i32(in[0]);
-  ingot_store_part_i32(seed, v0, 1);
-}
-
-INGOT_KERNEL compute_1_2(int32_t *step) {
-  ingot_store_part_i32(step, ingot_splat_i32(0), 1);
-}
-
-INGOT_KERNEL compute_1_3(int32_t *state) {
-  ingot_store_part_i32(state, ingot_splat_i32(0), 1);
-}
-
-INGOT_KERNEL compute_1_4(float *learning_rate) {
-  ingot_store_part(learning_rate, ingot_splat(0.01f), 1);
-}
-
-INGOT_KERNEL compute_32(float *exp_avg) {
-  for (ptrdiff_t n = 0; n < 32; n += 8) {
-    ingot_store(exp_avg + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_32_2(float *exp_avg_sq) {
-  for (ptrdiff_t n = 0; n < 32; n += 8) {
-    ingot_store(exp_avg_sq + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_64(float *exp_avg) {
-  for (ptrdiff_t n = 0; n < 64; n += 8) {
-    ingot_store(exp_avg + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_64_2(float *exp_avg_sq) {
-  for (ptrdiff_t n = 0; n < 64; n += 8) {
-    ingot_store(exp_avg_sq + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_1024(float *exp_avg) {
-  for (ptrdiff_t n = 0; n < 1024; n += 8) {
-    ingot_store(exp_avg + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_1024_2(float *exp_avg_sq) {
-  for (ptrdiff_t n = 0; n < 1024; n += 8) {
-    ingot_store(exp_avg_sq + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_3(float *exp_avg) {
-  ingot_store_part(exp_avg, ingot_splat(0.0f), 3);
-}
-
-INGOT_KERNEL compute_3_2(float *exp_avg_sq) {
-  ingot_store_part(exp_avg_sq, ingot_splat(0.0f), 3);
-}
-
-INGOT_KERNEL compute_96(float *exp_avg) {
-  for (ptrdiff_t n = 0; n < 96; n += 8) {
-    ingot_store(exp_avg + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL compute_96_2(float *exp_avg_sq) {
-  for (ptrdiff_t n = 0; n < 96; n += 8) {
-    ingot_store(exp_avg_sq + n, ingot_splat(0.0f));
-  }
-}
-
-INGOT_KERNEL cross_entropy_50(int32_t *out, int32_t *out2, int32_t *out3, const int32_t *in) {
+INGOT_KERNEL cross_entropy_50(int32_t *equal_out, int32_t *select_out, int32_t *minimum_out, const int32_t *in) {
   for (ptrdiff_t n = 0; n < 48; n += 8) {
     const ingot_ivec v0 = ingot_load_i32(in + n);
     const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
     const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-    ingot_store_i32(out + n, v1);
-    ingot_store_i32(out2 + n, v2);
-    ingot_store_i32(out3 + n, ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2)));
+    ingot_store_i32(equal_out + n, v1);
+    ingot_store_i32(select_out + n, v2);
+    ingot_store_i32(minimum_out + n, ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2)));
   }
   const ingot_ivec v0 = ingot_load_part_i32(in + 48, 2);
   const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
   const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-  ingot_store_part_i32(out + 48, v1, 2);
-  ingot_store_part_i32(out2 + 48, v2, 2);
-  ingot_store_part_i32(out3 + 48, ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2)), 2);
+  ingot_store_part_i32(equal_out + 48, v1, 2);
+  ingot_store_part_i32(select_out + 48, v2, 2);
+  ingot_store_part_i32(minimum_out + 48, ingot_iminimum(ingot_imaximum(v2, ingot_splat_i32(0)), ingot_splat_i32(2)), 2);
 }
 
 INGOT_KERNEL check_indices_50(int32_t *out, const int32_t *in) {
@@ -470,7 +397,7 @@ INGOT_KERNEL cross_entropy_150(float *out, const float *in) {
   ingot_store_part(out + 144, ingot_vexp(ingot_load_part(in + 144, 6)), 6);
 }
 
-INGOT_KERNEL cross_entropy_50_2(float *out, float *out2, const int32_t *in) {
+INGOT_KERNEL cross_entropy_50_2(float *sum_out, float *sum_out2, const int32_t *in) {
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t n = 0; n < 48; n += 8) {
     sum[0] = ingot_vadd(sum[0], ingot_vselect(ingot_load_i32(in + n), ingot_splat(0.0f), ingot_splat(1.0f)));
@@ -478,8 +405,8 @@ INGOT_KERNEL cross_entropy_50_2(float *out, float *out2, const int32_t *in) {
   sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], ingot_vselect(ingot_load_part_i32(in + 48, 2),
       ingot_splat(0.0f), ingot_splat(1.0f))), sum[0]);
   sum[0] = ingot_vsum_lanes(sum[0]);
-  ingot_store_part(out, sum[0], 1);
-  ingot_store_part(out2, sum[0], 1);
+  ingot_store_part(sum_out, sum[0], 1);
+  ingot_store_part(sum_out2, sum[0], 1);
 }
 
 INGOT_KERNEL cross_entropy_3x50_2(float *out, const int32_t *in, const float *in2) {
@@ -501,8 +428,8 @@ INGOT_KERNEL cross_entropy_3x50_2(float *out, const int32_t *in, const float *in
   ingot_store_part(out + 48, sum[0], 2);
 }
 
-INGOT_KERNEL back_cross_entropy_3x50(float *out, float *out2, float *out3, const int32_t *in, const float *in2,
-    const float *in3) {
+INGOT_KERNEL back_cross_entropy_3x50(float *sum_out, float *div_out, float *neg_out, const int32_t *in,
+    const float *in2, const float *in3) {
   const ingot_vec v0 = ingot_splat(in2[0]);
   const ingot_vec v1 = ingot_vdiv(ingot_splat(1.0f), v0);
   for (ptrdiff_t n = 0; n < 48; n += 8) {
@@ -512,9 +439,9 @@ INGOT_KERNEL back_cross_entropy_3x50(float *out, float *out2, float *out3, const
       sum[0] = ingot_vadd(sum[0], ingot_load_strided(in3 + k + n * 3, 3, 8));
     }
     const ingot_vec v2 = ingot_vselect(ingot_load_i32(in + n), ingot_splat(0.0f), v1);
-    ingot_store(out + n, sum[0]);
-    ingot_store(out2 + n, ingot_vdiv(v2, sum[0]));
-    ingot_store(out3 + n, ingot_vneg(v2));
+    ingot_store(sum_out + n, sum[0]);
+    ingot_store(div_out + n, ingot_vdiv(v2, sum[0]));
+    ingot_store(neg_out + n, ingot_vneg(v2));
   }
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   INGOT_UNROLL
@@ -522,12 +449,12 @@ INGOT_KERNEL back_cross_entropy_3x50(float *out, float *out2, float *out3, const
     sum[0] = ingot_vadd(sum[0], ingot_load_strided(in3 + k + 144, 3, 2));
   }
   const ingot_vec v2 = ingot_vselect(ingot_load_part_i32(in + 48, 2), ingot_splat(0.0f), v1);
-  ingot_store_part(out + 48, sum[0], 2);
-  ingot_store_part(out2 + 48, ingot_vdiv(v2, sum[0]), 2);
-  ingot_store_part(out3 + 48, ingot_vneg(v2), 2);
+  ingot_store_part(sum_out + 48, sum[0], 2);
+  ingot_store_part(div_out + 48, ingot_vdiv(v2, sum[0]), 2);
+  ingot_store_part(neg_out + 48, ingot_vneg(v2), 2);
 }
 
-INGOT_KERNEL cross_entropy_50_3(float *out, float *out2, const int32_t *in, const float *in2, const float *in3,
+INGOT_KERNEL cross_entropy_50_3(float *sum_out, float *div_out, const int32_t *in, const float *in2, const float *in3,
     const float *in4) {
   const ingot_vec v0 = ingot_splat(in4[0]);
   ingot_vec sum[1] = {ingot_splat(0.0f)};
@@ -539,8 +466,8 @@ INGOT_KERNEL cross_entropy_50_3(float *out, float *out2, const int32_t *in, cons
   sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], ingot_vselect(ingot_load_part_i32(in + 48, 2),
       ingot_splat(0.0f), v1)), sum[0]);
   sum[0] = ingot_vsum_lanes(sum[0]);
-  ingot_store_part(out, sum[0], 1);
-  ingot_store_part(out2, ingot_vdiv(sum[0], v0), 1);
+  ingot_store_part(sum_out, sum[0], 1);
+  ingot_store_part(div_out, ingot_vdiv(sum[0], v0), 1);
 }
 
 INGOT_KERNEL check_loss_1(int32_t *out, const float *in) {
@@ -551,7 +478,7 @@ INGOT_KERNEL check_loss_1(int32_t *out, const float *in) {
   ingot_store_part_i32(out, v3, 1);
 }
 
-INGOT_KERNEL adam_1(int32_t *step, float *out, float *out2, const float *learning_rate) {
+INGOT_KERNEL adam_1(int32_t *step, float *div_out, float *div_out2, const float *learning_rate) {
   const ingot_ivec v0 = ingot_splat_i32(step[0]);
   const ingot_ivec v1 = ingot_iadd(v0, ingot_splat_i32(1));
   const ingot_vec v2 = ingot_ito_float(v1);
@@ -566,8 +493,8 @@ INGOT_KERNEL adam_1(int32_t *step, float *out, float *out2, const float *learnin
   const ingot_vec v11 = ingot_vneg(v10);
   const ingot_vec v12 = ingot_vdiv(v8, v11);
   ingot_store_part_i32(step, v1, 1);
-  ingot_store_part(out, v7, 1);
-  ingot_store_part(out2, v12, 1);
+  ingot_store_part(div_out, v7, 1);
+  ingot_store_part(div_out2, v12, 1);
 }
 
 INGOT_KERNEL back_adam_cross_entropy_linear_50x3(float *out, float *exp_avg_sq, float *exp_avg, float *bias,
@@ -888,8 +815,8 @@ INGOT_KERNEL back_linear_adam_2x50x32(float *exp_avg_sq, float *exp_avg, float *
   }
 }
 
-INGOT_KERNEL cross_entropy_3x50_3(int32_t *out, float *out2, float *out3, float *out4, float *out5, int32_t *out6,
-    int32_t *out7, const int32_t *in, const float *in2) {
+INGOT_KERNEL cross_entropy_3x50_3(int32_t *equal_out, float *select_out, float *sum_out, float *div_out, float *neg_out,
+    int32_t *select_out2, int32_t *minimum_out, const int32_t *in, const float *in2) {
   for (ptrdiff_t n = 0; n < 48; n += 8) {
     ingot_vec sum[1] = {ingot_splat(0.0f)};
     INGOT_UNROLL
@@ -900,13 +827,13 @@ INGOT_KERNEL cross_entropy_3x50_3(int32_t *out, float *out2, float *out3, float 
     const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
     const ingot_vec v2 = ingot_vselect(v1, ingot_splat(0.0f), ingot_splat(1.0f));
     const ingot_ivec v3 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-    ingot_store_i32(out + n, v1);
-    ingot_store(out2 + n, v2);
-    ingot_store(out3 + n, sum[0]);
-    ingot_store(out4 + n, ingot_vdiv(v2, sum[0]));
-    ingot_store(out5 + n, ingot_vneg(v2));
-    ingot_store_i32(out6 + n, v3);
-    ingot_store_i32(out7 + n, ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2)));
+    ingot_store_i32(equal_out + n, v1);
+    ingot_store(select_out + n, v2);
+    ingot_store(sum_out + n, sum[0]);
+    ingot_store(div_out + n, ingot_vdiv(v2, sum[0]));
+    ingot_store(neg_out + n, ingot_vneg(v2));
+    ingot_store_i32(select_out2 + n, v3);
+    ingot_store_i32(minimum_out + n, ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2)));
   }
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   INGOT_UNROLL
@@ -917,17 +844,17 @@ INGOT_KERNEL cross_entropy_3x50_3(int32_t *out, float *out2, float *out3, float 
   const ingot_ivec v1 = ingot_iequal(v0, ingot_splat_i32(-100));
   const ingot_vec v2 = ingot_vselect(v1, ingot_splat(0.0f), ingot_splat(1.0f));
   const ingot_ivec v3 = ingot_iselect(v1, ingot_splat_i32(0), v0);
-  ingot_store_part_i32(out + 48, v1, 2);
-  ingot_store_part(out2 + 48, v2, 2);
-  ingot_store_part(out3 + 48, sum[0], 2);
-  ingot_store_part(out4 + 48, ingot_vdiv(v2, sum[0]), 2);
-  ingot_store_part(out5 + 48, ingot_vneg(v2), 2);
-  ingot_store_part_i32(out6 + 48, v3, 2);
-  ingot_store_part_i32(out7 + 48, ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2)), 2);
+  ingot_store_part_i32(equal_out + 48, v1, 2);
+  ingot_store_part(select_out + 48, v2, 2);
+  ingot_store_part(sum_out + 48, sum[0], 2);
+  ingot_store_part(div_out + 48, ingot_vdiv(v2, sum[0]), 2);
+  ingot_store_part(neg_out + 48, ingot_vneg(v2), 2);
+  ingot_store_part_i32(select_out2 + 48, v3, 2);
+  ingot_store_part_i32(minimum_out + 48, ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2)), 2);
 }
 
-INGOT_KERNEL cross_entropy_50_4(float *out, float *out2, float *out3, float *out4, const float *denominator,
-    const float *in, const int32_t *in2, const float *in3, const float *in4) {
+INGOT_KERNEL cross_entropy_50_4(float *add_out, float *sum_out, float *sum_out2, float *div_out,
+    const float *denominator, const float *in, const int32_t *in2, const float *in3, const float *in4) {
   const ingot_vec v0 = ingot_splat(denominator[0]);
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   ingot_vec sum1[1] = {ingot_splat(0.0f)};
@@ -942,13 +869,13 @@ INGOT_KERNEL cross_entropy_50_4(float *out, float *out2, float *out3, float *out
       ingot_splat(0.0f), v1)), sum1[0]);
   sum[0] = ingot_vsum_lanes(sum[0]);
   sum1[0] = ingot_vsum_lanes(sum1[0]);
-  ingot_store_part(out, ingot_vadd(v0, sum[0]), 1);
-  ingot_store_part(out2, sum[0], 1);
-  ingot_store_part(out3, sum1[0], 1);
-  ingot_store_part(out4, ingot_vdiv(sum1[0], sum[0]), 1);
+  ingot_store_part(add_out, ingot_vadd(v0, sum[0]), 1);
+  ingot_store_part(sum_out, sum[0], 1);
+  ingot_store_part(sum_out2, sum1[0], 1);
+  ingot_store_part(div_out, ingot_vdiv(sum1[0], sum[0]), 1);
 }
 
-INGOT_KERNEL compute_1_5(int32_t *out, const float *state) {
+INGOT_KERNEL compute_1(int32_t *out, const float *state) {
   const ingot_vec v0 = ingot_splat(state[0]);
   const ingot_ivec v1 = ingot_vequal(v0, ingot_splat(0.0f));
   const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), ingot_splat_i32(1));
@@ -1096,11 +1023,6 @@ INGOT_KERNEL back_linear_2x50x32(float *gradient, const float *left, const float
   }
 }
 
-INGOT_KERNEL compute_1_6(float *denominator, const float *in) {
-  const ingot_vec v0 = ingot_splat(in[0]);
-  ingot_store_part(denominator, v0, 1);
-}
-
 INGOT_KERNEL compute_100(float *out, const float *in) {
   for (ptrdiff_t n = 0; n < 96; n += 8) {
     ingot_store(out + n, ingot_load(in + n));
@@ -1108,13 +1030,13 @@ INGOT_KERNEL compute_100(float *out, const float *in) {
   ingot_store_part(out + 96, ingot_load_part(in + 96, 4), 4);
 }
 
-INGOT_KERNEL compute_1_7(int32_t *state) {
+INGOT_KERNEL compute_1_2(int32_t *state) {
   const ingot_ivec v0 = ingot_splat_i32(state[0]);
   const ingot_ivec v1 = ingot_iadd(v0, ingot_splat_i32(1));
   ingot_store_part_i32(state, v1, 1);
 }
 
-INGOT_KERNEL compute_1_8(int32_t *out, const float *denominator) {
+INGOT_KERNEL compute_1_3(int32_t *out, const float *denominator) {
   const ingot_vec v0 = ingot_splat(denominator[0]);
   const ingot_ivec v1 = ingot_vequal(v0, ingot_splat(0.0f));
   const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), ingot_splat_i32(1));
@@ -1130,7 +1052,7 @@ INGOT_KERNEL back_linear_50x3(float *gradient, const float *in) {
   ingot_store_part(gradient, ingot_vadd(v0, sum[0]), 3);
 }
 
-INGOT_KERNEL compute_1_9(float *state) {
+INGOT_KERNEL compute_1_4(float *state) {
   const ingot_vec v0 = ingot_splat(state[0]);
   const ingot_vec v1 = ingot_vadd(v0, ingot_splat(1.0f));
   ingot_store_part(state, v1, 1);
@@ -1292,326 +1214,334 @@ INGOT_KERNEL adam_96(float *exp_avg_sq, float *exp_avg, float *weight, const flo
 
 static ingot_status run_init(spiral_params *params, float *arena, const int32_t *seed) {
   /* net.0 linear (spiral.lua:22) */
-  int32_t *t0 = (int32_t *)(arena + 0); /* [] */
-  linear_1(t0, seed);
-  linear_32(params->layer0_bias, t0, constant0);
+  int32_t *linear0_out = (int32_t *)arena; /* [] */
+  linear_1(linear0_out, seed);
+  uniform_32(params->layer0_bias, linear0_out, constant0);
 
   /* net.2 linear (spiral.lua:22) */
-  linear_32_2(params->layer2_bias, t0, constant1);
+  uniform_32_2(params->layer2_bias, linear0_out, constant1);
 
   /* net.4 linear (spiral.lua:22) */
-  linear_3(params->layer4_bias, t0, constant2);
-  linear_2x3x16(params->layer4_weight, t0, constant3);
+  uniform_3(params->layer4_bias, linear0_out, constant2);
+  uniform_2x3x16(params->layer4_weight, linear0_out, constant3);
 
   /* net.0 linear (spiral.lua:22) */
-  linear_2x2x16(params->layer0_weight, t0, constant4);
+  uniform_2x2x16(params->layer0_weight, linear0_out, constant4);
 
   /* net.2 linear (spiral.lua:22) */
-  linear_2x32x16(params->layer2_weight, t0, constant5);
+  uniform_2x32x16(params->layer2_weight, linear0_out, constant5);
   return INGOT_OK;
 }
 
 static ingot_status run_predict_50(const spiral_params *params, float *arena, const float *input, float *output) {
   /* net.0 linear, net.1 relu (spiral.lua:22) */
-  float *t0 = arena + 0; /* [50, 32] */
-  linear_relu_50x2x32(t0, input, params->layer0_weight, params->layer0_bias);
+  float *relu1_out = arena; /* [50, 32] */
+  linear_relu_50x2x32(relu1_out, input, params->layer0_weight, params->layer0_bias);
 
   /* net.2 linear, net.3 relu (spiral.lua:22) */
-  float *t1 = arena + 1600; /* [50, 32] */
-  linear_relu_50x32x32(t1, t0, params->layer2_weight, params->layer2_bias);
+  float *relu3_out = arena + 1600; /* [50, 32] */
+  linear_relu_50x32x32(relu3_out, relu1_out, params->layer2_weight, params->layer2_bias);
 
   /* net.4 linear (spiral.lua:22) */
-  float *t2 = arena + 0; /* [3, 32] */
-  pack_linear_32x3(t2, params->layer4_weight);
-  linear_50x32x3(output, t1, t2, params->layer4_bias);
+  float *linear4_packed = arena; /* [3, 32] */
+  pack_linear_32x3(linear4_packed, params->layer4_weight);
+  linear_50x32x3(output, relu3_out, linear4_packed, params->layer4_bias);
   return INGOT_OK;
 }
 
 static ingot_status run_predict_1(const spiral_params *params, float *arena, const float *input, float *output) {
   /* net.0 linear, net.1 relu (spiral.lua:22) */
-  float *t0 = arena + 0; /* [1, 32] */
-  linear_relu_2x2x16(t0, params->layer0_weight, input, params->layer0_bias);
+  float *relu1_out = arena; /* [1, 32] */
+  linear_relu_2x2x16(relu1_out, params->layer0_weight, input, params->layer0_bias);
 
   /* net.2 linear, net.3 relu (spiral.lua:22) */
-  float *t1 = arena + 32; /* [1, 32] */
-  linear_relu_32x32(t1, t0, params->layer2_weight, params->layer2_bias);
+  float *relu3_out = arena + 32; /* [1, 32] */
+  linear_relu_32x32(relu3_out, relu1_out, params->layer2_weight, params->layer2_bias);
 
   /* net.4 linear (spiral.lua:22) */
-  linear_3x2x16(output, params->layer4_weight, t1, params->layer4_bias);
+  linear_3x2x16(output, params->layer4_weight, relu3_out, params->layer4_bias);
   return INGOT_OK;
 }
 
 static ingot_status run_trainer_init(spiral_optimizer *optimizer, const int32_t *seed) {
   /* the model (spiral.lua:19) */
-  compute_1(optimizer->seed, seed);
-  compute_1_2(optimizer->step);
-  compute_1_3(optimizer->forward_calls);
-  compute_1_4(optimizer->learning_rate);
-  compute_32(optimizer->exp_avg_0_bias);
-  compute_32_2(optimizer->exp_avg_sq_0_bias);
-  compute_64(optimizer->exp_avg_0_weight);
-  compute_64_2(optimizer->exp_avg_sq_0_weight);
-  compute_32(optimizer->exp_avg_2_bias);
-  compute_32_2(optimizer->exp_avg_sq_2_bias);
-  compute_1024(optimizer->exp_avg_2_weight);
-  compute_1024_2(optimizer->exp_avg_sq_2_weight);
-  compute_3(optimizer->exp_avg_4_bias);
-  compute_3_2(optimizer->exp_avg_sq_4_bias);
-  compute_96(optimizer->exp_avg_4_weight);
-  compute_96_2(optimizer->exp_avg_sq_4_weight);
+  optimizer->seed = *seed;
+  optimizer->step = 0;
+  optimizer->forward_calls = 0;
+  optimizer->learning_rate = 0.01f;
+  INGOT_CLEAR(optimizer->exp_avg_0_bias, 32);
+  INGOT_CLEAR(optimizer->exp_avg_sq_0_bias, 32);
+  INGOT_CLEAR(optimizer->exp_avg_0_weight, 64);
+  INGOT_CLEAR(optimizer->exp_avg_sq_0_weight, 64);
+  INGOT_CLEAR(optimizer->exp_avg_2_bias, 32);
+  INGOT_CLEAR(optimizer->exp_avg_sq_2_bias, 32);
+  INGOT_CLEAR(optimizer->exp_avg_2_weight, 1024);
+  INGOT_CLEAR(optimizer->exp_avg_sq_2_weight, 1024);
+  INGOT_CLEAR(optimizer->exp_avg_4_bias, 3);
+  INGOT_CLEAR(optimizer->exp_avg_sq_4_bias, 3);
+  INGOT_CLEAR(optimizer->exp_avg_4_weight, 96);
+  INGOT_CLEAR(optimizer->exp_avg_sq_4_weight, 96);
   return INGOT_OK;
 }
 
 static ingot_status run_train_step_50(spiral_params *params, spiral_optimizer *optimizer, float *arena,
     const float *input, const int32_t *target, float *loss, float *weight) {
   /* loss cross_entropy (spiral.lua:23) */
-  int32_t *t0 = (int32_t *)(arena + 3616); /* [50] */
-  int32_t *t1 = (int32_t *)(arena + 0); /* [50] */
-  int32_t *t2 = (int32_t *)(arena + 3680); /* [50] */
-  cross_entropy_50(t0, t1, t2, target);
+  int32_t *cross_entropy_out = (int32_t *)(arena + 3616); /* [50] */
+  int32_t *cross_entropy_out2 = (int32_t *)arena; /* [50] */
+  int32_t *cross_entropy_out3 = (int32_t *)(arena + 3680); /* [50] */
+  cross_entropy_50(cross_entropy_out, cross_entropy_out2, cross_entropy_out3, target);
 
   /* loss check_indices (spiral.lua:23) */
-  int32_t *t3 = (int32_t *)(arena + 64); /* [] */
-  check_indices_50(t3, t1);
-  if (*t3) return INGOT_ERROR_INDEX;
+  int32_t *check_indices_out = (int32_t *)(arena + 64); /* [] */
+  check_indices_50(check_indices_out, cross_entropy_out2);
+  if (*check_indices_out) return INGOT_ERROR_INDEX;
 
   /* net.0 linear, net.1 relu (spiral.lua:22) */
-  float *t4 = arena + 0; /* [50, 32] */
-  linear_relu_50x2x32(t4, input, params->layer0_weight, params->layer0_bias);
+  float *relu1_out = arena; /* [50, 32] */
+  linear_relu_50x2x32(relu1_out, input, params->layer0_weight, params->layer0_bias);
 
   /* net.2 linear, net.3 relu (spiral.lua:22) */
-  float *t5 = arena + 1600; /* [50, 32] */
-  linear_relu_50x32x32(t5, t4, params->layer2_weight, params->layer2_bias);
+  float *relu3_out = arena + 1600; /* [50, 32] */
+  linear_relu_50x32x32(relu3_out, relu1_out, params->layer2_weight, params->layer2_bias);
 
   /* net.4 linear (spiral.lua:22) */
-  float *t6 = arena + 3200; /* [3, 32] */
-  pack_linear_32x3(t6, params->layer4_weight);
-  float *t7 = arena + 3456; /* [50, 3] */
-  linear_50x32x3(t7, t5, t6, params->layer4_bias);
+  float *linear4_packed = arena + 3200; /* [3, 32] */
+  pack_linear_32x3(linear4_packed, params->layer4_weight);
+  float *linear4_out = arena + 3456; /* [50, 3] */
+  linear_50x32x3(linear4_out, relu3_out, linear4_packed, params->layer4_bias);
 
   /* loss cross_entropy (spiral.lua:23) */
-  float *t8 = arena + 3360; /* [50, 1] */
-  cross_entropy_3x50(t8, t7);
-  float *t9 = arena + 3200; /* [50, 3] */
-  cross_entropy_50x3(t9, t7, t8);
-  float *t10 = arena + 3360; /* [50, 3] */
-  cross_entropy_150(t10, t9);
-  float *t11 = arena + 3584; /* [1] */
-  cross_entropy_50_2(t11, weight, t0);
-  float *t12 = arena + 3520; /* [50, 1] */
-  cross_entropy_3x50_2(t12, t2, t9);
+  float *cross_entropy_out4 = arena + 3360; /* [50, 1] */
+  cross_entropy_3x50(cross_entropy_out4, linear4_out);
+  float *cross_entropy_out5 = arena + 3200; /* [50, 3] */
+  cross_entropy_50x3(cross_entropy_out5, linear4_out, cross_entropy_out4);
+  float *cross_entropy_out6 = arena + 3360; /* [50, 3] */
+  cross_entropy_150(cross_entropy_out6, cross_entropy_out5);
+  float *cross_entropy_out7 = arena + 3584; /* [1] */
+  cross_entropy_50_2(cross_entropy_out7, weight, cross_entropy_out);
+  float *cross_entropy_out8 = arena + 3520; /* [50, 1] */
+  cross_entropy_3x50_2(cross_entropy_out8, cross_entropy_out3, cross_entropy_out5);
 
   /* gradient of loss cross_entropy (spiral.lua:23) */
-  float *t13 = arena + 3200; /* [50, 1] */
-  float *t14 = arena + 3264; /* [50] */
-  float *t15 = arena + 3744; /* [50] */
-  back_cross_entropy_3x50(t13, t14, t15, t0, t11, t10);
+  float *cross_entropy_out9 = arena + 3200; /* [50, 1] */
+  float *cross_entropy_grad = arena + 3264; /* [50] */
+  float *cross_entropy_grad2 = arena + 3744; /* [50] */
+  back_cross_entropy_3x50(cross_entropy_out9, cross_entropy_grad, cross_entropy_grad2, cross_entropy_out,
+      cross_entropy_out7, cross_entropy_out6);
 
   /* loss cross_entropy (spiral.lua:23) */
-  float *t16 = arena + 3328; /* [1] */
-  cross_entropy_50_3(t16, loss, t0, t13, t12, t11);
+  float *cross_entropy_out10 = arena + 3328; /* [1] */
+  cross_entropy_50_3(cross_entropy_out10, loss, cross_entropy_out, cross_entropy_out9, cross_entropy_out8,
+      cross_entropy_out7);
 
   /* loss check_loss (spiral.lua:19) */
-  int32_t *t17 = (int32_t *)(arena + 3200); /* [] */
-  check_loss_1(t17, t16);
-  if (*t17) return INGOT_ERROR_NOT_FINITE;
+  int32_t *check_loss_out = (int32_t *)(arena + 3200); /* [] */
+  check_loss_1(check_loss_out, cross_entropy_out10);
+  if (*check_loss_out) return INGOT_ERROR_NOT_FINITE;
 
   /* optimizer adam (spiral.lua:24) */
-  float *t18 = arena + 5824; /* [] */
-  float *t19 = arena + 5840; /* [] */
-  adam_1(optimizer->step, t18, t19, optimizer->learning_rate);
+  float *adam_out = arena + 5824; /* [] */
+  float *adam_out2 = arena + 5840; /* [] */
+  adam_1(&optimizer->step, adam_out, adam_out2, &optimizer->learning_rate);
 
   /* optimizer adam, loss cross_entropy, gradient of net.4 linear (spiral.lua:24) */
-  float *t20 = arena + 4800; /* [50, 3] */
-  back_adam_cross_entropy_linear_50x3(t20, optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias, params->layer4_bias,
-      t2, t15, t14, t10, t19, t18);
+  float *cross_entropy_grad3 = arena + 4800; /* [50, 3] */
+  back_adam_cross_entropy_linear_50x3(cross_entropy_grad3, optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias,
+      params->layer4_bias, cross_entropy_out3, cross_entropy_grad2, cross_entropy_grad, cross_entropy_out6, adam_out2,
+      adam_out);
 
   /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
-  float *t21 = arena + 3200; /* [50, 32] */
-  back_linear_relu_50x3x32(t21, t5, t20, params->layer4_weight);
+  float *relu3_grad = arena + 3200; /* [50, 32] */
+  back_linear_relu_50x3x32(relu3_grad, relu3_out, cross_entropy_grad3, params->layer4_weight);
 
   /* gradient of net.4 linear, optimizer adam (spiral.lua:22) */
-  back_linear_adam_3x50x32(optimizer->exp_avg_sq_4_weight, optimizer->exp_avg_4_weight, params->layer4_weight, t20, t5,
-      t19, t18);
+  back_linear_adam_3x50x32(optimizer->exp_avg_sq_4_weight, optimizer->exp_avg_4_weight, params->layer4_weight,
+      cross_entropy_grad3, relu3_out, adam_out2, adam_out);
 
   /* optimizer adam, gradient of net.2 linear (spiral.lua:24) */
-  back_adam_linear_50x32(optimizer->exp_avg_sq_2_bias, optimizer->exp_avg_2_bias, params->layer2_bias, t21, t19, t18);
+  back_adam_linear_50x32(optimizer->exp_avg_sq_2_bias, optimizer->exp_avg_2_bias, params->layer2_bias, relu3_grad,
+      adam_out2, adam_out);
 
   /* gradient of net.2 linear (spiral.lua:22) */
-  float *t22 = arena + 4800; /* [32, 32] */
-  pack_back_linear_32x32(t22, params->layer2_weight);
+  float *linear2_packed = arena + 4800; /* [32, 32] */
+  pack_back_linear_32x32(linear2_packed, params->layer2_weight);
 
   /* gradient of net.2 linear, gradient of net.1 relu (spiral.lua:22) */
-  float *t23 = arena + 1600; /* [50, 32] */
-  back_linear_relu_50x32x32(t23, t4, t21, t22);
+  float *relu1_grad = arena + 1600; /* [50, 32] */
+  back_linear_relu_50x32x32(relu1_grad, relu1_out, relu3_grad, linear2_packed);
 
   /* gradient of net.2 linear, optimizer adam (spiral.lua:22) */
-  back_linear_adam_32x50x32(optimizer->exp_avg_sq_2_weight, optimizer->exp_avg_2_weight, params->layer2_weight, t4, t21,
-      t19, t18);
+  back_linear_adam_32x50x32(optimizer->exp_avg_sq_2_weight, optimizer->exp_avg_2_weight, params->layer2_weight,
+      relu1_out, relu3_grad, adam_out2, adam_out);
 
   /* optimizer adam, gradient of net.0 linear (spiral.lua:24) */
-  back_adam_linear_50x32(optimizer->exp_avg_sq_0_bias, optimizer->exp_avg_0_bias, params->layer0_bias, t23, t19, t18);
+  back_adam_linear_50x32(optimizer->exp_avg_sq_0_bias, optimizer->exp_avg_0_bias, params->layer0_bias, relu1_grad,
+      adam_out2, adam_out);
 
   /* gradient of net.0 linear, optimizer adam (spiral.lua:22) */
   back_linear_adam_2x50x32(optimizer->exp_avg_sq_0_weight, optimizer->exp_avg_0_weight, params->layer0_weight, input,
-      t23, t19, t18);
+      relu1_grad, adam_out2, adam_out);
   return INGOT_OK;
 }
 
 static ingot_status run_accumulate_50(const spiral_params *params, spiral_gradients *gradients, float *arena,
     const float *input, const int32_t *target, float *loss, float *weight) {
   /* net.0 linear, net.1 relu (spiral.lua:22) */
-  float *t0 = arena + 0; /* [50, 32] */
-  linear_relu_50x2x32(t0, input, params->layer0_weight, params->layer0_bias);
+  float *relu1_out = arena; /* [50, 32] */
+  linear_relu_50x2x32(relu1_out, input, params->layer0_weight, params->layer0_bias);
 
   /* net.2 linear, net.3 relu (spiral.lua:22) */
-  float *t1 = arena + 1600; /* [50, 32] */
-  linear_relu_50x32x32(t1, t0, params->layer2_weight, params->layer2_bias);
+  float *relu3_out = arena + 1600; /* [50, 32] */
+  linear_relu_50x32x32(relu3_out, relu1_out, params->layer2_weight, params->layer2_bias);
 
   /* net.4 linear (spiral.lua:22) */
-  float *t2 = arena + 3200; /* [3, 32] */
-  pack_linear_32x3(t2, params->layer4_weight);
-  float *t3 = arena + 3456; /* [50, 3] */
-  linear_50x32x3(t3, t1, t2, params->layer4_bias);
+  float *linear4_packed = arena + 3200; /* [3, 32] */
+  pack_linear_32x3(linear4_packed, params->layer4_weight);
+  float *linear4_out = arena + 3456; /* [50, 3] */
+  linear_50x32x3(linear4_out, relu3_out, linear4_packed, params->layer4_bias);
 
   /* loss cross_entropy (spiral.lua:23) */
-  float *t4 = arena + 3360; /* [50, 1] */
-  cross_entropy_3x50(t4, t3);
-  float *t5 = arena + 3200; /* [50, 3] */
-  cross_entropy_50x3(t5, t3, t4);
-  float *t6 = arena + 3360; /* [50, 3] */
-  cross_entropy_150(t6, t5);
-  int32_t *t7 = (int32_t *)(arena + 3520); /* [50] */
-  float *t8 = arena + 3584; /* [50] */
-  float *t9 = arena + 3648; /* [50, 1] */
-  float *t10 = arena + 3712; /* [50] */
-  float *t11 = arena + 3776; /* [50] */
-  int32_t *t12 = (int32_t *)(arena + 3840); /* [50] */
-  int32_t *t13 = (int32_t *)(arena + 3904); /* [50] */
-  cross_entropy_3x50_3(t7, t8, t9, t10, t11, t12, t13, target, t6);
+  float *cross_entropy_out = arena + 3360; /* [50, 1] */
+  cross_entropy_3x50(cross_entropy_out, linear4_out);
+  float *cross_entropy_out2 = arena + 3200; /* [50, 3] */
+  cross_entropy_50x3(cross_entropy_out2, linear4_out, cross_entropy_out);
+  float *cross_entropy_out3 = arena + 3360; /* [50, 3] */
+  cross_entropy_150(cross_entropy_out3, cross_entropy_out2);
+  int32_t *cross_entropy_out4 = (int32_t *)(arena + 3520); /* [50] */
+  float *cross_entropy_out5 = arena + 3584; /* [50] */
+  float *cross_entropy_out6 = arena + 3648; /* [50, 1] */
+  float *cross_entropy_grad = arena + 3712; /* [50] */
+  float *cross_entropy_grad2 = arena + 3776; /* [50] */
+  int32_t *cross_entropy_out7 = (int32_t *)(arena + 3840); /* [50] */
+  int32_t *cross_entropy_out8 = (int32_t *)(arena + 3904); /* [50] */
+  cross_entropy_3x50_3(cross_entropy_out4, cross_entropy_out5, cross_entropy_out6, cross_entropy_grad,
+      cross_entropy_grad2, cross_entropy_out7, cross_entropy_out8, target, cross_entropy_out3);
 
   /* loss check_indices (spiral.lua:23) */
-  int32_t *t14 = (int32_t *)(arena + 3968); /* [] */
-  check_indices_50(t14, t12);
-  if (*t14) return INGOT_ERROR_INDEX;
+  int32_t *check_indices_out = (int32_t *)(arena + 3968); /* [] */
+  check_indices_50(check_indices_out, cross_entropy_out7);
+  if (*check_indices_out) return INGOT_ERROR_INDEX;
 
   /* loss cross_entropy (spiral.lua:23) */
-  float *t15 = arena + 3840; /* [50, 1] */
-  cross_entropy_3x50_2(t15, t13, t5);
-  float *t16 = arena + 5824; /* [] */
-  float *t17 = arena + 3200; /* [1] */
-  cross_entropy_50_4(t16, weight, t17, loss, gradients->denominator, t8, t7, t9, t15);
+  float *cross_entropy_out9 = arena + 3840; /* [50, 1] */
+  cross_entropy_3x50_2(cross_entropy_out9, cross_entropy_out8, cross_entropy_out2);
+  float *model_out = arena + 5824; /* [] */
+  float *cross_entropy_out10 = arena + 3200; /* [1] */
+  cross_entropy_50_4(model_out, weight, cross_entropy_out10, loss, &gradients->denominator, cross_entropy_out5,
+      cross_entropy_out4, cross_entropy_out6, cross_entropy_out9);
 
   /* loss check_loss (spiral.lua:19) */
-  int32_t *t18 = (int32_t *)(arena + 3216); /* [] */
-  check_loss_1(t18, t17);
-  if (*t18) return INGOT_ERROR_NOT_FINITE;
+  int32_t *check_loss_out = (int32_t *)(arena + 3216); /* [] */
+  check_loss_1(check_loss_out, cross_entropy_out10);
+  if (*check_loss_out) return INGOT_ERROR_NOT_FINITE;
 
   /* the model (spiral.lua:19) */
-  int32_t *t19 = (int32_t *)(arena + 3200); /* [] */
-  compute_1_5(t19, gradients->passes);
-  if (*t19) return INGOT_ERROR_ARGUMENT;
+  int32_t *model_out2 = (int32_t *)(arena + 3200); /* [] */
+  compute_1(model_out2, &gradients->passes);
+  if (*model_out2) return INGOT_ERROR_ARGUMENT;
 
   /* loss cross_entropy, gradient of net.4 linear (spiral.lua:23) */
-  float *t20 = arena + 4800; /* [50, 3] */
-  back_cross_entropy_linear_50x3(t20, gradients->gradient_4_bias, t13, t11, t10, t6);
+  float *cross_entropy_grad3 = arena + 4800; /* [50, 3] */
+  back_cross_entropy_linear_50x3(cross_entropy_grad3, gradients->gradient_4_bias, cross_entropy_out8,
+      cross_entropy_grad2, cross_entropy_grad, cross_entropy_out3);
 
   /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
-  float *t21 = arena + 3200; /* [50, 32] */
-  back_linear_relu_50x3x32(t21, t1, t20, params->layer4_weight);
+  float *relu3_grad = arena + 3200; /* [50, 32] */
+  back_linear_relu_50x3x32(relu3_grad, relu3_out, cross_entropy_grad3, params->layer4_weight);
 
   /* gradient of net.4 linear (spiral.lua:22) */
-  back_linear_3x50x32(gradients->gradient_4_weight, t20, t1);
+  back_linear_3x50x32(gradients->gradient_4_weight, cross_entropy_grad3, relu3_out);
 
   /* gradient of net.2 linear (spiral.lua:22) */
-  back_linear_50x32(gradients->gradient_2_bias, t21);
-  float *t22 = arena + 4800; /* [32, 32] */
-  pack_back_linear_32x32(t22, params->layer2_weight);
+  back_linear_50x32(gradients->gradient_2_bias, relu3_grad);
+  float *linear2_packed = arena + 4800; /* [32, 32] */
+  pack_back_linear_32x32(linear2_packed, params->layer2_weight);
 
   /* gradient of net.2 linear, gradient of net.1 relu (spiral.lua:22) */
-  float *t23 = arena + 1600; /* [50, 32] */
-  back_linear_relu_50x32x32(t23, t0, t21, t22);
+  float *relu1_grad = arena + 1600; /* [50, 32] */
+  back_linear_relu_50x32x32(relu1_grad, relu1_out, relu3_grad, linear2_packed);
 
   /* gradient of net.2 linear (spiral.lua:22) */
-  back_linear_32x50x32(gradients->gradient_2_weight, t0, t21);
+  back_linear_32x50x32(gradients->gradient_2_weight, relu1_out, relu3_grad);
 
   /* gradient of net.0 linear (spiral.lua:22) */
-  back_linear_50x32(gradients->gradient_0_bias, t23);
-  back_linear_2x50x32(gradients->gradient_0_weight, input, t23);
+  back_linear_50x32(gradients->gradient_0_bias, relu1_grad);
+  back_linear_2x50x32(gradients->gradient_0_weight, input, relu1_grad);
 
   /* the model (spiral.lua:19) */
-  compute_1_6(gradients->denominator, t16);
+  gradients->denominator = *model_out;
   return INGOT_OK;
 }
 
 static ingot_status run_backward_50(const spiral_params *params, spiral_optimizer *optimizer,
     spiral_gradients *gradients, float *arena, const float *input, const float *output_gradient, float *output,
     float *input_gradient, int phase) {
-  float *t0 = arena + 5824; /* [50, 2] */
-  float *t1 = arena + 0; /* [50, 32] */
-  float *t2 = arena + 1600; /* [50, 32] */
-  float *t3 = arena + 1600; /* [50, 32] */
+  float *model_out = arena + 5824; /* [50, 2] */
+  float *relu1_out = arena; /* [50, 32] */
+  float *relu3_out = arena + 1600; /* [50, 32] */
+  float *relu1_grad = arena + 1600; /* [50, 32] */
   if (phase == 0) {
     /* the model (spiral.lua:19) */
-    compute_100(t0, input);
+    compute_100(model_out, input);
 
     /* net.0 linear, net.1 relu (spiral.lua:22) */
-    linear_relu_50x2x32(t1, t0, params->layer0_weight, params->layer0_bias);
+    linear_relu_50x2x32(relu1_out, model_out, params->layer0_weight, params->layer0_bias);
 
     /* net.2 linear, net.3 relu (spiral.lua:22) */
-    linear_relu_50x32x32(t2, t1, params->layer2_weight, params->layer2_bias);
+    linear_relu_50x32x32(relu3_out, relu1_out, params->layer2_weight, params->layer2_bias);
 
     /* net.4 linear (spiral.lua:22) */
-    float *t4 = arena + 3200; /* [3, 32] */
-    pack_linear_32x3(t4, params->layer4_weight);
-    linear_50x32x3(output, t2, t4, params->layer4_bias);
+    float *linear4_packed = arena + 3200; /* [3, 32] */
+    pack_linear_32x3(linear4_packed, params->layer4_weight);
+    linear_50x32x3(output, relu3_out, linear4_packed, params->layer4_bias);
 
     /* the model (spiral.lua:19) */
-    compute_1_7(optimizer->forward_calls);
+    compute_1_2(&optimizer->forward_calls);
   }
   if (phase == 1) {
     /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
-    float *t5 = arena + 3200; /* [50, 32] */
-    back_linear_relu_50x3x32(t5, t2, output_gradient, params->layer4_weight);
+    float *relu3_grad = arena + 3200; /* [50, 32] */
+    back_linear_relu_50x3x32(relu3_grad, relu3_out, output_gradient, params->layer4_weight);
 
     /* the model (spiral.lua:19) */
-    int32_t *t6 = (int32_t *)(arena + 4800); /* [] */
-    compute_1_8(t6, gradients->denominator);
-    if (*t6) return INGOT_ERROR_ARGUMENT;
+    int32_t *model_out2 = (int32_t *)(arena + 4800); /* [] */
+    compute_1_3(model_out2, &gradients->denominator);
+    if (*model_out2) return INGOT_ERROR_ARGUMENT;
 
     /* gradient of net.4 linear (spiral.lua:22) */
-    back_linear_3x50x32(gradients->gradient_4_weight, output_gradient, t2);
+    back_linear_3x50x32(gradients->gradient_4_weight, output_gradient, relu3_out);
 
     /* gradient of net.2 linear (spiral.lua:22) */
-    float *t7 = arena + 4800; /* [32, 32] */
-    pack_back_linear_32x32(t7, params->layer2_weight);
+    float *linear2_packed = arena + 4800; /* [32, 32] */
+    pack_back_linear_32x32(linear2_packed, params->layer2_weight);
 
     /* gradient of net.2 linear, gradient of net.1 relu (spiral.lua:22) */
-    back_linear_relu_50x32x32(t3, t1, t5, t7);
+    back_linear_relu_50x32x32(relu1_grad, relu1_out, relu3_grad, linear2_packed);
 
     /* gradient of net.2 linear (spiral.lua:22) */
-    back_linear_32x50x32(gradients->gradient_2_weight, t1, t5);
+    back_linear_32x50x32(gradients->gradient_2_weight, relu1_out, relu3_grad);
 
     /* gradient of net.0 linear (spiral.lua:22) */
-    back_linear_2x50x32(gradients->gradient_0_weight, t0, t3);
+    back_linear_2x50x32(gradients->gradient_0_weight, model_out, relu1_grad);
 
     /* gradient of net.4 linear (spiral.lua:22) */
     back_linear_50x3(gradients->gradient_4_bias, output_gradient);
 
     /* gradient of net.2 linear (spiral.lua:22) */
-    back_linear_50x32(gradients->gradient_2_bias, t5);
+    back_linear_50x32(gradients->gradient_2_bias, relu3_grad);
 
     /* gradient of net.0 linear (spiral.lua:22) */
-    back_linear_50x32(gradients->gradient_0_bias, t3);
+    back_linear_50x32(gradients->gradient_0_bias, relu1_grad);
 
     /* the model (spiral.lua:19) */
-    compute_1_9(gradients->passes);
+    compute_1_4(&gradients->passes);
   }
   if (phase == 2) {
     /* gradient of net.0 linear (spiral.lua:22) */
-    float *t8 = arena + 0; /* [32, 2] */
-    pack_back_linear_32x2(t8, params->layer0_weight);
-    back_linear_50x32x2(input_gradient, t3, t8);
+    float *linear0_packed = arena; /* [32, 2] */
+    pack_back_linear_32x2(linear0_packed, params->layer0_weight);
+    back_linear_50x32x2(input_gradient, relu1_grad, linear0_packed);
   }
   return INGOT_OK;
 }
@@ -1619,27 +1549,27 @@ static ingot_status run_backward_50(const spiral_params *params, spiral_optimize
 static ingot_status run_step(spiral_params *params, spiral_optimizer *optimizer, const spiral_gradients *gradients,
     float *arena) {
   /* optimizer adam (spiral.lua:24) */
-  float *t0 = arena + 0; /* [] */
-  float *t1 = arena + 16; /* [] */
-  adam_1(optimizer->step, t0, t1, optimizer->learning_rate);
+  float *adam_out = arena; /* [] */
+  float *adam_out2 = arena + 16; /* [] */
+  adam_1(&optimizer->step, adam_out, adam_out2, &optimizer->learning_rate);
 
   /* , optimizer adam (spiral.lua:19) */
-  float *t2 = arena + 32; /* [] */
-  compute_adam_1(t2, gradients->denominator);
+  float *adam_out3 = arena + 32; /* [] */
+  compute_adam_1(adam_out3, &gradients->denominator);
 
   /* optimizer adam (spiral.lua:24) */
-  adam_32(optimizer->exp_avg_sq_0_bias, optimizer->exp_avg_0_bias, params->layer0_bias, gradients->gradient_0_bias, t2,
-      t1, t0);
+  adam_32(optimizer->exp_avg_sq_0_bias, optimizer->exp_avg_0_bias, params->layer0_bias, gradients->gradient_0_bias,
+      adam_out3, adam_out2, adam_out);
   adam_64(optimizer->exp_avg_sq_0_weight, optimizer->exp_avg_0_weight, params->layer0_weight,
-      gradients->gradient_0_weight, t2, t1, t0);
-  adam_32(optimizer->exp_avg_sq_2_bias, optimizer->exp_avg_2_bias, params->layer2_bias, gradients->gradient_2_bias, t2,
-      t1, t0);
+      gradients->gradient_0_weight, adam_out3, adam_out2, adam_out);
+  adam_32(optimizer->exp_avg_sq_2_bias, optimizer->exp_avg_2_bias, params->layer2_bias, gradients->gradient_2_bias,
+      adam_out3, adam_out2, adam_out);
   adam_1024(optimizer->exp_avg_sq_2_weight, optimizer->exp_avg_2_weight, params->layer2_weight,
-      gradients->gradient_2_weight, t2, t1, t0);
-  adam_3(optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias, params->layer4_bias, gradients->gradient_4_bias, t2,
-      t1, t0);
+      gradients->gradient_2_weight, adam_out3, adam_out2, adam_out);
+  adam_3(optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias, params->layer4_bias, gradients->gradient_4_bias,
+      adam_out3, adam_out2, adam_out);
   adam_96(optimizer->exp_avg_sq_4_weight, optimizer->exp_avg_4_weight, params->layer4_weight,
-      gradients->gradient_4_weight, t2, t1, t0);
+      gradients->gradient_4_weight, adam_out3, adam_out2, adam_out);
   return INGOT_OK;
 }
 
@@ -1652,12 +1582,18 @@ static const ingot_metadata spiral_metadata[] = {
 
 ingot_table spiral_params_table(void) {
   static const ingot_tensor tensors[] = {
-    {"0.bias", 256, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"0.weight", 0, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
-    {"2.bias", 4480, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"2.weight", 384, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
-    {"4.bias", 4992, INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
-    {"4.weight", 4608, INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
+    {"0.bias", offsetof(spiral_params, layer0_bias), INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0, NULL,
+        NULL},
+    {"0.weight", offsetof(spiral_params, layer0_weight), INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {32, 2}, {1, 16}, 0, 16,
+        32, NULL, NULL},
+    {"2.bias", offsetof(spiral_params, layer2_bias), INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {32}, {1}, 0, 0, 0, NULL,
+        NULL},
+    {"2.weight", offsetof(spiral_params, layer2_weight), INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {32, 32}, {1, 16}, 0, 16,
+        512, NULL, NULL},
+    {"4.bias", offsetof(spiral_params, layer4_bias), INGOT_F32, INGOT_TENSOR_PARAMETER, 1, {3}, {1}, 0, 0, 0, NULL,
+        NULL},
+    {"4.weight", offsetof(spiral_params, layer4_weight), INGOT_F32, INGOT_TENSOR_PARAMETER, 2, {3, 32}, {16, 1}, 1, 16,
+        48, NULL, NULL},
   };
   const ingot_table table = {tensors, 6};
   return table;
@@ -1789,27 +1725,29 @@ void spiral_step(spiral_params *params, spiral_trainer *trainer, const spiral_gr
 }
 
 void spiral_set_learning_rate(spiral_trainer *trainer, float rate) {
-  trainer->optimizer.learning_rate[0] = rate;
+  trainer->optimizer.learning_rate = rate;
 }
 
 ingot_table spiral_gradients_table(void) {
   static const ingot_tensor tensors[] = {
-    {"denominator", 0, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
-    {"gradient.0.bias", 128, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"gradient.0.weight", 256, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
-    {"gradient.2.bias", 512, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"gradient.2.weight", 640, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
-    {"gradient.4.bias", 4736, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
-    {"gradient.4.weight", 4800, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
-    {"passes", 64, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"denominator", offsetof(spiral_gradients, denominator), INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"gradient.0.bias", offsetof(spiral_gradients, gradient_0_bias), INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.0.weight", offsetof(spiral_gradients, gradient_0_weight), INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32,
+        NULL, NULL},
+    {"gradient.2.bias", offsetof(spiral_gradients, gradient_2_bias), INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.2.weight", offsetof(spiral_gradients, gradient_2_weight), INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512,
+        NULL, NULL},
+    {"gradient.4.bias", offsetof(spiral_gradients, gradient_4_bias), INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
+    {"gradient.4.weight", offsetof(spiral_gradients, gradient_4_weight), INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48,
+        NULL, NULL},
+    {"passes", offsetof(spiral_gradients, passes), INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
   };
   const ingot_table table = {tensors, 8};
   return table;
 }
 
 void spiral_get_gradients(const spiral_gradients *gradients, float *flat) {
-  ingot_flat_read_gradients(spiral_params_table(), spiral_gradients_table(), gradients, gradients->denominator[0],
-      flat);
+  ingot_flat_read_gradients(spiral_params_table(), spiral_gradients_table(), gradients, gradients->denominator, flat);
 }
 
 float *spiral_flat_gradients(spiral_gradients *gradients) {
@@ -1818,22 +1756,31 @@ float *spiral_flat_gradients(spiral_gradients *gradients) {
 
 ingot_table spiral_optimizer_table(void) {
   static const ingot_tensor tensors[] = {
-    {"exp_avg.0.bias", 256, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"exp_avg.0.weight", 512, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
-    {"exp_avg.2.bias", 1024, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"exp_avg.2.weight", 1280, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
-    {"exp_avg.4.bias", 9472, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
-    {"exp_avg.4.weight", 9600, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
-    {"exp_avg_sq.0.bias", 384, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"exp_avg_sq.0.weight", 768, INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32, NULL, NULL},
-    {"exp_avg_sq.2.bias", 1152, INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
-    {"exp_avg_sq.2.weight", 5376, INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512, NULL, NULL},
-    {"exp_avg_sq.4.bias", 9536, INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
-    {"exp_avg_sq.4.weight", 9984, INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48, NULL, NULL},
-    {"forward_calls", 128, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
-    {"learning_rate", 192, INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
-    {"seed", 0, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
-    {"step", 64, INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"exp_avg.0.bias", offsetof(spiral_optimizer, exp_avg_0_bias), INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg.0.weight", offsetof(spiral_optimizer, exp_avg_0_weight), INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16, 32,
+        NULL, NULL},
+    {"exp_avg.2.bias", offsetof(spiral_optimizer, exp_avg_2_bias), INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg.2.weight", offsetof(spiral_optimizer, exp_avg_2_weight), INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16, 512,
+        NULL, NULL},
+    {"exp_avg.4.bias", offsetof(spiral_optimizer, exp_avg_4_bias), INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL, NULL},
+    {"exp_avg.4.weight", offsetof(spiral_optimizer, exp_avg_4_weight), INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48,
+        NULL, NULL},
+    {"exp_avg_sq.0.bias", offsetof(spiral_optimizer, exp_avg_sq_0_bias), INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL,
+        NULL},
+    {"exp_avg_sq.0.weight", offsetof(spiral_optimizer, exp_avg_sq_0_weight), INGOT_F32, 0, 2, {32, 2}, {1, 16}, 0, 16,
+        32, NULL, NULL},
+    {"exp_avg_sq.2.bias", offsetof(spiral_optimizer, exp_avg_sq_2_bias), INGOT_F32, 0, 1, {32}, {1}, 0, 0, 0, NULL,
+        NULL},
+    {"exp_avg_sq.2.weight", offsetof(spiral_optimizer, exp_avg_sq_2_weight), INGOT_F32, 0, 2, {32, 32}, {1, 16}, 0, 16,
+        512, NULL, NULL},
+    {"exp_avg_sq.4.bias", offsetof(spiral_optimizer, exp_avg_sq_4_bias), INGOT_F32, 0, 1, {3}, {1}, 0, 0, 0, NULL,
+        NULL},
+    {"exp_avg_sq.4.weight", offsetof(spiral_optimizer, exp_avg_sq_4_weight), INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16,
+        48, NULL, NULL},
+    {"forward_calls", offsetof(spiral_optimizer, forward_calls), INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"learning_rate", offsetof(spiral_optimizer, learning_rate), INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"seed", offsetof(spiral_optimizer, seed), INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"step", offsetof(spiral_optimizer, step), INGOT_I32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
   };
   const ingot_table table = {tensors, 16};
   return table;

@@ -36,11 +36,7 @@ typedef struct {
 
 /* What a checkpoint holds beside the weights. */
 typedef struct {
-  INGOT_ALIGNED int32_t seed[16]; /* [] */
-  int32_t step[16]; /* [] */
-  int32_t forward_calls[16]; /* [] */
-  float learning_rate[16]; /* [] */
-  float exp_avg_0_bias[32]; /* [32] */
+  INGOT_ALIGNED float exp_avg_0_bias[32]; /* [32] */
   float exp_avg_sq_0_bias[32]; /* [32] */
   float exp_avg_0_weight[64]; /* [32, 2] packed */
   float exp_avg_sq_0_weight[64]; /* [32, 2] packed */
@@ -52,6 +48,11 @@ typedef struct {
   float exp_avg_sq_4_bias[16]; /* [3] */
   float exp_avg_4_weight[96]; /* [3, 32] packed */
   float exp_avg_sq_4_weight[96]; /* [3, 32] packed */
+  int32_t seed;
+  int32_t step;
+  int32_t forward_calls;
+  float learning_rate;
+  char unused[48];
 } spiral_optimizer;
 
 /* All else that training needs. spiral_trainer_init sets it up. */
@@ -68,22 +69,23 @@ typedef struct {
 
 /* Gradients, for a step that is taken in parts. It starts as all zeros. */
 typedef struct {
-  INGOT_ALIGNED float denominator[16]; /* [] */
-  float passes[16]; /* [] */
-  float gradient_0_bias[32]; /* [32] */
+  INGOT_ALIGNED float gradient_0_bias[32]; /* [32] */
   float gradient_0_weight[64]; /* [32, 2] packed */
   float gradient_2_bias[32]; /* [32] */
   float gradient_2_weight[1024]; /* [32, 32] packed */
   float gradient_4_bias[16]; /* [3] */
   float gradient_4_weight[96]; /* [3, 32] packed */
+  float denominator;
+  float passes;
+  char unused[56];
 } spiral_gradients;
 
 /* Nothing here allocates. Make the structs static, or allocate them yourself with this alignment and these sizes. */
 #define SPIRAL_ALIGNMENT 64
 #define SPIRAL_PARAMS_BYTES 5056
 #define SPIRAL_WORKSPACE_BYTES 12864
-#define SPIRAL_TRAINER_BYTES 34240
-#define SPIRAL_GRADIENTS_BYTES 5184
+#define SPIRAL_TRAINER_BYTES 34048
+#define SPIRAL_GRADIENTS_BYTES 5120
 
 /* Where each tensor is, for the functions of ingot_runtime.h: to reach one by name, or to load with options. */
 ingot_table spiral_params_table(void);
@@ -157,7 +159,7 @@ void spiral_get_gradients(const spiral_gradients *gradients, float *flat);
  * parallelism, add it up over the processes before spiral_step, as MPI_Allreduce with MPI_SUM does. All must start
  * from the same weights and run this same generated code, which decides the array's order. Give each its own seed in
  * spiral_trainer_init, so that their dropout masks differ. */
-#define SPIRAL_GRADIENT_COUNT 1296
+#define SPIRAL_GRADIENT_COUNT 1280
 float *spiral_flat_gradients(spiral_gradients *gradients);
 
 /* Checkpoints: the weights and the optimizers, from which training goes on with the same bits. Call
