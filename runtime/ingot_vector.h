@@ -48,12 +48,16 @@
 #define INGOT_PREFETCH(address) ((void)(address))
 #endif
 
-/* Sets this many elements to zero. */
+/* Inline, so that a short run takes a few stores and no call. */
+INGOT_INLINE void ingot_clear_bytes(void *memory, size_t bytes) {
 #if defined(__GNUC__)
-#define INGOT_CLEAR(elements, count) __builtin_memset(elements, 0, (size_t)(count) * sizeof *(elements))
+  __builtin_memset(memory, 0, bytes);
 #else
-#define INGOT_CLEAR(elements, count) ingot_clear(elements, (size_t)(count) * sizeof *(elements))
+  ingot_clear(memory, bytes);
 #endif
+}
+
+#define INGOT_CLEAR(elements, count) ingot_clear_bytes(elements, (size_t)(count) * sizeof *(elements))
 
 /* The place is worked out as a number, since it may lie outside the array. */
 #define INGOT_PREFETCH_AT(address, index) INGOT_PREFETCH((const void *)((uintptr_t)(address) + (uintptr_t)(index) * sizeof *(address)))

@@ -134,8 +134,8 @@ static int write_step(Writer *writer, int number) {
     break;
   case STEP_LOOP: open_loop(writer, step); break;
   case STEP_NEXT_PHASE: open_phase(writer, writer->phase + 1); break;
-  case STEP_LAST_BLOCK:
-    ingot_line(&writer->body, "} else {");
+  case STEP_OTHER_BLOCKS:
+    ingot_line(&writer->body, step->end_block < step->blocks->count ? "} else if (block < %lld) {" : "} else {", (long long)step->end_block);
     writer->comment = NULL;
     break;
   default: ingot_line(&writer->body, "}");
@@ -148,14 +148,14 @@ static void start_function(const Writer *writer, int steps) {
     ingot_line(&writer->unit->routines, "INGOT_LONG_ROUTINE");
 }
 
-static void open_blocks(Writer *writer) {
+static void open_blocks(Writer *writer, const Step *step) {
   long long count = writer->blocks->count, tasks = writer->blocks->tasks;
   if (tasks == count)
     ingot_line(&writer->body, "for (ptrdiff_t block = begin; block < end; block++) {");
   else
     ingot_line(&writer->body, "for (ptrdiff_t block = begin * %lld / %lld; block < end * %lld / %lld; block++) {", count,
                tasks, count, tasks);
-  if (writer->blocks->rows % writer->blocks->size) ingot_line(&writer->body, "if (block < %lld) {", count - 1);
+  if (step->end_block < count) ingot_line(&writer->body, "if (block < %lld) {", (long long)step->end_block);
 }
 
 static int write_blocks(Writer *outer, int first) {
@@ -164,15 +164,16 @@ static int write_blocks(Writer *outer, int first) {
   const Step *steps = outer->routine->steps.items;
   const Blocks *blocks = steps[first].blocks;
   Writer writer = {unit, outer->routine, ingot_inner_scope(&outer->scope), {.context = context, .indent = 1}, .blocks = blocks};
-  open_blocks(&writer);
+  open_blocks(&writer, &steps[first]);
   int end = first + 1;
   while (steps[end - 1].kind != STEP_END_BLOCKS)
     end = write_step(&writer, end);
-  if (blocks->rows % blocks->size) ingot_line(&writer.body, "}");
+  if (steps[first].end_block < blocks->count) ingot_line(&writer.body, "}");
 
   const char *name = ingot_claim_name(&unit->names, ingot_format(context, "%s_blocks", outer->scope.callee->name));
   Text *text = &unit->routines;
-  ingot_line(text, "/* Takes %lld rows, %lld at a time. */", (long long)blocks->rows, (long long)blocks->size);
+  ingot_line(text, blocks->rows ? "/* Takes %lld rows, %lld at a time. */" : "/* These blocks need nothing of each other. */",
+ (long long)blocks->rows, (long long)blocks->size);
   start_function(&writer, end - first);
   ingot_line(text, "static void %s(const void *context, ptrdiff_t begin, ptrdiff_t end) {", name);
   const char *shared = ingot_declare_shared(&writer.scope, text, blocks);

@@ -101,7 +101,7 @@ static void start_profile(Executable *executable, const Routine *routine) {
     const Step *step = &routine->steps.items[s];
     const Kernel *kernel = step->kernel;
     if (step->loop) turns = step->kind == STEP_LOOP ? step->loop->length : 1;
-    if (step->blocks) blocks = step->kind == STEP_BLOCKS ? step->blocks->rows / step->blocks->size : 1;
+    if (step->blocks) blocks = ingot_max(step->end_block - step->first_block, 1);
     if (kernel)
       executable->profile.kernels[s] =
           (KernelTime){kernel->origins.items, kernel->origins.count, (double)(turns * blocks) * kernel->flops, 0};

@@ -98,9 +98,10 @@ static Kernel *cut_kernel(const Blocker *blocker, int step, int64_t size, int64_
   return kernel;
 }
 
-static void add_block(Blocker *blocker, StepKind kind, Blocks *blocks, int64_t kept) {
+static void add_block(Blocker *blocker, Blocks *blocks, int64_t first, int64_t end) {
   const Chain *chain = blocker->chain;
-  PUSH(blocker->context, blocker->steps, (Step){.kind = kind, .blocks = blocks});
+  int64_t kept = ingot_min(blocks->size, blocks->rows - first * blocks->size);
+  PUSH(blocker->context, blocker->steps, (Step){.kind = first ? STEP_OTHER_BLOCKS : STEP_BLOCKS, .blocks = blocks, .first_block = first, .end_block = end});
   for (const Link *link = chain->links.items + chain->first; link < chain->links.items + chain->end; link++)
     for (int s = link->first; s < link->end && link->place == LINK_INSIDE; s++) {
       Step step = blocker->routine->steps.items[s];
@@ -127,10 +128,10 @@ static void add_chain(Blocker *blocker, int64_t size) {
   const Chain *chain = blocker->chain;
   Blocks *blocks = NEW(context, Blocks, 1);
   int64_t count = ingot_ceil_div(chain->rows, size);
-  *blocks = (Blocks){chain->rows, size, count, ingot_min(count, MOST_BLOCK_TASKS), NULL, 0};
+  *blocks = (Blocks){count, ingot_min(count, MOST_BLOCK_TASKS), .rows = chain->rows, .size = size};
   keep_links(blocker, chain->first, chain->end, LINK_BEFORE);
-  add_block(blocker, STEP_BLOCKS, blocks, size);
-  if (chain->rows % size) add_block(blocker, STEP_LAST_BLOCK, blocks, chain->rows % size);
+  add_block(blocker, blocks, 0, chain->rows / size);
+  if (chain->rows % size) add_block(blocker, blocks, count - 1, count);
   PUSH(context, blocker->steps, (Step){.kind = STEP_END_BLOCKS, .blocks = blocks});
   keep_links(blocker, chain->first, chain->end, LINK_AFTER);
   make_scratch(blocker, size);
@@ -153,4 +154,5 @@ void ingot_make_blocks(Context *context, const Architecture *architecture, Routi
     }
   }
   routine->steps = blocker.steps;
+  ingot_make_branches(context, architecture, routine, forced_size != NOT_GIVEN);
 }

@@ -20,7 +20,7 @@ static const double LEAST_GAIN = 30000, LEAST_SHARE = 0.04, MOST_LOSS = 0.04;
 enum { SHORT_RUN = 256 };
 
 /* The price of a second copy of the code, for a last block that is shorter. */
-static const double RAGGED = 1.01;
+static const double RAGGED = 1.03;
 
 /* A buffer as one block meets it, or the whole chain without blocks. */
 typedef struct {

@@ -49,6 +49,17 @@ static void append_kernel(Text *text, const Kernel *kernel) {
     ingot_append(text, " %s%s", kernel->origins.items[i]->path, kernel->origins.items[i]->gradient ? "'" : "");
 }
 
+static void append_blocks(Text *text, const Step *step) {
+  const Blocks *blocks = step->blocks;
+  if (!blocks->rows)
+    ingot_append(text, "branch %lld", (long long)step->first_block);
+  else if (step->first_block)
+    ingot_append(text, "last block");
+  else
+    ingot_append(text, "blocks of %lld of %lld rows, with %lld bytes of scratch", (long long)blocks->size,
+                 (long long)blocks->rows, (long long)blocks->scratch_bytes);
+}
+
 const char *ingot_routine_text(Context *context, const Routine *routine) {
   Text text = {.context = context};
   ingot_append(&text, "== %s: arena of %lld bytes, %lld live\n", routine->trace->name, (long long)routine->arena_bytes,
@@ -60,10 +71,7 @@ const char *ingot_routine_text(Context *context, const Routine *routine) {
     case STEP_LOOP: ingot_append(&text, "loop %lld", (long long)step->loop->length); break;
     case STEP_END_LOOP: ingot_append(&text, "end"); break;
     case STEP_BLOCKS:
-      ingot_append(&text, "blocks of %lld of %lld rows, with %lld bytes of scratch", (long long)step->blocks->size,
-                   (long long)step->blocks->rows, (long long)step->blocks->scratch_bytes);
-      break;
-    case STEP_LAST_BLOCK: ingot_append(&text, "last block"); break;
+    case STEP_OTHER_BLOCKS: append_blocks(&text, step); break;
     case STEP_END_BLOCKS: ingot_append(&text, "end of blocks"); break;
     case STEP_NEXT_PHASE: ingot_append(&text, "next phase"); break;
     case STEP_GUARD: ingot_append(&text, "guard"); break;

@@ -7,9 +7,10 @@
 
 enum { MOST_BLOCK_TASKS = 16 };
 
-/* Some steps that are taken for a block of rows at a time. The tasks share the blocks evenly. */
+/* Steps that are taken for each of some blocks, in any order or at once. The tasks share the blocks evenly. */
 typedef struct {
-  int64_t rows, size, count, tasks;
+  int64_t count, tasks;
+  int64_t rows, size;    /* in all, and in a block; 0 for branches, which have steps of their own and no rows */
   Buffer *scratch;       /* of all the tasks, or NULL */
   int64_t scratch_bytes; /* of each */
 } Blocks;
@@ -18,8 +19,8 @@ typedef enum {
   STEP_KERNEL,
   STEP_LOOP,       /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
   STEP_END_LOOP,   /* loops do not nest */
-  STEP_BLOCKS,     /* the kernels and loops that follow are those of a whole block */
-  STEP_LAST_BLOCK, /* and these are those of the last, if it is shorter */
+  STEP_BLOCKS, /* the kernels and loops that follow are for the blocks from `first_block` to before `end_block` */
+  STEP_OTHER_BLOCKS, /* the same, for a shorter last block or another branch */
   STEP_END_BLOCKS,
   STEP_NEXT_PHASE,
   STEP_GUARD /* returns `status` unless the int in `flag` is 0 */
@@ -30,6 +31,7 @@ typedef struct {
   Kernel *kernel;
   const Loop *loop;
   Blocks *blocks;
+  int64_t first_block, end_block;
   Buffer *flag;
   ingot_status status;
 } Step;
@@ -79,6 +81,7 @@ ingot_table ingot_program_table(const Program *program, Region region);
 
 /* The last passes, which work on steps alone. */
 void ingot_make_blocks(Context *context, const Architecture *architecture, Routine *routine);
+void ingot_make_branches(Context *context, const Architecture *architecture, Routine *routine, bool is_forced);
 void ingot_plan_memory(Context *context, Routine *routine);
 
 /* Lists a routine's buffers with their lives, and gives the bytes of the arena that are live at each step. */

@@ -164,10 +164,8 @@ void ingot_verify_blocks(Lowering *lowering) {
   for (int s = 0; s < routine->steps.count; s++) {
     const Step *step = &routine->steps.items[s];
     if (step->kind == STEP_BLOCKS) claims = NEW(lowering->context, Claim *, routine->buffers.count);
-    int64_t whole = step->blocks ? step->blocks->rows / step->blocks->size : 0;
-    for (int64_t block = 0; step->kind == STEP_BLOCKS && block < whole; block = block ? ingot_max(block + 1, whole - 1) : 1)
+    for (int64_t block = step->first_block; claims && block < step->end_block; block = block ? ingot_max(block + 1, step->end_block - 1) : 1)
       walk_block((Walk){lowering, claims, is_skipped, s, block, 1});
-    if (step->kind == STEP_LAST_BLOCK && claims) walk_block((Walk){lowering, claims, is_skipped, s, whole, 1});
   }
 }
 
@@ -187,7 +185,7 @@ void ingot_verify_memory(Lowering *lowering) {
   Span *lives = NEW(lowering->context, Span, routine->buffers.count);
   bool *is_repeat = NEW(lowering->context, bool, routine->steps.count + 1); /* in a last block */
   for (int s = 0; s < routine->steps.count; s++)
-    is_repeat[s + 1] = routine->steps.items[s].blocks ? routine->steps.items[s].kind == STEP_LAST_BLOCK : is_repeat[s];
+    is_repeat[s + 1] = routine->steps.items[s].blocks ? routine->steps.items[s].first_block && routine->steps.items[s].blocks->rows : is_repeat[s];
   for (const Visit *visit = visits.items; visit < visits.items + visits.count; visit++) {
     int id = visit->buffer->id;
     if (!firsts[id]) firsts[id] = visit;

@@ -123,7 +123,7 @@ static void no_extension_that_msvc_lacks_is_outside_a_guard(void **state) {
   succeed("%s -E out/*.c | awk '/^# [0-9]+ \"/ { ours = $3 ~ /^\"out/; next } ours' >ours", clang);
   assert_contains(read_text("ours"), "__forceinline");
   assert_string_equal(
-      shell("grep -E '__attribute__|__builtin|__asm|typeof|_Atomic|__extension__' ours | grep -v __builtin_va_").output,
+      shell("grep -E '__attribute__|__builtin|__asm|typeof|_Atomic|__extension__' ours | grep -vE '__builtin_(va_|offsetof)'").output,
       "");
 }
 

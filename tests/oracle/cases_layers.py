@@ -26,6 +26,7 @@ def convolutions() -> list[Case]:
         "2, 3, { groups = 2, stride = 2, padding = 1 }",
     ]
     images += ["4, 2, { groups = 2 }"]
+    wide = "F.conv2d((x * y):sin(), (z * w):sin() / 16, nil, { padding = 1 })"
     modes = [f'2, 3, {{ padding = 1, padding_mode = "{mode}" }}' for mode in ("reflect", "replicate", "circular")]
     return [
         *(same("conv1d", "Conv1d", "4", text, LINE) for text in lines),
@@ -48,6 +49,9 @@ def convolutions() -> list[Case]:
         ),
         same("conv_transpose2d", "ConvTranspose2d", "4", "6, 2, { stride = 2, groups = 2 }", (1, 4, 2, 2)),
         op("F.conv2d(x, y, z, { stride = 2 })", IMAGE, (3, 2, 2, 2), (3,)),
+        # Large enough for Winograd's algorithm, with tiles of 4 and of 2.
+        op(wide, (2, 32, 1, 1), (2, 1, 13, 14), (40, 1, 3, 1), (1, 32, 1, 3)),
+        op(wide, (1, 128, 1, 1), (1, 1, 6, 6), (128, 1, 3, 1), (1, 128, 1, 3)),
         op("F.conv_transpose2d(x, y, { stride = 2 })", (1, 2, 2, 3), (2, 3, 2, 2)),
         refused("nn.conv2d(4, 3, { groups = 4 })", "groups", IMAGE),
         refused("F.conv1d", "the bias is [1]", LINE, (3, 4, 2), (1,)),

@@ -214,6 +214,7 @@ def workloads() -> list[Case]:
         *(workload("rnn", 3, cell=cell, steps=7, inputs=2, hidden=9, outputs=2) for cell in ("lstm", "gru", "rnn")),
         workload("rnn", 8, cell="lstm", steps=12, inputs=1, hidden=16, outputs=1),
         workload("rnn", 1, cell="gru", steps=1, inputs=3, hidden=1, outputs=1),
+        workload("mobile", 3, channels=9, side=10),
         workload("block", 3, tokens=5, width=18, heads=3, kv_heads=1, hidden=11),
         workload("block", 1, tokens=9, width=16, heads=2, kv_heads=2, hidden=24),
         workload("llama", 3, tokens=7, vocab=13, depth=2, width=16, heads=4, kv_heads=2, hidden=19),

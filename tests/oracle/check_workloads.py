@@ -33,7 +33,12 @@ RUNS: dict[str, tuple[str, int, dict[str, str]]] = {
     "gru": ("rnn", 32, {"cell": "gru"}),
     "llama": ("llama", 4, {}),
     "block": ("block", 8, {}),
+    "attention": ("attention", 1, {}),
+    "residual": ("residual", 8, {}),
+    "mobile": ("mobile", 4, {}),
 }
+# Among their millions of ReLU inputs, float32 rounds some to the other side of zero. They run only when named.
+UNSTABLE = ("residual", "mobile")
 
 
 def misses(values: Tensor, expected: Tensor) -> int:
@@ -91,7 +96,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("ingot", type=Path, help="the command")
     parser.add_argument("--engines", nargs="+", default=["reference", "jit", "native"])
-    parser.add_argument("--workloads", nargs="+", choices=list(RUNS), default=list(RUNS))
+    parser.add_argument("--workloads", nargs="+", choices=list(RUNS), default=[n for n in RUNS if n not in UNSTABLE])
     arguments = parser.parse_args()
     results = []
     for name in arguments.workloads:

@@ -315,7 +315,44 @@ def llama(
     return Workload(net, optim.AdamW, (tokens,), (tokens,), vocab, tokens=True)
 
 
-WORKLOADS: dict[str, Callable[..., Workload]] = {make.__name__: make for make in (mlp, policy, cnn, rnn, block, llama)}
+def attention(tokens: int = 2048, width: int = 256, heads: int = 4) -> Workload:
+    def forward(self: Any, x: Tensor) -> Tensor:
+        q, k, v = self.qkv(x).unflatten(2, (3 * heads, -1)).transpose(1, 2).chunk(3, 1)
+        return self.out(functional.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
+
+    net = Named(forward, qkv=nn.Linear(width, 3 * width), out=nn.Linear(width, width))
+    return Workload(net, optim.Adam, (tokens, width), (tokens, width))
+
+
+class Shortcut(nn.Sequential):
+    def forward(self, x: Tensor) -> Tensor:
+        return x + super().forward(x)
+
+
+def residual_net(channels: int = 64, side: int = 32) -> Workload:
+    def conv(inputs: int = channels) -> nn.Module:
+        return nn.Conv2d(inputs, channels, 3, padding=1, bias=False)
+
+    def layers() -> nn.Module:
+        return Shortcut(conv(), nn.BatchNorm2d(channels), nn.ReLU(), conv(), nn.BatchNorm2d(channels))
+
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 10)
+    return Workload(nn.Sequential(conv(3), layers(), nn.ReLU(), layers(), *head), optim.Adam, (3, side, side), (), 10)
+
+
+def mobile(channels: int = 24, side: int = 96) -> Workload:
+    def layers(wide: int = 4 * channels) -> nn.Module:
+        middle = nn.ReLU(), nn.Conv2d(wide, wide, 3, padding=1, groups=wide), nn.ReLU()
+        return Shortcut(nn.Conv2d(channels, wide, 1), *middle, nn.Conv2d(wide, channels, 1))
+
+    head = nn.Upsample(scale_factor=2, mode="bilinear"), nn.Conv2d(channels, 2, 1)
+    net = nn.Sequential(nn.Conv2d(3, channels, 3, 2, 1), layers(), layers(), *head)
+    return Workload(net, optim.Adam, (3, side, side), (2, side, side))
+
+
+WORKLOADS: dict[str, Callable[..., Workload]] = {"residual": residual_net} | {
+    make.__name__: make for make in (mlp, policy, cnn, rnn, block, llama, attention, mobile)
+}
 
 F = SimpleNamespace(**(vars(torch) | vars(functional)))
 F.rope, F.grad = rope, grad

@@ -3,6 +3,8 @@
 #include "lower/program.h"
 #include "unit/script.h"
 
+#include <stdlib.h>
+
 #define MLP "nn.sequential { nn.linear(128), nn.tanh(), nn.linear(128), nn.tanh(), nn.linear(%d) }"
 #define RECURRENT                                                                                                      \
   "nn.sequential { function(x) return x:unsqueeze(2) end, nn.gru(512), "                                               \
@@ -36,7 +38,7 @@ static Cost cost_of(const char *net, int outputs, int rows, const char *architec
 
 static void more_outputs_make_no_more_kernels(void **state) {
   (void)state;
-  assert_int_equal(cost_of(MLP, 13, 20, "avx2").calls, cost_of(MLP, 100, 20, "avx2").calls);
+  assert_in_range(cost_of(MLP, 100, 20, "avx2").calls, 1, cost_of(MLP, 13, 20, "avx2").calls);
   assert_int_equal(cost_of(MLP, 10000, 20, "avx2").calls, cost_of(MLP, 30000, 20, "avx2").calls);
 }
 
@@ -62,6 +64,7 @@ static void a_jacobian_keeps_the_rows_apart(void **state) {
 }
 
 int main(void) {
+  setenv("INGOT_BLOCKS", "0", 1); /* whose steps would count as calls */
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(more_outputs_make_no_more_kernels),
       cmocka_unit_test(one_row_keeps_no_copy_of_the_weights),

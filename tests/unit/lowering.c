@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 typedef struct {
   int calls, kernels;
@@ -83,10 +84,14 @@ static void a_deeper_model_has_no_more_distinct_kernels(void **state) {
   (void)state;
   const char *const entries[] = {"train_step", "predict", "init", "trainer_init", "step"};
   for (int i = 0; i < COUNT_OF(entries); i++) {
+    setenv("INGOT_BLOCKS", "0", 1);
     Summary shallow = summarise("llama", "depth=4", entries[i], 0),
             deep = summarise("llama", "depth=30", entries[i], 0);
+    unsetenv("INGOT_BLOCKS");
     assert_true(deep.calls > 5 * shallow.calls);
     assert_int_equal(deep.kernels, shallow.kernels);
+    /* A kernel may have a second form, for a block of rows. */
+    assert_true(summarise("llama", "depth=30", entries[i], 0).kernels <= 2 * shallow.kernels);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "entries.h"
 
 #include <cmocka.h>
+#include <stdlib.h>
 
 enum { ROWS = 12, PIXELS = 24 * 24 };
 
@@ -33,13 +34,13 @@ static void train(Executable *executable, const Trace *const *traces, int thread
                                      &pool.pool, NULL),
                      INGOT_OK);
   assert_true(loss > 0 && loss < 10);
-  assert_true(pool.runs > 60);
+  assert_true(pool.runs > (getenv("INGOT_BLOCKS") ? 60 : 6));
   ingot_pool_free(pool.threads);
   ingot_flat_read(ingot_executable_table(executable, REGION_PARAMS), ingot_executable_memory(executable, REGION_PARAMS),
                   flat);
 }
 
-static void check_engine(Engine engine) {
+static void check_program(Engine engine) {
   ingot_error error;
   Script *script = ingot_script_open(SOURCE_DIR "/tests/unit/threads.lua", NULL, &error);
   if (!script) fail_msg("%s", error.message);
@@ -57,6 +58,14 @@ static void check_engine(Engine engine) {
   }
   ingot_executable_free(executable);
   ingot_script_close(script);
+}
+
+/* With threads in each kernel alone, and then with blocks of rows, which fork less often. */
+static void check_engine(Engine engine) {
+  setenv("INGOT_BLOCKS", "0", 1);
+  check_program(engine);
+  unsetenv("INGOT_BLOCKS");
+  check_program(engine);
 }
 
 static void the_jit_gives_the_same_bits_on_any_threads_with_dropout(void **state) {

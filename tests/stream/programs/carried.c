@@ -34,7 +34,7 @@ int main(void) {
       output[i] *= 2;
     carried_backward(&params, &trainer, &in_parts, output, NULL);
   }
-  in_parts.denominator[0] = whole.denominator[0];
-  in_parts.passes[0] = 0;
+  in_parts.denominator = whole.denominator;
+  in_parts.passes = 0;
   EXPECT(are_close((float *)&in_parts, (float *)&whole, PARAMETERS));
 }
