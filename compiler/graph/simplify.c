@@ -66,8 +66,25 @@ static Node *broadcast_last(Graph *graph, Node *node) {
                          node->shape);
 }
 
+/* A clamp chooses `x` where it is inside its bounds, for the gradient's sake. If `inside` and `limited` are those of a
+ * clamp, this gives its value without the choice; otherwise NULL. A bound goes first, where its test for NaN is free. */
+static Node *plain_clamp(Graph *graph, const Node *inside, Node *x, const Node *limited) {
+  if (limited->op != OP_MAXIMUM && limited->op != OP_MINIMUM) return NULL;
+  Node *bound = limited->inputs[1], *inner = limited->inputs[0];
+  if (inside->op == OP_AND && limited->op == OP_MINIMUM) {
+    inner = plain_clamp(graph, inside->inputs[0], x, inner);
+    inside = inside->inputs[1];
+  } else if (inner != x) {
+    return NULL;
+  }
+  int side = limited->op == OP_MAXIMUM;
+  bool matches = inner && inside->op == OP_LESS_EQUAL && inside->inputs[side] == x && inside->inputs[!side] == bound;
+  return matches ? ingot_binary(graph, limited->op, bound, inner) : NULL;
+}
+
 static Node *simplify_elementwise(Graph *graph, Node *node) {
-  Node *simpler = fold_constants(graph, node);
+  Node *simpler = node->op == OP_SELECT ? plain_clamp(graph, node->inputs[0], node->inputs[1], node->inputs[2]) : NULL;
+  if (!simpler) simpler = fold_constants(graph, node);
   if (simpler == node) simpler = drop_neutral(graph, node);
   return simpler == node ? broadcast_last(graph, node) : simpler;
 }

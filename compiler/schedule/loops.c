@@ -132,9 +132,33 @@ static void terms_piece(const Looper *looper, int vectors, int lanes) {
   add_for_neighbours(looper, true, vectors, lanes);
 }
 
+/* Neighbouring results pass through a large image in strides, which a processor's prefetcher loses. So they send for
+ * what the same results of the next line will be the first to read. */
+static void prefetch_next_line(const Looper *looper) {
+  Scheduler *scheduler = looper->scheduler, before = *scheduler;
+  const Kernel *kernel = scheduler->kernel;
+  Level along = looper->jammed.levels[0];
+  const Access *image = &ingot_factor(kernel, ingot_varies(&ingot_factor(kernel, 1)->access, along.axis))->access;
+  const int64_t *stride = image->linear.stride;
+  int line = along.axis - 1, taps = kernel->vector_axis - 2;
+  if (looper->jammed.count != 1 || line < 0 || taps != along.axis + 1 || stride[taps + 1] <= 0 || stride[taps] <= 0 ||
+      kernel->operands.items[image->operand].buffer->bytes <= scheduler->architecture->cache_bytes)
+    return;
+  int64_t lines = ingot_min(stride[line] / stride[taps], 2), columns = ingot_min(stride[along.axis] / stride[taps + 1], 2);
+  enter_neighbours(scheduler, "r", along, 1, NULL, LOOP_UNROLLED);
+  for (int64_t i = 0; i < lines * columns; i++) {
+    scheduler->index[taps] = ingot_number(scheduler->context, kernel->axes[taps].extent - 1 - i / columns);
+    scheduler->index[taps + 1] = ingot_number(scheduler->context, i % columns);
+    ingot_add(scheduler, (Statement){.kind = STATEMENT_PREFETCH}, ingot_address(scheduler, image, ALL_AXES),
+              ingot_number(scheduler->context, stride[line]));
+  }
+  *scheduler = before;
+}
+
 static void results_piece(const Looper *looper, int vectors, int lanes) {
   Scheduler *scheduler = looper->scheduler;
   Statement *outside = scheduler->scope;
+  if (looper->jammed.count) prefetch_next_line(looper);
   declare_totals(scheduler, vectors * jammed_results(looper));
   enter_role(looper, AXIS_REDUCE);
   add_for_neighbours(looper, true, vectors, lanes);

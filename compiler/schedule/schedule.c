@@ -104,7 +104,7 @@ uint64_t ingot_kernel_hash(Context *context, const Kernel *kernel) {
   for (int i = 0; i < kernel->operands.count; i++) {
     const char *stem = operand_stem(context, kernel, i);
     const Operand *it = &kernel->operands.items[i];
-    hash = XXH3_64bits_withSeed(stem, strlen(stem), HASH(hash, it->buffer->storage, it->steps_ahead * it->step_stride));
+    hash = XXH3_64bits_withSeed(stem, strlen(stem), HASH(hash, it->buffer->storage, it->buffer->bytes, it->steps_ahead * it->step_stride));
   }
   for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
     const Access *access = &it->access;

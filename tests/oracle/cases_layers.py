@@ -51,7 +51,7 @@ def convolutions() -> list[Case]:
         op("F.conv2d(x, y, z, { stride = 2 })", IMAGE, (3, 2, 2, 2), (3,)),
         # Large enough for Winograd's algorithm, with tiles of 4 and of 2.
         op(wide, (2, 32, 1, 1), (2, 1, 13, 14), (40, 1, 3, 1), (1, 32, 1, 3)),
-        op(wide, (1, 128, 1, 1), (1, 1, 6, 6), (128, 1, 3, 1), (1, 128, 1, 3)),
+        op(wide, (1, 96, 1, 1), (1, 1, 10, 10), (96, 1, 3, 1), (1, 96, 1, 3)),
         op("F.conv_transpose2d(x, y, { stride = 2 })", (1, 2, 2, 3), (2, 3, 2, 2)),
         refused("nn.conv2d(4, 3, { groups = 4 })", "groups", IMAGE),
         refused("F.conv1d", "the bias is [1]", LINE, (3, 4, 2), (1,)),
