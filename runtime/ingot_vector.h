@@ -60,7 +60,8 @@ INGOT_INLINE void ingot_clear_bytes(void *memory, size_t bytes) {
 #define INGOT_CLEAR(elements, count) ingot_clear_bytes(elements, (size_t)(count) * sizeof *(elements))
 
 /* The place is worked out as a number, since it may lie outside the array. */
-#define INGOT_PREFETCH_AT(address, index) INGOT_PREFETCH((const void *)((uintptr_t)(address) + (uintptr_t)(index) * sizeof *(address)))
+#define INGOT_PREFETCH_AT(address, index)                                                                              \
+  INGOT_PREFETCH((const void *)((uintptr_t)(address) + (uintptr_t)(index) * sizeof *(address)))
 
 #if defined(__clang__)
 #define INGOT_UNROLL INGOT_PRAGMA(unroll)

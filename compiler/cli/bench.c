@@ -115,7 +115,8 @@ static Bench start(Job *job, const Entry *entry) {
 
 void ingot_command_bench(Job *job) {
   const Options *options = &job->options;
-  if (!options->mode && !options->entry) ingot_misuse(job->context, "--mode train, predict or stream, or --entry NAME, is missing");
+  if (!options->mode && !options->entry)
+    ingot_misuse(job->context, "--mode train, predict or stream, or --entry NAME, is missing");
   if (options->profile && !strcmp(options->engine, "reference"))
     ingot_misuse(job->context, "--profile needs the jit or native engine");
   ingot_job_open(job);

@@ -35,7 +35,8 @@ static Map members_by_offset(const Unit *unit, Region region) {
   Map members = {0};
   for (int id = 0; id < unit->program->slot_count; id++)
     if (unit->program->graph->variables.items[id]->region == region)
-      *ingot_map_at(unit->context, &members, ingot_format(unit->context, "%lld", (long long)unit->program->slots[id].offset)) =
+      *ingot_map_at(unit->context, &members,
+                    ingot_format(unit->context, "%lld", (long long)unit->program->slots[id].offset)) =
           (void *)unit->members[id];
   return members;
 }
@@ -55,10 +56,11 @@ void ingot_api_table(Api *api, Region region) {
   for (const ingot_tensor *tensor = table.tensors; tensor != NULL && tensor < table.tensors + table.count; tensor++)
     ingot_line(&api->functions, "{%s, offsetof(%s_%s, %s), %s, %s, %d, %s, %s, %d, %zu, %zu, %s, %s},",
                ingot_string_literal(context, tensor->name), api->unit->prefix, ingot_region_name(api->unit, region),
- (const char *)*ingot_map_at(context, &members, ingot_format(context, "%zu", tensor->offset)), storages[tensor->storage],
-               flag_names(context, tensor->flags), tensor->rank, size_list(context, tensor->shape, tensor->rank),
-               size_list(context, tensor->stride, tensor->rank), tensor->panel_axis, tensor->panel_width,
-               tensor->panel_stride, tensor->source ? ingot_string_literal(context, tensor->source) : "NULL",
+               (const char *)*ingot_map_at(context, &members, ingot_format(context, "%zu", tensor->offset)),
+               storages[tensor->storage], flag_names(context, tensor->flags), tensor->rank,
+               size_list(context, tensor->shape, tensor->rank), size_list(context, tensor->stride, tensor->rank),
+               tensor->panel_axis, tensor->panel_width, tensor->panel_stride,
+               tensor->source ? ingot_string_literal(context, tensor->source) : "NULL",
                tensor->initial ? ingot_format(context, "initial%td", tensor - table.tensors) : "NULL");
   if (table.count) ingot_api_code(api, "};");
   ingot_api_code(api, "const ingot_table table = {%s, %zu};", table.count ? "tensors" : "NULL", table.count);

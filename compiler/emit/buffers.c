@@ -32,7 +32,8 @@ static const char *write_constant(Unit *unit, const Buffer *buffer) {
   for (int64_t i = 0; i < buffer->layout.size; i++) {
     if (i) ingot_append(&unit->constants, i % 8 ? ", " : ",\n    ");
     ingot_append(&unit->constants, "%s",
-                 as_floats ? ingot_float_literal(context, elements[i].real) : ingot_int_literal(context, elements[i].bits));
+                 as_floats ? ingot_float_literal(context, elements[i].real)
+                           : ingot_int_literal(context, elements[i].bits));
   }
   ingot_append(&unit->constants, "};\n");
   return as_floats || buffer->storage != INGOT_F32 ? name : ingot_format(context, "(const float *)%s", name);
@@ -82,7 +83,8 @@ static void list_starts(Scope *scope) {
 }
 
 Scope ingot_routine_scope(Unit *unit, const Routine *routine, Callee *callee) {
-  static const char *const own[] = {"arena", "begin", "block", "context", "end", "phase", "pointers", "pool", "scratch", "step"};
+  static const char *const own[] = {"arena", "begin",    "block", "context", "end",
+                                    "phase", "pointers", "pool",  "scratch", "step"};
   Context *context = unit->context;
   int ports = ingot_port_count(routine->trace);
   Scope scope = {unit,
@@ -131,8 +133,8 @@ const char *ingot_buffer_name(Scope *scope, const Buffer *buffer, bool is_writte
   case BUFFER_VARIABLE: {
     Use *use = &scope->callee->regions[buffer->variable->region];
     *use = is_written || *use == USE_WRITES ? USE_WRITES : USE_READS;
-    return ingot_format(unit->context, "%s%s->%s", ingot_is_scalar(buffer->variable) ? "&" : "", ingot_region_name(unit, buffer->variable->region),
-                        unit->members[buffer->variable->id]);
+    return ingot_format(unit->context, "%s%s->%s", ingot_is_scalar(buffer->variable) ? "&" : "",
+                        ingot_region_name(unit, buffer->variable->region), unit->members[buffer->variable->id]);
   }
   case BUFFER_INPUT:
   case BUFFER_OUTPUT: scope->uses_port[port] = true; return scope->ports[port];
@@ -144,8 +146,10 @@ const char *ingot_buffer_name(Scope *scope, const Buffer *buffer, bool is_writte
 static void declare(Scope *scope, Text *text, const Buffer *buffer) {
   Context *context = scope->unit->context;
   const char *type = ingot_element_type(buffer->storage), *place = buffer->kind == BUFFER_SCRATCH ? "scratch" : "arena";
-  if (buffer->offset) place = ingot_format(context, "%s + %lld", place, (long long)buffer->offset / (long long)sizeof(float));
-  if (buffer->storage != INGOT_F32) place = ingot_format(context, buffer->offset ? "(%s *)(%s)" : "(%s *)%s", type, place);
+  if (buffer->offset)
+    place = ingot_format(context, "%s + %lld", place, (long long)buffer->offset / (long long)sizeof(float));
+  if (buffer->storage != INGOT_F32)
+    place = ingot_format(context, buffer->offset ? "(%s *)(%s)" : "(%s *)%s", type, place);
   ingot_line(text, "%s *%s = %s; /* %s%s */", type, ingot_buffer_name(scope, buffer, true), place,
              buffer->kind == BUFFER_SCRATCH ? "a block of " : "", ingot_shape_text(context, &buffer->shape));
 }
@@ -155,7 +159,8 @@ void ingot_declare_from(Scope *scope, Text *text, int step) {
     declare(scope, text, scope->starting[step].items[i]);
 }
 
-static void add_parameter(Context *context, Parameters *parameters, bool is_written, const char *type, const char *name) {
+static void add_parameter(Context *context, Parameters *parameters, bool is_written, const char *type,
+                          const char *name) {
   const char *pointer = ingot_format(context, "%s%s *", is_written ? "" : "const ", type);
   PUSH(context, parameters->types, pointer);
   PUSH(context, parameters->names, name);
@@ -170,13 +175,14 @@ Parameters ingot_scope_parameters(const Scope *scope, bool has_all_ports) {
   for (Region region = 0; region < unit->program->region_count; region++) {
     const char *name = ingot_region_name(unit, region);
     Use use = scope->callee->regions[region];
-    if (use) add_parameter(context, &parameters, use == USE_WRITES, ingot_format(context, "%s_%s", unit->prefix, name), name);
+    if (use)
+      add_parameter(context, &parameters, use == USE_WRITES, ingot_format(context, "%s_%s", unit->prefix, name), name);
   }
   if (scope->callee->takes_arena) add_parameter(context, &parameters, true, "float", "arena");
   for (int i = 0; i < ingot_port_count(trace); i++)
     if (has_all_ports || scope->uses_port[i])
-      add_parameter(context, &parameters, i >= trace->inputs.count, ingot_type_text(ingot_port_at(trace, i)->node->type),
-                    scope->ports[i]);
+      add_parameter(context, &parameters, i >= trace->inputs.count,
+                    ingot_type_text(ingot_port_at(trace, i)->node->type), scope->ports[i]);
   return parameters;
 }
 
@@ -191,7 +197,8 @@ const char *ingot_declare_shared(Scope *scope, Text *text, const Blocks *blocks)
     ingot_append(&list, "%s%s", i ? ", " : "", parameters.names.items[i]);
   }
   if (blocks->scratch)
-    ingot_line(text, "float *scratch = arena + %lld + begin * %lld;", (long long)blocks->scratch->offset / (long long)sizeof(float),
+    ingot_line(text, "float *scratch = arena + %lld + begin * %lld;",
+               (long long)blocks->scratch->offset / (long long)sizeof(float),
                (long long)blocks->scratch_bytes / (long long)sizeof(float));
   for (int i = 0; i < scope->used.count; i++)
     declare(scope, text, scope->used.items[i]);

@@ -55,7 +55,9 @@ static const char *place_text(Writer *writer, const Kernel *kernel, const Instru
 }
 
 static const char *element_at(Context *context, const char *pointer) {
-  return *pointer == '&' && !strchr(pointer, '+') ? pointer + 1 : ingot_format(context, strchr(pointer, '+') ? "*(%s)" : "*%s", pointer);
+  return *pointer == '&' && !strchr(pointer, '+')
+             ? pointer + 1
+             : ingot_format(context, strchr(pointer, '+') ? "*(%s)" : "*%s", pointer);
 }
 
 /* False for a kernel that needs a function. */
@@ -135,7 +137,8 @@ static int write_step(Writer *writer, int number) {
   case STEP_LOOP: open_loop(writer, step); break;
   case STEP_NEXT_PHASE: open_phase(writer, writer->phase + 1); break;
   case STEP_OTHER_BLOCKS:
-    ingot_line(&writer->body, step->end_block < step->blocks->count ? "} else if (block < %lld) {" : "} else {", (long long)step->end_block);
+    ingot_line(&writer->body, step->end_block < step->blocks->count ? "} else if (block < %lld) {" : "} else {",
+               (long long)step->end_block);
     writer->comment = NULL;
     break;
   default: ingot_line(&writer->body, "}");
@@ -153,8 +156,8 @@ static void open_blocks(Writer *writer, const Step *step) {
   if (tasks == count)
     ingot_line(&writer->body, "for (ptrdiff_t block = begin; block < end; block++) {");
   else
-    ingot_line(&writer->body, "for (ptrdiff_t block = begin * %lld / %lld; block < end * %lld / %lld; block++) {", count,
-               tasks, count, tasks);
+    ingot_line(&writer->body, "for (ptrdiff_t block = begin * %lld / %lld; block < end * %lld / %lld; block++) {",
+               count, tasks, count, tasks);
   if (step->end_block < count) ingot_line(&writer->body, "if (block < %lld) {", (long long)step->end_block);
 }
 
@@ -163,7 +166,8 @@ static int write_blocks(Writer *outer, int first) {
   Context *context = unit->context;
   const Step *steps = outer->routine->steps.items;
   const Blocks *blocks = steps[first].blocks;
-  Writer writer = {unit, outer->routine, ingot_inner_scope(&outer->scope), {.context = context, .indent = 1}, .blocks = blocks};
+  Writer writer = {
+      unit, outer->routine, ingot_inner_scope(&outer->scope), {.context = context, .indent = 1}, .blocks = blocks};
   open_blocks(&writer, &steps[first]);
   int end = first + 1;
   while (steps[end - 1].kind != STEP_END_BLOCKS)
@@ -172,8 +176,9 @@ static int write_blocks(Writer *outer, int first) {
 
   const char *name = ingot_claim_name(&unit->names, ingot_format(context, "%s_blocks", outer->scope.callee->name));
   Text *text = &unit->routines;
-  ingot_line(text, blocks->rows ? "/* Takes %lld rows, %lld at a time. */" : "/* These blocks need nothing of each other. */",
- (long long)blocks->rows, (long long)blocks->size);
+  ingot_line(text,
+             blocks->rows ? "/* Takes %lld rows, %lld at a time. */" : "/* These blocks need nothing of each other. */",
+             (long long)blocks->rows, (long long)blocks->size);
   start_function(&writer, end - first);
   ingot_line(text, "static void %s(const void *context, ptrdiff_t begin, ptrdiff_t end) {", name);
   const char *shared = ingot_declare_shared(&writer.scope, text, blocks);
@@ -195,7 +200,8 @@ static int write_blocks(Writer *outer, int first) {
 void ingot_emit_routine(Unit *unit, const Routine *routine, Callee *callee) {
   Context *context = unit->context;
   const Trace *trace = routine->trace;
-  Writer writer = {unit, routine, ingot_routine_scope(unit, routine, callee), .body = {.context = context, .indent = 1}};
+  Writer writer = {unit, routine, ingot_routine_scope(unit, routine, callee),
+                   .body = {.context = context, .indent = 1}};
   /* The API's own names start with the model's. */
   const char *verb = strcspn(unit->prefix, "_") == 3 && !strncmp(unit->prefix, "run", 3) ? "do" : "run";
   callee->name = ingot_claim_name(&unit->names, ingot_format(context, trace->rows ? "%s_%s_%lld" : "%s_%s", verb,

@@ -111,7 +111,8 @@ static void print_statement(const Printer *printer, const Statement *statement, 
       ingot_line(text, "INGOT_PREFETCH((const void *)(%s += %lld));", value(printer, statement, 0),
                  (long long)statement->number);
     else
-      ingot_line(text, "INGOT_PREFETCH%s(%s);", statement->values.count > 1 ? "_AT" : "", value_list(printer, statement));
+      ingot_line(text, "INGOT_PREFETCH%s(%s);", statement->values.count > 1 ? "_AT" : "",
+                 value_list(printer, statement));
     return;
   case STATEMENT_TILE:
   case STATEMENT_TERM: print_tile(printer, statement); return;

@@ -30,7 +30,7 @@ typedef struct {
   int function_count;
   Map data; /* the names of the constants that have been written */
   int data_count;
-  Callee *callees;     /* one for each routine */
+  Callee *callees; /* one for each routine */
   bool packs, sorts;
 } Unit;
 

@@ -188,13 +188,15 @@ Executable *ingot_executable_new(Graph *graph, const Trace *const *traces, int c
 /* Only the first task of some blocks reads the clock. The wait for the others is shared out among its kernels. */
 const KernelTime *ingot_executable_profile(const Executable *executable, int *count) {
   KernelTime *kernels = executable->profile.kernels;
-  double seconds = 0;
-  for (int s = 0, first = 0; s < executable->profile.count; seconds += kernels[s++].seconds) {
-    if (executable->profile.steps[s].kind == STEP_BLOCKS) seconds = 0, first = s;
-    if (executable->profile.steps[s].kind != STEP_END_BLOCKS || seconds <= 0) continue;
-    while (++first < s)
-      kernels[first].seconds *= 1 + kernels[s].seconds / seconds;
-    kernels[s].seconds = 0;
+  for (int first = 0, end = 0; end < executable->profile.count; end++) {
+    if (executable->profile.steps[end].kind == STEP_BLOCKS) first = end;
+    if (executable->profile.steps[end].kind != STEP_END_BLOCKS) continue;
+    double seconds = 0;
+    for (int s = first; s < end; s++)
+      seconds += kernels[s].seconds;
+    for (int s = first; s < end && seconds > 0; s++)
+      kernels[s].seconds *= 1 + kernels[end].seconds / seconds;
+    kernels[end].seconds = 0;
   }
   *count = executable->profile.count;
   return kernels;

@@ -78,7 +78,8 @@ typedef enum {
   OP_GATHER,  /* table, indices: the result has the indices' shape and reads the table at each index on `axis` */
   OP_SCATTER, /* table, indices, values: the table with each value added at its index on `axis` */
 
-  /* Made by a rewrite: a change of basis, by the TileBasis at `data`, of each tile that axes 1 and 2 of an image have. */
+  /* Made by a rewrite: a change of basis, by the TileBasis at `data`, of each tile that axes 1 and 2 of an image have.
+   */
   OP_TO_PLANES,   /* [n, height, width, ...] to [planes, planes, n, rows of tiles, columns of tiles, ...] */
   OP_FROM_PLANES, /* its transpose, for tiles that do not overlap */
 

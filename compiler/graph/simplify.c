@@ -67,7 +67,8 @@ static Node *broadcast_last(Graph *graph, Node *node) {
 }
 
 /* A clamp chooses `x` where it is inside its bounds, for the gradient's sake. If `inside` and `limited` are those of a
- * clamp, this gives its value without the choice; otherwise NULL. A bound goes first, where its test for NaN is free. */
+ * clamp, this gives its value without the choice; otherwise NULL. A bound goes first, where its test for NaN is free.
+ */
 static Node *plain_clamp(Graph *graph, const Node *inside, Node *x, const Node *limited) {
   if (limited->op != OP_MAXIMUM && limited->op != OP_MINIMUM) return NULL;
   Node *bound = limited->inputs[1], *inner = limited->inputs[0];

@@ -237,7 +237,8 @@ static Node *sum_over_tiles(Graph *graph, Node *inputs, Node *outputs) {
     shape.extent[3] = group;
     sides[i] = ingot_reshape(graph, sides[i], shape);
   }
-  Node *sums = ingot_reduce(graph, OP_SUM, ingot_contract(graph, sides[0], "abgnhwc", sides[1], "abgnhwo", "abgco"), 1U << 2);
+  Node *sums =
+      ingot_reduce(graph, OP_SUM, ingot_contract(graph, sides[0], "abgnhwc", sides[1], "abgnhwo", "abgco"), 1U << 2);
   return ingot_reshape(graph, sums, ingot_shape_remove(sums->shape, 2));
 }
 
@@ -246,7 +247,8 @@ static Node *compute_block(Graph *graph, const Convolution *convolution, const A
                            Node *other) {
   if (!convolution->gives_weights) {
     Node *weights = to_planes(graph, other, &algorithm->weight);
-    return from_planes(graph, ingot_contract(graph, inputs, "abnhwc", weights, "abxyzco", "abnhwo"), &algorithm->output);
+    return from_planes(graph, ingot_contract(graph, inputs, "abnhwc", weights, "abxyzco", "abnhwo"),
+                       &algorithm->output);
   }
   Node *products = sum_over_tiles(graph, inputs, to_planes(graph, other, &algorithm->output));
   Shape shape = products->shape;

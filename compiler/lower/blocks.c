@@ -27,8 +27,7 @@ static Blocking assess(const Blocker *blocker) {
     return (Blocking){blocker->forced_size, blocker->forced_size < chain->rows ? chain->touches.count : 0};
   int64_t most = blocker->routine->live_bytes;
   most += most / SPARE_SHARE + SPARE_CACHES * blocker->architecture->cache_bytes;
-  return ingot_best_blocking(chain,
-                             most - blocker->live_bytes[chain->links.items[chain->first].first]);
+  return ingot_best_blocking(chain, most - blocker->live_bytes[chain->links.items[chain->first].first]);
 }
 
 /* Of the chains that start at a link. If none gains, `end` is where the longest ended. */
@@ -80,13 +79,15 @@ static Kernel *cut_kernel(const Blocker *blocker, int step, int64_t size, int64_
   int axis = chain->axes[step];
   Kernel *kernel = NEW(context, Kernel, 1);
   *kernel = ingot_shorten(blocker->architecture, whole, axis, chain->rows, kept);
-  kernel->instructions = ingot_duplicate(context, whole->instructions, (size_t)whole->instruction_count, sizeof(Instruction));
+  kernel->instructions =
+      ingot_duplicate(context, whole->instructions, (size_t)whole->instruction_count, sizeof(Instruction));
   kernel->operands = (OperandList){0};
   for (int stores = 1; stores >= 0; stores--)
     for (Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
       if (!ingot_is_in_memory(it) || ingot_is_store(it) != stores) continue;
       const Operand *old = &whole->operands.items[it->access.operand];
-      int64_t stride = ingot_is_scratch(chain, old->buffer) ? 0 : ingot_reach(whole, &it->access, axis, chain->rows, 1).stride;
+      int64_t stride =
+          ingot_is_scratch(chain, old->buffer) ? 0 : ingot_reach(whole, &it->access, axis, chain->rows, 1).stride;
       it->access.operand = cut_operand(context, kernel, old, stride * size);
     }
   for (int i = 0; i < kernel->operands.count; i++) {
@@ -101,7 +102,9 @@ static Kernel *cut_kernel(const Blocker *blocker, int step, int64_t size, int64_
 static void add_block(Blocker *blocker, Blocks *blocks, int64_t first, int64_t end) {
   const Chain *chain = blocker->chain;
   int64_t kept = ingot_min(blocks->size, blocks->rows - first * blocks->size);
-  PUSH(blocker->context, blocker->steps, (Step){.kind = first ? STEP_OTHER_BLOCKS : STEP_BLOCKS, .blocks = blocks, .first_block = first, .end_block = end});
+  PUSH(blocker->context, blocker->steps,
+       (Step){
+           .kind = first ? STEP_OTHER_BLOCKS : STEP_BLOCKS, .blocks = blocks, .first_block = first, .end_block = end});
   for (const Link *link = chain->links.items + chain->first; link < chain->links.items + chain->end; link++)
     for (int s = link->first; s < link->end && link->place == LINK_INSIDE; s++) {
       Step step = blocker->routine->steps.items[s];
@@ -137,13 +140,15 @@ static void add_chain(Blocker *blocker, int64_t size) {
   make_scratch(blocker, size);
 }
 
-/* INGOT_BLOCKS overrules the estimate with the rows of a block, or 0. A microcontroller has neither caches nor cores. */
+/* INGOT_BLOCKS overrules the estimate with the rows of a block, or 0. A microcontroller has neither caches nor cores.
+ */
 void ingot_make_blocks(Context *context, const Architecture *architecture, Routine *routine) {
   const char *wanted = getenv("INGOT_BLOCKS");
   int64_t forced_size = wanted && *wanted ? strtol(wanted, NULL, 10) : architecture->lanes > 1 ? NOT_GIVEN : 0;
   if (forced_size <= 0 && forced_size != NOT_GIVEN) return;
   const int64_t *live_bytes = ingot_find_lifetimes(context, routine);
-  Blocker blocker = {context, architecture, routine, ingot_chain_new(context, architecture, routine), live_bytes, forced_size, {0}};
+  Blocker blocker = {context,    architecture, routine, ingot_chain_new(context, architecture, routine),
+                     live_bytes, forced_size,  {0}};
   for (int first = 0, end; first < blocker.chain->links.count; first = end) {
     Choice choice = choose_chain(&blocker, first);
     if (choice.blocking.size) {

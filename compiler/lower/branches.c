@@ -105,7 +105,10 @@ static void add_branches(const Brancher *brancher, StepList *steps, int count) {
   add_branch(brancher, steps, AHEAD);
   for (int branch = 0; branch < count; branch++) {
     PUSH(brancher->context, *steps,
-         (Step){.kind = branch ? STEP_OTHER_BLOCKS : STEP_BLOCKS, .blocks = blocks, .first_block = branch, .end_block = branch + 1});
+         (Step){.kind = branch ? STEP_OTHER_BLOCKS : STEP_BLOCKS,
+                .blocks = blocks,
+                .first_block = branch,
+                .end_block = branch + 1});
     add_branch(brancher, steps, branch);
   }
   PUSH(brancher->context, *steps, (Step){.kind = STEP_END_BLOCKS, .blocks = blocks});
@@ -124,7 +127,8 @@ static int end_of_run(const Routine *routine, int step, int64_t spare_bytes) {
 void ingot_make_branches(Context *context, const Architecture *architecture, Routine *routine, bool is_forced) {
   ingot_find_lifetimes(context, routine);
   Brancher brancher = {context, routine->steps.items, NEW(context, Member, routine->steps.count),
-                       .writers = NEW(context, int, routine->buffers.count), .users = NEW(context, int, routine->buffers.count)};
+                       .writers = NEW(context, int, routine->buffers.count),
+                       .users = NEW(context, int, routine->buffers.count)};
   StepList steps = {0};
   for (int depth = 0; brancher.end < routine->steps.count; brancher.first = brancher.end) {
     StepKind kind = brancher.steps[brancher.first].kind;

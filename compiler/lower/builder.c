@@ -3,10 +3,7 @@
 
 #include <string.h>
 
-enum {
-  FAILED = -1,
-  FAR_BYTES_A_CYCLE = 8
-};
+enum { FAILED = -1, FAR_BYTES_A_CYCLE = 8 };
 
 /* How a value is reached. */
 typedef struct {

@@ -58,7 +58,8 @@ Chain *ingot_chain_new(Context *context, const Architecture *architecture, const
 static int costliest_step(const Chain *chain, const Link *link) {
   int best = link->first;
   for (int s = link->first; s < link->end; s++)
-    if (kernel_at(chain, s) && (!kernel_at(chain, best) || kernel_at(chain, s)->cycles > kernel_at(chain, best)->cycles))
+    if (kernel_at(chain, s) &&
+        (!kernel_at(chain, best) || kernel_at(chain, s)->cycles > kernel_at(chain, best)->cycles))
       best = s;
   return best;
 }
@@ -97,7 +98,8 @@ Reach ingot_common_reach(const Chain *chain, const Buffer *buffer) {
 
 bool ingot_is_scratch(const Chain *chain, const Buffer *buffer) {
   int latest = chain->latest[buffer->id];
-  return buffer->kind == BUFFER_ARENA && latest >= 0 && chain->touches.items[latest].count == chain->accesses[buffer->id];
+  return buffer->kind == BUFFER_ARENA && latest >= 0 &&
+         chain->touches.items[latest].count == chain->accesses[buffer->id];
 }
 
 static bool is_written(const Chain *chain, const Buffer *buffer) {
@@ -250,13 +252,15 @@ static bool join(Chain *chain, const Link *link) {
  * whatever the caller can see reads it. */
 static bool any_use(Chain *chain, const Link *link, bool (*visit)(Chain *, int, bool, int), int argument) {
   int guards = chain->routine->buffers.count;
-  for (const Step *step = chain->routine->steps.items + link->first; step < chain->routine->steps.items + link->end; step++) {
+  for (const Step *step = chain->routine->steps.items + link->first; step < chain->routine->steps.items + link->end;
+       step++) {
     if (step->flag && visit(chain, step->flag->id, false, argument)) return true;
     if (step->kind == STEP_GUARD && visit(chain, guards, true, argument)) return true;
     for (int i = 0; step->kernel && i < step->kernel->operands.count; i++) {
       const Operand *operand = &step->kernel->operands.items[i];
       bool is_seen = operand->written && operand->buffer->kind != BUFFER_ARENA;
-      if (visit(chain, operand->buffer->id, operand->written, argument) || (is_seen && visit(chain, guards, false, argument)))
+      if (visit(chain, operand->buffer->id, operand->written, argument) ||
+          (is_seen && visit(chain, guards, false, argument)))
         return true;
     }
   }

@@ -60,11 +60,11 @@ typedef struct {
   LIST(Touch) touches;
   const Kernel **kernels; /* by step: its own, or one that has been split to give the rows an axis */
   struct Split *splits;   /* by step: the latest of those */
-  int *axes;      /* by step: that of the rows, or NO_AXIS for a kernel that each block repeats */
-  int64_t *turns; /* by step: of the scan around it, or 1 */
-  int *latest;    /* by buffer: its last touch, or -1 */
-  int *accesses;  /* by buffer: in the whole routine */
-  int *orders;    /* by buffer: what the links inside and after do with it, under `stamp` */
+  int *axes;              /* by step: that of the rows, or NO_AXIS for a kernel that each block repeats */
+  int64_t *turns;         /* by step: of the scan around it, or 1 */
+  int *latest;            /* by buffer: its last touch, or -1 */
+  int *accesses;          /* by buffer: in the whole routine */
+  int *orders;            /* by buffer: what the links inside and after do with it, under `stamp` */
   int stamp;
 } Chain;
 

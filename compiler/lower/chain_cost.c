@@ -53,14 +53,17 @@ static double bytes_of(const Kernel *kernel, const Access *access) {
   bool is_dense = !access->panel_width && !access->wrap.jump;
   if (kernel->axes[kernel->axis_count - 1].role == AXIS_INDIRECT && ingot_varies(access, kernel->axis_count - 1))
     count = (double)ingot_role_size(kernel, AXIS_PARALLEL) * (double)ingot_role_size(kernel, AXIS_SERIAL);
-  return (is_dense ? fmin(count, span) : count) * ingot_storage_bytes(kernel->operands.items[access->operand].buffer->storage);
+  return (is_dense ? fmin(count, span) : count) *
+         ingot_storage_bytes(kernel->operands.items[access->operand].buffer->storage);
 }
 
 /* The bytes of each operand that a call touches, and whether they are the same for every row. */
 static double measure(const Kernel *kernel, int axis, double share, double *bytes, bool *is_shared) {
   double total = 0;
-  for (int i = 0; i < kernel->operands.count; i++)
+  for (int i = 0; i < kernel->operands.count; i++) {
     bytes[i] = 0;
+    is_shared[i] = true;
+  }
   for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
     if (!ingot_is_in_memory(it)) continue;
     bytes[it->access.operand] += bytes_of(kernel, &it->access);
@@ -104,7 +107,8 @@ static void run_kernel(Run *run, int step, int64_t size, double turn_bytes) {
   double cycles = (kernel.cycles + latency_of(&kernel)) * turns;
   int axis = chain->axes[step];
   int64_t run_length = axis == kernel.vector_axis ? kernel.axes[axis].extent : SHORT_RUN;
-  if (size < chain->rows && run_length < SHORT_RUN && touched > 8 * (double)run_length * kernel.operands.count) cycles *= 2;
+  if (size < chain->rows && run_length < SHORT_RUN && touched > 8 * (double)run_length * kernel.operands.count)
+    cycles *= 2;
   for (int i = 0; i < kernel.operands.count; i++) {
     const Operand *operand = &kernel.operands.items[i];
     cycles += use_operand(run, step, operand, bytes[i] * (operand->step_stride ? turns : 1), is_shared[i], touched);
@@ -167,7 +171,8 @@ static double gain_of(const Run *whole, const Run *block, int64_t size) {
   if (gain < -MOST_LOSS * whole->cycles) return 0;
   for (int i = 1; i < COUNT_OF(THREADS); i++) {
     double turns = (double)ingot_ceil_div(blocks * ingot_ceil_div(tasks, THREADS[i]), tasks);
-    gain += whole->threaded[i] - block->cycles * turns - FORK_CYCLES - fmin(block->weight_bytes + block->row_bytes * turns, cache) * MOVE_CYCLES;
+    gain += whole->threaded[i] - block->cycles * turns - FORK_CYCLES -
+            fmin(block->weight_bytes + block->row_bytes * turns, cache) * MOVE_CYCLES;
   }
   return gain > fmax(LEAST_GAIN, LEAST_SHARE * whole->cycles) ? gain : 0;
 }
@@ -177,8 +182,10 @@ static bool fits_memory(const Chain *chain, int64_t spare_bytes) {
   int start = chain->links.items[chain->first].first;
   for (int t = 0; t < chain->touches.count; t++) {
     const Touch *touch = &chain->touches.items[t];
-    const Buffer *buffer = chain->routine->steps.items[touch->step].kernel->operands.items[touch->access->operand].buffer;
-    if (touch->earlier < 0 && buffer->kind == BUFFER_ARENA && buffer->first >= start && !ingot_is_scratch(chain, buffer))
+    const Buffer *buffer =
+        chain->routine->steps.items[touch->step].kernel->operands.items[touch->access->operand].buffer;
+    if (touch->earlier < 0 && buffer->kind == BUFFER_ARENA && buffer->first >= start &&
+        !ingot_is_scratch(chain, buffer))
       spare_bytes -= buffer->bytes;
   }
   return spare_bytes >= 0;
@@ -190,7 +197,8 @@ Blocking ingot_best_blocking(const Chain *chain, int64_t spare_bytes) {
   Presence *presences = calloc((size_t)chain->touches.count, sizeof *presences);
   if (!presences) ingot_exhaust(chain->context, "blocks");
   Run whole = run_block(chain, presences, chain->rows);
-  for (int64_t blocks = 2, last = chain->rows; last > 1 && whole.cycles > 2 * LEAST_GAIN; blocks += ingot_max(blocks / 3, 1)) {
+  for (int64_t blocks = 2, last = chain->rows; last > 1 && whole.cycles > 2 * LEAST_GAIN;
+       blocks += ingot_max(blocks / 3, 1)) {
     int64_t size = ingot_ceil_div(chain->rows, blocks);
     for (int64_t even = size; 4 * even > 3 * size && even > size - 64 && chain->rows % size; even--)
       if (chain->rows % even == 0) size = even;
@@ -198,7 +206,9 @@ Blocking ingot_best_blocking(const Chain *chain, int64_t spare_bytes) {
     Run block = run_block(chain, presences, last = size);
     double gain = gain_of(&whole, &block, size);
     if (gain > best.gain) best = (Blocking){size, gain};
-    if (block.most_live_bytes + block.row_bytes < (double)chain->architecture->cache_bytes / 8 && blocks >= MOST_BLOCK_TASKS) break;
+    if (block.most_live_bytes + block.row_bytes < (double)chain->architecture->cache_bytes / 8 &&
+        blocks >= MOST_BLOCK_TASKS)
+      break;
   }
   free(presences);
   return best;

@@ -62,7 +62,8 @@ static unsigned summed_axes(const Value *contraction, int side) {
   return summed;
 }
 
-/* The variable or constant that a factor shows, through views and rounding, and the index of it. NULL if there is none. */
+/* The variable or constant that a factor shows, through views and rounding, and the index of it. NULL if there is none.
+ */
 static Value *weights_below(Value *value, Space *space, Index *index) {
   for (;; value = value->inputs.items[0]) {
     if (value->op == OP_VARIABLE || value->op == OP_DATA) return value;

@@ -115,7 +115,8 @@ static void add_first_axis(Affine *affine, int axis, int64_t extent) {
 const Kernel *ingot_split_kernel(Context *context, const Architecture *architecture, const Kernel *kernel, int axis,
                                  int64_t extent) {
   int64_t whole = kernel->axes[axis].extent, parts = whole / extent;
-  if (parts < 2 || whole % extent || ingot_most_rows(kernel, axis) != whole || kernel->axis_count == MAX_AXES) return NULL;
+  if (parts < 2 || whole % extent || ingot_most_rows(kernel, axis) != whole || kernel->axis_count == MAX_AXES)
+    return NULL;
   Kernel *split = NEW(context, Kernel, 1);
   *split = ingot_shorten(architecture, kernel, axis, parts, 1);
   split->cycles = CALL_CYCLES + (split->cycles - CALL_CYCLES) * (double)parts;
@@ -124,7 +125,8 @@ const Kernel *ingot_split_kernel(Context *context, const Architecture *architect
   split->axes[0] = (Axis){parts, AXIS_PARALLEL};
   split->vector_axis++;
   split->row_axis++;
-  split->instructions = ingot_duplicate(context, kernel->instructions, (size_t)kernel->instruction_count, sizeof(Instruction));
+  split->instructions =
+      ingot_duplicate(context, kernel->instructions, (size_t)kernel->instruction_count, sizeof(Instruction));
   for (Instruction *it = split->instructions; it < split->instructions + split->instruction_count; it++) {
     add_first_axis(&it->access.linear, axis, extent);
     add_first_axis(&it->access.paneled, axis, extent);

@@ -4,7 +4,8 @@
 
 static void append_value(Text *text, const Value *value) {
   static const char *const homes[] = {"the arena", "scratch", "a variable", "an input", "an output", "a constant"};
-  ingot_append(text, "%%%d %s = %s", value->position, ingot_shape_text(text->context, &value->shape), ingot_ops[value->op].name);
+  ingot_append(text, "%%%d %s = %s", value->position, ingot_shape_text(text->context, &value->shape),
+               ingot_ops[value->op].name);
   for (int i = 0; i < value->inputs.count; i++)
     ingot_append(text, " %%%d", value->inputs.items[i]->position);
   for (int i = 0; i < value->after.count; i++)

@@ -49,7 +49,7 @@ static bool only_stores(const Kernel *kernel, InstructionKind source) {
 bool ingot_is_clearing(const Kernel *kernel) {
   double number = kernel->instructions[0].number;
   return only_stores(kernel, INSTRUCTION_CONSTANT) && number == 0 && !signbit(number) &&
-                kernel->instructions[1].access.linear.stride[0] == 1 && (kernel->cycles < THREAD_CYCLES || kernel->is_in_task);
+         kernel->instructions[1].access.linear.stride[0] == 1 && (kernel->cycles < THREAD_CYCLES || kernel->is_in_task);
 }
 
 bool ingot_is_assignment(const Kernel *kernel) {

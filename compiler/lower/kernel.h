@@ -8,9 +8,9 @@
 enum {
   MAX_AXES = 24,
   MAX_INSTRUCTIONS = 448, /* a change of basis is written out for a whole tile */
-  LARGEST_CACHED = 16, /* second-level caches that the last level is taken to hold */
-  MOST_TOTALS = 4, /* that a reduction in plain loops keeps going at once */
-  SHORT_SUM = 16   /* the processor overlaps sums of up to this many terms unaided */
+  LARGEST_CACHED = 16,    /* second-level caches that the last level is taken to hold */
+  MOST_TOTALS = 4,        /* that a reduction in plain loops keeps going at once */
+  SHORT_SUM = 16          /* the processor overlaps sums of up to this many terms unaided */
 };
 
 /* Below this a fork and join, and the cache lines that move between cores, cost more than they save. */

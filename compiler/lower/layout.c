@@ -19,8 +19,8 @@ Layout ingot_ordered_layout(const Shape *shape, const int *order) {
 }
 
 Layout ingot_row_major(const Shape *shape) {
-  int order[MAX_RANK];
-  for (int i = 0; i < MAX_RANK; i++)
+  int order[MAX_RANK] = {0};
+  for (int i = 0; i < shape->rank; i++)
     order[i] = i;
   return ingot_ordered_layout(shape, order);
 }
@@ -238,9 +238,11 @@ static void prepare_table(Lowering *lowering, Value *gather) {
 static void follow_lines(const Lowering *lowering, Value *value, Value *source) {
   Layout plain = value->layout;
   int64_t strides[MAX_RANK] = {0};
-  if (value->shape.rank < 3 || ingot_base_of(source)->layout.panel_width || !follow_value(lowering, value, source)) return;
+  if (value->shape.rank < 3 || ingot_base_of(source)->layout.panel_width || !follow_value(lowering, value, source))
+    return;
   int axis = ingot_innermost_axis(&value->shape, &value->layout);
-  if (axis < 0 || axis == value->attributes.axis || !ingot_view_strides(value->inputs.items[1], strides) || strides[axis])
+  if (axis < 0 || axis == value->attributes.axis || !ingot_view_strides(value->inputs.items[1], strides) ||
+      strides[axis])
     value->layout = plain;
 }
 

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 /* Estimates, in cycles. */
-static const double LOOP_CYCLES = 2, VECTOR_ACCESS_CYCLES = 1.5, SPLAT_CYCLES = 0.5,
-                    ACROSS_LANES_CYCLES = 6, ADD_CYCLES = 4;
+static const double LOOP_CYCLES = 2, VECTOR_ACCESS_CYCLES = 1.5, SPLAT_CYCLES = 0.5, ACROSS_LANES_CYCLES = 6,
+                    ADD_CYCLES = 4;
 
 /* The factors of a contraction are mostly in the nearest cache, and the product is fused with the sum. */
 static const double CONTRACTION_DISCOUNT = 0.4;

@@ -67,7 +67,9 @@ static void finish(Lowering *lowering) {
   for (int i = 0; i < COUNT_OF(PASSES); i++) {
     PASSES[i].run(lowering);
     if (dumps(PASSES[i].name))
-      fputs(PASSES[i].has_steps ? ingot_routine_text(lowering->context, lowering->routine) : ingot_values_text(lowering), stderr);
+      fputs(PASSES[i].has_steps ? ingot_routine_text(lowering->context, lowering->routine)
+                                : ingot_values_text(lowering),
+            stderr);
     if (getenv("INGOT_VERIFY")) PASSES[i].verify(lowering);
   }
 }
@@ -135,8 +137,12 @@ Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const 
   Lowering *lowerings = NEW(context, Lowering, count);
   for (int i = 0; i < count; i++) {
     program->routines[i].trace = traces[i];
-    lowerings[i] = (Lowering){
-        .context = context, .program = program, .architecture = architecture, .trace = traces[i], .routine = &program->routines[i], .builder = builder};
+    lowerings[i] = (Lowering){.context = context,
+                              .program = program,
+                              .architecture = architecture,
+                              .trace = traces[i],
+                              .routine = &program->routines[i],
+                              .builder = builder};
     prepare(&lowerings[i]);
   }
   ingot_count_votes(program);

@@ -1,6 +1,6 @@
 /* The memory plan: buffers whose lifetimes do not overlap share the arena, or a task's scratch. */
-#include "lower/program.h"
 #include "lower/occupancy.h"
+#include "lower/program.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@ typedef struct {
 } Span;
 
 static void touch(Context *context, Routine *routine, Buffer *buffer, Span span) {
-  if (buffer->id >= routine->buffers.count || routine->buffers.items[buffer->id] != buffer) {
+  if (!routine->buffers.items || buffer->id >= routine->buffers.count || routine->buffers.items[buffer->id] != buffer) {
     buffer->id = routine->buffers.count;
     buffer->first = span.first;
     PUSH(context, routine->buffers, buffer);
@@ -38,7 +38,7 @@ static void touch_all(Context *context, Routine *routine) {
     if (step->kind == STEP_BLOCKS) blocks = span_from(routine, s, STEP_END_BLOCKS);
     Span own = {s, s + 1}, shared = s < blocks.end ? blocks : own;
     if (step->flag) touch(context, routine, step->flag, shared);
-    if (step->kind == STEP_BLOCKS && step->blocks->scratch) touch(context, routine, step->blocks->scratch, shared);
+    if (step->blocks && step->blocks->scratch) touch(context, routine, step->blocks->scratch, shared);
     for (int i = 0; step->kernel && i < step->kernel->operands.count; i++) {
       Buffer *buffer = step->kernel->operands.items[i].buffer;
       touch(context, routine, buffer, buffer->kind == BUFFER_SCRATCH ? own : shared);
@@ -63,7 +63,8 @@ static void widen_to_loops(Context *context, Routine *routine) {
   }
 }
 
-/* Buffers that lie whole pages apart compete for the same sets of the cache, when a kernel runs through them in step. */
+/* Buffers that lie whole pages apart compete for the same sets of the cache, when a kernel runs through them in step.
+ */
 static int64_t room_for(const Buffer *buffer) {
   bool is_staggered = buffer->bytes >= 8 * PAGE_BYTES && buffer->bytes % PAGE_BYTES == 0;
   return ingot_round_up(buffer->bytes, INGOT_ALIGNMENT) + (is_staggered ? STAGGER_BYTES : 0);

@@ -15,7 +15,7 @@ struct Occupancy {
   int steps;
   struct {
     Runs always, ever;
-  } *nodes;
+  } * nodes;
 };
 
 Occupancy *ingot_occupancy_new(Context *context, int steps) {
@@ -55,7 +55,8 @@ typedef struct {
 } Visit;
 
 static void move_past(Visit *visit, const Runs *runs) {
-  for (int i = first_to_end_after(runs, visit->run.start); i < runs->count && runs->items[i].start < visit->run.end; i++) {
+  for (int i = first_to_end_after(runs, visit->run.start); i < runs->count && runs->items[i].start < visit->run.end;
+       i++) {
     visit->run = (Run){runs->items[i].end, runs->items[i].end + visit->run.end - visit->run.start};
     visit->has_moved = true;
   }

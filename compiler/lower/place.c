@@ -40,8 +40,7 @@ static bool suits_other_readers(const Value *value, const Home *home) {
 
 static bool can_move(const Lowering *lowering, const Value *value, const Home *home) {
   if (value->uses != 1 && !suits_other_readers(value, home)) return false;
-  if (value->placed || value->loop != home->loop || value->storage != home->buffer->storage)
-    return false;
+  if (value->placed || value->loop != home->loop || value->storage != home->buffer->storage) return false;
   if (ingot_ops[value->op].kind == KIND_LEAF || ingot_is_view(value) || value->op == OP_CARRY) return false;
   if (is_assembled(value) && (home->overwrites || home->after)) return false;
   if (may_come_too_early(lowering, value, home->buffer)) return false;
@@ -202,7 +201,10 @@ static void place_results(Lowering *lowering) {
   const Trace *trace = lowering->trace;
   Value **results = lowering->results.items;
   for (int i = 0; i < trace->outputs.count; i++, results++) {
-    Buffer port = {.kind = BUFFER_OUTPUT, .shape = (*results)->shape, .storage = (*results)->type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32, .port = i};
+    Buffer port = {.kind = BUFFER_OUTPUT,
+                   .shape = (*results)->shape,
+                   .storage = (*results)->type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32,
+                   .port = i};
     Home home = {.buffer = ingot_duplicate(lowering->context, &port, 1, sizeof port),
                  .layout = ingot_row_major(&(*results)->shape)};
     *results = place(lowering, *results, home);

@@ -103,8 +103,8 @@ bool ingot_build_planes(Builder *builder, Value *value) {
   const TileBasis *basis = value->attributes.data;
   Value *input = value->inputs.items[0];
   bool forward = value->op == OP_TO_PLANES;
-  Transform transform = {builder, value, forward ? basis->planes : basis->size, forward ? basis->size : basis->planes,
-                         {{0}}};
+  Transform transform = {
+      builder, value, forward ? basis->planes : basis->size, forward ? basis->size : basis->planes, {{0}}};
   for (int plane = 0; plane < basis->planes; plane++)
     for (int i = 0; i < basis->size; i++)
       transform.matrix[forward ? plane : i][forward ? i : plane] = basis->matrix[plane * basis->size + i];

@@ -17,9 +17,9 @@ typedef struct {
 
 typedef enum {
   STEP_KERNEL,
-  STEP_LOOP,       /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
-  STEP_END_LOOP,   /* loops do not nest */
-  STEP_BLOCKS, /* the kernels and loops that follow are for the blocks from `first_block` to before `end_block` */
+  STEP_LOOP,         /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
+  STEP_END_LOOP,     /* loops do not nest */
+  STEP_BLOCKS,       /* the kernels and loops that follow are for the blocks from `first_block` to before `end_block` */
   STEP_OTHER_BLOCKS, /* the same, for a shorter last block or another branch */
   STEP_END_BLOCKS,
   STEP_NEXT_PHASE,

@@ -229,7 +229,8 @@ static void schedule_group(Scheduler *scheduler, Group *group) {
   for (Group *next = group; next || path.count;) {
     if (next && !next->scheduled) {
       next->scheduled = true;
-      PUSH(scheduler->lowering->context, path, (Frame){next, dependencies_of(scheduler, next, first_member(next)->loop), 0});
+      PUSH(scheduler->lowering->context, path,
+           (Frame){next, dependencies_of(scheduler, next, first_member(next)->loop), 0});
     }
     Frame *top = path.count ? &path.items[path.count - 1] : NULL;
     next = top && top->next < top->waits.count ? top->waits.items[top->next++] : NULL;

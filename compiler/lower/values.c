@@ -65,7 +65,8 @@ static Value *value_for(Lowering *lowering, const Node *node, Value *const *by_i
   }
   if (node->op == OP_INPUT)
     value->buffer = new_buffer(lowering, value, (Buffer){.kind = BUFFER_INPUT, .port = port_of(lowering, node)});
-  if (node->op == OP_DATA) value->buffer = new_buffer(lowering, value, (Buffer){.kind = BUFFER_DATA, .data = node, .layout = value->layout});
+  if (node->op == OP_DATA)
+    value->buffer = new_buffer(lowering, value, (Buffer){.kind = BUFFER_DATA, .data = node, .layout = value->layout});
   return value;
 }
 
@@ -165,7 +166,11 @@ bool ingot_has_kernel(const Value *value) {
 }
 
 Buffer *ingot_arena_buffer(Context *context, const Value *value) {
-  Buffer buffer = {.kind = BUFFER_ARENA, .storage = value->storage, .shape = value->shape, .layout = value->layout, .origin = value->origin};
+  Buffer buffer = {.kind = BUFFER_ARENA,
+                   .storage = value->storage,
+                   .shape = value->shape,
+                   .layout = value->layout,
+                   .origin = value->origin};
   buffer.bytes = value->layout.size * ingot_storage_bytes(value->storage);
   return ingot_duplicate(context, &buffer, 1, sizeof buffer);
 }

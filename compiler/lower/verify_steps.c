@@ -1,5 +1,5 @@
-/* The verifiers of the passes that work on steps. A breach here shows in the numbers only if the bytes happen to collide,
- * the threads to race, or the caller to look. */
+/* The verifiers of the passes that work on steps. A breach here shows in the numbers only if the bytes happen to
+ * collide, the threads to race, or the caller to look. */
 #include "lower/verify.h"
 
 enum { MOST_ELEMENTS = 1 << 16, MOST_ITERATIONS = 1 << 18 }; /* that are followed one by one */
@@ -56,12 +56,14 @@ static void verify_update(const Lowering *lowering, const VisitList *visits, con
   const Update *update = trace->updates.items;
   while (update < trace->updates.items + trace->updates.count && update->variable != write->buffer->variable)
     update++;
-  require(lowering, update < trace->updates.items + trace->updates.count, write->step, "writes a variable that has no update");
+  require(lowering, update < trace->updates.items + trace->updates.count, write->step,
+          "writes a variable that has no update");
   require(lowering, write->phase >= update->phase, write->step, "writes a variable in too early a phase");
   const Kernel *kernel = steps[write->step].kernel;
   bool adds = kernel->instructions[kernel->instruction_count - 1].kind == INSTRUCTION_ADD_TO; /* and is read in place */
   for (const Visit *visit = write; visit < visits->items + visits->count; visit++) {
-    require(lowering, steps[visit->step].kind != STEP_GUARD || visit->phase > write->phase, write->step, "writes a variable before a guard");
+    require(lowering, steps[visit->step].kind != STEP_GUARD || visit->phase > write->phase, write->step,
+            "writes a variable before a guard");
     require(lowering, adds || visit->buffer != write->buffer || visit->written, visit->step,
             "reads a variable that has been overwritten");
   }
@@ -116,7 +118,8 @@ static int64_t element_at(const Kernel *kernel, const Access *access, int64_t it
 
 static int64_t elements_of(const Lowering *lowering, const Buffer *buffer) {
   int64_t bytes = buffer->variable ? lowering->program->slots[buffer->variable->id].bytes : buffer->bytes;
-  return bytes ? bytes / ingot_storage_bytes(buffer->storage) : ingot_max(buffer->layout.size, ingot_shape_size(&buffer->shape));
+  return bytes ? bytes / ingot_storage_bytes(buffer->storage)
+               : ingot_max(buffer->layout.size, ingot_shape_size(&buffer->shape));
 }
 
 static void walk_access(const Walk *walk, const Kernel *kernel, const Instruction *instruction) {
@@ -124,7 +127,8 @@ static void walk_access(const Walk *walk, const Kernel *kernel, const Instructio
   int64_t iterations = 1, elements = elements_of(walk->lowering, operand->buffer), block = walk->block + 1;
   for (int axis = 0; axis < kernel->axis_count && iterations <= MOST_ITERATIONS; axis++)
     if (ingot_varies(&instruction->access, axis)) iterations *= kernel->axes[axis].extent;
-  if (iterations > MOST_ITERATIONS / walk->turns || elements > MOST_ELEMENTS) walk->is_skipped[operand->buffer->id] = true;
+  if (iterations > MOST_ITERATIONS / walk->turns || elements > MOST_ELEMENTS)
+    walk->is_skipped[operand->buffer->id] = true;
   if (walk->is_skipped[operand->buffer->id]) return;
   Claim **claims = &walk->claims[operand->buffer->id];
   if (!*claims) *claims = NEW(walk->lowering->context, Claim, elements);
@@ -135,7 +139,8 @@ static void walk_access(const Walk *walk, const Kernel *kernel, const Instructio
     Claim *claim = &(*claims)[element];
     int64_t *own = ingot_is_store(instruction) ? &claim->writer : &claim->reader;
     if (operand->buffer->kind == BUFFER_SCRATCH) {
-      require(walk->lowering, own == &claim->writer || claim->writer == block, walk->step, "reads scratch that is stale");
+      require(walk->lowering, own == &claim->writer || claim->writer == block, walk->step,
+              "reads scratch that is stale");
       *own = block;
       continue;
     }
@@ -151,7 +156,8 @@ static void walk_block(Walk walk) {
     if (step->loop) walk.turns = step->kind == STEP_LOOP ? step->loop->length : 1;
     require(walk.lowering, step->kernel || step->loop, walk.step, "cannot be among blocks");
     for (int id = 0; step->kernel && id < step->kernel->instruction_count; id++)
-      if (ingot_is_in_memory(&step->kernel->instructions[id])) walk_access(&walk, step->kernel, &step->kernel->instructions[id]);
+      if (ingot_is_in_memory(&step->kernel->instructions[id]))
+        walk_access(&walk, step->kernel, &step->kernel->instructions[id]);
   }
 }
 
@@ -164,7 +170,8 @@ void ingot_verify_blocks(Lowering *lowering) {
   for (int s = 0; s < routine->steps.count; s++) {
     const Step *step = &routine->steps.items[s];
     if (step->kind == STEP_BLOCKS) claims = NEW(lowering->context, Claim *, routine->buffers.count);
-    for (int64_t block = step->first_block; claims && block < step->end_block; block = block ? ingot_max(block + 1, step->end_block - 1) : 1)
+    for (int64_t block = step->first_block; claims && block < step->end_block;
+         block = block ? ingot_max(block + 1, step->end_block - 1) : 1)
       walk_block((Walk){lowering, claims, is_skipped, s, block, 1});
   }
 }
@@ -172,8 +179,9 @@ void ingot_verify_blocks(Lowering *lowering) {
 /* What one turn of a loop makes and uses up is free for the rest of that turn. Anything else that a loop touches is
  * needed in all its turns, and what tasks share is needed until the last of them ends. */
 static Span life_of(const Visit *first, const Visit *last) {
-  Span life = first->loop.first == last->loop.first && first->loop.first != first->step ? (Span){first->step, last->step}
-                                                                                      : (Span){first->loop.first, last->loop.last};
+  Span life = first->loop.first == last->loop.first && first->loop.first != first->step
+                  ? (Span){first->step, last->step}
+                  : (Span){first->loop.first, last->loop.last};
   if (first->buffer->kind == BUFFER_SCRATCH) return life;
   return (Span){(int)ingot_min(life.first, first->blocks.first), (int)ingot_max(life.last, last->blocks.last)};
 }
@@ -185,7 +193,9 @@ void ingot_verify_memory(Lowering *lowering) {
   Span *lives = NEW(lowering->context, Span, routine->buffers.count);
   bool *is_repeat = NEW(lowering->context, bool, routine->steps.count + 1); /* in a last block */
   for (int s = 0; s < routine->steps.count; s++)
-    is_repeat[s + 1] = routine->steps.items[s].blocks ? routine->steps.items[s].first_block && routine->steps.items[s].blocks->rows : is_repeat[s];
+    is_repeat[s + 1] = routine->steps.items[s].blocks
+                           ? routine->steps.items[s].first_block && routine->steps.items[s].blocks->rows
+                           : is_repeat[s];
   for (const Visit *visit = visits.items; visit < visits.items + visits.count; visit++) {
     int id = visit->buffer->id;
     if (!firsts[id]) firsts[id] = visit;
@@ -195,13 +205,15 @@ void ingot_verify_memory(Lowering *lowering) {
     const Buffer *buffer = routine->buffers.items[id];
     if (buffer->kind != BUFFER_ARENA && buffer->kind != BUFFER_SCRATCH) continue;
     int step = firsts[id]->step;
-    int64_t room = buffer->kind == BUFFER_ARENA ? routine->arena_bytes : routine->steps.items[firsts[id]->blocks.first].blocks->scratch_bytes;
+    int64_t room = buffer->kind == BUFFER_ARENA ? routine->arena_bytes
+                                                : routine->steps.items[firsts[id]->blocks.first].blocks->scratch_bytes;
     require(lowering, firsts[id]->written, step, "reads a buffer that nothing has written");
     require(lowering, buffer->offset % INGOT_ALIGNMENT == 0, step, "writes a buffer that is not aligned");
     require(lowering, buffer->offset >= 0 && buffer->offset + buffer->bytes <= room, step, "writes outside the arena");
     for (int earlier = 0; earlier < id; earlier++) {
       const Buffer *other = routine->buffers.items[earlier];
-      bool at_once = other->kind == buffer->kind && lives[id].first <= lives[earlier].last && lives[earlier].first <= lives[id].last;
+      bool at_once = other->kind == buffer->kind && lives[id].first <= lives[earlier].last &&
+                     lives[earlier].first <= lives[id].last;
       bool overlap = buffer->offset < other->offset + other->bytes && other->offset < buffer->offset + buffer->bytes;
       require(lowering, !at_once || !overlap, step, "writes over a buffer that is still needed");
     }

@@ -3,7 +3,8 @@
 #include "lower/verify.h"
 
 static void require(const Lowering *lowering, bool holds, const Value *value, const char *breach) {
-  if (!holds) ingot_fail(lowering->context, "a fault in Ingot: in %s, %%%d %s", lowering->trace->name, value->position, breach);
+  if (!holds)
+    ingot_fail(lowering->context, "a fault in Ingot: in %s, %%%d %s", lowering->trace->name, value->position, breach);
 }
 
 static const Value *earlier_at(const Value *value, int index) {
@@ -50,7 +51,8 @@ void ingot_verify_homes(Lowering *lowering) {
     const Value *value = lowering->values.items[n];
     if (!value->placed) continue;
     require(lowering, value->buffer && value->buffer->storage == value->storage, value, "has no home of its type");
-    require(lowering, !value->overwrites || value->overwrites->buffer == value->buffer, value, "is not where it overwrites");
+    require(lowering, !value->overwrites || value->overwrites->buffer == value->buffer, value,
+            "is not where it overwrites");
     int64_t end = value->offset + span_of(&value->shape, &value->layout);
     if (value->loop) end += (value->loop->length - 1) * value->step_stride;
     require(lowering,
@@ -84,10 +86,12 @@ void ingot_verify_groups(Lowering *lowering) {
     require(lowering, value->stored == (value->group != NULL), value, "is stored without a group, or the reverse");
     if (!value->group) continue;
     const Value *first = value->group->members.items[0];
-    require(lowering, first->loop == value->loop && first->phase == value->phase, value, "is fused across a loop or a phase");
+    require(lowering, first->loop == value->loop && first->phase == value->phase, value,
+            "is fused across a loop or a phase");
     for (int i = 0; i < value->reads.count; i++) {
       const Group *read = value->reads.items[i]->group;
-      require(lowering, read == value->group || read->rank < value->group->rank, value, "reads a group of a later rank");
+      require(lowering, read == value->group || read->rank < value->group->rank, value,
+              "reads a group of a later rank");
     }
     require(lowering, first != value || !ingot_has_kernel(value) || ingot_build_kernel(lowering, value->group->members),
             value, "is in a group that has no kernel");

@@ -68,7 +68,8 @@ typedef enum {
   STATEMENT_SET,      /* values: a total and its new value */
   STATEMENT_STORE,    /* values: a load of the place, and what goes there */
   STATEMENT_DO,       /* values: a call */
-  STATEMENT_PREFETCH, /* values: an address, and maybe how far from it; or a LOCAL_AHEAD, to move on by `number` bytes */
+  STATEMENT_PREFETCH, /* values: an address, and maybe how far from it; or a LOCAL_AHEAD, to move on by `number` bytes
+                       */
   STATEMENT_TILE,     /* a register tile that starts at zero, is added to by its body, and ends up in `sums[][]` */
   STATEMENT_TERM      /* values: the tile's element of A for each row, then its vectors of B */
 } StatementKind;

@@ -144,7 +144,8 @@ static void prefetch_next_line(const Looper *looper) {
   if (looper->jammed.count != 1 || line < 0 || taps != along.axis + 1 || stride[taps + 1] <= 0 || stride[taps] <= 0 ||
       kernel->operands.items[image->operand].buffer->bytes <= scheduler->architecture->cache_bytes)
     return;
-  int64_t lines = ingot_min(stride[line] / stride[taps], 2), columns = ingot_min(stride[along.axis] / stride[taps + 1], 2);
+  int64_t lines = ingot_min(stride[line] / stride[taps], 2),
+          columns = ingot_min(stride[along.axis] / stride[taps + 1], 2);
   enter_neighbours(scheduler, "r", along, 1, NULL, LOOP_UNROLLED);
   for (int64_t i = 0; i < lines * columns; i++) {
     scheduler->index[taps] = ingot_number(scheduler->context, kernel->axes[taps].extent - 1 - i / columns);

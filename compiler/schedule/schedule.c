@@ -24,7 +24,8 @@ static const char *result_stem(Context *context, const Kernel *kernel, int opera
   const Instruction *source = NULL;
   int results = 0;
   for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
-    results += ingot_is_store(it) && !kernel->operands.items[it->access.operand].buffer->variable && it->access.operand != operand;
+    results += ingot_is_store(it) && !kernel->operands.items[it->access.operand].buffer->variable &&
+               it->access.operand != operand;
     if (ingot_is_store(it) && it->access.operand == operand) source = &kernel->instructions[it->inputs[0]];
   }
   bool is_computed = source && (source->kind == INSTRUCTION_APPLY || source->kind == INSTRUCTION_REDUCE);
@@ -104,7 +105,8 @@ uint64_t ingot_kernel_hash(Context *context, const Kernel *kernel) {
   for (int i = 0; i < kernel->operands.count; i++) {
     const char *stem = operand_stem(context, kernel, i);
     const Operand *it = &kernel->operands.items[i];
-    hash = XXH3_64bits_withSeed(stem, strlen(stem), HASH(hash, it->buffer->storage, it->buffer->bytes, it->steps_ahead * it->step_stride));
+    hash = XXH3_64bits_withSeed(stem, strlen(stem),
+                                HASH(hash, it->buffer->storage, it->buffer->bytes, it->steps_ahead * it->step_stride));
   }
   for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
     const Access *access = &it->access;

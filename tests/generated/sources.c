@@ -122,9 +122,10 @@ static void no_extension_that_msvc_lacks_is_outside_a_guard(void **state) {
   succeed("%s -std=c11 -pedantic -Werror -Wvla -Wgnu -Wno-language-extension-token -fsyntax-only out/*.c", clang);
   succeed("%s -E out/*.c | awk '/^# [0-9]+ \"/ { ours = $3 ~ /^\"out/; next } ours' >ours", clang);
   assert_contains(read_text("ours"), "__forceinline");
-  assert_string_equal(
-      shell("grep -E '__attribute__|__builtin|__asm|typeof|_Atomic|__extension__' ours | grep -vE '__builtin_(va_|offsetof)'").output,
-      "");
+  assert_string_equal(shell("grep -E '__attribute__|__builtin|__asm|typeof|_Atomic|__extension__' ours | grep -vE "
+                            "'__builtin_(va_|offsetof)'")
+                          .output,
+                      "");
 }
 
 static void the_jit_needs_no_compiler_and_no_file_of_tcc(void **state) {

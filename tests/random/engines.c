@@ -71,8 +71,7 @@ static void check_model(void *argument) {
     int seed = run->first + i, turn = seed % 4 == 0;
     random_cases(graph, seed, style_of(seed), &run->cases[2 * i + !turn], &run->cases[2 * i + turn]);
   }
-  for (int i = 0; i < 2 * run->count; i++)
-{
+  for (int i = 0; i < 2 * run->count; i++) {
     if (style_of(run->cases[i].seed).focus == FOCUS_WINOGRAD) rewrite_convolutions(&run->cases[i]);
     traces[i] = &run->cases[i].trace;
   }

@@ -41,7 +41,11 @@ static void check_whole_calls(void *argument) {
   Plan *plan = argument;
   Graph *graph = ingot_graph_new(&plan->context);
   Case forward, training;
-  random_cases(graph, plan->seed, (Style){.focus = plan->seed % 3 == 0 ? FOCUS_SCAN : plan->seed % 11 ? FOCUS_NONE : FOCUS_WINOGRAD}, &forward, &training);
+  random_cases(graph, plan->seed,
+               (Style){.focus = plan->seed % 3 == 0 ? FOCUS_SCAN
+                                : plan->seed % 11   ? FOCUS_NONE
+                                                    : FOCUS_WINOGRAD},
+               &forward, &training);
   check_traces(plan, graph, (const Trace *[]){&training.trace, &forward.trace}, 2);
 }
 
@@ -67,8 +71,10 @@ static Plan check_seeds(void (*check)(void *), int count) {
 static void nothing_is_overwritten_while_it_is_needed(void **state) {
   (void)state;
   Plan plan = check_seeds(check_whole_calls, 1000);
-  print_message("%d chains with scratch, %d with a last block, %d scans in blocks, %d branchings\n", plan.blocked, plan.ragged, plan.scans, plan.branched);
-  assert_true(getenv("RANDOM_COUNT") || (plan.blocked > 100 && plan.ragged > 100 && plan.scans > 20 && plan.branched > 100));
+  print_message("%d chains with scratch, %d with a last block, %d scans in blocks, %d branchings\n", plan.blocked,
+                plan.ragged, plan.scans, plan.branched);
+  assert_true(getenv("RANDOM_COUNT") ||
+              (plan.blocked > 100 && plan.ragged > 100 && plan.scans > 20 && plan.branched > 100));
 }
 
 static void each_phase_keeps_to_its_own_ports_and_variables(void **state) {

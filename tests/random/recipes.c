@@ -431,7 +431,8 @@ static Node *apply_convolution(Maker *maker, Node *x) {
   return keep(maker, ingot_contract(maker->graph, patches, "nchwij", weight, "fcij", "nfhw"));
 }
 
-/* A 3x3 convolution, as Winograd's algorithm takes. Some have filters for several panels, or weights for several blocks. */
+/* A 3x3 convolution, as Winograd's algorithm takes. Some have filters for several panels, or weights for several
+ * blocks. */
 static Node *apply_three_by_three(Maker *maker, Node *x) {
   Graph *graph = maker->graph;
   bool wide = one_in(&maker->dice, 4);
@@ -598,8 +599,10 @@ void grow(Maker *maker) {
   for (int steps = 1 + roll(&maker->dice, focus ? 2 : one_in(&maker->dice, 3) ? 12 : 5); steps > 0; steps--)
     step(maker);
   if (!focus) return;
-  static Recipe *const endings[] = {
-      [FOCUS_SCAN] = apply_scan, [FOCUS_CONVOLUTION] = apply_convolution, [FOCUS_FOLD] = apply_transposed_convolution, [FOCUS_WINOGRAD] = apply_three_by_three};
+  static Recipe *const endings[] = {[FOCUS_SCAN] = apply_scan,
+                                    [FOCUS_CONVOLUTION] = apply_convolution,
+                                    [FOCUS_FOLD] = apply_transposed_convolution,
+                                    [FOCUS_WINOGRAD] = apply_three_by_three};
   Node *last = endings[focus](maker, reshaped(maker, maker->pool.items[maker->pool.count - 1], 3));
   PUSH(maker->graph->context, maker->pool, last);
 }

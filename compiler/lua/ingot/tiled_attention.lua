@@ -20,7 +20,7 @@ local LONGEST_BLOCK, BLOCK_UNIT = 128, 16
 local FEWEST_SCORES, SHORTEST = 512 * 512, 64
 
 -- The least float. As a first peak it keeps `scores - peak` from being a NaN where every key is masked.
-local LEAST = -0x1.fffffep127
+local LEAST = -3.4028234663852886e38
 
 local tiled = {}
 
@@ -82,7 +82,8 @@ local function list_tiles(tiling)
     widths = widths:minimum(((rows + 1) * queries.block - 1) // keys.block + 1)
   end
   for row = 1, queries.blocks do
-    count = count + math.min(keys.blocks, tiling.is_causal and (row * queries.block - 1) // keys.block + 1 or keys.blocks)
+    local seen = tiling.is_causal and (row * queries.block - 1) // keys.block + 1 or keys.blocks
+    count = count + math.min(keys.blocks, seen)
   end
   local tile, ends = F.arange(count), widths:where(rows:le(rows:unsqueeze(1)), 0):sum(1)
   local row = below(ends:le(tile:unsqueeze(1)):int():sum(1), queries.blocks)
@@ -150,7 +151,8 @@ local function scores_of(tiling, x, tile)
   end
   local places = F.arange(queries.blocks * queries.block)
   local last_seen = tiling.is_causal and places:minimum(keys.length - 1) or F.full_like(places, keys.length - 1)
-  last_seen = core.broadcast(last_seen:reshape(-1, 1, 1, queries.block), { x.q:size(0), queries.blocks, 1, 1, queries.block })
+  last_seen = last_seen:reshape(-1, 1, 1, queries.block)
+  last_seen = core.broadcast(last_seen, { x.q:size(0), queries.blocks, 1, 1, queries.block })
   local limit = fetch(last_seen, tile.row) - tile.column * keys.block
   return scores:where(F.arange(keys.block):unsqueeze(1):le(limit), -math.huge)
 end
@@ -160,7 +162,9 @@ end
 ---@return table<string, Tensor>
 local function tiles_for(tiling, x)
   local tiles = list_tiles(tiling)
-  tiles.mask = x.mask and mask_indices(tiles, tiling, x.mask)
+  if x.mask then
+    tiles.mask = mask_indices(tiles, tiling, x.mask)
+  end
   return tiles
 end
 
@@ -255,7 +259,8 @@ local function differentiable(tiling, x)
     local nothing = F.zeros(followed_by(peaks:sizes(), v:size(-1)))
     return nil, backward(tiling, { q = q, k = k, v = v, mask = mask }, peaks, nothing, gradient)
   end)
-  return core.custom(output, { peak, total, x.q, x.k, x.v, x.mask }, function(gradient, result, peaks, totals, q, k, v, mask)
+  local operands = { peak, total, x.q, x.k, x.v, x.mask }
+  return core.custom(output, operands, function(gradient, result, peaks, totals, q, k, v, mask)
     local of_sums, of_total = gradient / totals:unsqueeze(4), -(gradient * result):sum(4) / totals
     return nil, nil, backward(tiling, { q = q, k = k, v = v, mask = mask }, peaks, of_sums, of_total)
   end)
