@@ -6,8 +6,9 @@
 /* Each reader of a value is tried with this many of the others. */
 enum { NEARBY_READERS = 4 };
 
-/* Two groups are not merged if a search for a path between them passes this many others. */
-enum { LONGEST_SEARCH = 512 };
+/* A search for a path between two groups may pass this many others, and more while the allowance for each value lasts.
+ * If it gives up, they are not merged. */
+enum { LONGEST_SEARCH = 256, SEARCH_ALLOWANCE = 32 };
 
 /* The room between the first ranks, for groups that are moved. */
 enum { RANK_GAP = 1 << 20 };
@@ -65,7 +66,7 @@ static bool may_depend_on(Lowering *lowering, const Group *group, Group *target,
   if (indirectly) target->visited = lowering->stamp;
   push_dependencies(lowering, group, target->rank, pending);
   if (indirectly) target->visited = 0;
-  while (pending->count && target->visited != lowering->stamp && longest--)
+  while (pending->count && target->visited != lowering->stamp && (longest-- > 0 || lowering->allowance-- > 0))
     push_dependencies(lowering, pending->items[--pending->count], target->rank, pending);
   return target->visited == lowering->stamp || pending->count;
 }
@@ -155,6 +156,7 @@ static void merge_into_readers(Lowering *lowering, const Value *value, bool prol
 
 void ingot_fuse(Lowering *lowering) {
   const ValueList *values = &lowering->values;
+  lowering->allowance = (int64_t)SEARCH_ALLOWANCE * values->count;
   for (int n = 0; n < values->count; n++)
     if (values->items[n]->stored) ingot_new_group(lowering, values->items[n]);
   for (int round = 0; round < 2; round++) {

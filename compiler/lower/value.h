@@ -75,6 +75,7 @@ typedef struct {
   ValueList variables; /* by id; NULL for those that are neither read nor written */
   ValueList twins;     /* while layouts are chosen: the latest forward value of each shape */
   Builder *builder;
+  int64_t allowance; /* of groups that long searches may still pass */
   GroupList pending; /* scratch, for searches */
   int stamp;         /* for `listed` and `visited` */
 } Lowering;
