@@ -143,6 +143,7 @@ static void apply_custom_rule(Sweep *sweep, Node *node, Node *gradient, Node *co
 static void take_origin(Graph *graph, const Node *node) {
   Origin *origin = ingot_duplicate(graph->context, node->origin, 1, sizeof *origin);
   origin->gradient = true;
+  origin->is_custom = false;
   graph->origin = origin;
 }
 

@@ -30,6 +30,7 @@ typedef struct {
   const char *path;  /* of the layer: "net.2", "loss", "optimizer" */
   const char *layer; /* its kind: "linear"; "" if there is none */
   bool gradient;     /* made by autodiff, for the node made there */
+  bool is_custom;    /* and by a gradient rule in Lua, which may run a layer again */
 } Origin;
 
 /* A named group of variables, which generated code keeps in one struct: its index in the graph's list. Every graph has

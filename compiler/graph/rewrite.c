@@ -133,6 +133,8 @@ Computation ingot_computation(Graph *graph, const Trace *trace) {
   for (int i = 0; i < trace->guards.count; i++)
     PUSH(graph->context, computation.guards, trace->guards.items[i]);
   NodeList nodes = ingot_trace_nodes(graph, trace);
+  for (int n = 0; n < nodes.count; n++)
+    computation.has_gradients |= nodes.items[n]->origin->gradient;
   guard_indices(&computation, trace, &nodes);
   collect(&computation, &nodes);
   ingot_rewrite(&computation, drop_alias);

@@ -14,6 +14,7 @@ typedef struct {
   NodeList nodes;     /* inputs first, and otherwise in the order in which the script and autodiff made them */
   LIST(Guard) guards; /* the trace's, then one for the indices of each phase that checks any */
   Counts uses;        /* by id */
+  bool has_gradients;
   const Architecture *architecture; /* for rules that go by an estimate of the cost */
 } Computation;
 

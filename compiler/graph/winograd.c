@@ -1,7 +1,7 @@
 /* Winograd's algorithm for 3x3 convolutions of stride 1. A tile of the result is A' ((G w G') * (B' x B)) A, where *
  * multiplies element by element. Summed over channels, that is one matrix product for each element of a transformed
  * tile: 36 products for 4x4 results in place of 144, or 16 for 2x2 in place of 36. The gradient of the weights is
- * G' ((A y A') * (B' x B)) G, summed over tiles, so it shares the transformed input with the forward pass. */
+ * G' ((A y A') * (B' x B)) G, summed over tiles. */
 #include "graph/node.h"
 #include "graph/rewrite.h"
 
@@ -296,11 +296,17 @@ static double relative_cost(const Architecture *architecture, const Convolution 
   return planes * (tiles * (weights / 2 + IMAGE_PASSES * vector * (in + out)) + weight * weights) / direct;
 }
 
-/* NULL for the direct form. INGOT_WINOGRAD overrules the estimate with the size of a tile, or 0. */
-static const Algorithm *choose_algorithm(const Architecture *architecture, const Convolution *convolution) {
+/* NULL for the direct form. INGOT_WINOGRAD overrules the estimate with the size of a tile, or 0.
+ *
+ * A forward pass that has a gradient stays direct. An error there moves values across the kink of a ReLU, which changes
+ * their gradients altogether, while one in the backward pass stays as small as it is. */
+static const Algorithm *choose_algorithm(const Computation *computation, const Convolution *convolution) {
+  const Architecture *architecture = computation->architecture;
   const char *wanted = getenv("INGOT_WINOGRAD");
   const Algorithm *best = NULL;
-  double least = architecture->lanes > 1 ? WORTHWHILE : 0; /* a microcontroller has no memory for the planes */
+  const Origin *origin = convolution->contraction->origin;
+  bool is_exact = computation->has_gradients && (!origin->gradient || origin->is_custom);
+  double least = architecture->lanes > 1 && !is_exact ? WORTHWHILE : 0; /* a microcontroller has no memory for planes */
   for (const Algorithm *algorithm = ALGORITHMS; algorithm < ALGORITHMS + COUNT_OF(ALGORITHMS); algorithm++) {
     double cost = relative_cost(architecture, convolution, algorithm);
     if (wanted && *wanted ? strtol(wanted, NULL, 10) == algorithm->output.size : cost < least) best = algorithm;
@@ -312,6 +318,6 @@ static const Algorithm *choose_algorithm(const Architecture *architecture, const
 Node *ingot_winograd(const Computation *computation, Node *node) {
   Convolution convolution;
   if (node->op != OP_CONTRACT || !(match(node, 0, &convolution) || match(node, 1, &convolution))) return node;
-  const Algorithm *algorithm = choose_algorithm(computation->architecture, &convolution);
+  const Algorithm *algorithm = choose_algorithm(computation, &convolution);
   return algorithm ? convolve(computation, &convolution, algorithm) : node;
 }

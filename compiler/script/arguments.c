@@ -141,7 +141,8 @@ static void apply_rule(const GradientRule *rule, Node *gradient, Node *result, N
   if (!lua_checkstack(lua, 3)) ingot_fail(&script->context, "out of memory");
   const Origin *origin = script->graph->origin;
   Place place = script->place;
-  script->place = (Place){.origin = *origin, .shared = origin};
+  script->place = (Place){.origin = *origin};
+  script->place.origin.is_custom = true;
   lua_pushcfunction(lua, ingot_lua_place_error);
   lua_pushcfunction(lua, call_rule);
   lua_pushlightuserdata(lua, &call);

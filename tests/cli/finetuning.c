@@ -145,6 +145,22 @@ static void checkpoints_save_memory_and_frozen_layers_save_work(void **state) {
   assert_true(figure(frozen, "llama_trainer") < moments);
 }
 
+/* A plain contraction has the four axes of an image, and one in Winograd's algorithm starts with those of its planes.
+ */
+static void forward_convolutions_stay_direct_in_training_even_when_they_run_again(void **state) {
+  (void)state;
+  write_text("m.lua",
+             "local nn = require 'ingot.nn'\n"
+             "local function conv() return nn.conv2d(32, 3, { padding = 1 }) end\n"
+             "return nn.model { batch = 2, input = nn.float { 32, 16, 16 }, loss = nn.mse(), optimizer = nn.sgd(),\n"
+             "  net = nn.sequential { conv(), nn.checkpoint(nn.sequential { conv(), nn.relu() }) } }");
+  const char *count =
+      "INGOT_DUMP=winograd ingot check m.lua --arch avx2 --entries %s 2>&1 | grep -c '\\[%s.* contract'";
+  assert_string_equal(succeed(count, "train_step", "2, 32, 16, 16"), "3\n");
+  assert_string_equal(succeed(count, "train_step", "6, 6"), "3\n");
+  assert_string_equal(succeed(count, "predict", "6, 6, 2,"), "2\n");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(an_adapter_starts_fresh_trains_alone_and_is_merged),
@@ -153,6 +169,7 @@ int main(void) {
       FOLDER_TEST(an_adapter_needs_a_matrix),
       FOLDER_TEST(a_checkpoint_changes_no_number),
       FOLDER_TEST(checkpoints_save_memory_and_frozen_layers_save_work),
+      FOLDER_TEST(forward_convolutions_stay_direct_in_training_even_when_they_run_again),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,3 +7,8 @@ if(TARGET ingot)
   ingot_add_test(oracle_networks networks.c calls.c fixture.c group.c ../cli/harness.c)
   add_dependencies(test_oracle_networks ingot)
 endif()
+
+# The JIT computes these convolutions directly, and the native engine's sample may miss them.
+add_test(NAME oracle_winograd COMMAND test_oracle)
+set_tests_properties(oracle_winograd PROPERTIES ENVIRONMENT
+  "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;INGOT_ORACLE_ENGINE=native;INGOT_ORACLE_CASES=F.conv2d((x * y):sin()")
