@@ -265,6 +265,17 @@ static void indexing_functions_move_the_right_elements(void **state) {
   EXPECT("F.stack { x:norm(1), x:norm(math.huge), x:narrow(1, 2, 1):norm() ^ 2 / 45 }", 21, 6, 1);
 }
 
+/* Every key but the first is a NaN. */
+#define MASKED_ATTENTION(length)                                                                                       \
+  "F.scaled_dot_product_attention(F.ones(" length ", 1), (0.5 - F.arange(" length ")):sqrt():unsqueeze(1), "           \
+  "F.arange(" length "):unsqueeze(1) + x:sum(), { attn_mask = F.arange(" length "):eq(0) }):mean()"
+
+static void a_boolean_mask_hides_any_score_at_any_length(void **state) {
+  (void)state;
+  EXPECT(MASKED_ATTENTION("8"), 21);
+  EXPECT(MASKED_ATTENTION("515"), 21);
+}
+
 static void small_powers_are_not_calls_of_pow(void **state) {
   (void)state;
   Script *script = open_text(LINE("net = function(x) return x ^ 2 + x ^ 3.0 + x ^ -1 + x ^ 0.5 + x ^ -0.5 end"), NULL);
@@ -293,6 +304,7 @@ int main(void) {
       cmocka_unit_test(einsum_takes_diagonals_ellipses_and_many_operands),
       cmocka_unit_test(types_promote_as_in_pytorch),
       cmocka_unit_test(indexing_functions_move_the_right_elements),
+      cmocka_unit_test(a_boolean_mask_hides_any_score_at_any_length),
       cmocka_unit_test(small_powers_are_not_calls_of_pow),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

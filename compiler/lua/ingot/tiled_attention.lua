@@ -37,6 +37,7 @@ local tiled = {}
 ---@field scale number
 ---@field heads Shape the axes that n and g stand for
 ---@field mask_heads? Shape the same for the mask, with 1 where it repeats
+---@field mask_selects? boolean it was booleans, so a score that it hides may be anything, even a NaN
 
 ---@param length integer
 ---@return Cut
@@ -144,7 +145,8 @@ local function scores_of(tiling, x, tile)
     local added = fetch(x.mask, tile.mask)
     added = core.reshape(added, followed_by(tiling.mask_heads, added:size(1), added:size(2)))
     added = core.broadcast(added, followed_by(tiling.heads, keys.block, queries.block))
-    scores = scores + core.reshape(added, scores:sizes())
+    added = core.reshape(added, scores:sizes())
+    scores = tiling.mask_selects and scores:where(added:eq(0), -math.huge) or scores + added
   end
   if not tiling.is_causal and keys.length == keys.blocks * keys.block then
     return scores
@@ -326,6 +328,7 @@ function tiled.attend(q, k, v, scoring)
     scale = scoring.scale,
     heads = heads,
     mask_heads = mask and leading_shape(mask, rank),
+    mask_selects = mask and mask:dtype() == "bool",
   }
   local function blocks(x, leading, group, how)
     local length, size = x:size(-2), x:size(-1)
