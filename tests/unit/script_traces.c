@@ -276,6 +276,13 @@ static void a_boolean_mask_hides_any_score_at_any_length(void **state) {
   EXPECT(MASKED_ATTENTION("515"), 21);
 }
 
+static void linear_resizing_may_fill_the_largest_tensor(void **state) {
+  (void)state;
+  ingot_script_close(open_text("return nn.model { batch = 16, input = nn.float { 32, 512, 512 },"
+                               "net = nn.upsample { scale_factor = 3, mode = 'bilinear' } }",
+                               NULL));
+}
+
 static void small_powers_are_not_calls_of_pow(void **state) {
   (void)state;
   Script *script = open_text(LINE("net = function(x) return x ^ 2 + x ^ 3.0 + x ^ -1 + x ^ 0.5 + x ^ -0.5 end"), NULL);
@@ -305,6 +312,7 @@ int main(void) {
       cmocka_unit_test(types_promote_as_in_pytorch),
       cmocka_unit_test(indexing_functions_move_the_right_elements),
       cmocka_unit_test(a_boolean_mask_hides_any_score_at_any_length),
+      cmocka_unit_test(linear_resizing_may_fill_the_largest_tensor),
       cmocka_unit_test(small_powers_are_not_calls_of_pow),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,8 @@ local core = require "ingot.core"
 local operand = require "ingot.operand"
 local stream = require "ingot.stream"
 
+local MOST_ELEMENTS = 0x7fffffff
+
 ---How a kernel slides along one axis.
 ---@class Slide
 ---@field size integer
@@ -109,7 +111,7 @@ function spatial.along(vector, x, axis)
   return core.reshape(vector, shape)
 end
 
----Each result lies a fraction of the way from an element to the next. One gather takes both.
+---Each result lies a fraction of the way from an element to the next. One gather takes both, if a tensor can hold them.
 ---@param x Tensor
 ---@param axis integer
 ---@param below integer[]
@@ -121,9 +123,15 @@ function spatial.interpolate(x, axis, below, fractions)
     indices[2 * index - 1], indices[2 * index] = place, math.min(place + 1, x:size(axis) - 1)
     weights[2 * index - 1], weights[2 * index] = 1 - fractions[index], fractions[index]
   end
-  local terms = x:index_select(axis, core.data("int", { 2 * count }, indices))
-    * spatial.along(core.data("float", { 2 * count }, weights), x, axis)
-  return terms:unflatten(axis, { count, 2 }):sum(axis + 1)
+  local places, shares = core.data("int", { 2 * count }, indices), core.data("float", { 2 * count }, weights)
+  local function terms(picked, factors)
+    return x:index_select(axis, picked) * spatial.along(factors, x, axis)
+  end
+  if x:numel() // x:size(axis) * 2 * count > MOST_ELEMENTS then
+    places, shares = places:reshape(count, 2), shares:reshape(count, 2)
+    return terms(places:select(1, 0), shares:select(1, 0)) + terms(places:select(1, 1), shares:select(1, 1))
+  end
+  return terms(places, shares):unflatten(axis, { count, 2 }):sum(axis + 1)
 end
 
 return spatial
