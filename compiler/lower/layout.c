@@ -77,7 +77,7 @@ bool ingot_view_strides(const Value *value, int64_t *strides) {
 /* A dense layout whose axes are in the order of these strides. An axis without one keeps its place, unless it is too
  * short to fill a vector. */
 static Layout follow_strides(const Lowering *lowering, const Shape *shape, int64_t *strides) {
-  int order[MAX_RANK], moving[MAX_RANK], count = 0;
+  int order[MAX_RANK] = {0}, moving[MAX_RANK], count = 0;
   for (int i = 0; i < shape->rank; i++) {
     if (!strides[i] && shape->extent[i] < lowering->architecture->lanes) strides[i] = INT64_MAX;
     if (strides[i]) moving[count++] = i;
