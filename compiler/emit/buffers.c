@@ -74,7 +74,7 @@ static void list_starts(Scope *scope) {
     for (int i = 0; step->kernel && !in_blocks && i < step->kernel->operands.count; i++)
       is_used[step->kernel->operands.items[i].buffer->id] = true;
   }
-  scope->starting = NEW(context, BufferList, routine->steps.count + 1) + 1;
+  scope->starting = NEW(context, ConstBufferList, routine->steps.count + 1) + 1;
   for (int id = 0; id < routine->buffers.count; id++) {
     const Buffer *buffer = routine->buffers.items[id];
     int step = phases[buffer->first] < phases[buffer->last] ? BETWEEN_PHASES : buffer->first;

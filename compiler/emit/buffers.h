@@ -6,7 +6,7 @@
 
 enum { BETWEEN_PHASES = -1 };
 
-typedef LIST(const Buffer *) BufferList;
+typedef LIST(const Buffer *) ConstBufferList;
 
 /* What one function has used so far. */
 typedef struct Scope {
@@ -17,8 +17,8 @@ typedef struct Scope {
   Names *locals;
   const char **ports, **temporaries; /* the second by buffer */
   bool *uses_port;
-  BufferList *starting; /* by step, from BETWEEN_PHASES: the temporaries to declare there */
-  BufferList used;      /* in blocks: the temporaries */
+  ConstBufferList *starting; /* by step, from BETWEEN_PHASES: the temporaries to declare there */
+  ConstBufferList used;      /* in blocks: the temporaries */
 } Scope;
 
 Scope ingot_routine_scope(Unit *unit, const Routine *routine, Callee *callee);

@@ -59,36 +59,19 @@ static int64_t shortened(const Chain *chain, Reach reach, int64_t elements, int6
 }
 
 /* An operand that two accesses cut differently becomes two. */
-static int cut_operand(Context *context, Kernel *kernel, const Operand *old, int64_t block_stride) {
-  Operand operand = *old;
-  operand.block_stride = block_stride;
-  for (int i = 0; i < kernel->operands.count; i++) {
-    const Operand *other = &kernel->operands.items[i];
-    if (other->buffer == old->buffer && other->offset == old->offset && other->step_stride == old->step_stride &&
-        other->block_stride == block_stride)
-      return i;
-  }
-  PUSH(context, kernel->operands, operand);
-  return kernel->operands.count - 1;
-}
-
 static Kernel *cut_kernel(const Blocker *blocker, int step, int64_t size, int64_t kept) {
   Context *context = blocker->context;
   const Chain *chain = blocker->chain;
   const Kernel *whole = chain->kernels[step];
   int axis = chain->axes[step];
-  Kernel *kernel = NEW(context, Kernel, 1);
-  *kernel = ingot_shorten(blocker->architecture, whole, axis, chain->rows, kept);
-  kernel->instructions =
-      ingot_duplicate(context, whole->instructions, (size_t)whole->instruction_count, sizeof(Instruction));
-  kernel->operands = (OperandList){0};
+  Kernel *kernel = ingot_cut_kernel(context, blocker->architecture, whole, axis, chain->rows, kept);
   for (int stores = 1; stores >= 0; stores--)
     for (Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
       if (!ingot_is_in_memory(it) || ingot_is_store(it) != stores) continue;
-      const Operand *old = &whole->operands.items[it->access.operand];
-      int64_t stride =
-          ingot_is_scratch(chain, old->buffer) ? 0 : ingot_reach(whole, &it->access, axis, chain->rows, 1).stride;
-      it->access.operand = cut_operand(context, kernel, old, stride * size);
+      Operand operand = whole->operands.items[it->access.operand];
+      if (!ingot_is_scratch(chain, operand.buffer))
+        operand.block_stride = size * ingot_reach(whole, &it->access, axis, chain->rows, 1).stride;
+      it->access.operand = ingot_add_operand(context, kernel, operand);
     }
   for (int i = 0; i < kernel->operands.count; i++) {
     const Buffer *buffer = kernel->operands.items[i].buffer;
@@ -144,7 +127,7 @@ static void add_chain(Blocker *blocker, int64_t size) {
  */
 void ingot_make_blocks(Context *context, const Architecture *architecture, Routine *routine) {
   const char *wanted = getenv("INGOT_BLOCKS");
-  int64_t forced_size = wanted && *wanted ? strtol(wanted, NULL, 10) : architecture->lanes > 1 ? NOT_GIVEN : 0;
+  int64_t forced_size = wanted && *wanted ? strtol(wanted, NULL, 10) : architecture->is_small ? 0 : NOT_GIVEN;
   if (forced_size <= 0 && forced_size != NOT_GIVEN) return;
   const int64_t *live_bytes = ingot_find_lifetimes(context, routine);
   Blocker blocker = {context,    architecture, routine, ingot_chain_new(context, architecture, routine),

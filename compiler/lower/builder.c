@@ -339,18 +339,6 @@ bool ingot_build_kernel(Lowering *lowering, ValueList members) {
   return (!builder->tiled || vector_axis >= 0) && ingot_shape_loops(builder, vector_axis);
 }
 
-static int find_operand(Context *context, Kernel *kernel, Operand operand) {
-  for (int i = 0; i < kernel->operands.count; i++) {
-    Operand *other = &kernel->operands.items[i];
-    if (other->buffer != operand.buffer || other->offset != operand.offset || other->step_stride != operand.step_stride)
-      continue;
-    other->written |= operand.written;
-    return i;
-  }
-  PUSH(context, kernel->operands, operand);
-  return kernel->operands.count - 1;
-}
-
 static Buffer *buffer_of(Context *context, Value *value) {
   if (!value->buffer) value->buffer = ingot_arena_buffer(context, value);
   return value->buffer;
@@ -386,7 +374,7 @@ Kernel *ingot_keep_kernel(Lowering *lowering) {
       if (!value || ingot_is_store(instruction) != stores) continue;
       Operand operand = {buffer_of(context, value), value->offset, value->step_stride + builder->step_strides[i],
                          .written = stores};
-      instruction->access.operand = find_operand(context, kernel, operand);
+      instruction->access.operand = ingot_add_operand(context, kernel, operand);
     }
   }
   if (builder->tiled) kernel->cycles += (double)far_bytes(lowering, kernel) / FAR_BYTES_A_CYCLE;

@@ -39,12 +39,14 @@ Chain *ingot_chain_new(Context *context, const Architecture *architecture, const
   for (int id = 0; id < buffers; id++)
     chain->latest[id] = -1;
   const Loop *loop = NULL;
+  bool in_bands = false;
   for (int s = 0; s < steps; s++) {
     const Step *step = &routine->steps.items[s];
-    if (!loop) PUSH(context, chain->links, (Link){.first = s});
+    if (!loop && !in_bands) PUSH(context, chain->links, (Link){.first = s});
     chain->links.items[chain->links.count - 1].end = s + 1;
     if (step->loop) loop = step->kind == STEP_LOOP ? step->loop : NULL;
-    chain->kernels[s] = step->kernel;
+    if (step->blocks) in_bands = step->kind != STEP_END_BLOCKS;
+    chain->kernels[s] = in_bands ? NULL : step->kernel;
     chain->axes[s] = UNTRIED;
     chain->turns[s] = loop ? loop->length : 1;
     if (step->flag) chain->accesses[step->flag->id]++;
@@ -326,7 +328,8 @@ bool ingot_grow_chain(Chain *chain, int first, int axis, int limit) {
   put(chain, &links[first], LINK_INSIDE);
   limit = (int)ingot_min(limit, first + LONGEST_CHAIN);
   for (int l = first + 1, last_stop = first; l < limit && l < chain->end + LONGEST_GAP; l++) {
-    if (chain->routine->steps.items[links[l].first].kind == STEP_NEXT_PHASE) break;
+    StepKind kind = chain->routine->steps.items[links[l].first].kind;
+    if (kind == STEP_NEXT_PHASE || kind == STEP_BLOCKS) break;
     int64_t rows = chain->rows;
     bool is_late = any_use(chain, &links[l], must_follow, LINK_AFTER);
     if (is_late || !join(chain, &links[l])) {

@@ -22,6 +22,9 @@ typedef struct {
 /* `steps` are those of the scan around the kernel, or 1. */
 Reach ingot_reach(const Kernel *kernel, const Access *access, int axis, int64_t rows, int64_t steps);
 
+/* The same with no period: all that the first row touches lies between `low` and `high`, and rows may overlap. */
+Reach ingot_span(const Kernel *kernel, const Access *access, int axis, int64_t rows);
+
 /* A copy in which an axis has this extent, and the rest of it is a new first axis. NULL if it cannot be split so. */
 const Kernel *ingot_split_kernel(Context *context, const Architecture *architecture, const Kernel *kernel, int axis,
                                  int64_t extent);
@@ -29,12 +32,16 @@ const Kernel *ingot_split_kernel(Context *context, const Architecture *architect
 /* A copy that shares its instructions, and does `kept` of the rows. */
 Kernel ingot_shorten(const Architecture *architecture, const Kernel *kernel, int axis, int64_t rows, int64_t kept);
 
+/* The same with instructions of its own, and no operands yet. */
+Kernel *ingot_cut_kernel(Context *context, const Architecture *architecture, const Kernel *kernel, int axis,
+                         int64_t rows, int64_t kept);
+
 /* Closes the gaps in an operand's buffer: what was a multiple of `period` becomes that multiple of `shorter`. */
 void ingot_compact(Kernel *kernel, int operand, int axis, int64_t row_stride, int64_t period, int64_t shorter);
 
 /* chain.c: finding one. */
 
-/* A kernel, a guard or a whole scan. It moves as one. */
+/* A kernel, a guard, a whole scan, or bands, at which a chain ends. It moves as one. */
 typedef struct {
   int first, end; /* steps */
   enum { LINK_BEFORE, LINK_INSIDE, LINK_AFTER } place;

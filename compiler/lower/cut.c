@@ -27,33 +27,44 @@ int64_t ingot_most_rows(const Kernel *kernel, int axis) {
   return rows;
 }
 
-/* A loop with a shorter stride than the rows' stays within a row. Any other repeats the rows. */
-static void add_loop(Reach *reach, int64_t extent, int64_t stride) {
+/* A loop with a shorter stride than `limit` stays within a row. Any other repeats the rows. */
+static void add_loop(Reach *reach, int64_t limit, int64_t extent, int64_t stride) {
   if (extent == 1) return;
-  if (llabs(stride) >= reach->stride)
+  if (llabs(stride) >= limit)
     reach->period = ingot_gcd(reach->period, llabs(stride));
   else
     *(stride < 0 ? &reach->low : &reach->high) += (extent - 1) * stride;
 }
 
-Reach ingot_reach(const Kernel *kernel, const Access *access, int axis, int64_t rows, int64_t steps) {
+static Reach find_reach(const Kernel *kernel, const Access *access, int axis, int64_t rows, int64_t steps,
+                        bool repeats) {
   const Operand *operand = &kernel->operands.items[access->operand];
   Reach reach = {.offset = operand->offset + access->linear.offset};
-  if (axis == NO_AXIS) return reach;
-  int64_t share = kernel->axes[axis].extent / rows, across = access->paneled.offset;
-  reach.stride =
-      wraps(access, axis) ? share / access->wrap.period * line_stride(access) : share * access->linear.stride[axis];
+  int64_t share = axis == NO_AXIS ? 0 : kernel->axes[axis].extent / rows, across = access->paneled.offset;
+  if (share)
+    reach.stride =
+        wraps(access, axis) ? share / access->wrap.period * line_stride(access) : share * access->linear.stride[axis];
+  int64_t limit = repeats ? reach.stride : INT64_MAX;
   for (int other = 0; other < kernel->axis_count; other++) {
     int64_t extent = other == axis ? share : kernel->axes[other].extent;
-    if (wraps(access, other)) add_loop(&reach, extent / access->wrap.period, line_stride(access));
-    add_loop(&reach, wraps(access, other) ? access->wrap.period : extent, access->linear.stride[other]);
+    if (wraps(access, other)) add_loop(&reach, limit, extent / access->wrap.period, line_stride(access));
+    add_loop(&reach, limit, wraps(access, other) ? access->wrap.period : extent, access->linear.stride[other]);
     across += (extent - 1) * ingot_max(access->paneled.stride[other], 0);
   }
-  add_loop(&reach, steps, operand->step_stride);
+  add_loop(&reach, limit, steps, operand->step_stride);
   if (!access->panel_width) return reach;
-  add_loop(&reach, across / access->panel_width + 1, access->panel_stride);
-  add_loop(&reach, access->panel_width, 1);
+  add_loop(&reach, limit, across / access->panel_width + 1, access->panel_stride);
+  add_loop(&reach, limit, access->panel_width, 1);
   return reach;
+}
+
+Reach ingot_reach(const Kernel *kernel, const Access *access, int axis, int64_t rows, int64_t steps) {
+  if (axis != NO_AXIS) return find_reach(kernel, access, axis, rows, steps, true);
+  return (Reach){.offset = kernel->operands.items[access->operand].offset + access->linear.offset};
+}
+
+Reach ingot_span(const Kernel *kernel, const Access *access, int axis, int64_t rows) {
+  return find_reach(kernel, access, axis, rows, 1, false);
 }
 
 Kernel ingot_shorten(const Architecture *architecture, const Kernel *kernel, int axis, int64_t rows, int64_t kept) {
@@ -73,6 +84,16 @@ Kernel ingot_shorten(const Architecture *architecture, const Kernel *kernel, int
   }
   result.cycles = CALL_CYCLES + (kernel->cycles - CALL_CYCLES) * share;
   return result;
+}
+
+Kernel *ingot_cut_kernel(Context *context, const Architecture *architecture, const Kernel *kernel, int axis,
+                         int64_t rows, int64_t kept) {
+  Kernel *cut = NEW(context, Kernel, 1);
+  *cut = ingot_shorten(architecture, kernel, axis, rows, kept);
+  cut->instructions =
+      ingot_duplicate(context, kernel->instructions, (size_t)kernel->instruction_count, sizeof(Instruction));
+  cut->operands = (OperandList){0};
+  return cut;
 }
 
 typedef struct {

@@ -54,10 +54,12 @@ static void append_blocks(Text *text, const Step *step) {
   const Blocks *blocks = step->blocks;
   if (!blocks->rows)
     ingot_append(text, "branch %lld", (long long)step->first_block);
+  else if (step->first_block && blocks->are_bands)
+    ingot_append(text, "from band %lld on", (long long)step->first_block);
   else if (step->first_block)
     ingot_append(text, "last block");
   else
-    ingot_append(text, "blocks of %lld of %lld rows, with %lld bytes of scratch", (long long)blocks->size,
+    ingot_append(text, "%s of %lld of %lld rows, with %lld bytes of scratch", blocks->are_bands ? "bands" : "blocks", (long long)blocks->size,
                  (long long)blocks->rows, (long long)blocks->scratch_bytes);
 }
 

@@ -147,9 +147,18 @@ static void merge_readers(Lowering *lowering, const Value *value) {
   }
 }
 
+/* A small value that tiles read too saves little in a sum's prologue, and would make those tiles wait for all its rows. */
+static bool suits_prologue(const Lowering *lowering, const Value *value) {
+  for (int i = 0; i < value->readers.count; i++)
+    if (value->readers.items[i]->tiled)
+      return ingot_value_size(value) * ingot_storage_bytes(value->storage) > lowering->architecture->cache_bytes / 64;
+  return true;
+}
+
 /* Epilogues are tried in a round before prologues: a value that could be either is better off leaving a tile than
  * entering a sum. */
 static void merge_into_readers(Lowering *lowering, const Value *value, bool prologues) {
+  prologues = prologues && suits_prologue(lowering, value);
   for (int i = 0; i < value->readers.count; i++)
     if (prologues || !reduces(value->readers.items[i]->group)) try_merge(lowering, value, value->readers.items[i]);
 }

@@ -24,6 +24,19 @@ const Instruction *ingot_factor(const Kernel *kernel, int side) {
   return &kernel->instructions[kernel->instructions[sum->inputs[0]].inputs[side]];
 }
 
+int ingot_add_operand(Context *context, Kernel *kernel, Operand operand) {
+  for (int i = 0; i < kernel->operands.count; i++) {
+    Operand *other = &kernel->operands.items[i];
+    if (other->buffer != operand.buffer || other->offset != operand.offset ||
+        other->step_stride != operand.step_stride || other->block_stride != operand.block_stride)
+      continue;
+    other->written |= operand.written;
+    return i;
+  }
+  PUSH(context, kernel->operands, operand);
+  return kernel->operands.count - 1;
+}
+
 int ingot_count_reductions(const Kernel *kernel) {
   int count = 0;
   for (int id = 0; id < kernel->instruction_count; id++)

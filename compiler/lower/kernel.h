@@ -183,6 +183,9 @@ bool ingot_is_clearing(const Kernel *kernel);
 /* Whether all that it does is to give one element a constant, or another's value. */
 bool ingot_is_assignment(const Kernel *kernel);
 
+/* Gives its index, or that of an operand that points to the same place. */
+int ingot_add_operand(Context *context, Kernel *kernel, Operand operand);
+
 int ingot_count_reductions(const Kernel *kernel);
 
 /* Stable, with the largest key first. */

@@ -42,6 +42,10 @@ static void prepare(Lowering *lowering) {
   ingot_vote_on_parameters(lowering);
 }
 
+static void make_bands(Lowering *lowering) {
+  ingot_make_bands(lowering->context, lowering->architecture, lowering->routine);
+}
+
 static void make_blocks(Lowering *lowering) {
   ingot_make_blocks(lowering->context, lowering->architecture, lowering->routine);
 }
@@ -60,6 +64,7 @@ static const struct {
               {"stored", ingot_choose_stored, ingot_verify_stored, false},
               {"groups", ingot_fuse, ingot_verify_groups, false},
               {"order", ingot_schedule, ingot_verify_order, true},
+              {"bands", make_bands, ingot_verify_blocks, true},
               {"blocks", make_blocks, ingot_verify_blocks, true},
               {"kernels", plan_memory, ingot_verify_memory, true}};
 

@@ -6,8 +6,6 @@
 
 static const int64_t PAGE_BYTES = 4096, STAGGER_BYTES = INT64_C(5) * INGOT_ALIGNMENT;
 
-typedef LIST(Buffer *) BufferList;
-
 /* The steps that repeat or run at once with the one at hand, from the first to after the last. */
 typedef struct {
   int first, end;
@@ -76,7 +74,7 @@ static void check_bytes(Context *context, const Buffer *buffer, int64_t bytes) {
                buffer->origin->line, (long long)(MAX_REGION_BYTES >> 40));
 }
 
-const int64_t *ingot_find_lifetimes(Context *context, Routine *routine) {
+int64_t *ingot_find_lifetimes(Context *context, Routine *routine) {
   touch_all(context, routine);
   widen_to_loops(context, routine);
   int64_t *live = NEW(context, int64_t, routine->steps.count + 1);
@@ -98,13 +96,18 @@ static int largest_first(const void *a, const void *b) {
   return left->bytes != right->bytes ? (left->bytes > right->bytes ? -1 : 1) : left->id - right->id;
 }
 
-/* Gives each buffer of a kind the lowest offset that is free for its whole life, and returns the bytes in all. */
-static int64_t place_buffers(Context *context, const Routine *routine, BufferKind kind) {
+BufferList ingot_largest_first(Context *context, const Routine *routine, BufferKind kind) {
   BufferList buffers = {0};
   for (int i = 0; i < routine->buffers.count; i++)
     if (routine->buffers.items[i]->kind == kind) PUSH(context, buffers, routine->buffers.items[i]);
+  if (buffers.count) qsort(buffers.items, (size_t)buffers.count, sizeof(Buffer *), largest_first);
+  return buffers;
+}
+
+/* Gives each buffer of a kind the lowest offset that is free for its whole life, and returns the bytes in all. */
+static int64_t place_buffers(Context *context, const Routine *routine, BufferKind kind) {
+  BufferList buffers = ingot_largest_first(context, routine, kind);
   if (!buffers.count) return 0;
-  qsort(buffers.items, (size_t)buffers.count, sizeof(Buffer *), largest_first);
   Occupancy *occupancy = ingot_occupancy_new(context, routine->steps.count);
   int64_t bytes = 0;
   for (int i = 0; i < buffers.count; i++) {
@@ -116,10 +119,10 @@ static int64_t place_buffers(Context *context, const Routine *routine, BufferKin
   return bytes;
 }
 
-/* A last block uses the scratch as the others do. */
+/* A last block uses the scratch as the others do. Bands do not, so they are planned together. */
 static void plan_scratch(Context *context, Step *start) {
   Routine block = {.steps = {.items = start + 1}};
-  while (!block.steps.items[block.steps.count].blocks)
+  for (const Step *step = start + 1; start->blocks->are_bands ? step->kind != STEP_END_BLOCKS : !step->blocks; step++)
     block.steps.count++;
   ingot_find_lifetimes(context, &block);
   Blocks *blocks = start->blocks;

@@ -13,6 +13,7 @@ typedef struct {
   int64_t rows, size;    /* in all, and in a block; 0 for branches, which have steps of their own and no rows */
   Buffer *scratch;       /* of all the tasks, or NULL */
   int64_t scratch_bytes; /* of each */
+  bool are_bands;        /* which may differ in their kernels, and overlap in what they compute into scratch */
 } Blocks;
 
 typedef enum {
@@ -20,7 +21,7 @@ typedef enum {
   STEP_LOOP,         /* the steps up to STEP_END_LOOP repeat: as often as the int in `flag` says, if there is one */
   STEP_END_LOOP,     /* loops do not nest */
   STEP_BLOCKS,       /* the kernels and loops that follow are for the blocks from `first_block` to before `end_block` */
-  STEP_OTHER_BLOCKS, /* the same, for a shorter last block or another branch */
+  STEP_OTHER_BLOCKS, /* the same, for blocks of another kind: a shorter last one, a band or a branch */
   STEP_END_BLOCKS,
   STEP_NEXT_PHASE,
   STEP_GUARD /* returns `status` unless the int in `flag` is 0 */
@@ -37,11 +38,12 @@ typedef struct {
 } Step;
 
 typedef LIST(Step) StepList;
+typedef LIST(Buffer *) BufferList;
 
 typedef struct {
   const Trace *trace;
   StepList steps;
-  LIST(Buffer *) buffers; /* all that the steps use */
+  BufferList buffers; /* all that the steps use */
   int64_t arena_bytes;
   int64_t live_bytes; /* the most that is live at once: what a perfect plan would need */
 } Routine;
@@ -80,12 +82,15 @@ Program *ingot_plain_program(Graph *graph, const Trace *const *traces, int count
 ingot_table ingot_program_table(const Program *program, Region region);
 
 /* The last passes, which work on steps alone. */
+void ingot_make_bands(Context *context, const Architecture *architecture, Routine *routine);
 void ingot_make_blocks(Context *context, const Architecture *architecture, Routine *routine);
 void ingot_make_branches(Context *context, const Architecture *architecture, Routine *routine, bool is_forced);
 void ingot_plan_memory(Context *context, Routine *routine);
 
 /* Lists a routine's buffers with their lives, and gives the bytes of the arena that are live at each step. */
-const int64_t *ingot_find_lifetimes(Context *context, Routine *routine);
+int64_t *ingot_find_lifetimes(Context *context, Routine *routine);
+
+BufferList ingot_largest_first(Context *context, const Routine *routine, BufferKind kind);
 
 /* One line for each step. */
 const char *ingot_routine_text(Context *context, const Routine *routine);

@@ -193,9 +193,11 @@ void ingot_verify_memory(Lowering *lowering) {
   Span *lives = NEW(lowering->context, Span, routine->buffers.count);
   bool *is_repeat = NEW(lowering->context, bool, routine->steps.count + 1); /* in a last block */
   for (int s = 0; s < routine->steps.count; s++)
-    is_repeat[s + 1] = routine->steps.items[s].blocks
-                           ? routine->steps.items[s].first_block && routine->steps.items[s].blocks->rows
-                           : is_repeat[s];
+  {
+    const Step *step = &routine->steps.items[s];
+    is_repeat[s + 1] =
+        step->blocks ? step->first_block && step->blocks->rows && !step->blocks->are_bands : is_repeat[s];
+  }
   for (const Visit *visit = visits.items; visit < visits.items + visits.count; visit++) {
     int id = visit->buffer->id;
     if (!firsts[id]) firsts[id] = visit;

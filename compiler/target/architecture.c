@@ -8,7 +8,7 @@ const Architecture ingot_architectures[] = {
     {.name = "avx512", .lanes = 16, .registers = 32, .panel = 64, .cache_bytes = 1 << 20},
     {.name = "avx2", .lanes = 8, .registers = 16, .panel = 16, .cache_bytes = 1 << 19},
     {.name = "neon", .lanes = 4, .registers = 32, .panel = 16, .cache_bytes = 1 << 19},
-    {.name = "portable", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18},
+    {.name = "portable", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18, .is_small = true},
     {0},
 };
 

@@ -10,6 +10,7 @@ typedef struct {
   int registers;       /* vector registers */
   int panel;           /* the width of a packed panel, in floats: that of the best register tile */
   int64_t cache_bytes; /* the second-level cache that one core can count on */
+  bool is_small;       /* it may be a microcontroller, where memory is scarce and there are no cores to share work */
   bool hosted;         /* the code has no vectors of its own, and calls the host's routines: the JIT */
 } Architecture;
 

@@ -410,6 +410,7 @@ def long_attention() -> list[Case]:
     return [
         op(attend("is_causal = true"), (512, 2), (512, 2), (512, 1)),
         op(attend("scale = 3"), (2, 70, 1), (1, 3750, 1), (3750, 1)),
+        op(attend("scale = 3.3e9"), (515, 3), (515, 3), (515, 3)),  # each query sees one key
         op(attend("is_causal = true"), (900, 1), (300, 1), (300, 2)),
         op(attend("is_causal = true"), (300, 1), (900, 1), (900, 1)),
         op(attend("is_causal = true, enable_gqa = true"), (4, 515, 1), (2, 515, 1), (2, 515, 1)),

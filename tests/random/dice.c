@@ -67,5 +67,7 @@ int setting(const char *name, int otherwise) {
 
 void force_blocks(int turn) {
   static const char *const blocks[] = {"2", "1", "3", "", "2"};
+  static const char *const bands[] = {"", "1", "", "", "2", "", ""};
+  setenv("INGOT_BANDS", bands[turn % COUNT_OF(bands)], 1);
   setenv("INGOT_BLOCKS", blocks[turn % COUNT_OF(blocks)], 1);
 }

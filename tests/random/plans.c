@@ -10,6 +10,7 @@ typedef struct {
   Context context;
   int seed;
   int blocked, ragged, scans, branched; /* how often there was scratch, a last block, a scan in blocks, and branches */
+  int banded;                           /* and a second kind of band */
 } Plan;
 
 static void count_blocks(Plan *plan, const Routine *routine) {
@@ -17,7 +18,8 @@ static void count_blocks(Plan *plan, const Routine *routine) {
   for (const Step *step = routine->steps.items; step < routine->steps.items + routine->steps.count; step++) {
     if (step->blocks) in_blocks = step->kind != STEP_END_BLOCKS;
     plan->blocked += step->kind == STEP_BLOCKS && step->blocks->scratch_bytes;
-    plan->ragged += step->kind == STEP_OTHER_BLOCKS && step->blocks->rows;
+    plan->ragged += step->kind == STEP_OTHER_BLOCKS && step->blocks->rows && !step->blocks->are_bands;
+    plan->banded += step->kind == STEP_OTHER_BLOCKS && step->blocks->are_bands;
     plan->branched += step->kind == STEP_BLOCKS && !step->blocks->rows;
     plan->scans += step->kind == STEP_LOOP && in_blocks;
   }
@@ -71,10 +73,10 @@ static Plan check_seeds(void (*check)(void *), int count) {
 static void nothing_is_overwritten_while_it_is_needed(void **state) {
   (void)state;
   Plan plan = check_seeds(check_whole_calls, 1000);
-  print_message("%d chains with scratch, %d with a last block, %d scans in blocks, %d branchings\n", plan.blocked,
-                plan.ragged, plan.scans, plan.branched);
+  print_message("%d chains with scratch, %d with a last block, %d scans in blocks, %d branchings, %d bands\n", plan.blocked,
+                plan.ragged, plan.scans, plan.branched, plan.banded);
   assert_true(getenv("RANDOM_COUNT") ||
-              (plan.blocked > 100 && plan.ragged > 100 && plan.scans > 20 && plan.branched > 100));
+              (plan.blocked > 100 && plan.ragged > 100 && plan.scans > 20 && plan.branched > 100 && plan.banded > 50));
 }
 
 static void each_phase_keeps_to_its_own_ports_and_variables(void **state) {

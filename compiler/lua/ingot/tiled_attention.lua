@@ -34,7 +34,6 @@ local tiled = {}
 ---@field queries Cut
 ---@field keys Cut
 ---@field is_causal boolean
----@field scale number
 ---@field heads Shape the axes that n and g stand for
 ---@field mask_heads? Shape the same for the mask, with 1 where it repeats
 ---@field mask_selects? boolean it was booleans, so a score that it hides may be anything, even a NaN
@@ -129,7 +128,7 @@ local function mask_indices(tiles, tiling, mask)
 end
 
 ---@class Operands
----@field q Tensor [n, b, g, q, e]
+---@field q Tensor [n, b, g, q, e], scaled already, so that both passes round a score alike
 ---@field k Tensor [n, b, k, e]
 ---@field v Tensor [n, b, k, e]
 ---@field mask? Tensor [heads, tiles, k, q], to add
@@ -140,7 +139,7 @@ end
 ---@return Tensor scores [n, g, k, q]
 local function scores_of(tiling, x, tile)
   local queries, keys = tiling.queries, tiling.keys
-  local scores = core.contract(fetch(x.k, tile.column), "nke", fetch(x.q, tile.row), "ngqe", "ngkq") * tiling.scale
+  local scores = core.contract(fetch(x.k, tile.column), "nke", fetch(x.q, tile.row), "ngqe", "ngkq")
   if x.mask then
     local added = fetch(x.mask, tile.mask)
     added = core.reshape(added, followed_by(tiling.mask_heads, added:size(1), added:size(2)))
@@ -223,25 +222,28 @@ local function summed_like_mask(tiling, tile, mask)
   return core.reshape(core.reduce("sum", tile, axes), { heads, keys, queries })
 end
 
----The gradients of the operands, from those of sum(weights * values) and of sum(weights).
+---The gradients of the operands, from those of sum(weights * values) and of sum(weights). Given the totals, a score
+---that has all of its query's weight gets none: its two terms cancel, and a large key would magnify what they leave.
 ---@param tiling Tiling
 ---@param x Operands
 ---@param peak Tensor [n, b, g, q]
 ---@param of_sums Tensor [n, b, g, q, e]
 ---@param of_total Tensor [n, b, g, q]
+---@param total? Tensor [n, b, g, q]
 ---@return Tensor q, Tensor k, Tensor v, Tensor? mask
-local function backward(tiling, x, peak, of_sums, of_total)
+local function backward(tiling, x, peak, of_sums, of_total, total)
   local tiles = tiles_for(tiling, x)
   local last, of_mask = F.scan(function(sums, tile)
     local weights = (scores_of(tiling, x, tile) - fetch(peak, tile.row):unsqueeze(2)):exp()
     local given = fetch(of_sums, tile.row)
     local of_weights = core.contract(fetch(x.v, tile.column), "nke", given, "ngqe", "ngkq")
     local of_scores = weights * (of_weights + fetch(of_total, tile.row):unsqueeze(2))
+    of_scores = total and F.where(weights:eq(fetch(total, tile.row):unsqueeze(2)), 0, of_scores) or of_scores
     local of_q = core.contract(of_scores, "ngkq", fetch(x.k, tile.column), "nke", "ngqe")
     local of_k = core.contract(of_scores, "ngkq", fetch(x.q, tile.row), "ngqe", "nke")
     return {
-      q = add_to(sums.q, tile.row, of_q * tiling.scale),
-      k = add_to(sums.k, tile.column, of_k * tiling.scale),
+      q = add_to(sums.q, tile.row, of_q),
+      k = add_to(sums.k, tile.column, of_k),
       v = add_to(sums.v, tile.column, core.contract(weights, "ngkq", given, "ngqe", "nke")),
     }, x.mask and summed_like_mask(tiling, of_scores, x.mask)
   end, { q = F.zeros_like(x.q), k = F.zeros_like(x.k), v = F.zeros_like(x.v) }, tiles)
@@ -264,7 +266,7 @@ local function differentiable(tiling, x)
   local operands = { peak, total, x.q, x.k, x.v, x.mask }
   return core.custom(output, operands, function(gradient, result, peaks, totals, q, k, v, mask)
     local of_sums, of_total = gradient / totals:unsqueeze(4), -(gradient * result):sum(4) / totals
-    return nil, nil, backward(tiling, { q = q, k = k, v = v, mask = mask }, peaks, of_sums, of_total)
+    return nil, nil, backward(tiling, { q = q, k = k, v = v, mask = mask }, peaks, of_sums, of_total, totals)
   end)
 end
 
@@ -325,7 +327,6 @@ function tiled.attend(q, k, v, scoring)
     queries = cut(q:size(-2)),
     keys = cut(k:size(-2)),
     is_causal = scoring.is_causal,
-    scale = scoring.scale,
     heads = heads,
     mask_heads = mask and leading_shape(mask, rank),
     mask_selects = mask and mask:dtype() == "bool",
@@ -336,7 +337,7 @@ function tiled.attend(q, k, v, scoring)
     return in_blocks(x, 2, how):transpose(1, 2)
   end
   local output = differentiable(tiling, {
-    q = blocks(q, heads, groups, tiling.queries),
+    q = blocks(q * scoring.scale, heads, groups, tiling.queries),
     k = blocks(k, key_heads, 1, tiling.keys):squeeze(2),
     v = blocks(v, key_heads, 1, tiling.keys):squeeze(2),
     mask = mask and mask_tiles(mask, tiling),
