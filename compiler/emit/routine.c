@@ -1,6 +1,7 @@
 /* A routine as a straight list of calls, each under a comment that names its layers. The steps that go by blocks of
  * rows are a function of their own, which a pool can call. */
 #include "emit/buffers.h"
+#include "schedule/ir.h"
 
 #include <string.h>
 
@@ -61,21 +62,14 @@ static const char *element_at(Context *context, const char *pointer) {
              : ingot_format(context, strchr(pointer, '+') ? "*(%s)" : "*%s", pointer);
 }
 
-/* False for a kernel that needs a function. */
-static bool write_in_place(Writer *writer, const Kernel *kernel) {
+static void write_assignment(Writer *writer, const Kernel *kernel) {
   Context *context = writer->unit->context;
   const Instruction *source = &kernel->instructions[0];
-  bool assigns = ingot_is_assignment(kernel);
-  if (writer->unit->program->architecture.hosted || !(assigns || ingot_is_clearing(kernel))) return false;
   const char *target = place_text(writer, kernel, &kernel->instructions[1]);
-  if (assigns)
-    ingot_line(&writer->body, "%s = %s;", element_at(context, target),
-               source->kind == INSTRUCTION_LOAD ? element_at(context, place_text(writer, kernel, source))
-               : source->type == TYPE_FLOAT     ? ingot_float_literal(context, (float)source->number)
-                                                : ingot_int_literal(context, (int32_t)source->number));
-  else
-    ingot_line(&writer->body, "INGOT_CLEAR(%s, %lld);", target, (long long)kernel->axes[0].extent);
-  return true;
+  ingot_line(&writer->body, "%s = %s;", element_at(context, target),
+             source->kind == INSTRUCTION_LOAD ? element_at(context, place_text(writer, kernel, source))
+             : source->type == TYPE_FLOAT     ? ingot_float_literal(context, (float)source->number)
+                                              : ingot_int_literal(context, (int32_t)source->number));
 }
 
 static void call_kernel(Writer *writer, const Kernel *kernel) {
@@ -86,6 +80,17 @@ static void call_kernel(Writer *writer, const Kernel *kernel) {
   if (function->takes_pool) add_item(&arguments, "pool");
   writer->scope.callee->takes_pool |= function->takes_pool;
   ingot_line(&writer->body, "%s(%s);", function->name, ingot_string(&arguments));
+}
+
+static void write_kernel(Writer *writer, const Kernel *kernel) {
+  switch (ingot_call_form(&writer->unit->program->architecture, kernel)) {
+  case CALL_FUNCTION: call_kernel(writer, kernel); break;
+  case CALL_ASSIGNMENT: write_assignment(writer, kernel); break;
+  case CALL_CLEARING:
+    ingot_line(&writer->body, "INGOT_CLEAR(%s, %lld);", place_text(writer, kernel, &kernel->instructions[1]),
+               (long long)kernel->axes[0].extent);
+    break;
+  }
 }
 
 static void mark_for_profile(Writer *writer, int number) {
@@ -128,7 +133,7 @@ static int write_step(Writer *writer, int number) {
   if (!writer->blocks) ingot_declare_from(&writer->scope, &writer->body, number);
   switch (step->kind) {
   case STEP_KERNEL:
-    if (!write_in_place(writer, step->kernel)) call_kernel(writer, step->kernel);
+    write_kernel(writer, step->kernel);
     mark_for_profile(writer, number);
     break;
   case STEP_GUARD:

@@ -2,7 +2,8 @@
 #include "lower/band.h"
 
 #define FOR_ACCESSES(it, kernel)                                                                                       \
-  for (const Instruction *it = (kernel)->instructions; it < (kernel)->instructions + (kernel)->instruction_count; it++) \
+  for (const Instruction *it = (kernel)->instructions; it < (kernel)->instructions + (kernel)->instruction_count;      \
+       it++)                                                                                                           \
     if (ingot_is_in_memory(it))
 
 int ingot_banded_index(const BandRun *run, const Buffer *buffer) {

@@ -56,7 +56,8 @@ static bool shares_code(const BandRun *run, const Band *first, const Band *secon
     for (int id = 0; length_of(band->rows[i]) && id < kernel->instruction_count; id++) {
       const Access *access = &kernel->instructions[id].access;
       if (!ingot_is_in_memory(&kernel->instructions[id])) continue;
-      int64_t start = ingot_band_offset(run, first, i, access), step = ingot_band_offset(run, second, i, access) - start;
+      int64_t start = ingot_band_offset(run, first, i, access),
+              step = ingot_band_offset(run, second, i, access) - start;
       if (ingot_band_offset(run, band, i, access) != start + distance * step) return false;
     }
   }
@@ -151,7 +152,8 @@ static bool has_overlap(const Banding *banding) {
 
 static void consider_run(const Bander *bander, const Buffer *buffer, int end, Banding *best) {
   Banding banding = {.first = buffer->first, .end = end};
-  if (!ingot_find_run(bander->routine, banding.first, end, &banding.run) || ingot_banded_index(&banding.run, buffer) < 0)
+  if (!ingot_find_run(bander->routine, banding.first, end, &banding.run) ||
+      ingot_banded_index(&banding.run, buffer) < 0)
     return;
   int64_t line = banding.run.line, lines = ingot_ceil_div(rows_of(&banding), line);
   for (int64_t size = ingot_max(ingot_ceil_div(lines, MOST_BANDS), bander->forced_lines); size < lines;
@@ -209,9 +211,10 @@ static void add_bands(const Bander *bander, const Banding *banding, StepList *st
     if (!run->stages[i].is_inside) PUSH(context, *steps, bander->routine->steps.items[banding->first + i]);
   for (int64_t index = 0, end; index < count; index = end) {
     end = end_of_kind(banding, index);
-    PUSH(context, *steps,
-         (Step){
-             .kind = index ? STEP_OTHER_BLOCKS : STEP_BLOCKS, .blocks = blocks, .first_block = index, .end_block = end});
+    PUSH(
+        context, *steps,
+        (Step){
+            .kind = index ? STEP_OTHER_BLOCKS : STEP_BLOCKS, .blocks = blocks, .first_block = index, .end_block = end});
     for (int i = 0; i < run->stage_count; i++) {
       Kernel *kernel = cut_stage(bander, banding, i, index, end);
       if (kernel) PUSH(context, *steps, (Step){.kind = STEP_KERNEL, .kernel = kernel});

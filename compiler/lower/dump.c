@@ -59,8 +59,8 @@ static void append_blocks(Text *text, const Step *step) {
   else if (step->first_block)
     ingot_append(text, "last block");
   else
-    ingot_append(text, "%s of %lld of %lld rows, with %lld bytes of scratch", blocks->are_bands ? "bands" : "blocks", (long long)blocks->size,
-                 (long long)blocks->rows, (long long)blocks->scratch_bytes);
+    ingot_append(text, "%s of %lld of %lld rows, with %lld bytes of scratch", blocks->are_bands ? "bands" : "blocks",
+                 (long long)blocks->size, (long long)blocks->rows, (long long)blocks->scratch_bytes);
 }
 
 const char *ingot_routine_text(Context *context, const Routine *routine) {

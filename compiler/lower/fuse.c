@@ -147,7 +147,8 @@ static void merge_readers(Lowering *lowering, const Value *value) {
   }
 }
 
-/* A small value that tiles read too saves little in a sum's prologue, and would make those tiles wait for all its rows. */
+/* A small value that tiles read too saves little in a sum's prologue, and would make those tiles wait for all its rows.
+ */
 static bool suits_prologue(const Lowering *lowering, const Value *value) {
   for (int i = 0; i < value->readers.count; i++)
     if (value->readers.items[i]->tiled)

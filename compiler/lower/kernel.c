@@ -1,8 +1,6 @@
 /* Questions about a kernel. */
 #include "lower/kernel.h"
 
-#include <math.h>
-
 bool ingot_paneled_only_by(const Access *access, int axis) {
   if (!access->panel_width) return true;
   for (int other = 0; other < MAX_AXES; other++)
@@ -51,23 +49,4 @@ void ingot_sort_axes(int *order, int count, const int64_t *keys) {
       order[j] = order[j - 1];
       order[j - 1] = swapped;
     }
-}
-
-static bool only_stores(const Kernel *kernel, InstructionKind source) {
-  const Instruction *store = &kernel->instructions[kernel->instruction_count - 1];
-  return kernel->form == FORM_LOOPS && kernel->axis_count == 1 && kernel->instruction_count == 2 &&
-         kernel->instructions[0].kind == source && store->kind == INSTRUCTION_STORE && !store->access.panel_width;
-}
-
-bool ingot_is_clearing(const Kernel *kernel) {
-  double number = kernel->instructions[0].number;
-  return only_stores(kernel, INSTRUCTION_CONSTANT) && number == 0 && !signbit(number) &&
-         kernel->instructions[1].access.linear.stride[0] == 1 && (kernel->cycles < THREAD_CYCLES || kernel->is_in_task);
-}
-
-bool ingot_is_assignment(const Kernel *kernel) {
-  for (int i = 0; i < kernel->operands.count; i++)
-    if (ingot_storage_bytes(kernel->operands.items[i].buffer->storage) != 4) return false;
-  bool copies = only_stores(kernel, INSTRUCTION_LOAD) && !kernel->instructions[0].access.panel_width;
-  return (copies || only_stores(kernel, INSTRUCTION_CONSTANT)) && kernel->axes[0].extent == 1;
 }

@@ -177,12 +177,6 @@ bool ingot_paneled_only_by(const Access *access, int axis);
 /* The product of the extents of the axes in a role. */
 int64_t ingot_role_size(const Kernel *kernel, AxisRole role);
 
-/* Whether all that a kernel does is to set one run of elements to zero, on one thread. */
-bool ingot_is_clearing(const Kernel *kernel);
-
-/* Whether all that it does is to give one element a constant, or another's value. */
-bool ingot_is_assignment(const Kernel *kernel);
-
 /* Gives its index, or that of an operand that points to the same place. */
 int ingot_add_operand(Context *context, Kernel *kernel, Operand operand);
 

@@ -192,8 +192,7 @@ void ingot_verify_memory(Lowering *lowering) {
   const Visit **firsts = NEW(lowering->context, const Visit *, routine->buffers.count);
   Span *lives = NEW(lowering->context, Span, routine->buffers.count);
   bool *is_repeat = NEW(lowering->context, bool, routine->steps.count + 1); /* in a last block */
-  for (int s = 0; s < routine->steps.count; s++)
-  {
+  for (int s = 0; s < routine->steps.count; s++) {
     const Step *step = &routine->steps.items[s];
     is_repeat[s + 1] =
         step->blocks ? step->first_block && step->blocks->rows && !step->blocks->are_bands : is_repeat[s];

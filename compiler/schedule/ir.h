@@ -106,6 +106,16 @@ const Procedure *ingot_schedule_kernel(Context *context, const Architecture *arc
 /* Equal for kernels whose procedures are sure to be. */
 uint64_t ingot_kernel_hash(Context *context, const Kernel *kernel);
 
+/* call.c */
+
+typedef enum {
+  CALL_FUNCTION,
+  CALL_ASSIGNMENT, /* one element gets a constant, or another's value */
+  CALL_CLEARING    /* one run of elements is set to zero, on one thread */
+} CallForm;
+
+CallForm ingot_call_form(const Architecture *architecture, const Kernel *kernel);
+
 /* ir.c: these fold what is constant. */
 
 const Expression *ingot_number(Context *context, int64_t number);

@@ -7,9 +7,9 @@
 #include <math.h>
 
 enum {
-  LONG_SUM = 64,      /* terms that take long enough for a prefetch to arrive */
-  CHEAP_EPILOGUE = 6, /* up to this cost it is unrolled */
-  SHORT_LOOP = 7      /* and so is an inner loop of up to this many terms */
+  LONG_SUM = 64,       /* terms that take long enough for a prefetch to arrive */
+  CHEAP_EPILOGUE = 24, /* up to this cost it is unrolled */
+  SHORT_LOOP = 7       /* and so is an inner loop of up to this many terms */
 };
 
 typedef struct {

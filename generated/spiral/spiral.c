@@ -470,6 +470,16 @@ INGOT_KERNEL cross_entropy_50_3(float *sum_out, float *div_out, const int32_t *i
   ingot_store_part(div_out, ingot_vdiv(sum[0], v0), 1);
 }
 
+INGOT_KERNEL cross_entropy_50x3_2(float *out, const int32_t *in, const float *in2, const float *in3, const float *in4) {
+  for (ptrdiff_t i = 0; i < 50; i++) {
+    const ingot_ivec v0 = ingot_lane_index();
+    const ingot_vec v1 = ingot_vselect(ingot_iequal(v0, ingot_splat_i32(in[i])), ingot_splat(in2[i]),
+        ingot_splat(0.0f));
+    const ingot_vec v2 = ingot_vfma(ingot_splat(in3[i]), ingot_load_part(in4 + i * 3, 3), v1);
+    ingot_store_part(out + i * 3, v2, 3);
+  }
+}
+
 INGOT_KERNEL check_loss_1(int32_t *out, const float *in) {
   const ingot_vec v0 = ingot_splat(in[0]);
   const ingot_vec v1 = ingot_vabs(v0);
@@ -497,18 +507,13 @@ INGOT_KERNEL adam_1(int32_t *step, float *div_out, float *div_out2, const float 
   ingot_store_part(div_out2, v12, 1);
 }
 
-INGOT_KERNEL back_adam_cross_entropy_linear_50x3(float *out, float *exp_avg_sq, float *exp_avg, float *bias,
-    const int32_t *in, const float *in2, const float *in3, const float *in4, const float *in5, const float *in6) {
-  const ingot_vec v0 = ingot_splat(in5[0]);
-  const ingot_vec v1 = ingot_splat(in6[0]);
+INGOT_KERNEL back_adam_linear_50x3(float *exp_avg_sq, float *exp_avg, float *bias, const float *in, const float *in2,
+    const float *in3) {
+  const ingot_vec v0 = ingot_splat(in2[0]);
+  const ingot_vec v1 = ingot_splat(in3[0]);
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t k = 0; k < 50; k++) {
-    const ingot_ivec v2 = ingot_lane_index();
-    const ingot_vec v3 = ingot_vselect(ingot_iequal(v2, ingot_splat_i32(in[k])), ingot_splat(in2[k]),
-        ingot_splat(0.0f));
-    const ingot_vec v4 = ingot_vfma(ingot_splat(in3[k]), ingot_load_part(in4 + k * 3, 3), v3);
-    sum[0] = ingot_vadd(sum[0], v4);
-    ingot_store_part(out + k * 3, v4, 3);
+    sum[0] = ingot_vadd(sum[0], ingot_load_part(in + k * 3, 3));
   }
   const ingot_vec v2 = ingot_load_part(exp_avg_sq, 3);
   const ingot_vec v3 = ingot_vfma(ingot_vmul(sum[0], sum[0]), ingot_splat(0.001f), ingot_vmul(v2, ingot_splat(0.999f)));
@@ -882,16 +887,10 @@ INGOT_KERNEL compute_1(int32_t *out, const float *state) {
   ingot_store_part_i32(out, v2, 1);
 }
 
-INGOT_KERNEL back_cross_entropy_linear_50x3(float *out, float *gradient, const int32_t *in, const float *in2,
-    const float *in3, const float *in4) {
+INGOT_KERNEL back_linear_50x3(float *gradient, const float *in) {
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t k = 0; k < 50; k++) {
-    const ingot_ivec v0 = ingot_lane_index();
-    const ingot_vec v1 = ingot_vselect(ingot_iequal(v0, ingot_splat_i32(in[k])), ingot_splat(in2[k]),
-        ingot_splat(0.0f));
-    const ingot_vec v2 = ingot_vfma(ingot_splat(in3[k]), ingot_load_part(in4 + k * 3, 3), v1);
-    sum[0] = ingot_vadd(sum[0], v2);
-    ingot_store_part(out + k * 3, v2, 3);
+    sum[0] = ingot_vadd(sum[0], ingot_load_part(in + k * 3, 3));
   }
   const ingot_vec v0 = ingot_load_part(gradient, 3);
   ingot_store_part(gradient, ingot_vadd(v0, sum[0]), 3);
@@ -1041,15 +1040,6 @@ INGOT_KERNEL compute_1_3(int32_t *out, const float *denominator) {
   const ingot_ivec v1 = ingot_vequal(v0, ingot_splat(0.0f));
   const ingot_ivec v2 = ingot_iselect(v1, ingot_splat_i32(0), ingot_splat_i32(1));
   ingot_store_part_i32(out, v2, 1);
-}
-
-INGOT_KERNEL back_linear_50x3(float *gradient, const float *in) {
-  ingot_vec sum[1] = {ingot_splat(0.0f)};
-  for (ptrdiff_t k = 0; k < 50; k++) {
-    sum[0] = ingot_vadd(sum[0], ingot_load_part(in + k * 3, 3));
-  }
-  const ingot_vec v0 = ingot_load_part(gradient, 3);
-  ingot_store_part(gradient, ingot_vadd(v0, sum[0]), 3);
 }
 
 INGOT_KERNEL compute_1_4(float *state) {
@@ -1334,6 +1324,9 @@ static ingot_status run_train_step_50(spiral_params *params, spiral_optimizer *o
   float *cross_entropy_out10 = arena + 3328; /* [1] */
   cross_entropy_50_3(cross_entropy_out10, loss, cross_entropy_out, cross_entropy_out9, cross_entropy_out8,
       cross_entropy_out7);
+  float *cross_entropy_grad3 = arena + 4800; /* [50, 3] */
+  cross_entropy_50x3_2(cross_entropy_grad3, cross_entropy_out3, cross_entropy_grad2, cross_entropy_grad,
+      cross_entropy_out6);
 
   /* loss check_loss (spiral.lua:19) */
   int32_t *check_loss_out = (int32_t *)(arena + 3200); /* [] */
@@ -1345,11 +1338,9 @@ static ingot_status run_train_step_50(spiral_params *params, spiral_optimizer *o
   float *adam_out2 = arena + 5840; /* [] */
   adam_1(&optimizer->step, adam_out, adam_out2, &optimizer->learning_rate);
 
-  /* optimizer adam, loss cross_entropy, gradient of net.4 linear (spiral.lua:24) */
-  float *cross_entropy_grad3 = arena + 4800; /* [50, 3] */
-  back_adam_cross_entropy_linear_50x3(cross_entropy_grad3, optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias,
-      params->layer4_bias, cross_entropy_out3, cross_entropy_grad2, cross_entropy_grad, cross_entropy_out6, adam_out2,
-      adam_out);
+  /* optimizer adam, gradient of net.4 linear (spiral.lua:24) */
+  back_adam_linear_50x3(optimizer->exp_avg_sq_4_bias, optimizer->exp_avg_4_bias, params->layer4_bias,
+      cross_entropy_grad3, adam_out2, adam_out);
 
   /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
   float *relu3_grad = arena + 3200; /* [50, 32] */
@@ -1441,10 +1432,13 @@ static ingot_status run_accumulate_50(const spiral_params *params, spiral_gradie
   compute_1(model_out2, &gradients->passes);
   if (*model_out2) return INGOT_ERROR_ARGUMENT;
 
-  /* loss cross_entropy, gradient of net.4 linear (spiral.lua:23) */
+  /* loss cross_entropy (spiral.lua:23) */
   float *cross_entropy_grad3 = arena + 4800; /* [50, 3] */
-  back_cross_entropy_linear_50x3(cross_entropy_grad3, gradients->gradient_4_bias, cross_entropy_out8,
-      cross_entropy_grad2, cross_entropy_grad, cross_entropy_out3);
+  cross_entropy_50x3_2(cross_entropy_grad3, cross_entropy_out8, cross_entropy_grad2, cross_entropy_grad,
+      cross_entropy_out3);
+
+  /* gradient of net.4 linear (spiral.lua:22) */
+  back_linear_50x3(gradients->gradient_4_bias, cross_entropy_grad3);
 
   /* gradient of net.4 linear, gradient of net.3 relu (spiral.lua:22) */
   float *relu3_grad = arena + 3200; /* [50, 32] */
