@@ -90,9 +90,17 @@ ingot_pool *ingot_pool_new(int threads);
 void ingot_pool_free(ingot_pool *pool);
 #endif
 
-/* How elements are held in memory. An INGOT_I8 is multiplied by a float for its index on the axis of outputs, which
- * the flags give. Those scales lie just before the tensor, in a whole number of INGOT_ALIGNMENT bytes. */
-typedef enum { INGOT_F32 = 0, INGOT_I32 = 1, INGOT_BF16 = 2, INGOT_F16 = 3, INGOT_I8 = 4 } ingot_storage;
+/* How elements are held in memory. A weight of INGOT_I8 is multiplied by a float for its index on the axis of outputs,
+ * which the flags give. Those scales lie just before the tensor, in a whole number of INGOT_ALIGNMENT bytes. */
+typedef enum {
+  INGOT_F32 = 0,
+  INGOT_I32 = 1,
+  INGOT_BF16 = 2,
+  INGOT_F16 = 3,
+  INGOT_I8 = 4,
+  INGOT_U8 = 5,
+  INGOT_I16 = 6
+} ingot_storage;
 
 enum {
   INGOT_TENSOR_PARAMETER = 1, /* a parameter, frozen or not, rather than a buffer: part of the flat copy */

@@ -115,8 +115,7 @@ void ingot_tensor_measure_part(const ingot_tensor *tensor, void *memory, size_t 
 static void read_run(ingot_storage storage, const void *stored, Run run, void *values) {
   float *floats = values;
   switch (storage) {
-  case INGOT_F32:
-  case INGOT_I32:
+  default: /* INGOT_F32 and INGOT_I32. No variable has the other narrow ints */
     for (size_t i = 0; i < run.length; i++)
       memcpy((char *)values + 4 * i, (const char *)stored + 4 * (run.start + i * run.step), 4);
     break;
@@ -147,8 +146,7 @@ static int8_t float_to_i8(float value) {
 static void write_run(ingot_storage storage, void *stored, Run run, const void *values) {
   const float *floats = values;
   switch (storage) {
-  case INGOT_F32:
-  case INGOT_I32:
+  default: /* INGOT_F32 and INGOT_I32. No variable has the other narrow ints */
     for (size_t i = 0; i < run.length; i++)
       memcpy((char *)stored + 4 * (run.start + i * run.step), (const char *)values + 4 * i, 4);
     break;

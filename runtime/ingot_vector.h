@@ -1,6 +1,7 @@
 /* The vectors that generated kernels are written in. Define one of INGOT_AVX2, INGOT_AVX512, INGOT_NEON and
- * INGOT_PORTABLE, include this file, and end the translation unit with INGOT_VECTOR_END. Up to there the compiler may
- * use that instruction set, whatever its flags, and never fuses a multiply with an add unless told to by ingot_vfma.
+ * the other architectures, include this file, and end the translation unit with INGOT_VECTOR_END. Up to there the
+ * compiler may use that instruction set, whatever its flags, and never fuses a multiply with an add unless told to by
+ * ingot_vfma.
  *
  * An ingot_vec holds INGOT_LANES floats and an ingot_ivec as many int32_t; a boolean is an ivec lane of 0 or -1.
  * Pointers need only the alignment of one element, and may alias memory that was last used for another type.
@@ -8,7 +9,7 @@
  * the other lanes. Reductions across lanes go in a fixed order and leave their result in every lane.
  *
  * An architecture's header gives the primitives, of which ingot_vector_portable.h is the plainest statement. This
- * file and ingot_math.h build all else on them. */
+ * file, ingot_integer.h and ingot_math.h build all else on them. */
 #ifndef INGOT_VECTOR_H
 #define INGOT_VECTOR_H
 
@@ -103,10 +104,10 @@ INGOT_INLINE int32_t ingot_read_lane(const void *source, int size, ptrdiff_t str
 #include "ingot_vector_avx512.h"
 #elif defined(INGOT_NEON)
 #include "ingot_vector_neon.h"
-#elif defined(INGOT_PORTABLE)
+#elif defined(INGOT_PORTABLE) || defined(INGOT_CORTEX_M4)
 #include "ingot_vector_portable.h"
 #else
-#error "define INGOT_AVX2, INGOT_AVX512, INGOT_NEON or INGOT_PORTABLE before including ingot_vector.h"
+#error "define an architecture, such as INGOT_PORTABLE, before including ingot_vector.h"
 #endif
 
 #ifndef INGOT_VECTOR_END
@@ -154,27 +155,6 @@ INGOT_INLINE ingot_ivec ingot_first_lanes(int count) {
 
 INGOT_INLINE ingot_ivec ingot_splat_u32(uint32_t bits) {
   return ingot_splat_i32(bits <= INT32_MAX ? (int32_t)bits : -(int32_t)~bits - 1);
-}
-
-/* Shifts each lane by its own count, a bit of the count at a time. A count outside 0 to 31 leaves zero. */
-INGOT_INLINE ingot_ivec ingot_shift_lanes(ingot_ivec a, ingot_ivec count, int left) {
-  const ingot_ivec zero = ingot_splat_i32(0);
-  INGOT_UNROLL
-  for (int level = 0; level < 5; level++) {
-    ingot_ivec shifted = left ? ingot_shift_left(a, 1 << level) : ingot_shift_right(a, 1 << level);
-    a = ingot_iselect(ingot_iequal(ingot_iand(count, ingot_splat_i32(1 << level)), zero), a, shifted);
-  }
-  return ingot_iand(a, ingot_iequal(ingot_shift_right(count, 5), zero));
-}
-
-INGOT_INLINE ingot_ivec ingot_ishift_left(ingot_ivec a, ingot_ivec count) {
-  return ingot_shift_lanes(a, count, 1);
-}
-
-/* Brings in copies of the sign. */
-INGOT_INLINE ingot_ivec ingot_ishift_right(ingot_ivec a, ingot_ivec count) {
-  ingot_ivec sign = ingot_iless(a, ingot_splat_i32(0));
-  return ingot_ixor(ingot_shift_lanes(ingot_ixor(a, sign), count, 0), sign);
 }
 
 /* Rounds down. Dividing by zero gives 0. */
@@ -281,14 +261,6 @@ INGOT_INLINE ingot_vec ingot_load_part_f16(const uint16_t *source, int count) {
   return count == INGOT_LANES ? ingot_load_f16(source) : ingot_load_strided_f16(source, 1, count);
 }
 
-INGOT_INLINE ingot_vec ingot_load_strided_i8(const int8_t *source, ptrdiff_t stride, int count) {
-  return ingot_ito_float(ingot_read_lanes(source, 1, stride, count));
-}
-
-INGOT_INLINE ingot_vec ingot_load_part_i8(const int8_t *source, int count) {
-  return count == INGOT_LANES ? ingot_load_i8(source) : ingot_load_strided_i8(source, 1, count);
-}
-
 /* Stores. */
 
 INGOT_INLINE void ingot_store_part(float *target, ingot_vec a, int count) {
@@ -373,6 +345,7 @@ INGOT_INLINE ingot_ivec ingot_imax_lanes(ingot_ivec a) {
   return a;
 }
 
+#include "ingot_integer.h"
 #include "ingot_math.h"
 
 #endif

@@ -257,10 +257,6 @@ INGOT_INLINE ingot_ivec ingot_vto_int(ingot_vec a) {
   return _mm256_cvttps_epi32(ingot_vselect(ingot_vless(a, limit), _mm256_max_ps(a, least), least));
 }
 
-INGOT_INLINE ingot_vec ingot_load_i8(const int8_t *source) {
-  return ingot_ito_float(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)source)));
-}
-
 INGOT_INLINE ingot_ivec ingot_load_u16(const uint16_t *source) {
   return _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)source));
 }

@@ -220,10 +220,6 @@ INGOT_INLINE ingot_ivec ingot_vto_int(ingot_vec a) {
   return _mm512_cvttps_epi32(_mm512_mask_max_ps(least, _mm512_cmp_ps_mask(a, limit, _CMP_LT_OQ), a, least));
 }
 
-INGOT_INLINE ingot_vec ingot_load_i8(const int8_t *source) {
-  return ingot_ito_float(_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)source)));
-}
-
 INGOT_INLINE ingot_ivec ingot_load_u16(const uint16_t *source) {
   return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)source));
 }
@@ -267,10 +263,6 @@ INGOT_OUTLINE ingot_ivec ingot_vto_int(ingot_vec a) {
   for (int lane = 0; lane < INGOT_LANES; lane++)
     lanes[lane] = fabsf(floats[lane]) < 2147483648.0f ? (int32_t)floats[lane] : INT32_MIN;
   return ingot_load_i32(lanes);
-}
-
-INGOT_OUTLINE ingot_vec ingot_load_i8(const int8_t *source) {
-  return ingot_ito_float(ingot_read_lanes(source, 1, 1, INGOT_LANES));
 }
 
 INGOT_OUTLINE ingot_ivec ingot_load_u16(const uint16_t *source) {

@@ -210,12 +210,6 @@ INGOT_INLINE ingot_ivec ingot_vto_int(ingot_vec a) {
   return vbslq_s32(vcaltq_f32(a, ingot_splat(2147483648.0f)), vcvtq_s32_f32(a), ingot_splat_i32(INT32_MIN));
 }
 
-INGOT_INLINE ingot_vec ingot_load_i8(const int8_t *source) {
-  int32_t four;
-  memcpy(&four, source, sizeof four);
-  return ingot_ito_float(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four))))));
-}
-
 INGOT_INLINE ingot_ivec ingot_load_u16(const uint16_t *source) {
   uint16x4_t halves;
   memcpy(&halves, source, sizeof halves);

@@ -195,10 +195,6 @@ INGOT_INLINE ingot_ivec ingot_vto_int(ingot_vec a) {
   return a >= -2147483648.0f && a < 2147483648.0f ? (int32_t)a : INT32_MIN;
 }
 
-INGOT_INLINE ingot_vec ingot_load_i8(const int8_t *source) {
-  return (float)*source;
-}
-
 INGOT_INLINE ingot_ivec ingot_load_u16(const uint16_t *source) {
   return *(const ingot_any_u16 *)source;
 }

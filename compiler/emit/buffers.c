@@ -3,53 +3,6 @@
 
 #include <string.h>
 
-typedef union {
-  float real;
-  int32_t bits;
-} Element;
-
-static const Element *laid_out(Context *context, const Buffer *buffer) {
-  const Layout *layout = &buffer->layout;
-  Element *elements = NEW(context, Element, layout->size);
-  for (int64_t i = 0; i < ingot_size(buffer->data); i++) {
-    int64_t place = 0, rest = i;
-    for (int axis = buffer->shape.rank - 1; axis >= 0; rest /= buffer->shape.extent[axis--]) {
-      int64_t index = rest % buffer->shape.extent[axis], width = axis == layout->panel_axis ? layout->panel_width : 0;
-      place += width ? index / width * layout->panel_stride + index % width : index * layout->stride[axis];
-    }
-    memcpy(&elements[place], (const Element *)buffer->data->attributes.data + i, sizeof *elements);
-  }
-  return elements;
-}
-
-static const char *write_constant(Unit *unit, const Buffer *buffer) {
-  Context *context = unit->context;
-  const char *name = ingot_format(context, "constant%d", unit->data_count++);
-  const Element *elements = laid_out(context, buffer);
-  /* Written as bits for the JIT, whose compiler reads floats by the locale. */
-  bool as_floats = buffer->storage == INGOT_F32 && !unit->program->architecture.hosted;
-  ingot_append(&unit->constants, "static const %s %s[] = {", as_floats ? "float" : "int32_t", name);
-  for (int64_t i = 0; i < buffer->layout.size; i++) {
-    if (i) ingot_append(&unit->constants, i % 8 ? ", " : ",\n    ");
-    ingot_append(&unit->constants, "%s",
-                 as_floats ? ingot_float_literal(context, elements[i].real)
-                           : ingot_int_literal(context, elements[i].bits));
-  }
-  ingot_append(&unit->constants, "};\n");
-  return as_floats || buffer->storage != INGOT_F32 ? name : ingot_format(context, "(const float *)%s", name);
-}
-
-/* Routines that have a constant in the same layout share it. */
-static const char *constant_name(Unit *unit, const Buffer *buffer) {
-  Text key = {.context = unit->context};
-  ingot_append(&key, "%d %lld", buffer->data->id, (long long)buffer->layout.panel_stride);
-  for (int axis = 0; axis < buffer->shape.rank; axis++)
-    ingot_append(&key, " %lld", (long long)buffer->layout.stride[axis]);
-  void **name = ingot_map_at(unit->context, &unit->data, ingot_string(&key));
-  if (!*name) *name = (void *)write_constant(unit, buffer);
-  return *name;
-}
-
 /* A layer goes by its key, or by its kind and its number: `q_proj_out`, `relu3_out`, `linear2_grad`. */
 static const char *temporary_name(const Scope *scope, const Buffer *buffer) {
   Context *context = scope->unit->context;
@@ -138,14 +91,15 @@ const char *ingot_buffer_name(Scope *scope, const Buffer *buffer, bool is_writte
   }
   case BUFFER_INPUT:
   case BUFFER_OUTPUT: scope->uses_port[port] = true; return scope->ports[port];
-  case BUFFER_DATA: return constant_name(unit, buffer);
+  case BUFFER_DATA: return ingot_constant_name(unit, buffer);
   default: return use_temporary(scope, buffer);
   }
 }
 
 static void declare(Scope *scope, Text *text, const Buffer *buffer) {
   Context *context = scope->unit->context;
-  const char *type = ingot_element_type(buffer->storage), *place = buffer->kind == BUFFER_SCRATCH ? "scratch" : "arena";
+  const char *type = ingot_element_types[buffer->storage].c_name,
+             *place = buffer->kind == BUFFER_SCRATCH ? "scratch" : "arena";
   if (buffer->offset)
     place = ingot_format(context, "%s + %lld", place, (long long)buffer->offset / (long long)sizeof(float));
   if (buffer->storage != INGOT_F32)

@@ -40,4 +40,7 @@ typedef struct {
 /* The regions, the arena and the ports that have been used; or with all the ports. */
 Parameters ingot_scope_parameters(const Scope *scope, bool has_all_ports);
 
+/* constants.c: writes one out, unless a routine has had it in the same layout. */
+const char *ingot_constant_name(Unit *unit, const Buffer *buffer);
+
 #endif

@@ -73,7 +73,7 @@ static const char *splat(const Speller *speller, bool is_float, const char *scal
 static const char *spell_load(const Speller *speller, const Expression *load) {
   Context *context = speller->context;
   const Expression *address = load->inputs[0];
-  const char *suffix = ingot_storage_suffix(load->storage);
+  const char *suffix = ingot_element_types[load->storage].suffix;
   if (load->number && load->number != 1)
     return ingot_format(context, "ingot_load_strided%s(%s, %lld, %d)", suffix, spell(speller, address, LOOSE),
                         (long long)load->number, load->lanes);
@@ -82,8 +82,10 @@ static const char *spell_load(const Speller *speller, const Expression *load) {
   if (load->number) return ingot_format(context, "ingot_load%s(%s)", suffix, spell(speller, address, LOOSE));
   const char *element =
       ingot_format(context, "%s[%s]", input(speller, address, 0, AS_WHOLE), input(speller, address, 1, LOOSE));
-  if (ingot_storage_bytes(load->storage) == 2) element = ingot_format(context, "ingot%s_to_float(%s)", suffix, element);
-  return splat(speller, load->storage != INGOT_I32, element);
+  if (load->storage == INGOT_I16) element = ingot_format(context, "ingot_read_i16(%s)", spell(speller, address, LOOSE));
+  if (load->storage == INGOT_BF16 || load->storage == INGOT_F16)
+    element = ingot_format(context, "ingot%s_to_float(%s)", suffix, element);
+  return splat(speller, !ingot_is_integer(load->storage), element);
 }
 
 static const char *spell_constant(const Speller *speller, const Expression *constant) {

@@ -43,7 +43,7 @@ static const char *function_name(Unit *unit, const Kernel *kernel) {
 
 static const char *pointer_type(Context *context, const Operand *operand) {
   return ingot_format(context, "%s%s *", operand->written ? "" : "const ",
-                      ingot_element_type(operand->buffer->storage));
+                      ingot_element_types[operand->buffer->storage].c_name);
 }
 
 static void write_task_function(Text *code, const Procedure *procedure, const char *name, const char *body) {

@@ -8,6 +8,7 @@
 
 typedef struct {
   int rows, vectors;
+  bool has_dots;                   /* it is of dot products of bytes, and not of floats */
   bool is_scalar;                  /* a vector has one lane, and is written as a float */
   const char *a[MAX_TILE_ROWS];    /* expressions: each row's element of A, in every lane */
   const char *b[MAX_TILE_VECTORS]; /* and each vector of B */

@@ -90,18 +90,3 @@ const char *ingot_float_literal(Context *context, float value) {
 const char *ingot_int_literal(Context *context, int32_t value) {
   return value == INT32_MIN ? "(-2147483647 - 1)" : ingot_format(context, "%d", value);
 }
-
-const char *ingot_element_type(ingot_storage storage) {
-  static const char *const types[] = {[INGOT_F32] = "float",
-                                      [INGOT_I32] = "int32_t",
-                                      [INGOT_BF16] = "uint16_t",
-                                      [INGOT_F16] = "uint16_t",
-                                      [INGOT_I8] = "int8_t"};
-  return types[storage];
-}
-
-const char *ingot_storage_suffix(ingot_storage storage) {
-  static const char *const suffixes[] = {
-      [INGOT_F32] = "", [INGOT_I32] = "_i32", [INGOT_BF16] = "_bf16", [INGOT_F16] = "_f16", [INGOT_I8] = "_i8"};
-  return suffixes[storage];
-}

@@ -27,7 +27,4 @@ const char *ingot_string_literal(Context *context, const char *text);
 const char *ingot_float_literal(Context *context, float value);
 const char *ingot_int_literal(Context *context, int32_t value);
 
-const char *ingot_element_type(ingot_storage storage);   /* "float", "uint16_t", ... */
-const char *ingot_storage_suffix(ingot_storage storage); /* of the vector loads and stores: "", "_bf16", ... */
-
 #endif

@@ -42,7 +42,9 @@ static void print_local(const Printer *printer, const Statement *local) {
   switch (local->local) {
   case LOCAL_INDEX: ingot_line(text, "const ptrdiff_t %s = %s;", name, values); break;
   case LOCAL_VECTOR: ingot_line(text, "const %s %s = %s;", vector, name, values); break;
-  case LOCAL_POINTER: ingot_line(text, "const %s *%s = %s;", ingot_element_type(local->storage), name, values); break;
+  case LOCAL_POINTER:
+    ingot_line(text, "const %s *%s = %s;", ingot_element_types[local->storage].c_name, name, values);
+    break;
   case LOCAL_AHEAD:
     ingot_line(text, "uintptr_t %s = (uintptr_t)%s + (uintptr_t)(%s);", name, value(printer, local, 0),
                value(printer, local, 1));
@@ -60,7 +62,7 @@ static void print_local(const Printer *printer, const Statement *local) {
 
 static void print_store(const Printer *printer, const Statement *store) {
   const Expression *place = store->values.items[0];
-  const char *suffix = ingot_storage_suffix(place->storage), *address = spelled(printer, place->inputs[0]);
+  const char *suffix = ingot_element_types[place->storage].suffix, *address = spelled(printer, place->inputs[0]);
   const char *stored = value(printer, store, 1);
   int lanes = printer->architecture->lanes;
   if (lanes == 1 && ingot_storage_bytes(place->storage) == 4)
@@ -75,8 +77,10 @@ static void print_store(const Printer *printer, const Statement *store) {
 }
 
 static void print_tile(const Printer *printer, const Statement *statement) {
-  RegisterTile tile = {
-      .rows = statement->rows, .vectors = statement->vectors, .is_scalar = printer->architecture->lanes == 1};
+  RegisterTile tile = {.rows = statement->rows,
+                       .vectors = statement->vectors,
+                       .has_dots = statement->type == TYPE_INT,
+                       .is_scalar = printer->architecture->lanes == 1};
   if (statement->kind == STATEMENT_TILE) {
     ingot_start_tile(printer->text, &tile);
     ingot_print_body(printer->text, printer->architecture, statement);

@@ -25,7 +25,7 @@ static void declare_member(const Unit *unit, Text *text, const Variable *variabl
   const Program *program = unit->program;
   const Slot *slot = &program->slots[variable->id];
   const char *aligned = slot->offset || program->architecture.hosted ? "" : "INGOT_ALIGNED ";
-  const char *type = ingot_element_type(variable->storage), *name = unit->members[variable->id];
+  const char *type = ingot_element_types[variable->storage].c_name, *name = unit->members[variable->id];
   bool packed = program->slots[variable->like ? variable->like->id : variable->id].decided;
   if (ingot_is_scalar(variable))
     ingot_line(text, "%s%s %s;", aligned, type, name);
@@ -54,7 +54,8 @@ void ingot_emit_members(const Unit *unit, Text *text, Region region) {
 
 void ingot_emit_definitions(const Unit *unit, Text *text) {
   if (!unit->program->architecture.hosted) {
-    ingot_line(text, "#define INGOT_%s", ingot_upper_case(unit->context, unit->program->architecture.name));
+    ingot_line(text, "#define INGOT_%s",
+               ingot_upper_case(unit->context, ingot_sanitize(unit->context, unit->program->architecture.name)));
     ingot_line(text, "#include \"ingot_vector.h\"");
     if (unit->packs) ingot_line(text, "\n#include \"ingot_pack.h\"");
     if (unit->sorts) ingot_line(text, "\n#include \"ingot_sort.h\"");

@@ -24,6 +24,8 @@ static const char PRELUDE[] =
     "typedef int int32_t;\n"
     "typedef unsigned short uint16_t;\n"
     "typedef signed char int8_t;\n"
+    "typedef unsigned char uint8_t;\n"
+    "typedef short int16_t;\n"
     "typedef int ingot_status;\n"
     "typedef struct ingot_pool ingot_pool;\n"
     "typedef struct {\n"

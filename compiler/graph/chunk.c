@@ -104,5 +104,5 @@ static Node *chunk_contraction(Graph *graph, Node *node) {
 
 Node *ingot_chunk_sums(const Computation *computation, Node *node) {
   if (ingot_kind(node) == KIND_REDUCE) return chunk_reduction(computation->graph, node);
-  return node->op == OP_CONTRACT ? chunk_contraction(computation->graph, node) : node;
+  return node->op == OP_CONTRACT && node->type == TYPE_FLOAT ? chunk_contraction(computation->graph, node) : node;
 }

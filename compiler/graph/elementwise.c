@@ -39,6 +39,11 @@ Node *ingot_binary(Graph *graph, Op op, Node *a, Node *b) {
   return elementwise(graph, op, (Node *[]){a, b}, 2);
 }
 
+Node *ingot_ternary(Graph *graph, Op op, Node *a, Node *b, Node *c) {
+  ingot_check_type(graph, op, a);
+  return elementwise(graph, op, (Node *[]){a, b, c}, 3);
+}
+
 Node *ingot_select(Graph *graph, Node *condition, Node *if_true, Node *if_false) {
   if (condition->type != TYPE_BOOL)
     ingot_fail(graph->context, "a condition must be bool, not %s", ingot_type_name(condition->type));
@@ -52,4 +57,10 @@ Node *ingot_cast(Graph *graph, Node *x, Type type) {
   if (x->type == TYPE_BOOL)
     return ingot_select(graph, x, ingot_constant(graph, type, x->shape, 1), ingot_constant(graph, type, x->shape, 0));
   return ingot_unary(graph, type == TYPE_FLOAT ? OP_TO_FLOAT : OP_TO_INT, x);
+}
+
+Node *ingot_saturate(Graph *graph, Node *x, ingot_storage storage) {
+  if (x->storage == storage) return x;
+  if (storage == INGOT_I32) return ingot_binary(graph, OP_ADD, x, ingot_full_like(graph, x, 0));
+  return ingot_unary(graph, storage == INGOT_I8 ? OP_TO_INT8 : storage == INGOT_U8 ? OP_TO_UINT8 : OP_TO_INT16, x);
 }

@@ -8,6 +8,7 @@
 
 #include "base/context.h"
 #include "graph/ops.h"
+#include "target/element.h"
 
 enum {
   MAX_RANK = 14,  /* scripts see at most INGOT_TENSOR_MAX_RANK; windows, groups and scans need the rest */
@@ -82,7 +83,8 @@ typedef struct {
 typedef struct {
   int64_t start, step, dilation;
   double number;
-  const void *data; /* a Variable, constant elements, a GradientRule, an input's name or an alias's Node */
+  const void *data;      /* a Variable, constant elements, a GradientRule, an input's name or an alias's Node */
+  ingot_storage storage; /* of an input or of constant elements */
   int axis;
   unsigned axes;
   int serial; /* keeps inputs, carries, aliases and barriers apart */
@@ -95,6 +97,9 @@ struct Node {
   int id; /* its index in the graph: larger than those of its inputs */
   Op op;
   Type type;
+  ingot_storage
+      storage;   /* narrow for ints that were declared or saturated so, and have since only been moved or picked */
+  bool is_fixed; /* it comes from constants alone, by a few elementwise ops and views */
   Shape shape;
   int input_count;
   int depth; /* the operations in the longest chain that ends here */
@@ -147,11 +152,21 @@ Node *ingot_constant(Graph *graph, Type type, Shape shape, double value);
 Node *ingot_data(Graph *graph, Type type, Shape shape, const void *elements); /* copies them; not TYPE_BOOL */
 Node *ingot_iota(Graph *graph, int64_t count);
 
+/* The same in less than 32 bits. The elements are still floats or int32_t, which the storage must hold. */
+Node *ingot_stored_input(Graph *graph, const char *name, Type type, ingot_storage storage, Shape shape);
+Node *ingot_stored_data(Graph *graph, Type type, ingot_storage storage, Shape shape, const void *elements);
+
+static inline ingot_storage ingot_full_storage(Type type) {
+  return type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32;
+}
+
 /* Elementwise ops. Shapes broadcast as in PyTorch; types must already agree. */
 Node *ingot_unary(Graph *graph, Op op, Node *x);
 Node *ingot_binary(Graph *graph, Op op, Node *a, Node *b);
+Node *ingot_ternary(Graph *graph, Op op, Node *a, Node *b, Node *c);
 Node *ingot_select(Graph *graph, Node *condition, Node *if_true, Node *if_false);
 Node *ingot_cast(Graph *graph, Node *x, Type type);
+Node *ingot_saturate(Graph *graph, Node *x, ingot_storage storage); /* ints, as that integer type */
 
 /* Reductions of floats or ints, over a mask of axes that stay with extent 1. */
 Node *ingot_reduce(Graph *graph, Op op, Node *x, unsigned axes);
@@ -161,7 +176,8 @@ Node *ingot_argmax(Graph *graph, Node *x, unsigned axes);    /* the first maximu
 /* The first `count` of the indices that sort floats or ints along an axis. */
 Node *ingot_argsort(Graph *graph, Node *x, int axis, int64_t count, bool descending);
 
-/* Einstein summation of two floats, with one letter for each axis: ("mk", "nk", "mn"). An extent of 1 broadcasts. */
+/* Einstein summation of two floats or narrow ints, with one letter for each axis: ("mk", "nk", "mn"). An extent of 1
+ * broadcasts. */
 Node *ingot_contract(Graph *graph, Node *a, const char *a_axes, Node *b, const char *b_axes, const char *result_axes);
 
 /* Movement. */
@@ -181,6 +197,9 @@ Node *ingot_pad(Graph *graph, Node *x, int axis, int64_t before, int64_t after, 
  * The indices are checked when the model runs. */
 Node *ingot_gather(Graph *graph, Node *table, Node *indices, int axis);
 Node *ingot_scatter(Graph *graph, Node *table, Node *indices, Node *values, int axis);
+
+/* For each byte, the element of a vector of 256 that it counts to from the least of its type. */
+Node *ingot_look_up(Graph *graph, Node *table, Node *bytes);
 
 /* Identities. */
 Node *ingot_detach(Graph *graph, Node *x);
@@ -229,6 +248,10 @@ NodeList ingot_reachable(Graph *graph, Node *const *roots, int count);
 
 static inline OpKind ingot_kind(const Node *node) {
   return ingot_ops[node->op].kind;
+}
+
+static inline bool ingot_is_saturation(Op op) {
+  return op == OP_TO_INT8 || op == OP_TO_UINT8 || op == OP_TO_INT16;
 }
 
 static inline int64_t ingot_size(const Node *node) {

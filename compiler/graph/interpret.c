@@ -3,7 +3,6 @@
 
 #include "graph/interpret_ops.h"
 #include "graph/rows.h"
-#include "ingot_half.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,32 +35,14 @@ static double *renew(Interpreter *interpreter, const Node *node, double **slot) 
   return *slot;
 }
 
-static ingot_storage storage_of(const Node *node, const Variable *variable) {
-  if (node->type == TYPE_INT) return INGOT_I32;
-  return variable ? variable->storage : INGOT_F32;
-}
-
 static void load(const void *elements, ingot_storage storage, int64_t count, double *values) {
-  for (int64_t i = 0; i < count; i++) {
-    switch (storage) {
-    case INGOT_I32: values[i] = ((const int32_t *)elements)[i]; break;
-    case INGOT_I8: values[i] = ((const int8_t *)elements)[i]; break;
-    case INGOT_BF16: values[i] = ingot_bf16_to_float(((const uint16_t *)elements)[i]); break;
-    case INGOT_F16: values[i] = ingot_f16_to_float(((const uint16_t *)elements)[i]); break;
-    default: values[i] = ((const float *)elements)[i];
-    }
-  }
+  for (int64_t i = 0; i < count; i++)
+    values[i] = ingot_read_element(elements, storage, i);
 }
 
 static void store(void *elements, ingot_storage storage, int64_t count, const double *values) {
-  for (int64_t i = 0; i < count; i++) {
-    switch (storage) {
-    case INGOT_I32: ((int32_t *)elements)[i] = (int32_t)values[i]; break;
-    case INGOT_BF16: ((uint16_t *)elements)[i] = ingot_float_to_bf16((float)values[i]); break;
-    case INGOT_F16: ((uint16_t *)elements)[i] = ingot_float_to_f16((float)values[i]); break;
-    default: ((float *)elements)[i] = (float)values[i];
-    }
-  }
+  for (int64_t i = 0; i < count; i++)
+    ingot_write_element(elements, storage, i, values[i]);
 }
 
 static const void *port_of(Interpreter *interpreter, const Node *input) {
@@ -80,10 +61,10 @@ static void scale(const Variable *variable, const float *scales, double *values)
 static void evaluate(Interpreter *interpreter, const Node *node) {
   double *result = renew(interpreter, node, &interpreter->values[node->id]);
   if (node->op == OP_INPUT) {
-    load(port_of(interpreter, node), storage_of(node, NULL), ingot_size(node), result);
+    load(port_of(interpreter, node), node->storage, ingot_size(node), result);
   } else if (node->op == OP_VARIABLE) {
     const Variable *variable = node->attributes.data;
-    load(interpreter->variables[variable->id], storage_of(node, variable), ingot_size(node), result);
+    load(interpreter->variables[variable->id], variable->storage, ingot_size(node), result);
     if (variable->scales) scale(variable, interpreter->variables[variable->scales->id], result);
   } else if (node->op == OP_ARGSORT) {
     ingot_interpret_sort(&interpreter->scratch, node, interpreter->values[node->inputs[0]->id], result);
@@ -205,7 +186,7 @@ static void write_results(Interpreter *interpreter) {
   const Trace *trace = interpreter->trace;
   for (int i = 0; i < trace->outputs.count; i++) {
     const Node *node = trace->outputs.items[i].node;
-    store(interpreter->outputs[i], storage_of(node, NULL), ingot_size(node), interpreter->values[node->id]);
+    store(interpreter->outputs[i], node->storage, ingot_size(node), interpreter->values[node->id]);
   }
   for (int i = 0; i < trace->guards.count && !interpreter->status; i++)
     if (*interpreter->values[trace->guards.items[i].fails->id] != 0)
@@ -213,8 +194,7 @@ static void write_results(Interpreter *interpreter) {
   for (int i = 0; i < trace->updates.count && !interpreter->status; i++) {
     const Variable *variable = trace->updates.items[i].variable;
     const Node *node = trace->updates.items[i].value;
-    store(interpreter->variables[variable->id], storage_of(node, variable), ingot_size(node),
-          interpreter->values[node->id]);
+    store(interpreter->variables[variable->id], variable->storage, ingot_size(node), interpreter->values[node->id]);
   }
 }
 

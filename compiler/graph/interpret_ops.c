@@ -2,6 +2,7 @@
  * file, so it shares no index arithmetic with them. */
 #include "graph/interpret_ops.h"
 
+#include "graph/quantize.h"
 #include "ingot_half.h"
 
 #include <math.h>
@@ -49,7 +50,23 @@ static double literal(const Node *node) {
   return node->type == TYPE_FLOAT ? (float)node->attributes.number : node->attributes.number;
 }
 
-static double scalar(const Node *node, double a, double b, double c) {
+static double saturate(double x, ingot_storage storage) {
+  return fmin(fmax(x, ingot_element_types[storage].least), ingot_element_types[storage].most);
+}
+
+static double multiply_fractions(int64_t a, int64_t b, int64_t addend) {
+  const int64_t one = INT64_C(1) << 31;
+  return divide_down(a * b + addend, one);
+}
+
+static double quantize(double x, double scale, double rounding) {
+  double steps = (float)((float)x / (double)(float)scale);
+  if (isnan(steps)) return 0;
+  steps = fmin(fmax(steps, -0x1p22), 0x1p22);
+  return (rounding == ROUND_EVEN ? steps - remainder(steps, 1) : round(steps)) + 0.0;
+}
+
+double ingot_interpret_element(const Node *node, double a, double b, double c) {
   bool whole = node->type == TYPE_INT;
   switch (node->op) {
   case OP_NEG: return whole ? wrap((int64_t)-a) : -a;
@@ -70,6 +87,9 @@ static double scalar(const Node *node, double a, double b, double c) {
   case OP_ROUND_F16: return ingot_f16_to_float(ingot_float_to_f16((float)a));
   case OP_TO_FLOAT: return (float)a;
   case OP_TO_INT: return a >= -0x1p31 && a < 0x1p31 ? (int32_t)a : INT32_MIN;
+  case OP_TO_INT8: return saturate(a, INGOT_I8);
+  case OP_TO_UINT8: return saturate(a, INGOT_U8);
+  case OP_TO_INT16: return saturate(a, INGOT_I16);
   case OP_UNIFORM: return (bits(a) >> 8) * 0x1p-24;
   case OP_NOT: return whole ? -1 - a : a == 0;
   case OP_ADD: return add(node->type, a, b);
@@ -90,16 +110,15 @@ static double scalar(const Node *node, double a, double b, double c) {
   case OP_XOR: return wrap(bits(a) ^ bits(b));
   case OP_SHIFT_LEFT: return bits(b) < 32 ? wrap(bits(a) << bits(b)) : 0;
   case OP_SHIFT_RIGHT: return floor(ldexp(a, bits(b) < 32 ? -(int)b : -32));
+  case OP_MUL_FLOOR: return multiply_fractions((int64_t)a, (int64_t)b, 0);
+  case OP_MUL_ROUND: return multiply_fractions((int64_t)a, (int64_t)b, 1 << 30);
+  case OP_QUANTIZE: return quantize(a, b, c);
   case OP_SELECT: return a != 0 ? b : c;
   default: return NAN;
   }
 }
 
 /* Coordinates. */
-
-typedef struct {
-  int64_t at[MAX_RANK];
-} Point;
 
 static int64_t offset_of(const Shape *shape, const Point *point) {
   int64_t offset = 0;
@@ -117,17 +136,22 @@ static bool advance(int rank, const int64_t *extents, int64_t *digits) {
   return false;
 }
 
-static bool next_point(const Shape *shape, Point *point) {
+bool ingot_next_point(const Shape *shape, Point *point) {
   return advance(shape->rank, shape->extent, point->at);
 }
 
 /* Movement. */
 
-/* The input position that a view's element reads. */
-static Point source_of(const Node *node, const Point *point) {
+Point ingot_view_source(const Node *node, const Point *point) {
   const Attributes *attributes = &node->attributes;
   int rank = node->shape.rank, axis = attributes->axis;
   Point source = *point;
+  if (node->op == OP_RESHAPE) {
+    const Shape *shape = &node->inputs[0]->shape;
+    int64_t offset = offset_of(&node->shape, point);
+    for (int i = shape->rank - 1; i >= 0; offset /= shape->extent[i--])
+      source.at[i] = offset % shape->extent[i];
+  }
   if (node->op == OP_SLICE) source.at[axis] = attributes->start + point->at[axis] * attributes->step;
   if (node->op == OP_WINDOW)
     source.at[axis] = point->at[axis] * attributes->step + point->at[rank - 1] * attributes->dilation;
@@ -141,9 +165,9 @@ static Point source_of(const Node *node, const Point *point) {
 static void view(const Node *node, const double *x, double *result) {
   Point point = {{0}};
   do {
-    Point source = source_of(node, &point);
+    Point source = ingot_view_source(node, &point);
     *result++ = x[offset_of(&node->inputs[0]->shape, &source)];
-  } while (next_point(&node->shape, &point));
+  } while (ingot_next_point(&node->shape, &point));
 }
 
 static void fill(const Node *node, double *result, double value) {
@@ -161,7 +185,7 @@ static void place(const Node *node, const Shape *piece, const double *x, int64_t
     if (target.at[axis] >= 0 && target.at[axis] < node->shape.extent[axis])
       result[offset_of(&node->shape, &target)] = *x;
     x++;
-  } while (next_point(piece, &point));
+  } while (ingot_next_point(piece, &point));
 }
 
 static void concat(const Node *node, double *const *values, double *result) {
@@ -194,7 +218,7 @@ static void change_basis(const Node *node, const double *x, double *result) {
       int64_t in_image = offset_of(image, &place);
       if (factor != 0) result[to_planes ? in_planes : in_image] += factor * x[to_planes ? in_image : in_planes];
     }
-  } while (next_point(planes, &point));
+  } while (ingot_next_point(planes, &point));
 }
 
 static void fold(const Node *node, const double *x, double *result) {
@@ -206,7 +230,7 @@ static void fold(const Node *node, const double *x, double *result) {
     target.at[axis] = point.at[axis] * attributes->step + point.at[node->shape.rank] * attributes->dilation;
     double *sum = &result[offset_of(&node->shape, &target)];
     *sum = add(node->type, *sum, *x++);
-  } while (next_point(&node->inputs[0]->shape, &point));
+  } while (ingot_next_point(&node->inputs[0]->shape, &point));
 }
 
 /* A gather reads, and a scatter adds to, the table's element at each index. */
@@ -227,7 +251,7 @@ static bool index_table(const Node *node, double *const *values, double *result)
     else
       result[offset] = add(node->type, result[offset], values[node->inputs[2]->id][i]);
     i++;
-  } while (next_point(&node->inputs[1]->shape, &point));
+  } while (ingot_next_point(&node->inputs[1]->shape, &point));
   return true;
 }
 
@@ -263,7 +287,7 @@ void ingot_interpret_sort(Context *context, const Node *node, const double *x, d
     qsort(line, length, sizeof *line, by_keys);
     for (Point point = start; point.at[axis] < node->shape.extent[axis]; point.at[axis]++)
       result[offset_of(&node->shape, &point)] = line[point.at[axis]].keys[2];
-  } while (next_point(&lines, &start));
+  } while (ingot_next_point(&lines, &start));
   free(line);
 }
 
@@ -279,7 +303,7 @@ static void reduce(const Node *node, const double *x, double *result) {
     double *total = &result[offset_of(&node->shape, &target)];
     *total = node->op == OP_MAX ? maximum(*total, *x) : add(node->type, *total, *x);
     x++;
-  } while (next_point(&node->inputs[0]->shape, &point));
+  } while (ingot_next_point(&node->inputs[0]->shape, &point));
 }
 
 /* For each label, its extent and how far a step along it moves in the two operands and the result. */
@@ -347,6 +371,8 @@ static void contract(const Node *node, const double *a, const double *b, double 
       *z = sum;
     }
   } while (advance(labels.count, labels.extent, digits));
+  for (int64_t i = 0, size = node->type == TYPE_INT ? ingot_size(node) : 0; i < size; i++)
+    result[i] = wrap((int64_t)result[i]);
 }
 
 /* Nodes. */
@@ -406,7 +432,7 @@ bool ingot_interpret_node(const Node *node, double *const *values, double *resul
   case OP_COPY: memcpy(result, a, (size_t)size * sizeof *result); break;
   default:
     for (int64_t i = 0; i < size; i++)
-      result[i] = scalar(node, a[i], b[i], c[i]);
+      result[i] = ingot_interpret_element(node, a[i], b[i], c[i]);
   }
   return true;
 }

@@ -156,6 +156,7 @@ static bool is_in_range(const Node *indices, int64_t limit) {
   while (ingot_kind(indices) == KIND_VIEW || indices->op == OP_ITEM || indices->op == OP_GATHER ||
          indices->op == OP_ALIAS || indices->op == OP_STACK)
     indices = indices->inputs[indices->op == OP_STACK];
+  if (indices->storage == INGOT_U8 && limit > UINT8_MAX) return true;
   if (indices->op == OP_MINIMUM && indices->inputs[0]->op == OP_MAXIMUM) {
     double low = bound_of(indices->inputs[0]), high = bound_of(indices);
     return low >= 0 && high >= 0 && high < (double)limit;
@@ -189,6 +190,19 @@ Node *ingot_gather(Graph *graph, Node *table, Node *indices, int axis) {
   indices = spread_indices(graph, table, indices, axis);
   return ingot_node(graph, OP_GATHER, table->type, indices->shape, (Node *[]){table, indices}, 2,
                     &(Attributes){.axis = axis});
+}
+
+Node *ingot_look_up(Graph *graph, Node *table, Node *bytes) {
+  if (ingot_storage_bytes(bytes->storage) != 1 || table->shape.rank != 1 || ingot_size(table) != UINT8_MAX + 1)
+    ingot_fail(graph->context, "a table has 256 elements, and is read by int8 or uint8");
+  Node *indices = bytes->shape.rank ? bytes : ingot_reshape(graph, bytes, (Shape){1, {1}});
+  if (bytes->storage == INGOT_I8)
+    indices = ingot_saturate(graph, ingot_binary(graph, OP_SUB, indices, ingot_full_like(graph, indices, INT8_MIN)),
+                             INGOT_U8);
+  Shape shape = indices->shape;
+  shape.extent[shape.rank - 1] = ingot_size(table);
+  return ingot_reshape(graph, ingot_gather(graph, ingot_broadcast(graph, table, shape), indices, shape.rank - 1),
+                       bytes->shape);
 }
 
 Node *ingot_scatter(Graph *graph, Node *table, Node *indices, Node *values, int axis) {

@@ -3,11 +3,12 @@
 
 #include <math.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum { NODE_LIMIT = 4000000 };
 
 /* Later passes recurse along chains of operations, and must stay within the stack. */
-enum { DEPTH_LIMIT = 40000 };
+enum { DEPTH_LIMIT = 40000, DEEPEST_FIXED = 256 };
 
 /* Iota and the indices of gathers are int32, and so must be able to count a tensor's elements. */
 static const int64_t ELEMENT_LIMIT = INT32_MAX;
@@ -46,7 +47,8 @@ static uint64_t bits_of(double number) {
 
 static uint64_t hash_node(const Node *node) {
   const Attributes *attributes = &node->attributes;
-  uint64_t hash = mix(mix(node->op, bits_of(attributes->number)), (uintptr_t)attributes->data);
+  uint64_t hash =
+      mix(mix(node->op, bits_of(attributes->number)), node->op == OP_DATA ? 0 : (uintptr_t)attributes->data);
   hash = mix(mix(hash, (uint64_t)attributes->start), (uint64_t)attributes->serial);
   for (int i = 0; i < node->shape.rank; i++)
     hash = mix(hash, (uint64_t)node->shape.extent[i]);
@@ -57,16 +59,18 @@ static uint64_t hash_node(const Node *node) {
 
 static bool same_attributes(const Attributes *a, const Attributes *b) {
   return a->start == b->start && a->step == b->step && a->dilation == b->dilation &&
-         bits_of(a->number) == bits_of(b->number) && a->data == b->data && a->axis == b->axis && a->axes == b->axes &&
-         a->serial == b->serial && a->first == b->first && !memcmp(a->order, b->order, sizeof a->order) &&
-         !memcmp(a->labels, b->labels, sizeof a->labels);
+         bits_of(a->number) == bits_of(b->number) && a->storage == b->storage && a->axis == b->axis &&
+         a->axes == b->axes && a->serial == b->serial && a->first == b->first &&
+         !memcmp(a->order, b->order, sizeof a->order) && !memcmp(a->labels, b->labels, sizeof a->labels);
 }
 
 static bool same_node(const Node *a, const Node *b) {
   if (a->op != b->op || a->type != b->type || a->input_count != b->input_count) return false;
   for (int i = 0; i < a->input_count; i++)
     if (a->inputs[i] != b->inputs[i]) return false;
-  return ingot_shape_equal(&a->shape, &b->shape) && same_attributes(&a->attributes, &b->attributes);
+  if (!ingot_shape_equal(&a->shape, &b->shape) || !same_attributes(&a->attributes, &b->attributes)) return false;
+  return a->attributes.data == b->attributes.data ||
+         (a->op == OP_DATA && !memcmp(a->attributes.data, b->attributes.data, (size_t)ingot_size(a) * sizeof(float)));
 }
 
 static Node **find_slot(const Graph *graph, const Node *node) {
@@ -111,6 +115,54 @@ static const Loop *loop_of(Graph *graph, const Node *node) {
   return loop;
 }
 
+/* Whether an input leaves a node of this storage as narrow as it is. */
+static bool keeps_storage(const Node *input, ingot_storage storage) {
+  const Node *base = input;
+  while (base->op == OP_BROADCAST || base->op == OP_RESHAPE)
+    base = base->inputs[0];
+  return input->storage == storage || (base->op == OP_CONSTANT && ingot_holds(storage, base->attributes.number));
+}
+
+static ingot_storage shared_storage(Node *const *inputs, int count) {
+  ingot_storage storage = INGOT_I32;
+  for (int i = 0; i < count; i++)
+    if (inputs[i]->storage != INGOT_I32) storage = inputs[i]->storage;
+  for (int i = 0; i < count; i++)
+    if (!keeps_storage(inputs[i], storage)) return INGOT_I32;
+  return storage;
+}
+
+static ingot_storage storage_of(const Node *node) {
+  if (node->op == OP_INPUT || node->op == OP_DATA) return node->attributes.storage;
+  if (node->type != TYPE_INT) return ingot_full_storage(node->type);
+  switch (node->op) {
+  case OP_TO_INT8: return INGOT_I8;
+  case OP_TO_UINT8: return INGOT_U8;
+  case OP_TO_INT16: return INGOT_I16;
+  case OP_CONCAT:
+  case OP_MAXIMUM:
+  case OP_MINIMUM: return shared_storage(node->inputs, node->input_count);
+  case OP_SELECT: return shared_storage(node->inputs + 1, 2);
+  case OP_PAD:
+    return ingot_holds(node->inputs[0]->storage, node->attributes.number) ? node->inputs[0]->storage : INGOT_I32;
+  case OP_MAX:
+  case OP_ITEM:
+  case OP_GATHER: return node->inputs[0]->storage;
+  case OP_CHECKED: return INGOT_I32;
+  default:
+    return ingot_kind(node) == KIND_VIEW || ingot_kind(node) == KIND_IDENTITY ? node->inputs[0]->storage : INGOT_I32;
+  }
+}
+
+static bool is_fixed(const Node *node) {
+  Op op = node->op;
+  if (op == OP_CONSTANT || op == OP_DATA || op == OP_IOTA) return true;
+  if (op == OP_ALIAS || op == OP_DETACH || op == OP_CUSTOM) return node->inputs[0]->is_fixed;
+  for (int i = 0; i < node->input_count; i++)
+    if (!node->inputs[i]->is_fixed) return false;
+  return (ingot_kind(node) == KIND_ELEMENTWISE || ingot_kind(node) == KIND_VIEW) && node->depth <= DEEPEST_FIXED;
+}
+
 Node *ingot_node(Graph *graph, Op op, Type type, Shape shape, Node *const *inputs, int count,
                  const Attributes *attributes) {
   check_size(graph, op, &shape);
@@ -131,6 +183,11 @@ Node *ingot_node(Graph *graph, Op op, Type type, Shape shape, Node *const *input
   Node *node = ingot_duplicate(graph->context, &key, 1, sizeof key);
   node->id = graph->nodes.count;
   node->inputs = ingot_duplicate(graph->context, inputs, (size_t)count, sizeof(Node *));
+  if (op == OP_DATA)
+    node->attributes.data =
+        ingot_duplicate(graph->context, key.attributes.data, (size_t)ingot_size(node), sizeof(float));
+  node->storage = storage_of(node);
+  node->is_fixed = is_fixed(node);
   node->origin = graph->origin;
   PUSH(graph->context, graph->nodes, node);
   return *slot = node;
@@ -156,9 +213,14 @@ void ingot_check_amount(Graph *graph, const char *what, int64_t amount, int64_t 
                (long long)amount);
 }
 
-Node *ingot_input(Graph *graph, const char *name, Type type, Shape shape) {
-  Attributes attributes = {.data = ingot_format(graph->context, "%s", name), .serial = ++graph->serial};
+Node *ingot_stored_input(Graph *graph, const char *name, Type type, ingot_storage storage, Shape shape) {
+  Attributes attributes = {
+      .data = ingot_format(graph->context, "%s", name), .storage = storage, .serial = ++graph->serial};
   return ingot_node(graph, OP_INPUT, type, shape, NULL, 0, &attributes);
+}
+
+Node *ingot_input(Graph *graph, const char *name, Type type, Shape shape) {
+  return ingot_stored_input(graph, name, type, ingot_full_storage(type), shape);
 }
 
 Variable *ingot_variable(Graph *graph, const char *name, Region region, Type type, Shape shape) {
@@ -167,7 +229,7 @@ Variable *ingot_variable(Graph *graph, const char *name, Region region, Type typ
   Variable *variable = NEW(graph->context, Variable, 1);
   variable->name = ingot_format(graph->context, "%s", name);
   variable->region = region;
-  variable->storage = type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32;
+  variable->storage = ingot_full_storage(type);
   variable->node = ingot_node(graph, OP_VARIABLE, type, shape, NULL, 0, &(Attributes){.data = variable});
   variable->id = graph->variables.count;
   PUSH(graph->context, graph->variables, variable);
@@ -185,10 +247,23 @@ Node *ingot_full_like(Graph *graph, const Node *like, double value) {
   return ingot_constant(graph, like->type, like->shape, value);
 }
 
-Node *ingot_data(Graph *graph, Type type, Shape shape, const void *elements) {
+/* Equal constants are one node, so that all traces share them. `start` is a hash of the elements. */
+Node *ingot_stored_data(Graph *graph, Type type, ingot_storage storage, Shape shape, const void *elements) {
   check_size(graph, OP_DATA, &shape);
-  Attributes attributes = {.data = ingot_duplicate(graph->context, elements, (size_t)ingot_shape_size(&shape), 4)};
+  int64_t size = ingot_shape_size(&shape);
+  for (int64_t i = 0; ingot_is_narrow(storage) && i < size; i++) {
+    double element = ingot_read_element(elements, ingot_full_storage(type), i);
+    if (!ingot_holds(storage, element))
+      ingot_fail(graph->context, "%.17g does not fit in %s", element, ingot_element_types[storage].name);
+  }
+  Attributes attributes = {.start = (int64_t)(XXH3_64bits(elements, (size_t)size * sizeof(float)) >> 1),
+                           .data = elements,
+                           .storage = storage};
   return ingot_node(graph, OP_DATA, type, shape, NULL, 0, &attributes);
+}
+
+Node *ingot_data(Graph *graph, Type type, Shape shape, const void *elements) {
+  return ingot_stored_data(graph, type, ingot_full_storage(type), shape, elements);
 }
 
 Node *ingot_iota(Graph *graph, int64_t count) {

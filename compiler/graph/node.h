@@ -30,6 +30,15 @@ Letters ingot_letters(const Node *contraction);
 /* The contraction that gives what a permutation of one does. */
 Node *ingot_permute_contraction(Graph *graph, const Node *permutation);
 
+/* The axes of a contraction's input that are summed over. */
+unsigned ingot_summed_axes(const Node *contraction, int side);
+
+/* A tensor like that input, but with an extent of 1 on those axes, with the axes of the result. */
+Node *ingot_along_result(Graph *graph, const Node *contraction, int side, Node *x);
+
+/* If a select is that of a clamp, its value by maximum and minimum alone. Otherwise NULL. */
+Node *ingot_plain_clamp(Graph *graph, const Node *select);
+
 /* The extent of each label of a contraction; returns how many labels there are. */
 int ingot_label_extents(const Node *contraction, int64_t extents[MAX_LABELS]);
 

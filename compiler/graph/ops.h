@@ -29,8 +29,11 @@ typedef enum {
   OP_ROUND_F16,
   OP_TO_FLOAT, /* from int */
   OP_TO_INT,   /* from float, toward zero; a NaN or a value out of range gives INT32_MIN */
-  OP_UNIFORM,  /* from int: its top 24 bits as a float in [0, 1) */
-  OP_NOT,      /* of a bool, or of each bit of an int; so too and, or and xor */
+  OP_TO_INT8,  /* these three saturate an int, whose type is then that narrow one */
+  OP_TO_UINT8,
+  OP_TO_INT16,
+  OP_UNIFORM, /* from int: its top 24 bits as a float in [0, 1) */
+  OP_NOT,     /* of a bool, or of each bit of an int; so too and, or and xor */
   OP_ADD,
   OP_SUB,
   OP_MUL,
@@ -49,15 +52,18 @@ typedef enum {
   OP_XOR,
   OP_SHIFT_LEFT,  /* a count outside 0 to 31 shifts every bit out */
   OP_SHIFT_RIGHT, /* the same, bringing in copies of the sign */
+  OP_MUL_FLOOR,   /* of ints: a * b / 2^31, rounded down. They must not both be INT32_MIN */
+  OP_MUL_ROUND,   /* the same to the nearest, and a tie upwards */
+  OP_QUANTIZE,    /* x, scale and a Rounding: the int nearest to the float x / scale, up to 2^22. A NaN gives 0 */
   OP_SELECT,      /* condition, value if true, value if false */
 
   /* Reductions over the axes in the mask `axes`, which stay in the result with extent 1. */
   OP_SUM,
   OP_MAX, /* a NaN wins. Ties share the gradient, or with `first` it goes to the first in row-major order */
 
-  /* The sum of products of two floats. `labels` names each input's axes: label i below the result's rank is the
-   * result's axis i, and higher labels are summed over. A label is used at most once in an input; a summed label is
-   * in both inputs and a kept one in at least one. */
+  /* The sum of products of two floats, or of two narrow ints. `labels` names each input's axes: label i below the
+   * result's rank is the result's axis i, and higher labels are summed over. A label is used at most once in an input;
+   * a summed label is in both inputs and a kept one in at least one. */
   OP_CONTRACT,
 
   /* The indices that put `axis` in ascending order, or with a `step` of -1 in descending order: as many of the first as

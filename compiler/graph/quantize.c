@@ -1,71 +1,111 @@
-/* Weights in fewer bits. A contraction or a gather reads 8-bit weights as they are, and their scales are applied to its
- * result, or to the other factor if their axis is summed over. Any other reader gets the weights multiplied out. */
+/* Builders for quantized tensors, and for products in fixed point. */
+#include "graph/quantize.h"
+
 #include "graph/node.h"
-#include "graph/rewrite.h"
 
-#include <string.h>
+#include <math.h>
 
-/* Weights as unscaled values and a vector of scales, which lies along one of their axes. */
+enum { LONGEST_SHIFT = 31 };
+
+Node *ingot_quantize(Graph *graph, Node *x, Node *scale, Node *zero, ingot_storage storage, Rounding rounding) {
+  if (!ingot_is_narrow(storage))
+    ingot_fail(graph->context, "a quantized tensor is int8, uint8 or int16, not %s", ingot_element_types[storage].name);
+  Node *mode = ingot_constant(graph, TYPE_FLOAT, x->shape, rounding);
+  Node *steps = ingot_ternary(graph, OP_QUANTIZE, x, ingot_broadcast(graph, scale, x->shape), mode);
+  return ingot_saturate(graph, ingot_binary(graph, OP_ADD, steps, ingot_broadcast(graph, zero, x->shape)), storage);
+}
+
 typedef struct {
-  Node *values, *scales;
-  int axis;
-} Quantized;
+  GradientRule rule;
+  Graph *graph;
+} StraightThrough;
 
-static Quantized split_scales(Graph *graph, const Node *node) {
-  if (node->op == OP_SLICE) {
-    Quantized whole = split_scales(graph, node->inputs[0]);
-    if (!whole.values) return whole;
-    if (node->attributes.axis == whole.axis)
-      whole.scales = ingot_slice(graph, whole.scales, 0, node->attributes.start, node->shape.extent[whole.axis],
-                                 node->attributes.step);
-    return (Quantized){ingot_remake(graph, node, &whole.values), whole.scales, whole.axis};
+static void pass_straight_through(const GradientRule *rule, Node *gradient, Node *result, Node *const *tensors,
+                                  int count, Node **gradients) {
+  (void)result, (void)count;
+  Graph *graph = ((const StraightThrough *)rule)->graph;
+  gradients[0] =
+      ingot_select(graph, ingot_cast(graph, tensors[1], TYPE_BOOL), gradient, ingot_full_like(graph, gradient, 0));
+  gradients[1] = NULL;
+}
+
+Node *ingot_dequantize(Graph *graph, Node *q, Node *scale, Node *zero) {
+  Node *steps = ingot_unary(graph, OP_TO_FLOAT, ingot_binary(graph, OP_SUB, q, ingot_broadcast(graph, zero, q->shape)));
+  Node *value = ingot_binary(graph, OP_MUL, steps, ingot_broadcast(graph, scale, q->shape));
+  while (q->op == OP_ALIAS)
+    q = q->inputs[0];
+  const Node *quantization = ingot_quantization_of(q);
+  if (!quantization || quantization->inputs[0]->is_fixed) return value;
+  Node *inside = ingot_cast(graph, ingot_binary(graph, OP_EQUAL, q, q->inputs[0]), TYPE_FLOAT);
+  StraightThrough rule = {{pass_straight_through}, graph};
+  return ingot_custom(graph, value, (Node *[]){quantization->inputs[0], inside}, 2,
+                      ingot_duplicate(graph->context, &rule, 1, sizeof rule));
+}
+
+const Node *ingot_quantization_of(const Node *q) {
+  bool is_quantized =
+      ingot_is_saturation(q->op) && q->inputs[0]->op == OP_ADD && q->inputs[0]->inputs[0]->op == OP_QUANTIZE;
+  return is_quantized ? q->inputs[0]->inputs[0] : NULL;
+}
+
+/* A multiplier is `fraction / 2^31 * 2^(left - right)`. */
+typedef struct {
+  double fraction;
+  int left, right;
+} FixedPoint;
+
+/* To round once, the product is cut short, and must keep the one bit after the point that the rounding goes by. */
+static FixedPoint fixed_point(double multiplier, Rounding rounding) {
+  int exponent = 0;
+  double fraction = round(ldexp(frexp(multiplier, &exponent), 31));
+  if (fabs(fraction) == 0x1p31) {
+    fraction /= 2;
+    exponent++;
   }
-  const Variable *variable = node->attributes.data;
-  if (node->op != OP_VARIABLE || !variable->scales || node->attributes.first) return (Quantized){0};
-  Attributes unscaled = {.data = variable, .first = true};
-  return (Quantized){ingot_node(graph, OP_VARIABLE, TYPE_FLOAT, node->shape, NULL, 0, &unscaled),
-                     variable->scales->node, variable->scale_axis};
+  if (exponent < -LONGEST_SHIFT || multiplier == 0) return (FixedPoint){0, 0, 1};
+  int left = (int)ingot_max(exponent + (rounding != ROUND_TWICE), 0);
+  return (FixedPoint){fraction, left, left - exponent};
 }
 
-/* A vector as a tensor of some rank that lies along one axis. */
-static Node *along(Graph *graph, Node *vector, int rank, int axis) {
-  Shape shape = {.rank = rank};
-  for (int i = 0; i < rank; i++)
-    shape.extent[i] = i == axis ? ingot_size(vector) : 1;
-  return ingot_reshape(graph, vector, shape);
+int ingot_rescale_headroom(double multiplier) {
+  return fixed_point(multiplier, ROUND_EVEN).left;
 }
 
-static Node *scale_axis(Graph *graph, Node *x, int axis, Node *scales) {
-  return ingot_binary(graph, OP_MUL, x, along(graph, scales, x->shape.rank, axis));
+static Node *shifted(Graph *graph, Context *scratch, Op op, Node *x, Known counts) {
+  if (ingot_known_most(counts) == 0) return x;
+  ingot_storage storage = ingot_known_size(counts) > 1 ? INGOT_U8 : INGOT_I32;
+  return ingot_binary(graph, op, x, ingot_known_node(graph, scratch, counts, TYPE_INT, storage, x->shape));
 }
 
-static Node *scale_contraction(Graph *graph, Node *node) {
-  for (int side = 0; side < 2; side++) {
-    Quantized weights = split_scales(graph, node->inputs[side]);
-    if (!weights.values) continue;
-    Node *inputs[2] = {node->inputs[0], node->inputs[1]};
-    inputs[side] = weights.values;
-    int label = (uint8_t)node->attributes.labels[side][weights.axis];
-    if (label < node->shape.rank) return scale_axis(graph, ingot_remake(graph, node, inputs), label, weights.scales);
-    const int8_t *labels = node->attributes.labels[!side];
-    int axis = (int)((const int8_t *)memchr(labels, label, (size_t)inputs[!side]->shape.rank) - labels);
-    inputs[!side] = scale_axis(graph, inputs[!side], axis, weights.scales);
-    return ingot_remake(graph, node, inputs);
+static Node *with_number(Graph *graph, Op op, Node *x, double number) {
+  return number == 0 ? x : ingot_binary(graph, op, x, ingot_full_like(graph, x, number));
+}
+
+/* The shift to the right stops one bit short, so that adding 1 rounds it. A negative value first loses 1 if its ties
+ * are to go away from zero. */
+Node *ingot_rescale(Graph *graph, Context *scratch, Node *x, Known multiplier, Rounding rounding, int zero,
+                    bool may_be_negative) {
+  enum { FRACTION, LEFT, BACK, RIGHT, PARTS };
+  Known parts[PARTS];
+  for (int part = 0; part < PARTS; part++)
+    parts[part] = ingot_known_scale(scratch, multiplier, 0, 0);
+  for (int64_t i = 0, size = ingot_known_size(multiplier); i < size; i++) {
+    if (!(fabs(multiplier.values[i]) < 0x1p29))
+      ingot_fail(graph->context, "%g is too large a ratio between the scales of quantized tensors",
+                 multiplier.values[i]);
+    FixedPoint point = fixed_point(multiplier.values[i], rounding);
+    parts[FRACTION].values[i] = point.fraction;
+    parts[LEFT].values[i] = point.left;
+    parts[BACK].values[i] = !point.right;
+    parts[RIGHT].values[i] = fmax(point.right - 1, 0);
   }
-  return node;
-}
-
-Node *ingot_scale_late(const Computation *computation, Node *node) {
-  Graph *graph = computation->graph;
-  if (node->op == OP_CONTRACT) return scale_contraction(graph, node);
-  Quantized table = node->op == OP_GATHER ? split_scales(graph, node->inputs[0]) : (Quantized){0};
-  if (!table.values) return node;
-  Node *scales = ingot_broadcast(graph, along(graph, table.scales, node->shape.rank, table.axis), table.values->shape);
-  return ingot_binary(graph, OP_MUL, ingot_remake(graph, node, (Node *[]){table.values, node->inputs[1]}),
-                      ingot_remake(graph, node, (Node *[]){scales, node->inputs[1]}));
-}
-
-Node *ingot_scale_rest(const Computation *computation, Node *node) {
-  Quantized weights = node->op == OP_VARIABLE ? split_scales(computation->graph, node) : (Quantized){0};
-  return weights.values ? scale_axis(computation->graph, weights.values, weights.axis, weights.scales) : node;
+  x = ingot_binary(graph, rounding == ROUND_TWICE ? OP_MUL_ROUND : OP_MUL_FLOOR,
+                   shifted(graph, scratch, OP_SHIFT_LEFT, x, parts[LEFT]),
+                   ingot_known_node(graph, scratch, parts[FRACTION], TYPE_INT, INGOT_I32, x->shape));
+  if (ingot_known_least(parts[BACK]) > 0) return with_number(graph, OP_ADD, x, zero);
+  x = shifted(graph, scratch, OP_SHIFT_LEFT, x, parts[BACK]);
+  if (rounding == ROUND_TWICE && may_be_negative)
+    x = ingot_binary(graph, OP_ADD, x, with_number(graph, OP_SHIFT_RIGHT, x, LONGEST_SHIFT));
+  x = with_number(graph, OP_ADD, shifted(graph, scratch, OP_SHIFT_RIGHT, x, parts[RIGHT]), 2.0 * zero + 1);
+  return with_number(graph, OP_SHIFT_RIGHT, x, 1);
 }

@@ -71,6 +71,8 @@ typedef struct {
 
 static Factor make_factor(Graph *graph, Node *node, const char *axes) {
   ingot_check_type(graph, OP_CONTRACT, node);
+  if (node->type == TYPE_INT && !ingot_is_narrow(node->storage) && !graph->rewriting)
+    ingot_fail(graph->context, "contract does not take int tensors, other than int8, uint8 and int16");
   if (strlen(axes) != (size_t)node->shape.rank)
     ingot_fail(graph->context, "'%s' does not name the axes of %s", axes, ingot_shape_of(graph, node));
   Factor factor = {.node = node};
@@ -108,6 +110,7 @@ static void sum_lone_axes(Graph *graph, Factor *factor, const Factor *other, con
 
 Node *ingot_contract(Graph *graph, Node *a, const char *a_axes, Node *b, const char *b_axes, const char *result_axes) {
   Factor factors[2] = {make_factor(graph, a, a_axes), make_factor(graph, b, b_axes)};
+  if (a->type != b->type) ingot_fail(graph->context, "contract cannot mix float with int");
   for (const char *letter = a_axes; *letter; letter++) {
     int64_t in_a = extent_of(&factors[0], *letter), in_b = extent_of(&factors[1], *letter);
     if (in_a > 1 && in_b > 1 && in_a != in_b)
@@ -138,8 +141,7 @@ Node *ingot_contract(Graph *graph, Node *a, const char *a_axes, Node *b, const c
       attributes.labels[side][i] = (int8_t)label;
     }
   }
-  return ingot_node(graph, OP_CONTRACT, TYPE_FLOAT, shape, (Node *[]){factors[0].node, factors[1].node}, 2,
-                    &attributes);
+  return ingot_node(graph, OP_CONTRACT, a->type, shape, (Node *[]){factors[0].node, factors[1].node}, 2, &attributes);
 }
 
 Letters ingot_letters(const Node *contraction) {
@@ -172,4 +174,24 @@ Node *ingot_permute_contraction(Graph *graph, const Node *permutation) {
     letters.axes[2][i] = (char)('a' + permutation->attributes.order[i]);
   return ingot_contract(graph, contraction->inputs[0], letters.axes[0], contraction->inputs[1], letters.axes[1],
                         letters.axes[2]);
+}
+
+unsigned ingot_summed_axes(const Node *contraction, int side) {
+  unsigned axes = 0;
+  for (int axis = 0; axis < contraction->inputs[side]->shape.rank; axis++)
+    axes |= (unsigned)(contraction->attributes.labels[side][axis] >= contraction->shape.rank) << axis;
+  return axes;
+}
+
+Node *ingot_along_result(Graph *graph, const Node *contraction, int side, Node *x) {
+  const int8_t *labels = contraction->attributes.labels[side];
+  int64_t extents[MAX_LABELS];
+  int order[MAX_RANK], count = 0;
+  Shape shape = contraction->shape;
+  for (int label = 0, end = ingot_label_extents(contraction, extents); label < end; label++) {
+    const int8_t *place = memchr(labels, label, (size_t)x->shape.rank);
+    if (place) order[count++] = (int)(place - labels);
+    if (label < shape.rank) shape.extent[label] = place ? x->shape.extent[place - labels] : 1;
+  }
+  return ingot_reshape(graph, ingot_permute(graph, x, order, count), shape);
 }

@@ -83,8 +83,12 @@ static Node *plain_clamp(Graph *graph, const Node *inside, Node *x, const Node *
   return matches ? ingot_binary(graph, limited->op, bound, inner) : NULL;
 }
 
+Node *ingot_plain_clamp(Graph *graph, const Node *select) {
+  return plain_clamp(graph, select->inputs[0], select->inputs[1], select->inputs[2]);
+}
+
 static Node *simplify_elementwise(Graph *graph, Node *node) {
-  Node *simpler = node->op == OP_SELECT ? plain_clamp(graph, node->inputs[0], node->inputs[1], node->inputs[2]) : NULL;
+  Node *simpler = node->op == OP_SELECT ? ingot_plain_clamp(graph, node) : NULL;
   if (!simpler) simpler = fold_constants(graph, node);
   if (simpler == node) simpler = drop_neutral(graph, node);
   return simpler == node ? broadcast_last(graph, node) : simpler;
@@ -92,20 +96,6 @@ static Node *simplify_elementwise(Graph *graph, Node *node) {
 
 static Node *contract(Graph *graph, Node *const *inputs, const Letters *letters) {
   return ingot_contract(graph, inputs[0], letters->axes[0], inputs[1], letters->axes[1], letters->axes[2]);
-}
-
-/* One side of a contraction that sums over nothing, with the axes of the result. */
-static Node *align_factor(Graph *graph, const Node *node, int side) {
-  Node *factor = node->inputs[side];
-  int64_t extents[MAX_LABELS];
-  int order[MAX_RANK], count = 0, labels = ingot_label_extents(node, extents);
-  Shape shape = node->shape;
-  for (int label = 0; label < labels; label++) {
-    const int8_t *place = memchr(node->attributes.labels[side], label, (size_t)factor->shape.rank);
-    if (place) order[count++] = (int)(place - node->attributes.labels[side]);
-    if (!place && label < shape.rank) shape.extent[label] = 1;
-  }
-  return ingot_reshape(graph, ingot_permute(graph, factor, order, count), shape);
 }
 
 /* Where one side is repeated along an axis that the other lacks, multiplies once and repeats the result. */
@@ -130,7 +120,8 @@ static Node *simplify_contraction(Graph *graph, Node *node) {
   for (int label = ingot_label_extents(node, extents) - 1; label >= node->shape.rank; label--)
     depth *= extents[label];
   if (depth == 1) {
-    Node *a = align_factor(graph, node, 0), *b = align_factor(graph, node, 1);
+    Node *a = ingot_along_result(graph, node, 0, node->inputs[0]),
+         *b = ingot_along_result(graph, node, 1, node->inputs[1]);
     return ingot_binary(graph, OP_MUL, a, b);
   }
 

@@ -24,7 +24,7 @@ typedef enum {
 /* The enumerators in lower case, then NULL. */
 extern const char *const ingot_role_names[ROLE_COUNT + 1];
 
-/* An array that the caller passes: row-major, float or int32_t. */
+/* An array that the caller passes: row-major, in the storage of its node. */
 typedef struct {
   const char *name; /* the role, and after a dot any key: "input", "input.image", "metric.kl" */
   Node *node;       /* an OP_INPUT, or for an output any node but a boolean */

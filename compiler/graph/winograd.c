@@ -317,7 +317,9 @@ static const Algorithm *choose_algorithm(const Computation *computation, const C
 
 Node *ingot_winograd(const Computation *computation, Node *node) {
   Convolution convolution;
-  if (node->op != OP_CONTRACT || !(match(node, 0, &convolution) || match(node, 1, &convolution))) return node;
+  if (node->op != OP_CONTRACT || node->type != TYPE_FLOAT ||
+      !(match(node, 0, &convolution) || match(node, 1, &convolution)))
+    return node;
   const Algorithm *algorithm = choose_algorithm(computation, &convolution);
   return algorithm ? convolve(computation, &convolution, algorithm) : node;
 }

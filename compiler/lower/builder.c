@@ -373,10 +373,11 @@ Kernel *ingot_keep_kernel(Lowering *lowering) {
       Value *value = builder->targets[i];
       if (!value || ingot_is_store(instruction) != stores) continue;
       Operand operand = {buffer_of(context, value), value->offset, value->step_stride + builder->step_strides[i],
-                         .written = stores};
+                         .written = stores, .type = value->type};
       instruction->access.operand = ingot_add_operand(context, kernel, operand);
     }
   }
+  if (kernel->group) ingot_interleave(kernel, lowering->architecture);
   if (builder->tiled) kernel->cycles += (double)far_bytes(lowering, kernel) / FAR_BYTES_A_CYCLE;
   if (builder->tiled) add_origin(context, kernel, builder->tiled->origin);
   for (int i = 0; i < builder->visit_count; i++) {

@@ -65,6 +65,12 @@ static inline int ingot_add_idle_axis(Kernel *kernel) {
   return kernel->axis_count++;
 }
 
+/* interleave.c: a constant that is one contraction's own; its other factor, as the dot products want it; and the last
+ * change to the kernel, once its loops are known. */
+Value *ingot_weights_for_tiles(Lowering *lowering, const Value *weights, Layout layout);
+Value *ingot_widened_terms(Lowering *lowering, Value *value);
+void ingot_interleave(Kernel *kernel, const Architecture *architecture);
+
 /* A lasting copy of the kernel just built, with its operands. */
 Kernel *ingot_keep_kernel(Lowering *lowering);
 

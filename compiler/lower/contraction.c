@@ -214,6 +214,24 @@ static bool runs_across_rows(const Value *contraction) {
          shows_weights(contraction->inputs.items[0]) && owned_size(contraction, 1) <= FEW_ROWS;
 }
 
+/* Panels of weights in which the terms are in the order that A has them in, so that its runs are as long as can be. */
+static Layout panels_like_terms(const Architecture *architecture, const Value *contraction) {
+  const Shape *shape = &contraction->inputs.items[1]->shape;
+  int axis = axis_with_label(contraction, 1, contraction->vector_axis), order[MAX_RANK];
+  int64_t strides[MAX_RANK] = {0}, keys[MAX_RANK];
+  ingot_view_strides(contraction->inputs.items[0], strides);
+  for (int i = 0; i < shape->rank; i++) {
+    int label = (uint8_t)contraction->attributes.labels[1][i];
+    order[i] = i;
+    keys[i] = i == axis                         ? -1
+              : label < contraction->shape.rank ? INT64_MAX
+                                                : strides[axis_with_label(contraction, 0, label)];
+  }
+  ingot_sort_axes(order, shape->rank, keys);
+  Architecture tiles = ingot_for_tiles(architecture, true);
+  return ingot_panel_layout(shape, order, panel_width(&tiles, shape->extent[axis]));
+}
+
 static void apply_plan(Lowering *lowering, Value *contraction, Plan plan) {
   if (plan.b == 0) swap_sides(contraction);
   contraction->tiled = plan.label >= 0;
@@ -230,11 +248,15 @@ static void apply_plan(Lowering *lowering, Value *contraction, Plan plan) {
     }
     contraction->inputs.items[side] = ingot_packed(lowering, factor, layout);
   }
+  if (contraction->tiled && contraction->type == TYPE_INT)
+    contraction->inputs.items[1] = ingot_weights_for_tiles(lowering, contraction->inputs.items[1],
+                                                           panels_like_terms(lowering->architecture, contraction));
   contraction->layout = result_layout(contraction);
 }
 
 static bool host_can_read(const Lowering *lowering, const Value *contraction) {
-  for (int side = 0; lowering->architecture->hosted && contraction->tiled && side < 2; side++)
+  for (int side = 0;
+       lowering->architecture->hosted && contraction->tiled && contraction->type == TYPE_FLOAT && side < 2; side++)
     if (ingot_base_of(contraction->inputs.items[side])->storage != INGOT_F32) return false;
   return true;
 }
@@ -276,6 +298,7 @@ static double plan_cycles(Lowering *lowering, const Value *contraction, Plan pla
 static void consider(Lowering *lowering, const Value *contraction, int label, int b, Plan *best) {
   for (int packs = 0; packs < 4; packs++) {
     Plan plan = {label, b, {packs >> 1, packs & 1}, 0};
+    if (label >= 0 && contraction->type == TYPE_INT && plan.pack[1]) continue;
     plan.cycles = plan_cycles(lowering, contraction, plan);
     if (plan.cycles < best->cycles) *best = plan;
   }
@@ -313,16 +336,27 @@ static void pack_reused_factors(Lowering *lowering, Value *contraction) {
   }
 }
 
+/* Whether an input can be B. Tiles of ints take bytes, of which B's are a constant. */
+static bool prepare_tiles(Lowering *lowering, Value *contraction, int b) {
+  if (contraction->type == TYPE_FLOAT) return true;
+  Value **inputs = contraction->inputs.items;
+  if (inputs[b]->op != OP_DATA || inputs[b]->storage != INGOT_I8 || !inputs[!b]->holds_bytes) return false;
+  inputs[!b] = ingot_widened_terms(lowering, inputs[!b]);
+  return ingot_base_of(inputs[!b])->storage == lowering->architecture->integers.term;
+}
+
 void ingot_plan_contraction(Lowering *lowering, Value *contraction) {
   Plan best = {.cycles = INFINITY};
-  for (int label = contraction->shape.rank - 1; label >= 0; label--)
-    if (owner_of(contraction, label) >= 0) consider(lowering, contraction, label, owner_of(contraction, label), &best);
+  for (int label = contraction->shape.rank - 1; label >= 0; label--) {
+    int b = owner_of(contraction, label);
+    if (b >= 0 && prepare_tiles(lowering, contraction, b)) consider(lowering, contraction, label, b, &best);
+  }
   /* In plain loops the result's layout follows A, so A is the larger factor. */
   consider(lowering, contraction, -1,
            ingot_value_size(contraction->inputs.items[0]) >= ingot_value_size(contraction->inputs.items[1]), &best);
   apply_plan(lowering, contraction, best);
   contraction->stored = true;
-  if (contraction->tiled) pack_reused_factors(lowering, contraction);
+  if (contraction->tiled && contraction->type == TYPE_FLOAT) pack_reused_factors(lowering, contraction);
   for (int side = 0; side < 2; side++) {
     Value *factor = contraction->inputs.items[side];
     ingot_base_of(factor)->is_factor |= contraction->tiled;

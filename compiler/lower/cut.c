@@ -77,9 +77,7 @@ Kernel ingot_shorten(const Architecture *architecture, const Kernel *kernel, int
   if (axis == kernel->vector_axis)
     share = (double)ingot_ceil_div(shorter, architecture->lanes) / (double)ingot_ceil_div(extent, architecture->lanes);
   if (kernel->form == FORM_TILE && axis == kernel->row_axis) {
-    result.tile = ingot_choose_tile(architecture, shorter, kernel->axes[kernel->vector_axis].extent,
-                                    ingot_role_size(kernel, AXIS_REDUCE), ingot_factor(kernel, 0)->access.panel_width,
-                                    ingot_factor(kernel, 1)->access.panel_width);
+    result.tile = ingot_tile_for(architecture, kernel, shorter);
     share = result.tile.cycles / kernel->tile.cycles;
   }
   result.cycles = CALL_CYCLES + (kernel->cycles - CALL_CYCLES) * share;

@@ -49,14 +49,15 @@ static void consider_rows(const Kernel *kernel, const Architecture *architecture
   int64_t rows = kernel->axes[axis].extent * (outer < 0 ? 1 : kernel->axes[outer].extent);
   int64_t columns = kernel->axes[kernel->vector_axis].extent, depth = ingot_role_size(kernel, AXIS_REDUCE);
   int64_t products = ingot_role_size(kernel, AXIS_PARALLEL) / rows / columns;
-  Tile tile = ingot_choose_tile(architecture, rows, columns, depth, a->panel_width, b->panel_width);
+  Tile tile = ingot_tile_for(architecture, kernel, rows);
   double row_visits = (double)(products * rows * ingot_ceil_div(columns, (int64_t)tile.vectors * architecture->lanes));
   double cycles = tile.cycles * (double)products + (outer < 0 ? 0 : WRAPPED_ROW_CYCLES * row_visits);
   if (axis != densest_axis(kernel, a, kernel->vector_axis, AXIS_PARALLEL)) cycles *= FAR_ROWS;
 
   int innermost = densest_axis(kernel, b, -1, AXIS_REDUCE);
   int64_t term_step = innermost < 0 ? 0 : llabs(ingot_lane_stride(a, innermost));
-  if (term_step >= LINE_FLOATS && (rows == 1 || llabs(ingot_lane_stride(a, axis)) >= LINE_FLOATS / 2))
+  if (!(kernel->group && architecture->is_small) && term_step >= LINE_FLOATS &&
+      (rows == 1 || llabs(ingot_lane_stride(a, axis)) >= LINE_FLOATS / 2))
     cycles += NEW_LINE_CYCLES * row_visits * (double)depth;
   if (cycles < best->cycles) *best = (Rows){axis, outer, tile, cycles};
 }
@@ -89,6 +90,11 @@ bool ingot_plan_tiles(Kernel *kernel, const Architecture *architecture, int vect
     return false;
   kernel->form = FORM_TILE;
   kernel->vector_axis = vector_axis;
+  if (ingot_factor(kernel, 0)->type == TYPE_INT) {
+    int innermost = densest_axis(kernel, b, -1, AXIS_REDUCE);
+    if (innermost < 0) return false;
+    kernel->group = a->linear.stride[innermost] == 1 ? architecture->integers.group : 1;
+  }
   Rows best = {.cycles = INFINITY};
   for (int idle = ingot_add_idle_axis(kernel), axis = idle; axis >= 0; axis--)
     if ((axis == idle || ingot_is_loop(kernel, axis)) && can_hold_rows(kernel, axis))

@@ -22,6 +22,18 @@ const Instruction *ingot_factor(const Kernel *kernel, int side) {
   return &kernel->instructions[kernel->instructions[sum->inputs[0]].inputs[side]];
 }
 
+Tile ingot_tile_for(const Architecture *architecture, const Kernel *kernel, int64_t rows) {
+  const Access *a = &ingot_factor(kernel, 0)->access, *b = &ingot_factor(kernel, 1)->access;
+  int64_t depth = ingot_role_size(kernel, AXIS_REDUCE);
+  for (int axis = 0; kernel->group > 1 && axis < kernel->axis_count; axis++)
+    if (kernel->axes[axis].role == AXIS_REDUCE && kernel->axes[axis].extent > 1 && a->linear.stride[axis] == 1)
+      depth = ingot_min(depth, ingot_role_size(kernel, AXIS_REDUCE) / kernel->axes[axis].extent *
+                                   ingot_ceil_div(kernel->axes[axis].extent, kernel->group));
+  Architecture tiles = ingot_for_tiles(architecture, kernel->group);
+  return ingot_choose_tile(&tiles, rows, kernel->axes[kernel->vector_axis].extent, depth, a->panel_width,
+                           b->panel_width / ingot_lane_stride(b, kernel->vector_axis));
+}
+
 int ingot_add_operand(Context *context, Kernel *kernel, Operand operand) {
   for (int i = 0; i < kernel->operands.count; i++) {
     Operand *other = &kernel->operands.items[i];

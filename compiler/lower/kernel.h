@@ -83,6 +83,12 @@ typedef struct {
   int64_t size; /* in elements, with padding */
 } Layout;
 
+/* A layout's panels are `width` wide. Each `run` of their lines is padded to whole groups, which go inside the lanes.
+ */
+typedef struct {
+  int64_t width, run, group;
+} Interleaving;
+
 typedef enum {
   BUFFER_ARENA,
   BUFFER_SCRATCH, /* holds one block of rows, in the part of the arena that is its task's own */
@@ -96,10 +102,11 @@ typedef struct {
   BufferKind kind;
   ingot_storage storage;
   Shape shape;
-  const Variable *variable; /* BUFFER_VARIABLE */
-  int port;                 /* BUFFER_INPUT and BUFFER_OUTPUT */
-  const Node *data;         /* BUFFER_DATA */
-  Layout layout;            /* those and the next */
+  const Variable *variable;  /* BUFFER_VARIABLE */
+  int port;                  /* BUFFER_INPUT and BUFFER_OUTPUT */
+  const Node *data;          /* BUFFER_DATA */
+  Interleaving interleaving; /* the same, for integer tiles; else zeros */
+  Layout layout;             /* those and the next */
   /* BUFFER_ARENA and BUFFER_SCRATCH: */
   const Origin *origin;
   int64_t bytes, offset;
@@ -116,6 +123,7 @@ typedef struct {
   int64_t offset, step_stride, block_stride;
   int steps_ahead; /* in a scan: the step, counted from this one, whose elements to send for; or 0 */
   bool written;
+  Type type;
 } Operand;
 
 typedef LIST(Operand) OperandList;
@@ -135,6 +143,7 @@ typedef struct {
   Axis axes[MAX_AXES];
   int vector_axis, row_axis;
   Tile tile;
+  int group; /* in tiles of ints, the terms of the innermost sum that are taken at once; else 0 */
   int instruction_count;
   Instruction *instructions;
   OperandList operands;
@@ -167,10 +176,6 @@ static inline int64_t ingot_lane_stride(const Access *access, int axis) {
   return access->linear.stride[axis] + access->paneled.stride[axis];
 }
 
-static inline int ingot_storage_bytes(ingot_storage storage) {
-  return storage == INGOT_I8 ? 1 : storage == INGOT_BF16 || storage == INGOT_F16 ? 2 : 4;
-}
-
 /* Whether the paneled part of an access is absent, or is exactly the index of this axis. */
 bool ingot_paneled_only_by(const Access *access, int axis);
 
@@ -184,6 +189,9 @@ int ingot_count_reductions(const Kernel *kernel);
 
 /* Stable, with the largest key first. */
 void ingot_sort_axes(int *order, int count, const int64_t *keys);
+
+/* The best tile for this many of a contraction's rows. */
+Tile ingot_tile_for(const Architecture *architecture, const Kernel *kernel, int64_t rows);
 
 /* The loads of A (side 0) and of B (side 1) in a contraction. */
 const Instruction *ingot_factor(const Kernel *kernel, int side);

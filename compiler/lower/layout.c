@@ -272,6 +272,7 @@ static void choose_layout(Lowering *lowering, Value *value) {
   case OP_FROM_PLANES: prepare_planes(lowering, value); return;
   case OP_ARGSORT: /* it reads plain 32-bit elements at one stride, whatever views lead to them */
     value->inputs.items[0] = ingot_copy_value(lowering, value->inputs.items[0], value);
+    value->inputs.items[0]->storage = ingot_full_storage(value->inputs.items[0]->type);
     value->weight = size;
     return;
   case OP_INPUT:

@@ -201,10 +201,8 @@ static void place_results(Lowering *lowering) {
   const Trace *trace = lowering->trace;
   Value **results = lowering->results.items;
   for (int i = 0; i < trace->outputs.count; i++, results++) {
-    Buffer port = {.kind = BUFFER_OUTPUT,
-                   .shape = (*results)->shape,
-                   .storage = (*results)->type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32,
-                   .port = i};
+    Buffer port = {
+        .kind = BUFFER_OUTPUT, .shape = (*results)->shape, .storage = trace->outputs.items[i].node->storage, .port = i};
     Home home = {.buffer = ingot_duplicate(lowering->context, &port, 1, sizeof port),
                  .layout = ingot_row_major(&(*results)->shape)};
     *results = place(lowering, *results, home);

@@ -28,6 +28,8 @@ static bool is_nearly_free(Value *value, int depth) {
 static void store_what_must_be(Value *value) {
   if (!is_elementwise(value) && !ingot_is_view(value) && value->op != OP_CONSTANT && value->op != OP_IOTA)
     value->stored = true;
+  /* If anything on the way is to be stored, it had better be the fewest bytes. */
+  if (ingot_is_saturation(value->op)) value->stored = true;
   /* Tiles, gathers, scans and changes of basis read memory; so does a scatter, for its indices. */
   int from_memory = value->op == OP_CONTRACT || value->op == OP_GATHER
                         ? 2

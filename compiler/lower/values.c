@@ -8,7 +8,7 @@ Value *ingot_new_value(Lowering *lowering, Op op, Type type, Shape shape, const 
   value->op = op;
   value->type = type;
   value->shape = shape;
-  value->storage = type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32;
+  value->storage = ingot_full_storage(type);
   value->layout = ingot_row_major(&shape);
   if (beside) {
     value->loop = beside->loop;
@@ -22,6 +22,7 @@ Value *ingot_copy_value(Lowering *lowering, Value *source, const Value *beside) 
   Value *copy = ingot_new_value(lowering, OP_COPY, source->type, source->shape, beside);
   PUSH(lowering->context, copy->inputs, source);
   copy->stored = true;
+  if (source->type == TYPE_INT) copy->storage = ingot_base_of(source)->storage;
   return copy;
 }
 
@@ -56,6 +57,8 @@ static Value *value_for(Lowering *lowering, const Node *node, Value *const *by_i
   if (node->op == OP_VARIABLE) return ingot_variable_value(lowering, node->attributes.data);
   Value *value = ingot_new_value(lowering, node->op, node->type, node->shape, NULL);
   value->attributes = node->attributes;
+  value->storage = node->storage;
+  value->holds_bytes = node->storage == INGOT_I8;
   value->loop = node->loop;
   value->origin = node->origin;
   for (int i = 0; i < node->input_count; i++) {

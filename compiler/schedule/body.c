@@ -6,11 +6,11 @@ enum { LARGEST_NESTED = 3 }; /* operations and loads */
 const Expression *ingot_load_at(const Scheduler *scheduler, const Access *access, const Expression *address,
                                 int lanes) {
   int64_t stride = lanes > 1 ? ingot_lane_stride(access, scheduler->kernel->vector_axis) : 0;
-  return MAKE(
-      scheduler->context,
-      ((Expression){
-          .kind = EXPRESSION_LOAD, .number = stride, .storage = ingot_storage_of(scheduler, access), .lanes = lanes}),
-      address);
+  Expression load = {
+      .kind = EXPRESSION_LOAD, .number = stride, .storage = ingot_storage_of(scheduler, access), .lanes = lanes};
+  const Expression *loaded = MAKE(scheduler->context, load, address);
+  return ingot_has_floats_as_ints(scheduler, access) ? ingot_operate(scheduler, OP_TO_FLOAT, TYPE_INT, loaded, NULL)
+                                                     : loaded;
 }
 
 const Expression *ingot_operate(const Scheduler *scheduler, Op op, Type type, const Expression *a,

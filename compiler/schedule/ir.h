@@ -84,7 +84,7 @@ struct Statement {
   LocalKind local;
   Type type;
   ingot_storage storage;
-  int rows, vectors; /* of a tile and its term */
+  int rows, vectors; /* of a tile and its term, whose `type` says if it is of floats or of dot products */
   ExpressionList values;
   LIST(Statement *) body;
   Statement *parent;

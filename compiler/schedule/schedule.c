@@ -99,14 +99,15 @@ const Procedure *ingot_schedule_kernel(Context *context, const Architecture *arc
 
 uint64_t ingot_kernel_hash(Context *context, const Kernel *kernel) {
   uint64_t hash = HASH(0, kernel->form, kernel->vector_axis, kernel->row_axis, kernel->tile.rows, kernel->tile.vectors,
-                       (int64_t)kernel->cycles, kernel->flops > 0, kernel->is_in_task);
+                       kernel->group, (int64_t)kernel->cycles, kernel->flops > 0, kernel->is_in_task);
   for (int axis = 0; axis < kernel->axis_count; axis++)
     hash = HASH(hash, kernel->axes[axis].extent, kernel->axes[axis].role);
   for (int i = 0; i < kernel->operands.count; i++) {
     const char *stem = operand_stem(context, kernel, i);
     const Operand *it = &kernel->operands.items[i];
-    hash = XXH3_64bits_withSeed(stem, strlen(stem),
-                                HASH(hash, it->buffer->storage, it->buffer->bytes, it->steps_ahead * it->step_stride));
+    hash = XXH3_64bits_withSeed(
+        stem, strlen(stem),
+        HASH(hash, it->buffer->storage, it->type, it->buffer->bytes, it->steps_ahead * it->step_stride));
   }
   for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
     const Access *access = &it->access;

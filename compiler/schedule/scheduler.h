@@ -76,6 +76,12 @@ static inline ingot_storage ingot_storage_of(const Scheduler *scheduler, const A
   return scheduler->kernel->operands.items[access->operand].buffer->storage;
 }
 
+/* As 8-bit weights are. */
+static inline bool ingot_has_floats_as_ints(const Scheduler *scheduler, const Access *access) {
+  return scheduler->kernel->operands.items[access->operand].type == TYPE_FLOAT &&
+         ingot_is_integer(ingot_storage_of(scheduler, access));
+}
+
 /* Reads the index of the indirect axis. */
 void ingot_read_index(Scheduler *scheduler, const Instruction *instruction);
 

@@ -203,6 +203,9 @@ static void add_value(Striper *striper, int id) {
     box = declare_box(striper, instruction, uniform);
     CALL_HOST(striper, "strip_load", take_strip(striper, id), address,
               number(striper, ingot_storage_of(scheduler, access)), size, box);
+    if (ingot_has_floats_as_ints(scheduler, access))
+      CALL_HOST(striper, "strip_ito_float", scheduler->values[id], scheduler->values[id], number(striper, 0),
+                number(striper, 0), size, number(striper, 0));
     break;
   case INSTRUCTION_APPLY:
     store = direct_store(striper, id);

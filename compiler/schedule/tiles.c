@@ -9,7 +9,8 @@
 enum {
   LONG_SUM = 64,       /* terms that take long enough for a prefetch to arrive */
   CHEAP_EPILOGUE = 24, /* up to this cost it is unrolled */
-  SHORT_LOOP = 7       /* and so is an inner loop of up to this many terms */
+  SHORT_LOOP = 7,      /* and so is an inner loop of up to this many terms */
+  SHORT_SMALL_LOOP = 2 /* or this many dot products, where code takes flash */
 };
 
 typedef struct {
@@ -40,7 +41,9 @@ static const Expression *let_origin(Scheduler *scheduler, const char *name, cons
 }
 
 static int64_t vector_offset(const Tiler *tiler, int vector) {
-  int64_t column = (int64_t)vector * tiler->scheduler->architecture->lanes, width = tiler->b->panel_width;
+  const Scheduler *scheduler = tiler->scheduler;
+  int64_t step = scheduler->architecture->lanes * ingot_lane_stride(tiler->b, scheduler->kernel->vector_axis);
+  int64_t column = vector * step, width = tiler->b->panel_width;
   return width ? column / width * tiler->b->panel_stride + column % width : column;
 }
 
@@ -76,15 +79,6 @@ static void add_epilogue(const Tiler *tiler, int rows) {
   *scheduler = before;
 }
 
-static void enter_sum(Scheduler *scheduler) {
-  const Kernel *kernel = scheduler->kernel;
-  for (int axis = 0; axis < kernel->axis_count; axis++) {
-    bool is_short = axis + 1 == kernel->vector_axis && kernel->axes[axis].extent <= SHORT_LOOP;
-    if (kernel->axes[axis].role == AXIS_REDUCE)
-      ingot_enter_nest(scheduler, &(Nest){{{axis, 1}}, 1}, is_short ? LOOP_UNROLLED : LOOP_SERIAL);
-  }
-}
-
 /* Gives each row the pointer that it is read from. Rows that are not evenly spaced have one each. */
 static void locate_rows(const Tiler *tiler, int rows, const Expression **pointers) {
   Scheduler *scheduler = tiler->scheduler;
@@ -105,7 +99,8 @@ static void prefetch_epilogue(const Tiler *tiler, int rows) {
   Scheduler *scheduler = tiler->scheduler, before = *scheduler;
   const Kernel *kernel = scheduler->kernel;
   int64_t bytes = ingot_role_size(kernel, AXIS_PARALLEL) * (int64_t)sizeof(float);
-  if (bytes <= scheduler->architecture->cache_bytes / 2 || ingot_role_size(kernel, AXIS_REDUCE) < LONG_SUM || rows == 1)
+  if (scheduler->kernel->group || bytes <= scheduler->architecture->cache_bytes / 2 ||
+      ingot_role_size(kernel, AXIS_REDUCE) < LONG_SUM || rows == 1)
     return;
   enter_part(scheduler, kernel->row_axis, 0, rows, LOOP_SERIAL);
   bool *done = NEW(scheduler->context, bool, kernel->operands.count);
@@ -139,37 +134,73 @@ static int64_t start_prefetching(const Tiler *tiler, int rows, const Expression 
   return step;
 }
 
-static const Expression *load_factor(const Scheduler *scheduler, const Access *access, const Expression *pointer,
-                                     int64_t offset, int lanes) {
+/* Of `count` terms, in a tile of ints. */
+static const Expression *load_factor(const Tiler *tiler, const Access *access, const Expression *pointer,
+                                     int64_t offset, int lanes, int count) {
+  const Scheduler *scheduler = tiler->scheduler;
+  Context *context = scheduler->context;
   const Expression *term = ingot_offset(scheduler, access, reduce_axes(scheduler->kernel), offset);
-  return ingot_load_at(scheduler, access, PAIR(scheduler->context, EXPRESSION_ADDRESS, pointer, term), lanes);
+  const Expression *address = PAIR(context, EXPRESSION_ADDRESS, pointer, term);
+  if (!scheduler->kernel->group) return ingot_load_at(scheduler, access, address, lanes);
+  return access == tiler->a ? CALL(context, "ingot_load_terms", address, ingot_number(context, count))
+                            : CALL(context, "ingot_load_weights", address);
+}
+
+static void add_term(const Tiler *tiler, Statement term, const Expression **a, const Expression *b, int count) {
+  Scheduler *scheduler = tiler->scheduler;
+  int64_t row_step = tiler->a->wrap.jump ? 0 : ingot_lane_stride(tiler->a, scheduler->kernel->row_axis);
+  for (int row = 0; row < term.rows; row++)
+    PUSH(scheduler->context, term.values, load_factor(tiler, tiler->a, a[row], row * row_step, 1, count));
+  for (int vector = 0; vector < term.vectors; vector++) {
+    int lanes = vector + 1 < term.vectors || tiler->b->padded ? scheduler->architecture->lanes : tiler->last_lanes;
+    PUSH(scheduler->context, term.values, load_factor(tiler, tiler->b, b, vector_offset(tiler, vector), lanes, count));
+  }
+  ingot_add(scheduler, term, NULL, NULL);
+}
+
+/* The innermost loop takes whole groups of terms, and what is left follows it. */
+static void add_sum(const Tiler *tiler, Statement tile, const Expression **a, const Expression *b,
+                    int64_t prefetch_step) {
+  Scheduler *scheduler = tiler->scheduler;
+  const Kernel *kernel = scheduler->kernel;
+  Nest nest = {0};
+  ingot_nest_axes(&nest, kernel, AXIS_REDUCE, kernel->vector_axis);
+  int axis = nest.count ? nest.levels[--nest.count].axis : MAX_AXES - 1, group = (int)ingot_max(kernel->group, 1);
+  int64_t extent = axis < kernel->axis_count ? kernel->axes[axis].extent : 1, whole = extent / group * group;
+  ingot_enter_nest(scheduler, &nest, LOOP_SERIAL);
+  Statement *outside = scheduler->scope;
+  tile.kind = STATEMENT_TERM;
+  tile.name = "factors"; /* which it declares */
+  if (whole) {
+    int short_loop = kernel->group && scheduler->architecture->is_small ? SHORT_SMALL_LOOP : SHORT_LOOP;
+    scheduler->index[axis] = ingot_enter_loop(scheduler, extent > 1 ? ingot_axis_name(scheduler, axis, "") : "", 0,
+                                              whole, group, whole / group <= short_loop ? LOOP_UNROLLED : LOOP_SERIAL);
+    if (prefetch_step)
+      ingot_add(scheduler, (Statement){.kind = STATEMENT_PREFETCH, .number = prefetch_step},
+                ingot_name(scheduler->context, "ahead"), NULL);
+    add_term(tiler, tile, a, b, group);
+  }
+  scheduler->scope = outside;
+  if (whole == extent) return;
+  scheduler->index[axis] = ingot_enter_loop(scheduler, "", whole, extent, group, LOOP_SERIAL);
+  add_term(tiler, tile, a, b, (int)(extent - whole));
 }
 
 static void add_tile(const Tiler *tiler, int rows) {
   Scheduler *scheduler = tiler->scheduler;
-  Context *context = scheduler->context;
   Statement *outside = scheduler->scope;
   const Expression *a[MAX_TILE_ROWS];
   locate_rows(tiler, rows, a);
   const Expression *b = let_origin(scheduler, "b", tiler->b);
   prefetch_epilogue(tiler, rows);
   int64_t prefetch_step = start_prefetching(tiler, rows, b);
-  ingot_enter_scope(scheduler,
-                    (Statement){.kind = STATEMENT_TILE, .name = "sums", .rows = rows, .vectors = tiler->vectors}, NULL,
-                    NULL);
-  enter_sum(scheduler);
-  if (prefetch_step)
-    ingot_add(scheduler, (Statement){.kind = STATEMENT_PREFETCH, .number = prefetch_step}, ingot_name(context, "ahead"),
-              NULL);
-  Statement term = {.kind = STATEMENT_TERM, .rows = rows, .vectors = tiler->vectors};
-  int64_t row_step = tiler->a->wrap.jump ? 0 : ingot_lane_stride(tiler->a, scheduler->kernel->row_axis);
-  for (int row = 0; row < rows; row++)
-    PUSH(context, term.values, load_factor(scheduler, tiler->a, a[row], row * row_step, 1));
-  for (int vector = 0; vector < tiler->vectors; vector++) {
-    int lanes = vector + 1 < tiler->vectors || tiler->b->padded ? scheduler->architecture->lanes : tiler->last_lanes;
-    PUSH(context, term.values, load_factor(scheduler, tiler->b, b, vector_offset(tiler, vector), lanes));
-  }
-  ingot_add(scheduler, term, NULL, NULL);
+  Statement tile = {.kind = STATEMENT_TILE,
+                    .name = "sums",
+                    .type = ingot_factor(scheduler->kernel, 0)->type,
+                    .rows = rows,
+                    .vectors = tiler->vectors};
+  ingot_enter_scope(scheduler, tile, NULL, NULL);
+  add_sum(tiler, tile, a, b, prefetch_step);
   scheduler->scope = outside;
   add_epilogue(tiler, rows);
 }
@@ -188,7 +219,10 @@ static void declare_steps(const Tiler *tiler) {
   PUSH(context, steps, tiler->last_lanes);
   for (int vector = 0; vector < MAX_TILE_VECTORS; vector++)
     PUSH(context, steps, vector_offset(tiler, vector));
-  PUSH(context, steps, __builtin_popcount((unsigned)reduce_axes(kernel)));
+  bool is_apart = kernel->group == 1 && tiler->a->linear.stride[kernel->vector_axis - 1] != 1;
+  PUSH(context, steps, __builtin_popcount((unsigned)reduce_axes(kernel)) + is_apart);
+  for (int i = 0; is_apart && i < 3; i++) /* dot products then run along a sum of one term */
+    PUSH(context, steps, 1);
   for (int axis = kernel->axis_count - 1; axis >= 0; axis--) {
     if (kernel->axes[axis].role != AXIS_REDUCE) continue;
     PUSH(context, steps, kernel->axes[axis].extent);
@@ -205,7 +239,8 @@ static void call_host_tiles(const Tiler *tiler, int rows, const Expression *coun
   Scheduler *scheduler = tiler->scheduler;
   Context *context = scheduler->context;
   ingot_add(scheduler, (Statement){.kind = STATEMENT_DO},
-            CALL(context, ingot_format(context, "tiles_%dx%d", rows, tiler->vectors),
+            CALL(context,
+                 ingot_format(context, "%s_%dx%d", scheduler->kernel->group ? "dots" : "tiles", rows, tiler->vectors),
                  ingot_address(scheduler, result_of(scheduler->kernel), ALL_AXES), tile_origin(scheduler, tiler->a),
                  tile_origin(scheduler, tiler->b), count, ingot_name(context, "steps")),
             NULL);

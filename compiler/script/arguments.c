@@ -70,6 +70,17 @@ Type ingot_lua_type(lua_State *lua, int index) {
   return (Type)luaL_checkoption(lua, index, NULL, names);
 }
 
+/* A Type, or a narrow kind of int. */
+static void read_stored_type(lua_State *lua, int index, Call *call) {
+  call->type = TYPE_INT;
+  for (call->storage = 0; (int)call->storage < STORAGE_COUNT; call->storage++)
+    if (ingot_is_narrow(call->storage) &&
+        !strcmp(luaL_checkstring(lua, index), ingot_element_types[call->storage].name))
+      return;
+  call->type = ingot_lua_type(lua, index);
+  call->storage = ingot_full_storage(call->type);
+}
+
 void ingot_lua_elements(lua_State *lua, int index, Type type, int64_t count, void *elements) {
   for (int64_t i = 0; i < count; i++) {
     if (lua_rawgeti(lua, index, i + 1) != LUA_TNUMBER)
@@ -163,6 +174,8 @@ static const GradientRule *read_rule(lua_State *lua, int index) {
 
 static const void *read_elements(lua_State *lua, int index, const Call *call) {
   int64_t count = ingot_shape_size(&call->shape);
+  const Contents *contents = luaL_testudata(lua, index, CONTENTS);
+  if (contents && contents->type == call->type && contents->count == count) return contents->elements;
   luaL_checktype(lua, index, LUA_TTABLE);
   if (lua_rawlen(lua, index) != (lua_Unsigned)count) ingot_lua_fail(lua, "expected %I elements", (lua_Integer)count);
   void *elements = lua_newuserdatauv(lua, (size_t)count * sizeof(float), 0);
@@ -188,6 +201,10 @@ Call ingot_lua_read_call(lua_State *lua, const char *signature) {
     case '2': call.op = read_op(lua, index, KIND_ELEMENTWISE, 2); break;
     case 'r': call.op = read_op(lua, index, KIND_REDUCE, 0); break;
     case 'd': call.type = ingot_lua_type(lua, index); break;
+    case 'D': read_stored_type(lua, index, &call); break;
+    case 'o':
+      call.choice = luaL_checkoption(lua, index, "even", (const char *[]){"even", "away", "twice", NULL});
+      break;
     case 'S': call.shape = ingot_lua_shape(lua, index); break;
     case 'E': call.pointer = read_elements(lua, index, &call); break;
     case 'R': call.pointer = read_rule(lua, index); break;

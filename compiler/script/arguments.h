@@ -30,6 +30,8 @@ typedef struct {
   bool flag;
   Op op;
   Type type;
+  ingot_storage storage;
+  int choice; /* a Rounding */
   Shape shape;
   const void *pointer; /* elements, or a GradientRule */
   Loop *loop;

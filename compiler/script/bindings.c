@@ -2,19 +2,25 @@
  *
  * Lua errors and ingot_fail both unwind, and neither may cross the other's handler. So a call has three stages: its
  * arguments are read, the builder runs under ingot_try without touching Lua, and the result is pushed. */
+#include "graph/quantize.h"
 #include "graph/sparse.h"
 #include "script/arguments.h"
 
 /* X(name, signature, expression): the builders that give a tensor. */
 #define BUILDERS(X)                                                                                                    \
-  X(input, "sdS", ingot_input(g, c->strings[0], c->type, c->shape))                                                    \
+  X(input, "sDS", ingot_stored_input(g, c->strings[0], c->type, c->storage, c->shape))                                 \
   X(constant, "dSn", ingot_constant(g, c->type, c->shape, c->number))                                                  \
-  X(data, "dSE", ingot_data(g, c->type, c->shape, c->pointer))                                                         \
+  X(data, "DSE", ingot_stored_data(g, c->type, c->storage, c->shape, c->pointer))                                      \
   X(iota, "i", ingot_iota(g, i[0]))                                                                                    \
   X(unary, "1t", ingot_unary(g, c->op, t[0]))                                                                          \
   X(binary, "2tt", ingot_binary(g, c->op, t[0], t[1]))                                                                 \
   X(select, "ttt", ingot_select(g, t[0], t[1], t[2]))                                                                  \
   X(cast, "td", ingot_cast(g, t[0], c->type))                                                                          \
+  X(saturate, "tD", ingot_saturate(g, t[0], c->storage))                                                               \
+  X(quantize, "tttDo", ingot_quantize(g, t[0], t[1], t[2], c->storage, (Rounding)c->choice))                           \
+  X(dequantize, "ttt", ingot_dequantize(g, t[0], t[1], t[2]))                                                          \
+  X(rescale, "tno", rescale(g, t[0], c->number, (Rounding)c->choice))                                                  \
+  X(look_up, "tt", ingot_look_up(g, t[0], t[1]))                                                                       \
   X(reduce, "rtA", ingot_reduce(g, c->op, t[0], c->axes))                                                              \
   X(max_first, "tA", ingot_max_first(g, t[0], c->axes))                                                                \
   X(argmax, "tA", ingot_argmax(g, t[0], c->axes))                                                                      \
@@ -47,6 +53,10 @@
 typedef enum { BUILDERS(AS_ENUMERATOR) } Builder;
 
 static const struct { const char *name, *signature; } builders[] = {BUILDERS(AS_ROW)};
+
+static Node *rescale(Graph *graph, Node *x, double multiplier, Rounding rounding) {
+  return ingot_rescale(graph, graph->context, x, ingot_known_number(graph->context, 0, multiplier), rounding, 0, true);
+}
 
 static Node *build(Builder builder, const Call *c) {
   Graph *g = c->graph;
@@ -283,6 +293,12 @@ static int core_dtype(lua_State *lua) {
   return 1;
 }
 
+static int core_storage(lua_State *lua) {
+  const Node *node = only_argument(lua);
+  lua_pushstring(lua, node->type == TYPE_INT ? ingot_element_types[node->storage].name : ingot_type_name(node->type));
+  return 1;
+}
+
 static int core_varies(lua_State *lua) {
   lua_pushboolean(lua, only_argument(lua)->loop != NULL);
   return 1;
@@ -324,6 +340,7 @@ void ingot_lua_add_builders(lua_State *lua) {
       {"is_tensor", core_is_tensor},
       {"sizes", core_sizes},
       {"dtype", core_dtype},
+      {"storage", core_storage},
       {"varies", core_varies},
       {"comes_from", core_comes_from},
       {"crosses_steps", core_crosses_steps},

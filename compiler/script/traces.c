@@ -1,5 +1,6 @@
 /* Traces an entry, checks the result and keeps it. */
 #include "graph/indices.h"
+#include "graph/quantize.h"
 #include "script/host.h"
 
 /* Of one trace. The time to compile one grows with the square of its operations. */
@@ -80,6 +81,11 @@ static void check_trace(void *argument) {
              (long long)bad.check->attributes.number - 1);
 }
 
+static void fold_integers(void *argument) {
+  Tracing *tracing = argument;
+  ingot_fold_integers(tracing->script->graph, &tracing->trace);
+}
+
 static void call_comparisons(lua_State *lua, const char *name, int results) {
   ingot_lua_push_comparisons(lua, name);
   lua_call(lua, 0, results);
@@ -99,6 +105,7 @@ static int make_trace(lua_State *lua) {
   READ_LIST(lua, "guards", trace->guards, read_guard(lua));
   trace->last_phase = (int)integer_field(lua, "phase");
   ingot_lua_try(lua, check_trace, tracing);
+  ingot_lua_try(lua, fold_integers, tracing);
   call_comparisons(lua, "end_trace", 0);
   call_comparisons(lua, "unused", 1);
   tracing->script->has_unused_comparison = lua_toboolean(lua, -1);

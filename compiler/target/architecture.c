@@ -5,10 +5,14 @@
 #include <string.h>
 
 const Architecture ingot_architectures[] = {
-    {.name = "avx512", .lanes = 16, .registers = 32, .panel = 64, .cache_bytes = 1 << 20},
-    {.name = "avx2", .lanes = 8, .registers = 16, .panel = 16, .cache_bytes = 1 << 19},
-    {.name = "neon", .lanes = 4, .registers = 32, .panel = 16, .cache_bytes = 1 << 19},
-    {.name = "portable", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18, .is_small = true},
+    {"avx512", .lanes = 16, .registers = 32, .panel = 64, .cache_bytes = 1 << 20,
+     .integers = {22, 32, 2, INGOT_I16, 0}},
+    {"avx2", .lanes = 8, .registers = 16, .panel = 16, .cache_bytes = 1 << 19, .integers = {16, 16, 2, INGOT_I16, 0}},
+    {"neon", .lanes = 4, .registers = 32, .panel = 16, .cache_bytes = 1 << 19, .integers = {22, 16, 4, INGOT_I8, 0}},
+    {"portable", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18, .integers = {12, 4, 1, INGOT_I8, 1},
+     .is_small = true},
+    {"cortex-m4", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18, .integers = {8, 4, 4, INGOT_I8, 2},
+     .is_small = true},
     {0},
 };
 
@@ -31,6 +35,17 @@ const Architecture *ingot_find_architecture(const char *name) {
   return NULL;
 }
 
+Architecture ingot_for_tiles(const Architecture *architecture, bool of_integers) {
+  Architecture result = *architecture;
+  if (of_integers) {
+    result.registers = result.integers.registers;
+    result.panel = result.integers.panel;
+  } else {
+    result.integers = (IntegerTiles){0};
+  }
+  return result;
+}
+
 /* Beside the accumulators, the shorter side of the tile stays in registers while the longer passes through two. */
 bool ingot_tile_fits(const Architecture *architecture, int rows, int vectors) {
   return rows * vectors + ingot_min(rows, vectors) + 2 <= architecture->registers;
@@ -38,15 +53,19 @@ bool ingot_tile_fits(const Architecture *architecture, int rows, int vectors) {
 
 /* A core starts two loads and two multiply-adds in a cycle, and a multiply-add takes four. B streams from the
  * second-level cache, while a line of A serves many terms, so a tall tile is better than a wide one. */
-static double tile_cycles(int64_t rows, int64_t vectors, int64_t depth) {
+static double tile_cycles(const Architecture *architecture, int64_t rows, int64_t vectors, int64_t depth) {
   if (!rows || !vectors) return 0;
   double products = (double)(rows * vectors), loads = (double)(rows + vectors);
+  int load_cycles = architecture->integers.load_cycles;
+  if (load_cycles) return (double)depth * (products + load_cycles * loads + 1) + products + 10;
   return (double)depth * (fmax(fmax(products, loads) / 2, 4) + (double)vectors / 6 + (double)rows / 24) + products + 10;
 }
 
-static double strip_cycles(int64_t rows, int tile_rows, int64_t vectors, int64_t depth) {
+static double strip_cycles(const Architecture *architecture, int64_t rows, int tile_rows, int64_t vectors,
+                           int64_t depth) {
   int64_t whole = rows / tile_rows;
-  return (double)whole * tile_cycles(tile_rows, vectors, depth) + tile_cycles(rows % tile_rows, vectors, depth);
+  return (double)whole * tile_cycles(architecture, tile_rows, vectors, depth) +
+         tile_cycles(architecture, rows % tile_rows, vectors, depth);
 }
 
 Tile ingot_choose_tile(const Architecture *architecture, int64_t rows, int64_t columns, int64_t depth,
@@ -58,8 +77,8 @@ Tile ingot_choose_tile(const Architecture *architecture, int64_t rows, int64_t c
     if (column_panel && wide < vectors && width % column_panel && column_panel % width) continue;
     for (int high = 1; high <= ingot_min(rows, MAX_TILE_ROWS) && ingot_tile_fits(architecture, high, wide); high++) {
       if (row_panel % high) continue;
-      double cycles =
-          (double)whole * strip_cycles(rows, high, wide, depth) + strip_cycles(rows, high, vectors % wide, depth);
+      double cycles = (double)whole * strip_cycles(architecture, rows, high, wide, depth) +
+                      strip_cycles(architecture, rows, high, vectors % wide, depth);
       if (cycles < best.cycles) best = (Tile){high, wide, cycles};
     }
   }

@@ -2,7 +2,15 @@
 #ifndef INGOT_TARGET_ARCHITECTURE_H
 #define INGOT_TARGET_ARCHITECTURE_H
 
-#include "base/context.h"
+#include "target/element.h"
+
+/* The register tiles of 8-bit products, as in the runtime's ingot_integer.h. */
+typedef struct {
+  int registers, panel; /* as for floats */
+  int group;            /* terms that one dot product takes */
+  ingot_storage term;   /* how it wants those of A */
+  int load_cycles;      /* for a factor, as a multiple of a dot product's; 0 on a core that loads while it multiplies */
+} IntegerTiles;
 
 typedef struct {
   const char *name;
@@ -10,8 +18,9 @@ typedef struct {
   int registers;       /* vector registers */
   int panel;           /* the width of a packed panel, in floats: that of the best register tile */
   int64_t cache_bytes; /* the second-level cache that one core can count on */
-  bool is_small;       /* it may be a microcontroller, where memory is scarce and there are no cores to share work */
-  bool hosted;         /* the code has no vectors of its own, and calls the host's routines: the JIT */
+  IntegerTiles integers;
+  bool is_small; /* it may be a microcontroller, where memory is scarce and there are no cores to share work */
+  bool hosted;   /* the code has no vectors of its own, and calls the host's routines: the JIT */
 } Architecture;
 
 /* The best first. Ends with a row that has no name. */
@@ -21,6 +30,9 @@ extern const Architecture ingot_architectures[];
 const Architecture *ingot_find_architecture(const char *name);
 
 bool ingot_runs_here(const Architecture *architecture);
+
+/* The same with the registers and the panel of its integer tiles, or else with none of those. */
+Architecture ingot_for_tiles(const Architecture *architecture, bool of_integers);
 
 /* A register tile: `rows` times `vectors` accumulators. */
 typedef struct {

@@ -72,7 +72,7 @@ static Plan check_seeds(void (*check)(void *), int count) {
 
 static void nothing_is_overwritten_while_it_is_needed(void **state) {
   (void)state;
-  Plan plan = check_seeds(check_whole_calls, 1000);
+  Plan plan = check_seeds(check_whole_calls, 1500);
   print_message("%d chains with scratch, %d with a last block, %d scans in blocks, %d branchings, %d bands\n",
                 plan.blocked, plan.ragged, plan.scans, plan.branched, plan.banded);
   assert_true(getenv("RANDOM_COUNT") ||

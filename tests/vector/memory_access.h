@@ -24,7 +24,7 @@ static INGOT_NOINLINE ingot_vec load_as(ingot_storage storage, Access access, co
   case INGOT_I32: return ingot_ito_float(LOAD(_i32));
   case INGOT_BF16: return LOAD(_bf16);
   case INGOT_F16: return LOAD(_f16);
-  default: return LOAD(_i8);
+  default: return ingot_ito_float(LOAD(_i8));
   }
 }
 

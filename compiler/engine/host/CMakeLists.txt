@@ -15,7 +15,8 @@ endif()
 set(compiler "${PROJECT_SOURCE_DIR}/compiler")
 add_executable(ingot_write_routines write_routines.c "${compiler}/base/context.c" "${compiler}/base/text.c"
   "${compiler}/base/reserved.c" "${compiler}/base/map.c"
-  "${compiler}/graph/ops.c" "${compiler}/target/architecture.c" "${compiler}/emit/spell.c"
+  "${compiler}/graph/ops.c" "${compiler}/target/architecture.c" "${compiler}/target/element.c"
+  "${compiler}/emit/spell.c"
   "${compiler}/emit/register_tile.c")
 target_include_directories(ingot_write_routines PRIVATE "${compiler}" "${PROJECT_SOURCE_DIR}/runtime")
 target_link_libraries(ingot_write_routines PRIVATE m PkgConfig::LIBRARIES)

@@ -42,11 +42,20 @@ INGOT_INLINE int lanes_left(ptrdiff_t count) {
   return count < INGOT_LANES ? (int)count : INGOT_LANES;
 }
 
+#define READ_NARROW(suffix, source, stride, count)                                                                     \
+  ingot_from_bits((stride) == 1 && (count) == INGOT_LANES ? ingot_load##suffix(source)                                 \
+                                                          : ingot_load_strided##suffix(source, stride, count))
+#define WRITE_NARROW(suffix, target, stride, value, count)                                                             \
+  ((stride) == 1 && (count) == INGOT_LANES ? ingot_store##suffix(target, ingot_bits(value))                            \
+                                           : ingot_store_strided##suffix(target, stride, ingot_bits(value), count))
+
 INGOT_INLINE ingot_vec read_lanes(const void *base, ingot_storage storage, ptrdiff_t at, ptrdiff_t stride, int count) {
   switch (storage) {
   case INGOT_BF16: return ingot_load_strided_bf16((const uint16_t *)base + at, stride, count);
   case INGOT_F16: return ingot_load_strided_f16((const uint16_t *)base + at, stride, count);
-  case INGOT_I8: return ingot_load_strided_i8((const int8_t *)base + at, stride, count);
+  case INGOT_I8: return READ_NARROW(_i8, (const int8_t *)base + at, stride, count);
+  case INGOT_U8: return READ_NARROW(_u8, (const uint8_t *)base + at, stride, count);
+  case INGOT_I16: return READ_NARROW(_i16, (const int16_t *)base + at, stride, count);
   default: break;
   }
   const float *source = (const float *)base + at;
@@ -63,6 +72,12 @@ INGOT_INLINE void write_lanes(void *base, ingot_storage storage, ptrdiff_t at, p
     ingot_store_strided_bf16((uint16_t *)base + at, stride, value, count);
   else if (storage == INGOT_F16)
     ingot_store_strided_f16((uint16_t *)base + at, stride, value, count);
+  else if (storage == INGOT_I8)
+    WRITE_NARROW(_i8, (int8_t *)base + at, stride, value, count);
+  else if (storage == INGOT_U8)
+    WRITE_NARROW(_u8, (uint8_t *)base + at, stride, value, count);
+  else if (storage == INGOT_I16)
+    WRITE_NARROW(_i16, (int16_t *)base + at, stride, value, count);
   else if (stride != 1)
     ingot_store_strided((float *)base + at, stride, value, count);
   else if (count == INGOT_LANES)
@@ -224,6 +239,14 @@ INGOT_INLINE void store_tile(float *out, const ingot_vec *sums, int rows, int ve
     else
       store_edge(out + row * out_row + last, sums[row * vectors + vectors - 1], last_lanes);
   }
+}
+
+INGOT_INLINE void store_dots(int32_t *out, const ingot_ivec *sums, int rows, int vectors, const TileSteps *steps) {
+  ingot_vec bits[MAX_TILE_ROWS * MAX_TILE_VECTORS];
+  INGOT_UNROLL
+  for (int i = 0; i < rows * vectors; i++)
+    bits[i] = ingot_from_bits(sums[i]);
+  store_tile((float *)(void *)out, bits, rows, vectors, steps);
 }
 
 static void pack(ingot_pool *pool, float *packed, const float *source, const ingot_packing *how) {

@@ -53,42 +53,56 @@ static void write_op(Writer *writer, Op op, bool floats) {
   list_routine(writer, routine, routine, "void *, const void *, ptrdiff_t, ptrdiff_t, ptrdiff_t");
 }
 
-static void write_tiles(Writer *writer, int rows, int vectors) {
+/* `count` spells the terms that a dot product takes. */
+static void write_term(Writer *writer, RegisterTile *tile, const char *count) {
   Text *code = &writer->code;
   Context *context = code->context;
-  const char *name = ingot_format(context, "tiles_%dx%d", rows, vectors);
-  RegisterTile tile = {.rows = rows, .vectors = vectors};
-  for (int row = 0; row < rows; row++)
-    tile.a[row] = ingot_format(context, "ingot_splat(a[%d * a_row])", row);
-  for (int vector = 0; vector < vectors; vector++) {
+  Architecture architecture = ingot_for_tiles(writer->architecture, tile->has_dots);
+  for (int row = 0; row < tile->rows; row++)
+    tile->a[row] = ingot_format(
+        context, tile->has_dots ? "ingot_load_terms(a + %d * a_row, %s)" : "ingot_splat(a[%d * a_row])", row, count);
+  for (int vector = 0; vector < tile->vectors; vector++) {
     /* Panels are never narrower than the architecture's, unless they hold all the columns. */
-    int within = vector * writer->architecture->lanes % writer->architecture->panel;
-    int first = vector - within / writer->architecture->lanes;
-    tile.b[vector] =
-        ingot_format(context, first ? "ingot_load(b + %d + steps->b_vector[%d])" : "ingot_load(b + %d)", within, first);
+    int within = vector * architecture.lanes % architecture.panel, first = vector - within / architecture.lanes;
+    tile->b[vector] =
+        ingot_format(context, first ? "ingot_load%s(b + %d + steps->b_vector[%d])" : "ingot_load%s(b + %d)",
+                     tile->has_dots ? "_weights" : "", within * (int)ingot_max(architecture.integers.group, 1), first);
   }
-  ingot_line(
-      code,
-      "static void %s(float *out, const float *left, const float *right, ptrdiff_t count, const TileSteps *steps) {",
-      name);
+  ingot_line(code, "const %s *a = left + (a_start + k * a_step);", tile->has_dots ? "ingot_term" : "float");
+  ingot_line(code, "const %s *b = right + (b_start + k * b_step);", tile->has_dots ? "int8_t" : "float");
+  ingot_advance_tile(code, tile);
+  ingot_line(code, "}");
+}
+
+static void write_tiles(Writer *writer, RegisterTile tile) {
+  Text *code = &writer->code;
+  const char *name = ingot_format(code->context, "%s_%dx%d", tile.has_dots ? "dots" : "tiles", tile.rows, tile.vectors);
+  int group = tile.has_dots ? writer->architecture->integers.group : 1;
+  ingot_line(code, "static void %s(%s, ptrdiff_t count, const TileSteps *steps) {", name,
+             tile.has_dots ? "int32_t *out, const ingot_term *left, const int8_t *right"
+                           : "float *out, const float *left, const float *right");
   ingot_line(code, "const ptrdiff_t a_row = steps->a_row, terms = steps->sums[0].extent, a_step = steps->sums[0].a, "
                    "b_step = steps->sums[0].b;");
   ingot_line(code, "ptrdiff_t counters[MAX_AXES];");
   ingot_line(code, "for (ptrdiff_t level = 1; level < steps->depth; level++) counters[level] = 0;");
-  ingot_line(code, "for (ptrdiff_t m = 0; m < count * %d; m += %d) {", rows, rows);
+  ingot_line(code, "for (ptrdiff_t m = 0; m < count * %d; m += %d) {", tile.rows, tile.rows);
   ingot_line(code, "ptrdiff_t a_start = m * a_row, b_start = 0;");
   ingot_start_tile(code, &tile);
   ingot_line(code, "do {");
-  ingot_line(code, "for (ptrdiff_t k = 0; k < terms; k++) {");
-  ingot_line(code, "const float *a = left + (a_start + k * a_step), *b = right + (b_start + k * b_step);");
-  ingot_advance_tile(code, &tile);
-  ingot_line(code, "}");
+  ingot_line(code, "ptrdiff_t k = 0;");
+  ingot_line(code, "for (; k + %d <= terms; k += %d) {", group, group);
+  write_term(writer, &tile, "INGOT_GROUP");
+  if (group > 1) {
+    ingot_line(code, "if (k < terms) {");
+    write_term(writer, &tile, "(int)(terms % INGOT_GROUP)");
+  }
   ingot_line(code, "} while (next_terms(steps, counters, &a_start, &b_start));");
   ingot_finish_tile(code, &tile);
-  ingot_line(code, "store_tile(out + m * steps->out_row, &sums[0][0], %d, %d, steps);", rows, vectors);
+  ingot_line(code, "store_%s(out + m * steps->out_row, &sums[0][0], %d, %d, steps);", tile.has_dots ? "dots" : "tile",
+             tile.rows, tile.vectors);
   ingot_line(code, "}");
   ingot_line(code, "}");
-  list_routine(writer, name, name, "float *, const float *, const float *, ptrdiff_t, const ptrdiff_t *");
+  list_routine(writer, name, name, "void *, const void *, const void *, ptrdiff_t, const ptrdiff_t *");
 }
 
 static void write_all(void *argument) {
@@ -103,9 +117,13 @@ static void write_all(void *argument) {
     if (ingot_ops[op].takes & TAKES_FLOAT) write_op(writer, op, true);
     if (ingot_ops[op].takes & ~(unsigned)TAKES_FLOAT) write_op(writer, op, false);
   }
-  for (int rows = 1; rows <= MAX_TILE_ROWS; rows++)
-    for (int vectors = 1; vectors <= MAX_TILE_VECTORS; vectors++)
-      if (ingot_tile_fits(architecture, rows, vectors)) write_tiles(writer, rows, vectors);
+  for (int has_dots = 0; has_dots < 2; has_dots++) {
+    Architecture tiles = ingot_for_tiles(architecture, has_dots);
+    for (int rows = 1; rows <= MAX_TILE_ROWS; rows++)
+      for (int vectors = 1; vectors <= MAX_TILE_VECTORS; vectors++)
+        if (ingot_tile_fits(&tiles, rows, vectors))
+          write_tiles(writer, (RegisterTile){.rows = rows, .vectors = vectors, .has_dots = has_dots});
+  }
   list_routine(writer, "strip_load", "strip_load", "void *, const void *, int, ptrdiff_t, const ptrdiff_t *");
   list_routine(writer, "strip_iota", "strip_iota", "void *, ptrdiff_t, ptrdiff_t, const ptrdiff_t *");
   list_routine(writer, "strip_store", "strip_store", "void *, int, const void *, int, ptrdiff_t, const ptrdiff_t *");

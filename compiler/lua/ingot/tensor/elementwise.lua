@@ -23,7 +23,13 @@ end
 ---@param dtype Dtype|"bf16"|"f16"
 ---@return Tensor
 function Tensor:to(dtype)
-  check.choice(dtype, "the type", { "float", "int", "bool", "bf16", "f16" })
+  check.choice(dtype, "the type", { "float", "int", "bool", "bf16", "f16", "int8", "uint8", "int16" })
+  if dtype == "int" then
+    return self:int()
+  elseif dtype:find "int" then
+    local limited = self:dtype() == "float" and self:detach():maximum(-1 << 16):minimum(1 << 16) or self
+    return core.saturate(operand.to(limited, "int"), dtype --[[@as NarrowType]])
+  end
   if dtype == "bf16" or dtype == "f16" then
     return core.unary("round_" .. dtype, operand.to(self, "float"))
   end
@@ -37,7 +43,7 @@ end
 
 ---@return Tensor
 function Tensor:int()
-  return operand.to(self, "int")
+  return core.saturate(operand.to(self, "int"), "int")
 end
 
 ---@return Tensor

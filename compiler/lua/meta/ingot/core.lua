@@ -20,6 +20,9 @@ core.is_tensor = nil
 core.sizes = nil
 ---@type fun(x: Tensor): Dtype
 core.dtype = nil
+---The same, but ints that are known to fit a narrow type give that. Arithmetic on them is in 32 bits.
+---@type fun(x: Tensor): Dtype|NarrowType
+core.storage = nil
 ---Whether it has a value for each step of an open scan.
 ---@type fun(x: Tensor): boolean
 core.varies = nil
@@ -35,7 +38,7 @@ core.crosses_steps = nil
 
 -- Leaves.
 
----@type fun(name: string, dtype: Dtype, shape: Shape): Tensor
+---@type fun(name: string, dtype: Dtype|NarrowType, shape: Shape): Tensor
 core.input = nil
 ---@class VariableOptions
 ---@field region string as in graph.h
@@ -54,7 +57,7 @@ core.variable = nil
 ---@type fun(dtype: Dtype, shape: Shape, value: number): Tensor
 core.constant = nil
 ---Row-major elements, which kernels read through a pointer.
----@type fun(dtype: Dtype, shape: Shape, elements: number[]): Tensor
+---@type fun(dtype: Dtype|NarrowType, shape: Shape, elements: number[]|userdata): Tensor
 core.data = nil
 ---@type fun(count: integer): Tensor
 core.iota = nil
@@ -69,6 +72,27 @@ core.binary = nil
 core.select = nil
 ---@type fun(x: Tensor, dtype: Dtype): Tensor
 core.cast = nil
+
+-- Quantized tensors, as in graph/quantize.h.
+
+---@alias NarrowType "int8"|"uint8"|"int16"
+---@alias Rounding "even"|"away"|"twice"
+
+---@type fun(x: Tensor, type: NarrowType|"int"): Tensor
+core.saturate = nil
+---@type fun(x: Tensor, scale: Tensor, zero: Tensor, type: NarrowType, rounding?: Rounding): Tensor
+core.quantize = nil
+---@type fun(q: Tensor, scale: Tensor, zero: Tensor): Tensor
+core.dequantize = nil
+---Ints times a number, in fixed point.
+---@type fun(x: Tensor, multiplier: number, rounding?: Rounding): Tensor
+core.rescale = nil
+---The element of a vector of 256 for each byte, counted from the least of its type.
+---@type fun(table: Tensor, bytes: Tensor): Tensor
+core.look_up = nil
+
+-- Reductions and contractions.
+
 ---The axes stay, with extent 1.
 ---@type fun(op: "sum"|"max", x: Tensor, axes: integer[]): Tensor
 core.reduce = nil

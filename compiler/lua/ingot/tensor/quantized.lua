@@ -1,0 +1,62 @@
+-- Between floats and the narrow ints that stand for them: x = scale * (q - zero_point).
+local check = require "ingot.check"
+local core = require "ingot.core"
+local library = require "ingot.library"
+local operand = require "ingot.operand"
+
+---@class F
+local F = library.F
+
+---@param value Tensor|number
+---@param name string
+---@param dtype Dtype
+---@param x Tensor
+---@param axis? integer along which it may be a vector
+---@return Tensor
+local function parameter(value, name, dtype, x, axis)
+  if type(value) == "number" then
+    check.that(dtype == "int" or value > 0 and value < math.huge, "the scale must be above 0, not %s", tostring(value))
+    return core.constant(dtype, {}, dtype == "int" and check.integer(value, "the zero point", -1 << 16, 1 << 16) or value)
+  end
+  value = operand.tensor(value)
+  check.that(value:dtype() == dtype, "the %s must be %s, not %s", name, dtype, value:dtype())
+  local shape = {}
+  for position = 1, x:dim() do
+    shape[position] = axis and value:numel() > 1 and position - 1 == check.axis(axis, x:dim()) and x:size(axis) or 1
+  end
+  check.that(
+    value:numel() == 1 or axis and value:numel() == x:size(axis),
+    "the %s of shape %s is neither one number nor one for each index along `axis`",
+    name,
+    check.shape_text(value:sizes())
+  )
+  return core.reshape(value, shape)
+end
+
+---Rounds to the nearest int, a tie to the even side, and saturates.
+---@param x Tensor
+---@param scale Tensor|number
+---@param zero_point? Tensor|integer
+---@param options? { dtype?: NarrowType, axis?: integer }
+---@return Tensor
+function F.quantize(x, scale, zero_point, options)
+  options = check.options(options, { dtype = "int8", axis = check.NONE })
+  x = operand.to(operand.tensor(x), "float")
+  local axis, dtype = options.axis, check.choice(options.dtype, "the type", { "int8", "uint8", "int16" })
+  scale = parameter(scale, "scale", "float", x, axis)
+  return core.quantize(x, scale, parameter(zero_point or 0, "zero point", "int", x, axis), dtype)
+end
+
+---Straight after F.quantize, the gradient passes through both wherever the value did not saturate.
+---@param q Tensor
+---@param scale Tensor|number
+---@param zero_point? Tensor|integer
+---@param options? { axis?: integer }
+---@return Tensor
+function F.dequantize(q, scale, zero_point, options)
+  local axis = check.options(options, { axis = check.NONE }).axis
+  q = operand.tensor(q)
+  check.that(q:dtype() == "int", "it takes ints, not %s", q:dtype())
+  scale = parameter(scale, "scale", "float", q, axis)
+  return core.dequantize(q, scale, parameter(zero_point or 0, "zero point", "int", q, axis))
+end
