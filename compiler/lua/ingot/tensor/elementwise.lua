@@ -27,7 +27,7 @@ function Tensor:to(dtype)
   if dtype == "int" then
     return self:int()
   elseif dtype:find "int" then
-    local limited = self:dtype() == "float" and self:detach():maximum(-1 << 16):minimum(1 << 16) or self
+    local limited = self:dtype() == "float" and self:detach():maximum(-65536):minimum(65536) or self
     return core.saturate(operand.to(limited, "int"), dtype --[[@as NarrowType]])
   end
   if dtype == "bf16" or dtype == "f16" then

@@ -16,7 +16,7 @@ local F = library.F
 local function parameter(value, name, dtype, x, axis)
   if type(value) == "number" then
     check.that(dtype == "int" or value > 0 and value < math.huge, "the scale must be above 0, not %s", tostring(value))
-    return core.constant(dtype, {}, dtype == "int" and check.integer(value, "the zero point", -1 << 16, 1 << 16) or value)
+    return core.constant(dtype, {}, dtype == "int" and check.integer(value, "the zero point", -65536, 65536) or value)
   end
   value = operand.tensor(value)
   check.that(value:dtype() == dtype, "the %s must be %s, not %s", name, dtype, value:dtype())
