@@ -53,10 +53,12 @@ typedef enum { INGOT_INPUT = 0, INGOT_TARGET = 1, INGOT_OUTPUT = 2 } ingot_role;
 /* One array that the caller passes: row-major, one row after another. */
 typedef struct {
   const char *key;    /* NULL unless the script has a keyed table of them */
-  ingot_storage type; /* INGOT_F32 for float, INGOT_I32 for int32_t */
+  ingot_storage type; /* INGOT_F32 for float, INGOT_I32 for int32_t, or INGOT_I8, INGOT_U8 or INGOT_I16 */
   int rank;
   const size_t *shape; /* the `rank` extents of one row */
   size_t size;         /* the elements in one row */
+  float scale;         /* above 0 if it is quantized: an element stands for scale * (element - zero_point) */
+  int zero_point;
 } ingot_field;
 
 /* The name of each entry that can be called, then NULL. They are the names of generated code, without the model's. */

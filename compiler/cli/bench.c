@@ -28,13 +28,14 @@ static void draw_inputs(const Bench *bench) {
   for (int port = 0; port < ingot_array_count(entry); port++) {
     const Field *field = ingot_field_at(entry, port);
     void *values = field->role == ROLE_TARGET ? bench->targets[port - entry->inputs.count] : bench->inputs[port];
-    int64_t limit =
-        ingot_max(1, ingot_port_range(bench->job->model->graph, entry, ingot_call_trace(bench->call), port).limit);
+    int64_t limit = ingot_port_range(bench->job->model->graph, entry, ingot_call_trace(bench->call), port).limit;
+    if (ingot_is_narrow(field->storage) && (!limit || limit > ingot_element_types[field->storage].most))
+      limit = ingot_element_types[field->storage].most;
     for (int64_t i = 0; i < bench->rows * ingot_shape_size(&field->row); i++) {
       uint64_t bits = ingot_next_random(&state);
       float fraction = (float)(bits >> 40) * 0x1p-24f;
       if (field->type == TYPE_INT)
-        ((int32_t *)values)[i] = (int32_t)(bits % (uint64_t)limit);
+        ingot_write_element(values, field->storage, i, limit ? (double)(bits % (uint64_t)limit) : 0);
       else
         ((float *)values)[i] = field->role == ROLE_TARGET ? fraction : 2 * fraction - 1;
     }

@@ -18,7 +18,9 @@ static const char *with_commas(Context *context, double number) {
 static void print_fields(Job *job, const FieldList *fields) {
   for (int i = 0; i < fields->count; i++) {
     const Field *field = &fields->items[i];
-    printf("  %s: %s %s", field->name, ingot_type_name(field->type), ingot_shape_text(job->context, &field->row));
+    printf("  %s: %s %s", field->name, ingot_element_types[field->storage].name,
+           ingot_shape_text(job->context, &field->row));
+    if (field->scale > 0) printf(", scale %.9g, zero point %d", field->scale, field->zero_point);
     if (field->classes) printf(", %" PRId64 " classes", field->classes);
     putchar('\n');
   }

@@ -28,7 +28,7 @@ typedef struct {
 static int32_t find_vocabulary(Job *job) {
   const Description *description = job->description;
   const FieldList *inputs = &job->entry->stream->inputs, *outputs = &job->entry->stream->outputs;
-  if (inputs->count != 1 || inputs->items[0].type != TYPE_INT || ingot_shape_size(&inputs->items[0].row) != 1 ||
+  if (inputs->count != 1 || inputs->items[0].storage != INGOT_I32 || ingot_shape_size(&inputs->items[0].row) != 1 ||
       outputs->count != 1 || outputs->items[0].type != TYPE_FLOAT || outputs->items[0].row.rank != 1)
     ingot_fail(job->context,
                "%s: to generate, the model must take token ids, as nn.int { N }, and give logits for each",

@@ -68,7 +68,7 @@ static Reader make_reader(const Job *job) {
     data.tokenizer = ingot_file_beside(job->context, found->weights, "tokenizer.json");
   data.companion = found->config ? found->config : found->weights;
   data.outdated = found->checkpoint ? NULL : found->weights;
-  data.has_vocabulary = options->command == COMMAND_EVAL || found->weights || ingot_is_onnx(found->path);
+  data.has_vocabulary = options->command == COMMAND_EVAL || found->weights || ingot_is_model_file(found->path);
   return (Reader){job->context, job->description, job->entry, data, NEW(job->context, struct Tokenizer *, 1)};
 }
 
@@ -85,7 +85,7 @@ static bool takes_rows(const Entry *entry) {
 }
 
 static _Noreturn void fail_without(const Job *job, Purpose purpose) {
-  const char *file = job->description->file, *loss = ingot_is_onnx(file) ? "-D loss=mse" : "loss = nn.mse()";
+  const char *file = job->description->file, *loss = ingot_is_model_file(file) ? "-D loss=mse" : "loss = nn.mse()";
   const Entry *predict = ingot_find_entry(job->description, "predict");
   if (purpose == PURPOSE_PREDICT)
     ingot_fail(job->context, "%s: the model has only steps; add an input or functions to predict", file);

@@ -31,6 +31,7 @@ typedef struct {
   SoundLayout layout;
   int64_t hop_frames, frames_left;
   float *window;
+  float *floats; /* what a batch of ints stands for */
 } Sink;
 
 struct Predictions {
@@ -83,7 +84,7 @@ static void flush_text(Predictions *predictions, const Sink *sink) {
 
 static void append_number(Text *text, const Field *field, const void *values, int64_t index) {
   if (field->type == TYPE_INT)
-    ingot_append(text, "%" PRId32, ((const int32_t *)values)[index]);
+    ingot_append(text, "%" PRId32, (int32_t)ingot_read_element(values, field->storage, index));
   else
     ingot_append(text, "%.9g", ((const float *)values)[index]);
 }
@@ -140,7 +141,7 @@ static void write_table(Predictions *predictions, const Sink *sink, const void *
     if (predictions->dataset->row_names)
       append_cell(text, predictions->dataset->row_names[predictions->rows + row], delimiter);
     if (sink->classes)
-      append_cell(text, sink->classes->items[ingot_best_class((const float *)values + row * width, width)], delimiter);
+      append_cell(text, sink->classes->items[ingot_best_class(sink->floats + row * width, width)], delimiter);
     for (int64_t i = 0; i < width; i++) {
       append_number(text, sink->field, values, row * width + i);
       ingot_append(text, "%c", i + 1 < width ? delimiter : '\n');
@@ -215,8 +216,7 @@ static void print_row(Predictions *predictions, void *const *values, int64_t row
     const Sink *sink = &predictions->sinks[f];
     int64_t width = ingot_shape_size(&sink->field->row);
     if (sink->field->key) ingot_append(text, "%s%s=", f ? " " : "", sink->field->key);
-    if (sink->top)
-      append_top(text, sink, (const float *)values[f] + row * width, width, dataset->is_one_image ? '\n' : '\t');
+    if (sink->top) append_top(text, sink, sink->floats + row * width, width, dataset->is_one_image ? '\n' : '\t');
     for (int64_t i = 0; !sink->top && i < width; i++) {
       if (i) ingot_append(text, ",");
       append_number(text, sink->field, values[f], row * width + i);
@@ -240,13 +240,19 @@ static void find_names(Predictions *predictions, int index) {
     if (classifies && target->class_names->count) sink->classes = target->class_names;
   }
   if (top == NOT_GIVEN) top = classifies && predictions->dataset->is_one_image ? IMAGE_CLASSES : sink->classes != NULL;
-  if (classifies || (classifier.output < 0 && sink->field->type == TYPE_FLOAT)) sink->top = ingot_min(top, width);
+  if (classifies || (classifier.output < 0 && (sink->field->type == TYPE_FLOAT || sink->field->scale > 0)))
+    sink->top = ingot_min(top, width);
   if (!sink->top) return;
   sink->shown = NEW(predictions->job->context, bool, width);
   const Trace *trace =
       ingot_script_trace(job->model->script, job->entry, predictions->dataset->batch_rows, &job->context->error);
   ingot_require(job->context, trace);
-  sink->kind = ingot_score_kind(job->model->graph, trace->outputs.items[index].node);
+  sink->kind = sink->field->scale > 0 ? ingot_quantized_score_kind(sink->field)
+                                      : ingot_score_kind(job->model->graph, trace->outputs.items[index].node);
+}
+
+static ingot_storage type_in_file(const Field *field) {
+  return ingot_is_narrow(field->storage) ? field->storage : INGOT_F32;
 }
 
 void ingot_predictions_start(Predictions *predictions, const Dataset *dataset) {
@@ -255,12 +261,14 @@ void ingot_predictions_start(Predictions *predictions, const Dataset *dataset) {
   for (int i = 0; i < predictions->count; i++) {
     Sink *sink = &predictions->sinks[i];
     find_names(predictions, i);
+    if (sink->field->type == TYPE_INT)
+      sink->floats = NEW(job->context, float, dataset->batch_rows *ingot_shape_size(&sink->field->row));
     if (!sink->path) continue;
     sink->file = ingot_output_open(job->context, sink->path);
     char header[NPY_HEADER_BYTES];
     if (sink->format == WRITE_NPY)
       ingot_output_write(job->context, sink->file, header,
-                         ingot_write_npy_header(header, dataset->rows, &sink->field->row));
+                         ingot_write_npy_header(header, dataset->rows, &sink->field->row, type_in_file(sink->field)));
     else if (sink->format == WRITE_WAV)
       start_sound(predictions, sink);
     else
@@ -268,28 +276,34 @@ void ingot_predictions_start(Predictions *predictions, const Dataset *dataset) {
   }
 }
 
-/* Integers are turned into floats where they lie. */
-static void write_floats(Job *job, Sink *sink, void *values, int64_t rows) {
-  int64_t count = rows * ingot_shape_size(&sink->field->row);
-  for (int64_t i = 0; sink->field->type == TYPE_INT && i < count; i++) {
-    float value = (float)((int32_t *)values)[i];
-    memcpy((int32_t *)values + i, &value, sizeof value);
-  }
-  if (sink->format == WRITE_WAV)
-    write_sound(job, sink, values, rows);
-  else
-    ingot_output_write(job->context, sink->file, values, (size_t)count * sizeof(float));
+/* In sound, plain int16 has full scale at its limits. */
+static void find_floats(Sink *sink, void *values, int64_t rows) {
+  const Field *field = sink->field;
+  bool is_sample = sink->format == WRITE_WAV && field->storage == INGOT_I16 && field->scale <= 0;
+  if (field->type == TYPE_FLOAT) sink->floats = values;
+  for (int64_t i = 0; field->type == TYPE_INT && i < rows * ingot_shape_size(&field->row); i++)
+    sink->floats[i] = (float)(ingot_field_value(field, values, i) / (is_sample ? -INT16_MIN : 1));
+}
+
+static void write_array(Job *job, const Sink *sink, const void *values, int64_t rows) {
+  ingot_storage type = type_in_file(sink->field);
+  ingot_output_write(job->context, sink->file, type == INGOT_F32 ? sink->floats : values,
+                     (size_t)(rows * ingot_shape_size(&sink->field->row) * ingot_storage_bytes(type)));
 }
 
 void ingot_predictions_add(Predictions *predictions, void *const *values, int64_t rows) {
+  for (int i = 0; i < predictions->count; i++)
+    find_floats(&predictions->sinks[i], values[i], rows);
   for (int64_t row = 0; !predictions->job->options.outputs.count && row < rows; row++)
     print_row(predictions, values, row);
   for (int i = 0; i < predictions->count; i++) {
     Sink *sink = &predictions->sinks[i];
     if (sink->file && (sink->format == WRITE_CSV || sink->format == WRITE_TSV))
       write_table(predictions, sink, values[i], rows);
+    else if (sink->file && sink->format == WRITE_WAV)
+      write_sound(predictions->job, sink, sink->floats, rows);
     else if (sink->file)
-      write_floats(predictions->job, sink, values[i], rows);
+      write_array(predictions->job, sink, values[i], rows);
   }
   predictions->rows += rows;
 }

@@ -105,3 +105,11 @@ ScoreKind ingot_score_kind(Graph *graph, Node *scores) {
   if (known[scores->id].is_logarithm) return SCORES_LOG_PROBABILITIES;
   return is_within_unit(known[scores->id]) ? SCORES_PROBABILITIES : SCORES_LOGITS;
 }
+
+/* Converters give a softmax or a sigmoid the range from 0 to 1, and nothing else. */
+ScoreKind ingot_quantized_score_kind(const Field *field) {
+  const ElementType *type = &ingot_element_types[field->storage];
+  bool is_probability = field->zero_point == (field->storage == INGOT_I16 ? 0 : type->least) &&
+                        field->scale * (float)(type->most + 1 - field->zero_point) == 1;
+  return is_probability ? SCORES_PROBABILITIES : SCORES_LOGITS;
+}

@@ -2,11 +2,12 @@
 #ifndef INGOT_CLI_PROBABILITIES_H
 #define INGOT_CLI_PROBABILITIES_H
 
-#include "graph/graph.h"
+#include "model/field.h"
 
 typedef enum { SCORES_LOGITS, SCORES_PROBABILITIES, SCORES_LOG_PROBABILITIES } ScoreKind;
 
 /* Goes by the operations that make the scores, so it is the same for all inputs and weights. */
 ScoreKind ingot_score_kind(Graph *graph, Node *scores);
+ScoreKind ingot_quantized_score_kind(const Field *field);
 
 #endif

@@ -22,11 +22,12 @@ static bool streams_sound(const Entry *function, const Dataset *dataset) {
 }
 
 /* Copies between a row and the same values with time first, as a stream has them. */
-static void move_time(const Shape *shape, int axis, void *row, void *steps, bool to_steps) {
-  size_t length = (size_t)shape->extent[axis], run = sizeof(float);
+static void move_time(const Field *field, int axis, void *row, void *steps, bool to_steps) {
+  const Shape *shape = &field->row;
+  size_t length = (size_t)shape->extent[axis], run = (size_t)ingot_storage_bytes(field->storage);
   for (int later = axis + 1; later < shape->rank; later++)
     run *= (size_t)shape->extent[later];
-  size_t runs = (size_t)ingot_shape_size(shape) * sizeof(float) / run;
+  size_t runs = (size_t)ingot_row_bytes(field) / run;
   for (size_t i = 0; i < runs; i++) {
     char *in_row = (char *)row + i * run, *in_steps = (char *)steps + (i % length * (runs / length) + i / length) * run;
     memcpy(to_steps ? in_steps : in_row, to_steps ? in_row : in_steps, run);
@@ -45,13 +46,13 @@ static void stream_windows(Job *job, const Dataset *dataset, Predictions *predic
   ingot_predictions_start(predictions, dataset);
   for (int64_t row = 0; row < dataset->rows; row++) {
     for (int i = 0; i < inputs->count; i++) {
-      ingot_array_gather(&dataset->arrays[i], &row, 1, inputs->items[i].type, dataset->batch[i]);
-      move_time(&inputs->items[i].row, steps->inputs.items[i].time_axis, dataset->batch[i], input_steps[i], true);
+      ingot_array_gather(&dataset->arrays[i], &row, 1, inputs->items[i].storage, dataset->batch[i]);
+      move_time(&inputs->items[i], steps->inputs.items[i].time_axis, dataset->batch[i], input_steps[i], true);
     }
     ingot_require_ok(job->context, ingot_call(call, (const void *const *)input_steps, NULL, output_steps,
                                               dataset->window_frames, &job->context->error));
     for (int i = 0; i < outputs->count; i++)
-      move_time(&outputs->items[i].row, steps->outputs.items[i].time_axis, values[i], output_steps[i], false);
+      move_time(&outputs->items[i], steps->outputs.items[i].time_axis, values[i], output_steps[i], false);
     ingot_predictions_add(predictions, values, 1);
   }
 }

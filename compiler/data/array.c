@@ -69,15 +69,28 @@ bool ingot_array_fits(const Array *array, const Shape *row) {
 }
 
 /* NULL if the type holds the value. */
-static const char *misfit(double value, Type type) {
-  if (type == TYPE_FLOAT) return isfinite(value) && fabs(value) > FLT_MAX ? "is too large for a 32-bit float" : NULL;
-  if (value >= INT32_MIN && value <= INT32_MAX && value == (int32_t)value) return NULL;
-  return value == floor(value) ? "is too large for a 32-bit integer" : "is not a whole number";
+static const char *misfit(double value, ingot_storage type) {
+  if (type == INGOT_F32) return isfinite(value) && fabs(value) > FLT_MAX ? "is too large for a 32-bit float" : NULL;
+  static const char *const beyond[STORAGE_COUNT] = {[INGOT_I32] = "is too large for a 32-bit integer",
+                                                    [INGOT_I16] = "is outside the range of int16, -32768 to 32767",
+                                                    [INGOT_I8] = "is outside the range of int8, -128 to 127",
+                                                    [INGOT_U8] = "is outside the range of uint8, 0 to 255"};
+  if (ingot_holds(type, value)) return NULL;
+  return value == floor(value) ? beyond[type] : "is not a whole number";
 }
 
-bool ingot_array_check(const Array *array, Type type, ingot_error *error) {
+static bool always_fits(const Array *array, ingot_storage type) {
   Element element = array->element;
-  if (type == TYPE_FLOAT ? element != ELEMENT_F64 : element <= ELEMENT_I16 || element == ELEMENT_I32) return true;
+  switch (type) {
+  case INGOT_F32: return element != ELEMENT_F64;
+  case INGOT_I32: return element <= ELEMENT_I16 || element == ELEMENT_I32;
+  case INGOT_I16: return element <= ELEMENT_I8 || element == ELEMENT_I16 || array->windows;
+  default: return element == (type == INGOT_I8 ? ELEMENT_I8 : ELEMENT_U8);
+  }
+}
+
+bool ingot_array_check(const Array *array, ingot_storage type, ingot_error *error) {
+  if (always_fits(array, type)) return true;
   int64_t width = ingot_shape_size(&array->row);
   for (int64_t i = 0; i < array->rows * width; i++) {
     double value = ingot_array_value(array, i);
@@ -104,9 +117,12 @@ static inline __attribute__((always_inline)) void to_floats(Element element, con
 }
 
 static inline __attribute__((always_inline)) void convert(Element element, const unsigned char *restrict bytes,
-                                                          const unsigned char *later, int64_t count, Type type,
+                                                          const unsigned char *later, int64_t count, ingot_storage type,
                                                           void *restrict values) {
-  if (type != TYPE_FLOAT)
+  if (ingot_is_narrow(type))
+    for (int64_t i = 0; i < count; i++)
+      ingot_write_element(values, type, i, value_at(element, bytes, i));
+  else if (type != INGOT_F32)
     for (int64_t i = 0; i < count; i++)
       ((int32_t *)values)[i] = (int32_t)value_at(element, bytes, i);
   else if (element == ELEMENT_U8)
@@ -125,38 +141,40 @@ static inline __attribute__((always_inline)) void convert(Element element, const
 
 /* The start of a row is asked for earlier than the rest, because its page must be looked up first. */
 static inline __attribute__((always_inline)) void gather(const Array *array, const int64_t *rows, int64_t count,
-                                                         Type type, void *values) {
+                                                         ingot_storage type, void *values) {
   enum { ROWS_AHEAD = 3, PAGES_AHEAD = 8 };
   int64_t width = ingot_shape_size(&array->row), stride = width * (int64_t)ingot_element_bytes(array->element);
   for (int64_t i = 0; i < count; i++) {
     __builtin_prefetch(array->bytes + rows[ingot_min(i + PAGES_AHEAD, count - 1)] * stride);
     convert(array->element, array->bytes + rows[i] * stride,
             array->bytes + rows[ingot_min(i + ROWS_AHEAD, count - 1)] * stride, width, type,
-            (char *)values + i * width * 4);
+            (char *)values + i * width * ingot_storage_bytes(type));
   }
 }
 
 #ifdef __x86_64__
 __attribute__((target("avx2"))) static void gather_with_avx2(const Array *array, const int64_t *rows, int64_t count,
-                                                             Type type, void *values) {
+                                                             ingot_storage type, void *values) {
   gather(array, rows, count, type, values);
 }
 #endif
 
-static void gather_windows(const Array *array, const int64_t *rows, int64_t count, Type type, void *values) {
+static void gather_windows(const Array *array, const int64_t *rows, int64_t count, ingot_storage type, void *values) {
   int64_t width = ingot_shape_size(&array->row), next = 0;
   for (int64_t i = 0; i < count; i++) {
     const float *window = array->windows[rows[i]];
     for (int plane = 0; plane < array->planes; plane++)
       for (int64_t place = plane; place < width; place += array->planes)
-        if (type == TYPE_FLOAT)
+        if (type == INGOT_F32)
           ((float *)values)[next++] = window[place];
+        else if (type == INGOT_I16)
+          ((int16_t *)values)[next++] = (int16_t)fminf(fmaxf(rintf(window[place] * -INT16_MIN), INT16_MIN), INT16_MAX);
         else
-          ((int32_t *)values)[next++] = (int32_t)window[place];
+          ingot_write_element(values, type, next++, window[place]);
   }
 }
 
-void ingot_array_gather(const Array *array, const int64_t *rows, int64_t count, Type type, void *values) {
+void ingot_array_gather(const Array *array, const int64_t *rows, int64_t count, ingot_storage type, void *values) {
   if (array->windows) {
     gather_windows(array, rows, count, type, values);
     return;

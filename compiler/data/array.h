@@ -60,10 +60,10 @@ double ingot_array_value(const Array *array, int64_t index);
 /* Whether the rows have this shape, but for flattening and axes of size 1. */
 bool ingot_array_fits(const Array *array, const Shape *row);
 
-/* Checks that every value can be held in TYPE_FLOAT or TYPE_INT. The error names the first row that cannot. */
-bool ingot_array_check(const Array *array, Type type, ingot_error *error);
+/* Checks that every value can be held as a float, or as one of the ints. The error names the first row that cannot. */
+bool ingot_array_check(const Array *array, ingot_storage type, ingot_error *error);
 
-/* Converts the listed rows of a checked array to float or int32_t, one after another. */
-void ingot_array_gather(const Array *array, const int64_t *rows, int64_t count, Type type, void *values);
+/* Converts the listed rows of a checked array to that type, one after another. Sound fills the range of int16_t. */
+void ingot_array_gather(const Array *array, const int64_t *rows, int64_t count, ingot_storage type, void *values);
 
 #endif

@@ -51,7 +51,12 @@ static void check_array(const Reader *reader, const Dataset *dataset, int port) 
   if (array->rows != dataset->rows)
     ingot_fail(context, "%s: it has %" PRId64 " rows but %s has %" PRId64, array->name, array->rows,
                dataset->arrays[0].name, dataset->rows);
-  ingot_require(reader->context, ingot_array_check(array, field->type, &reader->context->error));
+  if (field->scale > 0 && array->element >= ELEMENT_F16)
+    ingot_fail(
+        context,
+        "%s: it holds floats, but the model's input is quantized, and takes %s; -D ports=float makes it take floats",
+        array->name, ingot_element_types[field->storage].name);
+  ingot_require(reader->context, ingot_array_check(array, field->storage, &reader->context->error));
 }
 
 Dataset ingot_dataset_new(const Reader *reader) {

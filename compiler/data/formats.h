@@ -30,6 +30,6 @@ bool ingot_check_array_file(const char *name, const unsigned char *bytes, size_t
                             ingot_error *error);
 
 /* Fills in what precedes this machine's row-major floats in a .npy file, and returns its size. */
-size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], int64_t rows, const Shape *row);
+size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], int64_t rows, const Shape *row, ingot_storage type);
 
 #endif

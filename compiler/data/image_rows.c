@@ -1,4 +1,5 @@
-/* Fitting images to a field. Rows take a byte a value, until an image of 16 bits makes them all floats. */
+/* Fitting images to a field. Rows take a byte a value, until an image of 16 bits makes them all floats.
+ * In an int8 field, black is -128. */
 #include "data/image.h"
 #include "data/pixels.h"
 
@@ -16,25 +17,38 @@ typedef struct {
   Array file;
 } Rows;
 
+static bool can_be_channels(int64_t extent) {
+  return extent == 1 || extent == 3;
+}
+
+static bool has_channels_last(const Shape *shape) {
+  return shape->rank == 3 && !can_be_channels(shape->extent[0]) && can_be_channels(shape->extent[2]);
+}
+
 static bool fit_image(Image *image, const char *name, const Field *field, ingot_error *error) {
   const Shape *shape = &field->row;
   bool flat = shape->rank < 2;
-  int64_t width = flat ? image->width : shape->extent[shape->rank - 1],
-          height = flat ? image->height : shape->extent[shape->rank - 2];
+  int across = shape->rank - 1 - has_channels_last(shape);
+  int64_t width = flat ? image->width : shape->extent[across],
+          height = flat ? image->height : shape->extent[across - 1];
   int64_t size = ingot_shape_size(shape), area = width * height;
   if (flat && size != area && size != 3 * area)
     return ingot_report(error, "%s: the image is %d by %d pixels but the model needs %" PRId64 " values", name,
                         image->width, image->height, size);
   if (size != area && size != 3 * area)
-    return ingot_report(error, "%s: an image needs an input of [1, height, width] or [3, height, width]", name);
+    return ingot_report(
+        error,
+        "%s: an image needs an input of [channels, height, width] or [height, width, channels], with 1 or 3 channels",
+        name);
   if (size == area && image->channels == 3) ingot_image_make_grey(image);
   if (field->resize && !ingot_image_resize(image, (int)field->resize, (int)width, (int)height))
     return ingot_report(error, "%s: out of memory", name);
   if (image->width != width || image->height != height)
-    return ingot_report(error,
-                        "%s: the image is %d by %d pixels but the model needs %" PRId64 " by %" PRId64
-                        "; to scale and crop it, give the script's input { resize = %" PRId64 " }",
-                        name, image->width, image->height, width, height, ingot_max(width, height));
+    return ingot_report(
+        error,
+        "%s: the image is %d by %d pixels but the model needs %" PRId64 " by %" PRId64
+        "; to scale and crop it, give the script's input { resize = %" PRId64 " }, or a model file -D resize=%" PRId64,
+        name, image->width, image->height, width, height, ingot_max(width, height), ingot_max(width, height));
   return true;
 }
 
@@ -46,21 +60,25 @@ static void add_row(Rows *rows, int64_t capacity, const Array *file) {
     ingot_fail(rows->context, "%s", error.message);
   size_t size = (size_t)ingot_shape_size(&array->row), area = ingot_image_area(image),
          next = (size_t)array->rows * size;
-  if (!array->rows || (image->is_deep && array->element == ELEMENT_U8)) {
-    array->element = image->is_deep ? ELEMENT_F32 : ELEMENT_U8;
+  bool is_deep = image->is_deep && !ingot_is_narrow(rows->field->storage);
+  if (!array->rows || (is_deep && array->element == ELEMENT_U8)) {
+    array->element = is_deep ? ELEMENT_F32 : rows->field->storage == INGOT_I8 ? ELEMENT_I8 : ELEMENT_U8;
     rows->values = ingot_allocate(rows->context, (size_t)capacity, size * ingot_element_bytes(array->element));
     for (size_t i = 0; i < next; i++)
       ((float *)rows->values)[i] = array->bytes[i];
     array->bytes = rows->values;
   }
-  float steps_per_level = image->is_deep ? UINT16_MAX / UINT8_MAX : 1;
-  for (size_t channel = 0; channel < size / area; channel++)
-    for (size_t i = 0; i < area; i++) {
+  unsigned steps_per_level = image->is_deep ? UINT16_MAX / UINT8_MAX : 1;
+  unsigned black = array->element == ELEMENT_I8 ? (uint8_t)INT8_MIN : 0;
+  size_t channels = size / area, pixel_stride = has_channels_last(&array->row) ? channels : 1;
+  for (size_t channel = 0; channel < channels; channel++)
+    for (size_t i = 0, place = next + channel * (pixel_stride > 1 ? 1 : area); i < area; i++, place += pixel_stride) {
       unsigned sample = ingot_get_sample(image, image->channels == 1 ? i : 3 * i + channel);
-      if (array->element == ELEMENT_U8)
-        ((uint8_t *)rows->values)[next++] = (uint8_t)sample;
+      if (array->element == ELEMENT_F32)
+        ((float *)rows->values)[place] = (float)sample / (float)steps_per_level;
       else
-        ((float *)rows->values)[next++] = (float)sample / steps_per_level;
+        ((uint8_t *)rows->values)[place] =
+            (uint8_t)(black + (image->is_deep ? (sample + steps_per_level / 2) / steps_per_level : sample));
     }
   array->rows++;
   free(image->samples);

@@ -123,11 +123,12 @@ bool ingot_read_npy_header(const char *name, const unsigned char *bytes, size_t 
   return read_dictionary(name, &cursor, header, error);
 }
 
-size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], int64_t rows, const Shape *row) {
+size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], int64_t rows, const Shape *row, ingot_storage type) {
+  const char *kind = !ingot_is_integer(type) ? "f" : ingot_element_types[type].least ? "i" : "u";
   char order = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<';
   size_t size = (size_t)snprintf(bytes, NPY_HEADER_BYTES,
-                                 MAGIC "\1%c..{'descr': '%cf4', 'fortran_order': False, 'shape': (%" PRId64 "%s", 0,
-                                 order, rows, row->rank ? "" : ",");
+                                 MAGIC "\1%c..{'descr': '%c%s%d', 'fortran_order': False, 'shape': (%" PRId64 "%s", 0,
+                                 order, kind, ingot_storage_bytes(type), rows, row->rank ? "" : ",");
   for (int axis = 0; axis < row->rank; axis++)
     size += (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, ", %" PRId64, row->extent[axis]);
   size += (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, "), }");

@@ -68,9 +68,9 @@ static Format find_format(Reader *reader, const Source *source, int port, bool h
   if (ingot_is_archive(file)) return FORMAT_ARCHIVE;
   if (ingot_is_image(file)) return FORMAT_IMAGE;
   if (ingot_is_sound(file)) return FORMAT_SOUND;
-  if (ingot_is_named_as_image(source->path) && field->type == TYPE_FLOAT)
+  if (ingot_is_named_as_image(source->path) && field->storage != INGOT_I32)
     return FORMAT_IMAGE; /* to be refused as one */
-  bool takes_tokens = port < reader->entry->inputs.count && field->type == TYPE_INT && !has_parts;
+  bool takes_tokens = port < reader->entry->inputs.count && field->storage == INGOT_I32 && !has_parts;
   return takes_tokens && ingot_is_plain_text(reader, file, field) ? FORMAT_TEXT : FORMAT_TABLE;
 }
 

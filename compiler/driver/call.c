@@ -4,8 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Room for elements of any type. */
 static void *new_values(Context *context, int64_t count) {
-  char *bytes = NEW(context, char, count *ELEMENT_BYTES + INGOT_ALIGNMENT);
+  char *bytes = NEW(context, char, (size_t)count * sizeof(float) + INGOT_ALIGNMENT);
   return bytes + INGOT_ALIGNMENT - (uintptr_t)bytes % INGOT_ALIGNMENT;
 }
 
@@ -50,7 +51,7 @@ static void bind_ports(Call *call, Piece *piece, bool are_outputs) {
       binding->source = are_outputs ? FROM_OUTPUTS : port->role == ROLE_TARGET ? FROM_TARGETS : FROM_INPUTS;
       binding->index = counts[binding->source]++;
       if (!are_outputs || !entry->gives_last_step)
-        binding->row_bytes = ingot_size(port->node) / trace->rows * ELEMENT_BYTES;
+        binding->row_bytes = ingot_size(port->node) / trace->rows * ingot_storage_bytes(port->node->storage);
     }
   }
 }

@@ -57,8 +57,8 @@ static PublicEntry publish(Context *context, const Entry *entry) {
       for (int axis = 0; axis < field->row.rank; axis++)
         shape[axis] = (size_t)field->row.extent[axis];
       PUSH(context, result.fields[role],
-           (ingot_field){copy_text(context, field->key), field->type == TYPE_FLOAT ? INGOT_F32 : INGOT_I32,
-                         field->row.rank, shape, (size_t)ingot_shape_size(&field->row)});
+           (ingot_field){copy_text(context, field->key), field->storage, field->row.rank, shape,
+                         (size_t)ingot_shape_size(&field->row), field->scale, field->zero_point});
     }
   return result;
 }
@@ -231,8 +231,8 @@ int ingot_model_changed(const ingot_model *model) {
 }
 
 static bool is_field(const ingot_field *known, const Field *field) {
-  bool same = !strcmp(known->key ? known->key : "", field->key ? field->key : "") &&
-              (known->type == INGOT_F32) == (field->type == TYPE_FLOAT) && known->rank == field->row.rank;
+  bool same = !strcmp(known->key ? known->key : "", field->key ? field->key : "") && known->type == field->storage &&
+              known->rank == field->row.rank;
   for (int axis = 0; same && axis < known->rank; axis++)
     same = known->shape[axis] == (size_t)field->row.extent[axis];
   return same;

@@ -148,7 +148,7 @@ static void write_preparations(const Wrapper *wrapper) {
   if (!owner_of(entry) && arena_bytes > STACK_ARENA_BYTES)
     ingot_api_code(api, "float *arena = params->INIT_ARENA;");
   else if (!owner_of(entry) && arena_bytes)
-    ingot_api_code(api, "INGOT_ALIGNED float arena[%lld];", (long long)arena_bytes / ELEMENT_BYTES);
+    ingot_api_code(api, "INGOT_ALIGNED float arena[%zu];", (size_t)arena_bytes / sizeof(float));
   for (int i = 0; entry->drive == DRIVE_STEPS && i < entry->inputs.count; i++)
     locate_input(api, entry, &entry->inputs.items[i]);
   if (entry->reports == REPORTS_METRICS) ingot_api_code(api, "$_%smetrics found;", entry->stem);
@@ -168,7 +168,7 @@ static void write_pieces(const Wrapper *wrapper) {
       ingot_api_code(api, "for (; !status && %ss - %s >= %s; %s += %s) {", unit, unit, count, unit, count);
     for (int p = 0; wrapper->entry->drive == DRIVE_STEPS && p < trace->inputs.count; p++) {
       const Port *port = &trace->inputs.items[p];
-      long long bytes = (long long)ingot_size(port->node) * ELEMENT_BYTES;
+      long long bytes = (long long)ingot_size(port->node) * ingot_storage_bytes(port->node->storage);
       ingot_api_code(api, "ingot_copy(%s, next_%s, %lld);", piece_of(wrapper, port), ingot_api_member(port->key),
                      bytes);
       ingot_api_code(api, "next_%s += %lld;", ingot_api_member(port->key), bytes);

@@ -12,9 +12,13 @@ static const char *macro_key(Context *context, const FieldList *siblings, const 
   return upper;
 }
 
-static void define_macro(Api *api, const char *name, int64_t value, const char *note) {
-  const char *line = ingot_format(api->context, "#define %s %lld /* %s */", name, (long long)value, note);
+static void define_as(Api *api, const char *name, const char *value, const char *note) {
+  const char *line = ingot_format(api->context, "#define %s %s /* %s */", name, value, note);
   if (ingot_api_is_new(api, name, line)) ingot_api_header(api, "%s", line);
+}
+
+static void define_macro(Api *api, const char *name, int64_t value, const char *note) {
+  define_as(api, name, ingot_format(api->context, "%lld", (long long)value), note);
 }
 
 static void define_sizes(Api *api, const Entry *entry, const FieldList *fields) {
@@ -23,11 +27,16 @@ static void define_sizes(Api *api, const Entry *entry, const FieldList *fields) 
     if (field->role != ROLE_INPUT && field->role != ROLE_TARGET && field->role != ROLE_OUTPUT) continue;
     const char *stem = ingot_format(context, "%s%s%s", entry->stem, entry->drive == DRIVE_STEPS ? "stream_" : "",
                                     ingot_role_names[field->role]);
-    define_macro(api,
-                 ingot_format(context, "#_%s%s%s_SIZE", ingot_upper_case(context, stem), field->key ? "_" : "",
-                              field->key ? macro_key(context, fields, field) : ""),
-                 ingot_shape_size(&field->row),
-                 ingot_format(context, "%s %s", ingot_type_text(field->type), ingot_shape_text(context, &field->row)));
+    stem = ingot_format(context, "#_%s%s%s", ingot_upper_case(context, stem), field->key ? "_" : "",
+                        field->key ? macro_key(context, fields, field) : "");
+    define_macro(api, ingot_format(context, "%s_SIZE", stem), ingot_shape_size(&field->row),
+                 ingot_format(context, "%s %s", ingot_element_types[field->storage].c_name,
+                              ingot_shape_text(context, &field->row)));
+    if (field->scale <= 0) continue;
+    define_as(api, ingot_format(context, "%s_SCALE", stem), ingot_format(context, "%#.9gf", field->scale),
+              "a value is scale * (element - zero point)");
+    define_as(api, ingot_format(context, "%s_ZERO_POINT", stem), ingot_format(context, "(%d)", field->zero_point),
+              "the element that stands for 0");
   }
 }
 
@@ -35,8 +44,8 @@ static void define_keyed(Api *api, const Entry *entry, const FieldList *fields) 
   Text members = {.context = api->context, .indent = 1};
   for (const Field *field = fields->items; field < fields->items + fields->count; field++) {
     if (!field->key) continue;
-    ingot_line(&members, "%s%s *%s;", fields == &entry->outputs ? "" : "const ", ingot_type_text(field->type),
-               field->key);
+    ingot_line(&members, "%s%s *%s;", fields == &entry->outputs ? "" : "const ",
+               ingot_element_types[field->storage].c_name, field->key);
     if (field + 1 < fields->items + fields->count && field[1].role == field->role) continue;
     const char *role = ingot_role_names[field->role], *name = ingot_format(api->context, "$_%s%s", entry->stem, role);
     if (ingot_api_is_new(api, name, members.bytes)) {
@@ -91,7 +100,7 @@ static int64_t arena_bytes(const Api *api, StructKind owner) {
 
 static size_t declare_arena(Api *api, const char *name, StructKind owner) {
   int64_t bytes = arena_bytes(api, owner);
-  ingot_api_header(api, "INGOT_ALIGNED float %s[%lld];", name, (long long)bytes / ELEMENT_BYTES);
+  ingot_api_header(api, "INGOT_ALIGNED float %s[%zu];", name, (size_t)bytes / sizeof(float));
   return (size_t)bytes;
 }
 
@@ -106,8 +115,8 @@ static size_t declare_copies(Api *api, const Entry *entry, const FieldList *fiel
   ingot_api_header(api, "struct {");
   for (const Field *field = fields->items; field < fields->items + fields->count; field++) {
     int64_t size = ingot_round_up(rows[0] * ingot_row_bytes(field), INGOT_ALIGNMENT);
-    ingot_api_header(api, "%s %s[%lld];", ingot_type_text(field->type), ingot_api_member(field->key),
-                     (long long)size / ELEMENT_BYTES);
+    ingot_api_header(api, "%s %s[%lld];", ingot_element_types[field->storage].c_name, ingot_api_member(field->key),
+                     (long long)size / ingot_storage_bytes(field->storage));
     bytes += size;
   }
   ingot_api_header(api, "} %s", member);
@@ -151,7 +160,7 @@ static size_t declare_last_step(Api *api) {
   declare_floats(api, &metrics);
   if (metrics.count) ingot_api_header(api, "} metrics;");
   ingot_api_header(api, "} last;");
-  return (size_t)ingot_round_up((int64_t)(2 + metrics.count) * ELEMENT_BYTES, INGOT_ALIGNMENT);
+  return (size_t)ingot_round_up((2 + metrics.count) * (int64_t)sizeof(float), INGOT_ALIGNMENT);
 }
 
 static size_t define_trainer(Api *api) {

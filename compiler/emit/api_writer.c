@@ -116,7 +116,8 @@ const char *ingot_api_parameters(const Api *api, const Entry *entry, const Field
     if (field->key)
       ingot_append(&list, ", const $_%s%s *%s", entry->stem, role, role);
     else
-      ingot_append(&list, ", %s%s *%s", fields == &entry->outputs ? "" : "const ", ingot_type_text(field->type), role);
+      ingot_append(&list, ", %s%s *%s", fields == &entry->outputs ? "" : "const ",
+                   ingot_element_types[field->storage].c_name, role);
   }
   return ingot_string(&list);
 }

@@ -136,7 +136,7 @@ Parameters ingot_scope_parameters(const Scope *scope, bool has_all_ports) {
   for (int i = 0; i < ingot_port_count(trace); i++)
     if (has_all_ports || scope->uses_port[i])
       add_parameter(context, &parameters, i >= trace->inputs.count,
-                    ingot_type_text(ingot_port_at(trace, i)->node->type), scope->ports[i]);
+                    ingot_element_types[ingot_port_at(trace, i)->node->storage].c_name, scope->ports[i]);
   return parameters;
 }
 

@@ -60,10 +60,6 @@ typedef struct {
 
 const char *ingot_call_text(const Unit *unit, const Callee *callee, const Arguments *arguments);
 
-static inline const char *ingot_type_text(Type type) {
-  return type == TYPE_FLOAT ? "float" : "int32_t";
-}
-
 /* What a kernel is for, in words that can be part of an identifier: "linear_relu". */
 const char *ingot_origin_words(Context *context, const Origin *const *origins, int count);
 

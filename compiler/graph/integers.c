@@ -37,7 +37,24 @@ static Node *scale_after(Folder *folder, Node *node, int side) {
                       ingot_along_result(folder->graph, node, side, scales));
 }
 
+static Node *evaluated(Folder *folder, const Node *node, Known value) {
+  return ingot_known_node(folder->graph, folder->evaluator.context, value, node->type, node->storage, node->shape);
+}
+
+/* Floats that hold a sum of bytes would lose its last digits. */
+static Node *fold_cast(Folder *folder, Node *node) {
+  Scaled x = ingot_scaled(folder, node->inputs[0]);
+  bool is_exact =
+      x.integers && ingot_known_least(x.scale) == 1 && ingot_known_most(x.scale) == 1 && ingot_known_is_whole(x.offset);
+  return is_exact ? ingot_saturate(folder->graph, ingot_offset_integers(folder, x), INGOT_I32) : node;
+}
+
 static Node *fold_contraction(Folder *folder, Node *node) {
+  Evaluator *evaluator = &folder->evaluator;
+  if (node->inputs[0]->is_fixed && node->inputs[1]->is_fixed)
+    return evaluated(folder, node,
+                     ingot_known_contract(evaluator->context, node, ingot_known(evaluator, node->inputs[0]),
+                                          ingot_known(evaluator, node->inputs[1])));
   Scaled scaled = ingot_scaled(folder, node);
   if (scaled.integers) {
     Node *floats = as_floats(folder, scaled);
@@ -53,15 +70,13 @@ static Node *fold_contraction(Folder *folder, Node *node) {
 
 /* What was there for the gradient's sake has done its work, and goes. */
 static Node *fold(Folder *folder, Node *node) {
-  Context *scratch = folder->evaluator.context;
   if (node->op == OP_ALIAS || node->op == OP_DETACH || node->op == OP_CUSTOM) return node->inputs[0];
   Node *clamp = node->op == OP_SELECT ? ingot_plain_clamp(folder->graph, node) : NULL;
   if (clamp) return clamp;
   if (node->op == OP_CONTRACT && node->type == TYPE_FLOAT) return fold_contraction(folder, node);
+  if (node->op == OP_TO_INT) return fold_cast(folder, node);
   if (!ingot_quantization_of(node)) return node;
-  if (node->is_fixed)
-    return ingot_known_node(folder->graph, scratch, ingot_known(&folder->evaluator, node), TYPE_INT, node->storage,
-                            node->shape);
+  if (node->is_fixed) return evaluated(folder, node, ingot_known(&folder->evaluator, node));
   Node *result = ingot_requantize(folder, node);
   return result ? result : node;
 }

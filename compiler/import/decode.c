@@ -2,6 +2,7 @@
 #include "import/decode.h"
 
 #include "base/path.h"
+#include "ingot_half.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +22,6 @@ enum { STACK_LIMIT = 128 << 10, FREE_DECODED_BYTES = 1 << 28, DECODED_RATIO_LIMI
 typedef struct {
   Context *context;
   const ProtobufCMessageDescriptor *descriptor;
-  const uint8_t *bytes;
   size_t size;
   uint64_t allocated;
   uintptr_t stack;
@@ -47,20 +47,33 @@ static void keep(void *argument, void *memory) {
   (void)memory;
 }
 
-static void unpack(void *argument) {
+static void unpack(void *argument, const void *bytes, size_t size) {
   Decoding *decoding = argument;
   ProtobufCAllocator allocator = {allocate, keep, decoding};
+  decoding->size = size;
   decoding->stack = (uintptr_t)__builtin_frame_address(0);
-  decoding->message = protobuf_c_message_unpack(decoding->descriptor, &allocator, decoding->size, decoding->bytes);
+  decoding->message = protobuf_c_message_unpack(decoding->descriptor, &allocator, size, bytes);
   if (!decoding->message) ingot_fail(decoding->context, "not an ONNX file, or a truncated one");
 }
 
-void *ingot_onnx_decode(Context *context, const char *path, const ProtobufCMessageDescriptor *descriptor) {
+typedef struct {
+  void (*read)(void *argument, const void *bytes, size_t size);
+  void *argument, *bytes;
+  size_t size;
+} Mapping;
+
+static void read_mapping(void *argument) {
+  const Mapping *mapping = argument;
+  mapping->read(mapping->argument, mapping->bytes, mapping->size);
+}
+
+void ingot_read_model_file(Context *context, const char *path,
+                           void (*read)(void *argument, const void *bytes, size_t size), void *argument) {
   struct stat status;
   if (stat(path, &status)) ingot_fail(context, "%s", strerror(errno));
   if (!S_ISREG(status.st_mode)) ingot_fail(context, "%s", S_ISDIR(status.st_mode) ? strerror(EISDIR) : "not a file");
   if (status.st_size == 0) ingot_fail(context, "the file is empty");
-  if (status.st_size > INT_MAX) ingot_fail(context, "not an ONNX file: those are below 2 GiB");
+  if (status.st_size > INT_MAX) ingot_fail(context, "not a model file: those are below 2 GiB");
   int file = open(path, O_RDONLY | O_CLOEXEC);
   if (file < 0) ingot_fail(context, "%s", strerror(errno));
   void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
@@ -68,11 +81,15 @@ void *ingot_onnx_decode(Context *context, const char *path, const ProtobufCMessa
   close(file);
   if (bytes == MAP_FAILED) ingot_fail(context, "%s", strerror(failure));
 
-  Decoding decoding = {.context = context, .descriptor = descriptor, .bytes = bytes, .size = (size_t)status.st_size};
-  bool decoded = ingot_try(context, unpack, &decoding);
-  munmap(bytes, decoding.size);
+  bool is_read = ingot_try(context, read_mapping, &(Mapping){read, argument, bytes, (size_t)status.st_size});
+  munmap(bytes, (size_t)status.st_size);
   ingot_error cause = context->error;
-  if (!decoded) ingot_fail(context, "%s", cause.message);
+  if (!is_read) ingot_fail(context, "%s", cause.message);
+}
+
+void *ingot_onnx_decode(Context *context, const char *path, const ProtobufCMessageDescriptor *descriptor) {
+  Decoding decoding = {.context = context, .descriptor = descriptor};
+  ingot_read_model_file(context, path, unpack, &decoding);
   return decoding.message;
 }
 
@@ -141,13 +158,17 @@ static OnnxElements listed_elements(Context *context, const OnnxTensor *tensor) 
   case ONNX_FLOAT: return (OnnxElements){type, (int64_t)tensor->n_float_data, 4, tensor->float_data, NULL};
   case ONNX_DOUBLE: return (OnnxElements){type, (int64_t)tensor->n_double_data, 8, tensor->double_data, NULL};
   case ONNX_INT64: return (OnnxElements){type, (int64_t)tensor->n_int64_data, 8, tensor->int64_data, NULL};
+  case ONNX_UINT8:
+  case ONNX_INT8:
+  case ONNX_INT16:
+  case ONNX_FLOAT16:
   case ONNX_INT32:
   case ONNX_BOOL: return (OnnxElements){type, (int64_t)tensor->n_int32_data, 4, tensor->int32_data, NULL};
   default: ingot_fail(context, "the element type %d is not supported", type);
   }
 }
 
-OnnxElements ingot_onnx_elements(Context *context, const OnnxTensor *tensor, const char *path) {
+static OnnxElements find_elements(Context *context, const OnnxTensor *tensor, const char *path) {
   int64_t count = 1;
   for (size_t axis = 0; axis < tensor->n_dims; axis++) {
     int64_t extent = tensor->dims[axis];
@@ -162,7 +183,8 @@ OnnxElements ingot_onnx_elements(Context *context, const OnnxTensor *tensor, con
       ingot_fail(context, "it has %" PRId64 " elements, but its shape needs %" PRId64, elements.count, count);
     return elements;
   }
-  if (elements.type == ONNX_BOOL) elements.size = 1;
+  if (elements.type == ONNX_BOOL || elements.type == ONNX_UINT8 || elements.type == ONNX_INT8) elements.size = 1;
+  if (elements.type == ONNX_INT16 || elements.type == ONNX_FLOAT16) elements.size = 2;
   int64_t size = count * (int64_t)elements.size;
   if (!external && tensor->raw_data.len != (size_t)size)
     ingot_fail(context, "it has %zu bytes, but its shape needs %" PRId64, tensor->raw_data.len, size);
@@ -172,13 +194,26 @@ OnnxElements ingot_onnx_elements(Context *context, const OnnxTensor *tensor, con
   return elements;
 }
 
+OnnxElements ingot_onnx_elements(Context *context, const OnnxTensor *tensor, const char *path) {
+  OnnxElements elements = find_elements(context, tensor, path);
+  if (elements.type != ONNX_FLOAT16) return elements;
+  float *floats = NEW(context, float, elements.count);
+  for (int64_t i = 0; i < elements.count; i++)
+    floats[i] = ingot_f16_to_float((uint16_t)ingot_onnx_integer(&elements, i));
+  return (OnnxElements){ONNX_FLOAT, elements.count, sizeof *floats, floats, elements.file};
+}
+
 double ingot_onnx_real(const OnnxElements *elements, int64_t index) {
   return elements->size == 4 ? ((const float *)elements->bytes)[index] : ((const double *)elements->bytes)[index];
 }
 
 int64_t ingot_onnx_integer(const OnnxElements *elements, int64_t index) {
   int64_t value = elements->size == 1   ? ((const uint8_t *)elements->bytes)[index]
+                  : elements->size == 2 ? ((const int16_t *)elements->bytes)[index]
                   : elements->size == 4 ? ((const int32_t *)elements->bytes)[index]
                                         : ((const int64_t *)elements->bytes)[index];
+  if (elements->type == ONNX_INT8) return (int8_t)value;
+  if (elements->type == ONNX_UINT8) return (uint8_t)value;
+  if (elements->type == ONNX_INT16) return (int16_t)value;
   return elements->type == ONNX_BOOL ? value != 0 : value;
 }

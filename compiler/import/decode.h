@@ -10,9 +10,20 @@ typedef Ingot__Onnx__ModelProto OnnxModel;
 typedef Ingot__Onnx__TensorProto OnnxTensor;
 
 /* TensorProto.DataType, as far as it can be read. */
-enum { ONNX_FLOAT = 1, ONNX_INT32 = 6, ONNX_INT64 = 7, ONNX_BOOL = 9, ONNX_DOUBLE = 11 };
+enum {
+  ONNX_FLOAT = 1,
+  ONNX_UINT8,
+  ONNX_INT8,
+  ONNX_INT16 = 5,
+  ONNX_INT32,
+  ONNX_INT64,
+  ONNX_BOOL = 9,
+  ONNX_FLOAT16,
+  ONNX_DOUBLE
+};
 
-/* A tensor's elements, row-major and of its own type; a bool takes one byte or four. */
+/* A tensor's elements, row-major and of its own type; a bool or a narrow int may take four bytes.
+ * Those of float16 have become floats. */
 typedef struct {
   int type;
   int64_t count;
@@ -20,6 +31,10 @@ typedef struct {
   const void *bytes;
   const char *file; /* the path of its external data, or NULL */
 } OnnxElements;
+
+/* Calls `read` with a model file's bytes, which last no longer. */
+void ingot_read_model_file(Context *context, const char *path,
+                           void (*read)(void *argument, const void *bytes, size_t size), void *argument);
 
 /* Reads a file that holds one message. */
 void *ingot_onnx_decode(Context *context, const char *path, const ProtobufCMessageDescriptor *descriptor);

@@ -22,6 +22,9 @@ typedef struct {
   const char *key;  /* NULL unless the script has a keyed table of them */
   const char *name; /* among all of the model's: "input", "target.action", "act.input" */
   Type type;
+  ingot_storage storage;
+  float scale; /* above 0, its ints stand for `scale * (value - zero_point)` */
+  int zero_point;
   Shape row;                             /* without the batch axis, and in a stream without time */
   int64_t classes;                       /* for class labels, how many there are; else 0 */
   NameList *columns, *class_names;       /* never NULL; fields that mean the same share them */
@@ -35,11 +38,14 @@ typedef struct {
 
 typedef LIST(Field) FieldList;
 
-/* Of a float, and of an int32_t. */
-enum { ELEMENT_BYTES = 4 };
-
 static inline int64_t ingot_row_bytes(const Field *field) {
-  return ingot_shape_size(&field->row) * ELEMENT_BYTES;
+  return ingot_shape_size(&field->row) * ingot_storage_bytes(field->storage);
+}
+
+/* What an element of its array stands for. */
+static inline double ingot_field_value(const Field *field, const void *values, int64_t index) {
+  double value = ingot_read_element(values, field->storage, index);
+  return field->scale > 0 ? field->scale * (value - field->zero_point) : value;
 }
 
 /* How many elements in a row belong to one feature before the next feature starts. */

@@ -70,15 +70,16 @@ Type ingot_lua_type(lua_State *lua, int index) {
   return (Type)luaL_checkoption(lua, index, NULL, names);
 }
 
-/* A Type, or a narrow kind of int. */
+ingot_storage ingot_lua_storage(lua_State *lua, int index) {
+  for (ingot_storage storage = 0; (int)storage < STORAGE_COUNT; storage++)
+    if (ingot_is_narrow(storage) && !strcmp(luaL_checkstring(lua, index), ingot_element_types[storage].name))
+      return storage;
+  return ingot_full_storage(ingot_lua_type(lua, index));
+}
+
 static void read_stored_type(lua_State *lua, int index, Call *call) {
-  call->type = TYPE_INT;
-  for (call->storage = 0; (int)call->storage < STORAGE_COUNT; call->storage++)
-    if (ingot_is_narrow(call->storage) &&
-        !strcmp(luaL_checkstring(lua, index), ingot_element_types[call->storage].name))
-      return;
-  call->type = ingot_lua_type(lua, index);
-  call->storage = ingot_full_storage(call->type);
+  call->storage = ingot_lua_storage(lua, index);
+  call->type = ingot_is_narrow(call->storage) ? TYPE_INT : ingot_lua_type(lua, index);
 }
 
 void ingot_lua_elements(lua_State *lua, int index, Type type, int64_t count, void *elements) {

@@ -299,6 +299,11 @@ static int core_storage(lua_State *lua) {
   return 1;
 }
 
+static int core_is_fixed(lua_State *lua) {
+  lua_pushboolean(lua, only_argument(lua)->is_fixed);
+  return 1;
+}
+
 static int core_varies(lua_State *lua) {
   lua_pushboolean(lua, only_argument(lua)->loop != NULL);
   return 1;
@@ -341,6 +346,7 @@ void ingot_lua_add_builders(lua_State *lua) {
       {"sizes", core_sizes},
       {"dtype", core_dtype},
       {"storage", core_storage},
+      {"is_fixed", core_is_fixed},
       {"varies", core_varies},
       {"comes_from", core_comes_from},
       {"crosses_steps", core_crosses_steps},

@@ -23,7 +23,12 @@ static NameList *list_field(lua_State *lua, const char *key) {
 static Field read_field(lua_State *lua) {
   lua_getfield(lua, -1, "dtype");
   Field field = {.type = ingot_lua_type(lua, -1)};
-  lua_pop(lua, 1);
+  lua_getfield(lua, -2, "storage");
+  field.storage = lua_isnil(lua, -1) ? ingot_full_storage(field.type) : ingot_lua_storage(lua, -1);
+  lua_getfield(lua, -3, "scale");
+  field.scale = (float)lua_tonumber(lua, -1);
+  lua_pop(lua, 3);
+  field.zero_point = (int)integer_field(lua, "zero_point");
   field.role = (Role)choice_field(lua, "role", ingot_role_names);
   field.key = string_field(lua, "key");
   field.name = string_field(lua, "name");

@@ -78,6 +78,8 @@ typedef struct {
   Context *context;
   const char *path;
   OnnxModel *model;
+  const char *bytes;
+  size_t size;
 } Reading;
 
 static void decode(void *argument) {
@@ -85,14 +87,36 @@ static void decode(void *argument) {
   reading->model = ingot_onnx_decode(reading->context, reading->path, &ingot__onnx__model_proto__descriptor);
 }
 
-static int core_read_onnx(lua_State *lua) {
+static void keep_bytes(void *argument, const void *bytes, size_t size) {
+  Reading *reading = argument;
+  reading->bytes = ingot_duplicate(reading->context, bytes, size, 1);
+  reading->size = size;
+}
+
+static void read_bytes(void *argument) {
+  Reading *reading = argument;
+  ingot_read_model_file(reading->context, reading->path, keep_bytes, reading);
+}
+
+static Reading read_file(lua_State *lua, void (*read)(void *reading)) {
   Script *script = ingot_lua_script(lua);
   const char *name = luaL_checkstring(lua, 1);
   lua_pushfstring(lua, "%s%s", name[0] == '/' ? "" : script->folder, name);
-  Reading reading = {&script->context, ingot_lua_keep(lua, -1), NULL};
+  Reading reading = {.context = &script->context, .path = ingot_lua_keep(lua, -1)};
   /* Only the first reading is free, or a loop of them would never run out of time. */
-  (ingot_lua_add_dependency(lua, reading.path) ? ingot_lua_try_unlimited : ingot_lua_try)(lua, decode, &reading);
+  (ingot_lua_add_dependency(lua, reading.path) ? ingot_lua_try_unlimited : ingot_lua_try)(lua, read, &reading);
+  return reading;
+}
+
+static int core_read_onnx(lua_State *lua) {
+  Reading reading = read_file(lua, decode);
   push_message(lua, &reading.model->base, reading.path);
+  return 1;
+}
+
+static int core_read_model_bytes(lua_State *lua) {
+  Reading reading = read_file(lua, read_bytes);
+  lua_pushlstring(lua, reading.bytes, reading.size);
   return 1;
 }
 
@@ -106,6 +130,22 @@ static const OnnxElements *check_elements(lua_State *lua, int index) {
   if (!stored->elements.type) ingot_lua_try(lua, find_elements, stored);
   if (stored->elements.file) ingot_lua_add_dependency(lua, stored->elements.file);
   return &stored->elements;
+}
+
+static int core_onnx_raw(lua_State *lua) {
+  Shape shape = ingot_lua_shape(lua, 2);
+  OnnxTensor tensor = INGOT__ONNX__TENSOR_PROTO__INIT;
+  const char *bytes = luaL_checklstring(lua, 3, &tensor.raw_data.len);
+  tensor.raw_data.data = memcpy(ingot_lua_allocate(lua, tensor.raw_data.len + 1, 1), bytes, tensor.raw_data.len);
+  tensor.has_raw_data = true;
+  tensor.data_type = (int32_t)luaL_checkinteger(lua, 1);
+  tensor.dims = shape.extent;
+  tensor.n_dims = (size_t)shape.rank;
+  Stored *stored = ingot_lua_new_object(lua, sizeof(Stored), STORED);
+  *stored = (Stored){.context = &ingot_lua_script(lua)->context, .tensor = &tensor};
+  ingot_lua_try(lua, find_elements, stored);
+  stored->tensor = NULL;
+  return 1;
 }
 
 static int core_onnx_numbers(lua_State *lua) {
@@ -210,14 +250,20 @@ static int core_onnx_sequence(lua_State *lua) {
 }
 
 const luaL_Reg ingot_lua_onnx_functions[] = {
-    {"read_onnx", core_read_onnx},         {"onnx_numbers", core_onnx_numbers},
-    {"onnx_contents", core_onnx_contents}, {"onnx_floats", core_onnx_floats},
-    {"onnx_summary", core_onnx_summary},   {"onnx_same", core_onnx_same},
-    {"onnx_sequence", core_onnx_sequence}, {NULL, NULL},
+    {"read_onnx", core_read_onnx},
+    {"onnx_numbers", core_onnx_numbers},
+    {"onnx_contents", core_onnx_contents},
+    {"onnx_floats", core_onnx_floats},
+    {"onnx_summary", core_onnx_summary},
+    {"onnx_same", core_onnx_same},
+    {"onnx_sequence", core_onnx_sequence},
+    {"onnx_raw", core_onnx_raw},
+    {"read_model_bytes", core_read_model_bytes},
+    {NULL, NULL},
 };
 
-bool ingot_is_onnx(const char *path) {
-  return ingot_has_extension(path, ".onnx");
+bool ingot_is_model_file(const char *path) {
+  return ingot_has_extension(path, ".onnx") || ingot_has_extension(path, ".tflite");
 }
 
 int ingot_lua_onnx_script(lua_State *lua) {

@@ -83,7 +83,7 @@ static int run_script(lua_State *lua) {
   ingot_lua_open_standard(lua);
   if (opening->options->quiet) lua_register(lua, "print", print_nothing);
   open_core(lua, opening->options);
-  if (ingot_is_onnx(opening->path))
+  if (ingot_is_model_file(opening->path))
     lua_pushcfunction(lua, ingot_lua_onnx_script);
   else
     ingot_lua_load_script(lua, opening->path, description->file);

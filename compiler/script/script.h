@@ -38,7 +38,7 @@ typedef struct {
 } ScriptData;
 
 /* Whether a path names an ONNX file, which can be opened in place of a script. */
-bool ingot_is_onnx(const char *path);
+bool ingot_is_model_file(const char *path);
 
 /* The cause that is given when a script runs out of time. */
 const char *ingot_script_timeout_text(Context *context, double seconds, bool is_command);

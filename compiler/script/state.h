@@ -176,6 +176,7 @@ Node *ingot_lua_tensor(lua_State *lua, int index);
 
 Shape ingot_lua_shape(lua_State *lua, int index);
 Type ingot_lua_type(lua_State *lua, int index);
+ingot_storage ingot_lua_storage(lua_State *lua, int index); /* of a Type, or of a narrow kind of int */
 
 /* Copies the first `count` numbers of a list as float or int32_t. */
 void ingot_lua_elements(lua_State *lua, int index, Type type, int64_t count, void *elements);

@@ -53,7 +53,7 @@ static ingot_status call_on(Call *call, const Dataset *dataset, const int64_t *m
                             void *const *outputs) {
   const void *const *arrays = (const void *const *)dataset->batch;
   for (int i = 0; i < dataset->count; i++)
-    ingot_array_gather(&dataset->arrays[i], members, rows, ingot_field_at(call->entry, i)->type, dataset->batch[i]);
+    ingot_array_gather(&dataset->arrays[i], members, rows, ingot_field_at(call->entry, i)->storage, dataset->batch[i]);
   return ingot_call(call, arrays, arrays + call->entry->inputs.count, outputs, rows, &call->model->context->error);
 }
 

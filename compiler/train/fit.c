@@ -58,7 +58,7 @@ static double *average(const Training *training, int port, const double *centres
   double *sums = NEW(training->context, double, features);
   const float *values = dataset->batch[port];
   for (int64_t row = 0; row < dataset->rows; row++) {
-    ingot_array_gather(array, &dataset->order[row], 1, TYPE_FLOAT, dataset->batch[port]);
+    ingot_array_gather(array, &dataset->order[row], 1, INGOT_F32, dataset->batch[port]);
     for (int64_t i = 0, feature = 0; i < width; feature = feature + 1 < features ? feature + 1 : 0)
       for (int64_t end = i + run; i < end; i++) {
         if (!isfinite(values[i]))

@@ -31,9 +31,9 @@ static int64_t hash_rows(const Training *training, const Dataset *dataset) {
   uint64_t hash = 0;
   for (int port = 0; port < dataset->count; port++) {
     const Field *field = ingot_field_at(training->entry, port);
-    size_t bytes = (size_t)ingot_shape_size(&field->row) * sizeof(float);
+    size_t bytes = (size_t)ingot_row_bytes(field);
     for (int64_t row = 0; row < dataset->rows; row++) {
-      ingot_array_gather(&dataset->arrays[port], &dataset->order[row], 1, field->type, dataset->batch[port]);
+      ingot_array_gather(&dataset->arrays[port], &dataset->order[row], 1, field->storage, dataset->batch[port]);
       hash = XXH64(dataset->batch[port], bytes, hash);
     }
   }

@@ -57,7 +57,7 @@ void check_refusal(const ingot_error *error) {
   REQUIRE(*error->message && memchr(error->message, 0, sizeof error->message));
 }
 
-static void check_gathering(const Array *array, Type type) {
+static void check_gathering(const Array *array, ingot_storage type) {
   ingot_error error = {""};
   if (!ingot_array_check(array, type, &error)) {
     check_refusal(&error);
@@ -69,7 +69,8 @@ static void check_gathering(const Array *array, Type type) {
   ingot_array_gather(array, rows, COUNT_OF(rows), type, values);
   for (int64_t i = 0; i < width * COUNT_OF(rows); i++) {
     double value = ingot_array_value(array, rows[i / width] * width + i % width);
-    REQUIRE(type == TYPE_INT ? ((int32_t *)values)[i] == value : isnan(value) || ((float *)values)[i] == (float)value);
+    REQUIRE(ingot_is_integer(type) ? ingot_read_element(values, type, i) == value
+                                   : isnan(value) || ((float *)values)[i] == (float)value);
   }
   free(values);
 }
@@ -81,8 +82,8 @@ void check_array(const Array *array) {
   REQUIRE(ingot_array_fits(array, &(Shape){1, {ingot_shape_size(&array->row)}}));
   ingot_array_fits(array, &(Shape){3, {2, 1, 3}});
   if (!array->rows) return;
-  check_gathering(array, TYPE_FLOAT);
-  check_gathering(array, TYPE_INT);
+  check_gathering(array, INGOT_F32);
+  check_gathering(array, INGOT_I32);
 }
 
 typedef struct {

@@ -145,11 +145,11 @@ static const void *input_values(Context *context, const OnnxElements *elements) 
 }
 
 /* The tolerance is the one that ONNX sets for these cases, some of which were worked out with pi as 3.1415. */
-static void compare(Context *context, const OnnxElements *wanted, const void *values, Type type, int port) {
+static void compare(Context *context, const OnnxElements *wanted, const void *values, ingot_storage type, int port) {
   for (int64_t i = 0; i < wanted->count; i++) {
     bool is_real = ingot_onnx_is_real(wanted->type);
     double expected = is_real ? ingot_onnx_real(wanted, i) : (double)ingot_onnx_integer(wanted, i);
-    double actual = type == TYPE_INT ? (double)((const int32_t *)values)[i] : ((const float *)values)[i];
+    double actual = ingot_read_element(values, type, i);
     bool close = is_real && isfinite(expected) && fabs(actual - expected) <= 1e-7 + 1e-3 * fabs(expected);
     if (actual != expected && !close && !(isnan(actual) && isnan(expected)))
       ingot_fail(context, "element %" PRId64 " of output %d is %.9g, not %.9g", i, port, actual, expected);
@@ -176,7 +176,7 @@ static void predict(Run *run) {
     outputs[i] = NEW(context, float, run->outputs.elements[i].count);
   if (call_all_phases(run->compiled, trace, inputs, outputs, NULL, &error)) ingot_fail(context, "%s", error.message);
   for (int i = 0; i < run->outputs.count; i++)
-    compare(context, &run->outputs.elements[i], outputs[i], trace->outputs.items[i].node->type, i);
+    compare(context, &run->outputs.elements[i], outputs[i], trace->outputs.items[i].node->storage, i);
 }
 
 /* What the importer refuses before any call needs no data, which may be of a kind that cannot be read. */
@@ -203,7 +203,7 @@ static void attempt(void *argument) {
   test->model = ingot_onnx_decode(test->context, path, &ingot__onnx__model_proto__descriptor);
   bool readable = ingot_try(test->context, read_case, run);
   for (int i = 0; i < run->inputs.count; i++)
-    readable &= run->inputs.elements[i].type != ONNX_DOUBLE;
+    readable &= run->inputs.elements[i].type != ONNX_DOUBLE && run->inputs.tensors[i]->data_type != ONNX_FLOAT16;
   if (!readable) {
     run->inputs.count = run->outputs.count = 0;
     check_importable(run);

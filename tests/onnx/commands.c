@@ -202,7 +202,7 @@ static void external_data_comes_only_from_the_models_folder(void **state) {
 static void one_message_lists_all_that_is_lacking(void **state) {
   (void)state;
   begin_model(17, "y");
-  add_input("x", 2, "batch 2");
+  add_input("x", 4, "batch 2");
   add_node("NonZero", "x", "a");
   add_node("com.example:Fused", "a", "b");
   set_int(add_node("Relu", "b", "c"), "leak", 1);
@@ -211,7 +211,7 @@ static void one_message_lists_all_that_is_lacking(void **state) {
   save_model("m.onnx");
   refuse(
       1,
-      "m.onnx: not supported: the operators Det, NonZero, com.example.Fused; the attribute Relu.leak; the type uint8",
+      "m.onnx: not supported: the operators Det, NonZero, com.example.Fused; the attribute Relu.leak; the type uint16",
       "ingot check m.onnx");
 }
 

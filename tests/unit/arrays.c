@@ -63,11 +63,11 @@ static void every_type_is_converted_to_floats_and_ints(void **state) {
   };
   for (int i = 0; i < COUNT_OF(cases); i++) {
     Array array = parse_npy(cases[i].type, "(2,)", cases[i].elements, cases[i].size);
-    assert_true(ingot_array_check(&array, TYPE_FLOAT, &error) && ingot_array_check(&array, TYPE_INT, &error));
+    assert_true(ingot_array_check(&array, INGOT_F32, &error) && ingot_array_check(&array, INGOT_I32, &error));
     float floats[2];
     int32_t ints[2];
-    ingot_array_gather(&array, (int64_t[]){1, 0}, 2, TYPE_FLOAT, floats);
-    ingot_array_gather(&array, (int64_t[]){1, 0}, 2, TYPE_INT, ints);
+    ingot_array_gather(&array, (int64_t[]){1, 0}, 2, INGOT_F32, floats);
+    ingot_array_gather(&array, (int64_t[]){1, 0}, 2, INGOT_I32, ints);
     assert_true(floats[1] == (float)cases[i].first && floats[0] == (float)cases[i].second);
     assert_true(ints[1] == cases[i].first && ints[0] == cases[i].second);
     ingot_array_close(&array);
@@ -82,7 +82,7 @@ static void ragged_rows_are_gathered_in_any_order(void **state) {
   Array array = parse_npy("|u1", "(5, 37)", elements, sizeof elements);
   const int64_t rows[] = {4, 0, 4, 2};
   float values[4 * 37];
-  ingot_array_gather(&array, rows, 4, TYPE_FLOAT, values);
+  ingot_array_gather(&array, rows, 4, INGOT_F32, values);
   for (int i = 0; i < COUNT_OF(values); i++)
     assert_int_equal((int)values[i], rows[i / 37] * 37 + i % 37);
 }
@@ -104,12 +104,12 @@ static void a_value_that_does_not_fit_is_named_with_its_row(void **state) {
   (void)state;
   const struct {
     double value;
-    Type type;
+    ingot_storage type;
     const char *message;
-  } cases[] = {{2.5, TYPE_INT, "x.npy: row 1: 2.5 is not a whole number"},
-               {NAN, TYPE_INT, "x.npy: row 1: nan is not a whole number"},
-               {2147483648.0, TYPE_INT, "x.npy: row 1: 2147483648 is too large for a 32-bit integer"},
-               {-1e39, TYPE_FLOAT, "x.npy: row 1: -1e+39 is too large for a 32-bit float"}};
+  } cases[] = {{2.5, INGOT_I32, "x.npy: row 1: 2.5 is not a whole number"},
+               {NAN, INGOT_I32, "x.npy: row 1: nan is not a whole number"},
+               {2147483648.0, INGOT_I32, "x.npy: row 1: 2147483648 is too large for a 32-bit integer"},
+               {-1e39, INGOT_F32, "x.npy: row 1: -1e+39 is too large for a 32-bit float"}};
   for (int i = 0; i < COUNT_OF(cases); i++) {
     Array array = parse_npy("<f8", "(2, 2)", (double[]){0, 1, 2, cases[i].value}, 32);
     assert_false(ingot_array_check(&array, cases[i].type, &error));
@@ -169,11 +169,11 @@ static void every_cut_of_a_file_is_refused(void **state) {
 static void the_written_header_is_numpys(void **state) {
   (void)state;
   char header[NPY_HEADER_BYTES];
-  assert_int_equal(ingot_write_npy_header(header, 3, &(Shape){2, {4, 5}}), 128);
+  assert_int_equal(ingot_write_npy_header(header, 3, &(Shape){2, {4, 5}}, INGOT_F32), 128);
   const char expected[] = "\x93NUMPY\1\0\x76\0{'descr': '<f4', 'fortran_order': False, 'shape': (3, 4, 5), }  ";
   assert_memory_equal(header, expected, sizeof expected - 1);
   assert_int_equal(header[127], '\n');
-  ingot_write_npy_header(header, 3, &(Shape){0});
+  ingot_write_npy_header(header, 3, &(Shape){0}, INGOT_F32);
   assert_non_null(memmem(header, 128, "'shape': (3,), }", 16));
 }
 

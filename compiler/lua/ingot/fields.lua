@@ -4,6 +4,9 @@ local core = require "ingot.core"
 
 ---@class Field
 ---@field key? string
+---@field storage? NarrowType of ints
+---@field scale? number of quantized ones, as is the next
+---@field zero_point? integer
 ---@field role? string of its port
 ---@field name? string as messages and files have it: "input", "target.price", "update.input.state"
 ---@field declaration? Field what nn.float or nn.int gave the script
@@ -40,8 +43,18 @@ local LIBRARY_PREFIXES = [[ aio atomic cnd fanotify inet6_opt inet6_option inet6
   posix_spawn_file_actions posix_spawnattr res sem ]]
 
 -- How the macros of NAME.h go on after the name, as patterns.
-local OWN_MACROS =
-  { "ALIGNMENT", "BATCH", "MODEL_H", "SAMPLE_RATE", ".*STREAM_CAPACITY", "%u+_BYTES", ".+_COUNT", ".+_SIZE" }
+local OWN_MACROS = {
+  "ALIGNMENT",
+  "BATCH",
+  "MODEL_H",
+  "SAMPLE_RATE",
+  ".*STREAM_CAPACITY",
+  "%u+_BYTES",
+  ".+_COUNT",
+  ".+_SIZE",
+  ".+PUT.*_SCALE",
+  ".+_ZERO_POINT",
+}
 
 local fields = {}
 
@@ -120,6 +133,7 @@ end
 local OPTIONS = {
   float = { columns = check.NONE, standardize = false, output = check.NONE, feature_axis = -1, resize = check.NONE },
   int = { columns = check.NONE, classes = check.NONE },
+  narrow = { columns = check.NONE, classes = check.NONE, resize = check.NONE },
 }
 
 ---@param given any
@@ -170,11 +184,12 @@ local function add_data_options(field, options)
   field.feature_axis = options.feature_axis and check.axis(options.feature_axis, math.max(#shape, 1))
   if options.resize then
     check.that(#shape >= 2, "resize needs the shape of an image, such as { 3, 224, 224 }")
-    field.resize = check.integer(options.resize, "resize", math.max(shape[#shape], shape[#shape - 1]), 65536)
+    local across = #shape == 3 and shape[1] > 3 and shape[3] <= 3 and 2 or #shape
+    field.resize = check.integer(options.resize, "resize", math.max(shape[across], shape[across - 1]), 65536)
   end
 end
 
----@param dtype Dtype
+---@param dtype Dtype|NarrowType
 ---@param ... any a shape, then perhaps options
 ---@return Field
 function fields.declare(dtype, ...)
@@ -182,12 +197,30 @@ function fields.declare(dtype, ...)
   if arguments.n > 1 and check.is_plain(arguments[arguments.n]) then
     options, arguments.n = arguments[arguments.n], arguments.n - 1
   end
-  options = check.options(options, OPTIONS[dtype])
+  options = check.options(options, OPTIONS[dtype] or OPTIONS.narrow)
   local shape = check.shape(table.unpack(arguments, 1, arguments.n))
   check.that(#shape < core.max_rank, "a row has at most %d axes, not %d", core.max_rank - 1, #shape)
-  local field = { dtype = dtype, shape = shape }
+  local field =
+    { dtype = OPTIONS[dtype] and dtype or "int", storage = not OPTIONS[dtype] and dtype or nil, shape = shape }
   add_data_options(field, options)
   return setmetatable(field, metatable)
+end
+
+---The constants that each tensor was last quantized or dequantized with, which its port then shows.
+---@type table<Tensor, { scale: number, zero_point: integer }>
+fields.quantizations = setmetatable({}, { __mode = "k" })
+
+---Notes how the ints of a port are stored, and what they stand for.
+---@param field Field
+---@param value Tensor
+---@return Field field
+function fields.describe_ints(field, value)
+  local storage, quantization = core.storage(value), fields.quantizations[value]
+  if storage ~= value:dtype() then
+    field.storage = storage --[[@as NarrowType]]
+    field.scale, field.zero_point = quantization and quantization.scale, quantization and quantization.zero_point
+  end
+  return field
 end
 
 ---@param role string

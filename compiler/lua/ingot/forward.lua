@@ -38,7 +38,7 @@ function forward.inputs(list, rows)
   local ports, values = {}, {}
   for index, field in ipairs(list) do
     local key = rows .. " " .. field.name
-    known_inputs[key] = known_inputs[key] or core.input(field.name, field.dtype, { rows, table.unpack(field.shape) })
+    known_inputs[key] = known_inputs[key] or core.input(field.name, field.storage or field.dtype, { rows, table.unpack(field.shape) })
     ports[index], values[index] = fields.port(field, known_inputs[key]), known_inputs[key]
   end
   return ports, values
@@ -77,7 +77,7 @@ local function fields_text(list)
   for index, field in ipairs(list) do
     texts[index] = ("%s%s %s"):format(
       field.key and field.key .. " = " or "",
-      field.dtype,
+      field.storage or field.dtype,
       check.shape_text(field.shape)
     )
   end
@@ -107,7 +107,7 @@ local function output_ports(routine, result, rows, any_length)
     end
     value = value:dtype() == "bool" and value:float() or value
     value = standardize.output(routine, is_keyed and tostring(key) or nil, value, is_only)
-    local row = { dtype = value:dtype(), shape = { table.unpack(shape, 2) } }
+    local row = fields.describe_ints({ dtype = value:dtype(), shape = { table.unpack(shape, 2) } }, value)
     local prefix = routine.stem == "" and "" or routine.name .. "."
     local field = fields.new("output", is_keyed and tostring(key) or nil, prefix, row)
     list[#list + 1], ports[#ports + 1] = field, fields.port(field, value)
@@ -130,6 +130,9 @@ end
 function forward.net(routine, rows, given)
   local inputs, values = forward.inputs(routine.inputs, rows)
   local result = forward.call(routine, given or values)
+  for index, field in ipairs(routine.inputs) do
+    fields.describe_ints(field, values[index])
+  end
   local outputs = forward.checking(routine, output_ports, routine, result, rows)
   return { rows = rows, inputs = inputs, outputs = outputs, result = result }
 end

@@ -42,7 +42,7 @@ end
 ---@param file string
 ---@return string
 local function default_name(file)
-  local name = file:gsub("%.lua$", ""):gsub("%.onnx$", ""):gsub("[^%w_]", "_")
+  local name = file:gsub("%.lua$", ""):gsub("%.onnx$", ""):gsub("%.tflite$", ""):gsub("[^%w_]", "_")
   return fields.is_model_name(name) and name or "model_" .. name
 end
 

@@ -91,6 +91,15 @@ function nn.int(...)
   return fields.declare("int", ...)
 end
 
+---One row of bytes or 16-bit integers. Arithmetic on them is in 32 bits, and `x:to "int8"` narrows a result again.
+for _, storage in ipairs { "int8", "uint8", "int16" } do
+  ---@param ... integer|Shape|IntOptions
+  ---@return Field
+  nn[storage] = function(...)
+    return fields.declare(storage, ...)
+  end
+end
+
 ---@param given any
 ---@return { ignore: string[], optional: string[], optional_prefix?: string }
 local function load_options(given)

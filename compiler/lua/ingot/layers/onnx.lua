@@ -1,4 +1,4 @@
--- The way in to the ONNX importer, which is loaded only if a script uses it.
+-- The way in to the importer of model files, which is loaded only if a script uses it.
 local library = require "ingot.library"
 
 ---@class nn
@@ -15,5 +15,13 @@ local nn = library.nn
 ---@param options? OnnxOptions
 ---@return Module
 function nn.onnx(path, options)
-  return require("ingot.onnx.layer").open(path, options)
+  return require("ingot.onnx.layer").open(path, options, "onnx")
+end
+
+---The same for a TFLite model. Given floats for a quantized input, it quantizes them, and dequantizes its results.
+---@param path string
+---@param options? OnnxOptions
+---@return Module
+function nn.tflite(path, options)
+  return require("ingot.onnx.layer").open(path, options, "tflite")
 end

@@ -12,6 +12,7 @@ local values = require "ingot.onnx.values"
 ---@field is_initializer? boolean
 ---@field aliases? table<string, boolean> the names that Identity nodes give it
 ---@field type? table the TypeProto of an input
+---@field declared? table the same of an output
 ---@field needed? boolean
 ---@field is_narrow? boolean whether it is computed as int32, if it is an integer
 ---@field uses table<string, boolean> the kinds of input that read it, and "import" if it must be known then
@@ -44,7 +45,10 @@ local values = require "ingot.onnx.values"
 ---@field steps OnnxStep[]
 ---@field outputs Link[]
 
+---@alias ModelFormat "onnx"|"tflite"
+
 ---@class Graph: Body
+---@field format ModelFormat
 ---@field inputs Link[]
 ---@field output_names string[]
 ---@field tensors Link[] the initializers and constants that are needed
@@ -150,6 +154,7 @@ local function expand_graph(within, proto)
   expand_nodes(within, proto.node, body.steps)
   for position, output in ipairs(proto.output) do
     body.outputs[position] = find(within, output.name)
+    body.outputs[position].declared = output.type
   end
   return body
 end
@@ -341,10 +346,11 @@ local function connect(step)
 end
 
 ---@param path string
+---@param format ModelFormat
 ---@param output_names? string[] in place of the file's outputs
 ---@return Graph
-return function(path, output_names)
-  local model = core.read_onnx(path)
+return function(path, format, output_names)
+  local model = (format == "onnx" and core.read_onnx or require "ingot.tflite.read")(path)
   check.that(model.graph, "not an ONNX file, or a truncated one: it has no graph")
   check.that(#model.opset_import > 0 or (model.ir_version or 0) < 3, "truncated or malformed: it has no opset")
   local shared = { functions = {}, tensors = {}, count = 0 }
@@ -371,7 +377,7 @@ return function(path, output_names)
     graph.tensors[#graph.tensors + 1] = link.needed and link or nil
   end
   refuse_what_is_lacking(graph, steps)
-  graph.model, graph.every_step, graph.lost = model, {}, {}
+  graph.model, graph.format, graph.every_step, graph.lost = model, format, {}, {}
   for index = #steps, 1, -1 do
     steps[index].attributes = read_attributes(steps[index])
     connect(steps[index])

@@ -1,4 +1,7 @@
--- ONNX's int64 in tensors of 32 bits. A value that does not fit makes the call fail, as an index out of range does.
+-- The widths of ONNX's integers. Narrow ones wrap around.
+--
+-- ONNX's int64 is kept in tensors of 32 bits. A value that does not fit makes the call fail, as an index out of range does.
+local check = require "ingot.check"
 local core = require "ingot.core"
 local values = require "ingot.onnx.values"
 
@@ -44,11 +47,26 @@ end
 ---@param step OnnxStep
 function integers.note_width(step)
   local like = step.inputs[(step.type == "Where" or step.type == "CastLike") and 2 or 1]
-  local narrow = step.attributes.to == INT32 or step.type ~= "Cast" and not ALWAYS_WIDE[step.type] and is_narrow(like)
+  local narrow = step.attributes.to == INT32 or step.type:find "Integer$" ~= nil or step.type ~= "Cast" and not ALWAYS_WIDE[step.type] and is_narrow(like)
   for _, link in ipairs(step.outputs) do
     if link then
       link.is_narrow = narrow
     end
+  end
+end
+
+---Gives a step's results the narrow type of its input, unless the operator decides their type.
+---@param step OnnxStep
+---@param arguments any[]
+---@param results Value[] changed
+function integers.keep_narrow(step, arguments, results)
+  local like = arguments[(step.type == "Where" or step.type == "CastLike") and 2 or step.type == "OneHot" and 3 or 1]
+  local storage = values.narrow_type(step.attributes.to) or step.type ~= "Cast" and like and values.storage(like)
+  if not storage or ALWAYS_WIDE[step.type] or step.type:find "[Q.]" or step.type:find "Integer$" then
+    return
+  end
+  for position, result in ipairs(results) do
+    results[position] = not check.is_plain(result) and result:dtype() == "int" and values.wrap(result, storage) or result
   end
 end
 
@@ -59,7 +77,7 @@ end
 ---@param result Value
 ---@return Value
 function integers.checked(step, run, arguments, result)
-  if not GROWING[step.type] or values.is_known(result) or result:dtype() ~= "int" or is_narrow(step.outputs[1]) then
+  if not GROWING[step.type] or values.is_known(result) or result:dtype() ~= "int" or is_narrow(step.outputs[1]) or values.storage(result) then
     return result
   end
   local floats = {}

@@ -3,6 +3,7 @@ local check = require "ingot.check"
 local core = require "ingot.core"
 local fields = require "ingot.fields"
 local integers = require "ingot.onnx.integers"
+local library = require "ingot.library"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
 local read_graph = require "ingot.onnx.graph"
@@ -10,6 +11,8 @@ local registry = require "ingot.onnx.registry"
 local scope = require "ingot.scope"
 local values = require "ingot.onnx.values"
 local weights = require "ingot.onnx.weights"
+
+local F = library.F
 
 local layer = {}
 
@@ -27,6 +30,29 @@ function layer.declared(link)
   return dtype, dimensions
 end
 
+---@alias Scaling { scale: number, zero_point: integer }
+
+---@param link Link|false|nil
+---@return number?
+local function stored_number(link)
+  return link and link.tensor and values.count(link.tensor.dims) == 1 and core.onnx_numbers(link.tensor.stored)[1]
+    or nil
+end
+
+---How a port's ints are stored, and what they stand for: a TFLite file declares that, and an ONNX file dequantizes them.
+---@param link Link
+---@return NarrowType?
+---@return Scaling?
+function layer.narrow(link)
+  local declared = (link.type or link.declared or {}).tensor_type or {}
+  local storage, read = values.narrow_type(declared.elem_type), link.reads[1]
+  local step = storage and link.type and read and read.position == 1 and read.step
+  local scale = step and step.type:find "DequantizeLinear$" and stored_number(step.inputs[2])
+  local zero_point = step and (not step.inputs[3] and 0 or stored_number(step.inputs[3]))
+  return storage,
+    scale and zero_point and { scale = scale, zero_point = zero_point } or storage and declared.quantization
+end
+
 ---@param link Link
 ---@param x any
 ---@return Tensor
@@ -34,7 +60,16 @@ local function checked_input(link, x)
   check.that(x ~= nil, "the input '%s' is missing", link.name)
   x = operand.tensor(x)
   local dtype, dimensions = layer.declared(link)
-  check.that(dtype ~= "int" or x:dtype() ~= "float", "the input '%s' takes ints: declare it with nn.int", link.name)
+  local storage, quantization = layer.narrow(link)
+  if quantization and x:dtype() == "float" then
+    x = F.quantize(x, quantization.scale, quantization.zero_point, { dtype = storage, rounding = "away" })
+  end
+  check.that(
+    dtype ~= "int" or x:dtype() ~= "float",
+    "the input '%s' takes ints: declare it with nn.%s",
+    link.name,
+    storage or "int"
+  )
   registry.supports(x:dim() <= core.max_rank, "a tensor of rank %d", x:dim())
   local shape, texts = x:sizes(), {}
   local fits, only_batch = not dimensions or #dimensions == #shape, dimensions and #dimensions == #shape
@@ -46,7 +81,9 @@ local function checked_input(link, x)
     local hint = only_batch and ": use that batch, or export the model with a dynamic first axis" or ""
     check.fail("the input '%s' is %s, but got %s%s", link.name, check.shape_text(texts), check.shape_text(shape), hint)
   end
-  return x:to(dtype)
+  x = storage and values.storage(x) == storage and x or x:to(storage or dtype)
+  fields.quantizations[x] = quantization
+  return x
 end
 
 ---@param kind string
@@ -55,7 +92,7 @@ end
 ---@return any
 local function as_argument(kind, link, value)
   check.that(check.is_plain(value) == (kind == "sequence"), "the input '%s' is of the wrong kind", link.name)
-  if kind == "value" or kind == "addend" or kind == "sequence" then
+  if registry.AS_GIVEN[kind] then
     return value
   elseif not registry.AT_IMPORT[kind] then
     return values.tensor(value)
@@ -83,11 +120,22 @@ local function run_step(step, found)
     local x = arguments[read.position]
     arguments[read.position] = read.is_detached and core.is_tensor(x) and x:detach() or x
   end
-  step.attributes.run = next(step.bodies) and function(body)
-    return run_body(body, found)
-  end
+  step.attributes.run = next(step.bodies)
+    and function(body, ...)
+      check.that(
+        #body.inputs == select("#", ...),
+        "an inner graph takes %d inputs, not %d",
+        #body.inputs,
+        select("#", ...)
+      )
+      for position, link in ipairs(body.inputs) do
+        found[link] = select(position, ...)
+      end
+      return run_body(body, found)
+    end
   local results = { operator.run(step.attributes, table.unpack(arguments, 1, #step.inputs)) }
   integers.note_width(step)
+  integers.keep_narrow(step, arguments, results)
   results[1] = integers.checked(step, operator.run, arguments, results[1])
   for position, link in ipairs(step.outputs) do
     if link and link.needed then
@@ -119,18 +167,24 @@ end
 ---@param graph Graph
 ---@param stored Stored
 ---@param ... any the inputs in order, or one table of them
----@return Tensor ...
+---@return Tensor ... dequantized if floats were given for a quantized input
 local function run_graph(graph, stored, ...)
   local given, found = check.is_plain((...)) and ... or { ... }, {}
   check.that(#given <= #graph.inputs, "takes %d inputs but got %d", #graph.inputs, #given)
+  local converts = false
   for position, link in ipairs(graph.inputs) do
-    found[link] = checked_input(link, given[position] or given[link.name] or given[fields.key_like(link.name)])
+    local x = given[position] or given[link.name] or given[fields.key_like(link.name)]
+    found[link] = checked_input(link, x)
+    converts = converts or fields.quantizations[found[link]] ~= nil and operand.tensor(x):dtype() == "float"
   end
   weights.read(graph, stored, found)
   local results = {}
   for position, result in ipairs { run_body(graph, found) } do
     registry.supports(not check.is_plain(result), "an output of type sequence")
-    results[position] = values.tensor(result)
+    local y = values.tensor(result)
+    local quantization = select(2, layer.narrow(graph.outputs[position])) or fields.quantizations[y]
+    fields.quantizations[y] = quantization
+    results[position] = converts and quantization and F.dequantize(y, quantization.scale, quantization.zero_point) or y
   end
   return table.unpack(results)
 end
@@ -143,7 +197,7 @@ function layer.new(graph, answers)
   function members.forward(_, ...)
     return run_graph(graph, stored, ...)
   end
-  return module.new("onnx", members)
+  return module.new(graph.format, members)
 end
 
 ---@param list any
@@ -176,8 +230,9 @@ end
 
 ---@param path string
 ---@param options? OnnxOptions
+---@param format ModelFormat
 ---@return Module
-function layer.open(path, options)
+function layer.open(path, options, format)
   check.that(type(path) == "string", "the path must be a string, not %s", check.show(path))
   options = check.options(options, { outputs = check.NONE, frozen = {}, trained = {}, tied = {} })
   local answers = {
@@ -187,7 +242,8 @@ function layer.open(path, options)
     spell = spell_option,
     describe = describe_option,
   }
-  local graph = registry.concerning(path, read_graph, path, options.outputs and strings(options.outputs, "outputs"))
+  local graph =
+    registry.concerning(path, read_graph, path, format, options.outputs and strings(options.outputs, "outputs"))
   return registry.concerning(path, layer.new, graph, answers)
 end
 

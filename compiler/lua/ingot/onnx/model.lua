@@ -1,4 +1,4 @@
--- The script that an ONNX file stands for when a command is given one.
+-- The script that a model file stands for when a command is given one.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
@@ -15,7 +15,12 @@ local nn = library.nn
 
 local LOSSES = { "cross_entropy", "nll", "mse", "l1", "huber", "smooth_l1", "bce", "bce_with_logits" }
 local OPTIMIZERS = { "adam", "adamw", "sgd", "rmsprop" }
-local WAY_OUT = "call it from a script, with nn.onnx"
+
+---@param graph Graph
+---@return string
+local function way_out(graph)
+  return "call it from a script, with nn." .. graph.format
+end
 
 ---@param names string[]
 ---@return string[] keys distinct ones
@@ -45,13 +50,14 @@ end
 ---Declares a row of each input, whose open dimensions are the script's arguments.
 ---@param graph Graph
 ---@param keys string[]
+---@param has_float_ports boolean
 ---@return Field[] rows
 ---@return integer batch
-local function declare_inputs(graph, keys)
+local function declare_inputs(graph, keys, has_float_ports)
   local rows, batch, batch_names, missing = {}, nil, {}, {}
   for position, link in ipairs(graph.inputs) do
     local dtype, dimensions = layer.declared(link)
-    check.that(dimensions, "the input '%s' has no declared shape: %s", link.name, WAY_OUT)
+    check.that(dimensions, "the input '%s' has no declared shape: %s", link.name, way_out(graph))
     ---@cast dimensions -?
     local first, shape = dimensions[1], {}
     local is_fixed = type(first) == "number"
@@ -67,8 +73,11 @@ local function declare_inputs(graph, keys)
       shape[axis] = shape[axis] == -1 and 1 or shape[axis]
       check.that(dimension ~= 0, "the input '%s' is empty, which is not supported", link.name)
     end
-    check.that(has_batch, "the input '%s' does not have the batch as its first axis: %s", link.name, WAY_OUT)
-    rows[position] = (dtype == "float" and nn.float or nn.int)(shape)
+    check.that(has_batch, "the input '%s' does not have the batch as its first axis: %s", link.name, way_out(graph))
+    local storage, quantization = layer.narrow(link)
+    local declare = (dtype == "float" or quantization and has_float_ports) and nn.float or nn[storage or "int"]
+    local resize = #shape >= 2 and declare ~= nn.int and nn.args({ resize = 0 }).resize or 0
+    rows[position] = declare(shape, { resize = resize ~= 0 and resize or nil })
   end
   check.that(#missing == 0, "the model has open dimensions: fix them with %s", table.concat(missing, " "))
   return rows, batch or 1
@@ -107,7 +116,7 @@ local function find_sequence(graph, inputs, run)
   for position, link in ipairs(graph.inputs) do
     local _, dimensions = layer.declared(link)
     local x, is_open = inputs[position], type(assert(dimensions)[1]) ~= "number"
-    probes[position] = is_open and core.input(link.name, x:dtype(), { rows, table.unpack(x:sizes(), 2) }) or x
+    probes[position] = is_open and core.input(link.name, core.storage(x), { rows, table.unpack(x:sizes(), 2) }) or x
     open[#open + 1] = is_open and probes[position] or nil
   end
   rows = open[1] and rows or inputs[1]:size(0)
@@ -118,19 +127,20 @@ local function find_sequence(graph, inputs, run)
 end
 
 ---The commands cut rows into batches, and `train` shuffles them, which only independent rows can bear.
+---@param graph Graph
 ---@param net Module
 ---@param rows integer
 ---@param operator string?
 ---@param is_open boolean
-local function guard_sequence(net, rows, operator, is_open)
+local function guard_sequence(graph, net, rows, operator, is_open)
   if not operator then
     return
   end
   local cause = ("the first axis is not a batch, as %s makes each row depend on its place among them"):format(operator)
-  check.that(rows > 1 or not is_open, "%s: give the length of the sequence as --batch N, or %s", cause, WAY_OUT)
+  check.that(rows > 1 or not is_open, "%s: give the length of the sequence as --batch N, or %s", cause, way_out(graph))
   for _, member in pairs(net) do
     if parameter.is(member) then
-      member.question = ("%s, and train shuffles rows: %s"):format(cause, WAY_OUT)
+      member.question = ("%s, and train shuffles rows: %s"):format(cause, way_out(graph))
     end
   end
 end
@@ -138,16 +148,21 @@ end
 ---@param file string
 ---@return Model
 return function(file)
-  local graph, input_names = read_graph(file), {}
+  local graph, input_names = read_graph(file, file:lower():find "%.tflite$" and "tflite" or "onnx"), {}
   check.that(#graph.inputs > 0, "the model has no inputs")
   for position, link in ipairs(graph.inputs) do
     input_names[position] = link.name
   end
   local input_keys, output_keys = keys_of(input_names), keys_of(graph.output_names)
-  local rows, batch = declare_inputs(graph, input_keys)
-  local net, args = layer.new(graph, read_answers()), nn.args { loss = "", optimizer = "adam" }
+  local args, is_quantized = nn.args { loss = "", optimizer = "adam" }, false
+  for _, link in ipairs(graph.inputs) do
+    is_quantized = is_quantized or select(2, layer.narrow(link)) ~= nil
+  end
+  local ports = is_quantized and nn.args({ ports = args.loss == "" and "file" or "float" }).ports or "file"
+  local rows, batch = declare_inputs(graph, input_keys, check.choice(ports, "-D ports", { "file", "float" }) == "float")
+  local net = layer.new(graph, read_answers())
   local trains = args.loss ~= ""
-  check.that(not trains or #output_keys == 1, "-D loss needs a model with one output: %s", WAY_OUT)
+  check.that(not trains or #output_keys == 1, "-D loss needs a model with one output: %s", way_out(graph))
   check.choice(args.optimizer, "-D optimizer", OPTIMIZERS)
   local forward, is_first = net.forward, true
   function net.forward(self, input)
@@ -161,7 +176,7 @@ return function(file)
       local function run(probes)
         return forward(self, probes)
       end
-      guard_sequence(self, rows_given, find_sequence(graph, inputs, run))
+      guard_sequence(graph, self, rows_given, find_sequence(graph, inputs, run))
     end
     is_first = false
     return pack(output_keys, outputs)

@@ -7,6 +7,7 @@
 --   weight    a tensor that a layer learns
 --   addend    a value that may be a bias
 --   state     a tensor that a layer keeps but does not learn
+--   fixed     a value that is compiled in, if the file stores it
 --   sequence  a list of values
 --   known     a known array
 --   integers  its elements, as a list
@@ -15,8 +16,10 @@
 -- `?` marks an optional input, and `*` one that repeats. The function is given the attributes first. An attribute is
 -- declared by its default, or by a type if it has none; a node with any other is refused.
 local check = require "ingot.check"
+local values = require "ingot.onnx.values"
 
 ---@class Operator
+---@field signature string
 ---@field kinds string[]
 ---@field required integer
 ---@field repeats boolean
@@ -28,11 +31,12 @@ local check = require "ingot.check"
 
 local registry = {}
 
-local MAX_LISTED = 1048576
+local MAX_LISTED, CALLED_OPSET = 1048576, 21
 
 ---@type table<string, Operator>
 registry.operators = {}
 
+registry.AS_GIVEN = { value = true, addend = true, fixed = true, sequence = true }
 registry.AT_IMPORT = { known = true, integers = true, numbers = true }
 
 -- Named after the fields of AttributeProto.
@@ -51,7 +55,7 @@ function registry.define(name, signature, attributes, run)
     operator.required = mark == "?" and operator.required or #operator.kinds
     operator.repeats = mark == "*"
   end
-  registry.operators[name] = operator
+  operator.signature, registry.operators[name] = signature, operator
 end
 
 ---@param operator Operator
@@ -59,6 +63,26 @@ end
 ---@return string?
 function registry.kind(operator, position)
   return operator.kinds[operator.repeats and math.min(position, #operator.kinds) or position]
+end
+
+---Runs one operator for another. An input that must be known at import is given as the operator wants it.
+---@param name string
+---@param given Attributes those that differ from the defaults
+---@param ... any
+---@return any ...
+function registry.call(name, given, ...)
+  local operator, arguments = registry.operators[name], table.pack(...)
+  given.opset, given.output_count = CALLED_OPSET, given.output_count or 1
+  for key, default in pairs(operator.attributes) do
+    given[key] = given[key] or type(default) ~= "table" and default or nil
+  end
+  for position = 1, arguments.n do
+    local kind = registry.kind(operator, position)
+    if arguments[position] and not (registry.AS_GIVEN[kind] or registry.AT_IMPORT[kind]) then
+      arguments[position] = values.tensor(arguments[position])
+    end
+  end
+  return operator.run(given, table.unpack(arguments, 1, arguments.n))
 end
 
 ---@param read Read

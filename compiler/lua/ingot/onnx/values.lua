@@ -5,6 +5,7 @@ local core = require "ingot.core"
 
 ---@class Known
 ---@field element Dtype|"double"
+---@field storage? NarrowType
 ---@field extents Shape
 ---@field items number[] row-major; a bool is 0 or 1
 local Known = { __name = "constant" }
@@ -17,7 +18,7 @@ local values = {}
 ---The most elements that are worked out at import.
 values.LIMIT = 1024
 
-local TYPES = { [1] = "float", [6] = "int", [7] = "int", [9] = "bool", [11] = "double" }
+local TYPES = { [1] = "float", [2] = "int", [3] = "int", [5] = "int", [6] = "int", [7] = "int", [9] = "bool", [11] = "double" }
 local TYPE_NAMES = {}
 for name in
   ([[float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 bfloat16
@@ -26,8 +27,28 @@ do
   table.insert(TYPE_NAMES, name)
 end
 
----The element type for one of ONNX's codes. Only known arrays hold doubles as such.
+---The least and the most of each narrow type.
+values.NARROW = { int8 = { -128, 127 }, uint8 = { 0, 255 }, int16 = { -32768, 32767 } }
+
+---@param name string
+---@return integer|string code the name itself, if ONNX has no such type
+function values.code_of(name)
+  for code, known in ipairs(TYPE_NAMES) do
+    if known == name then
+      return code
+    end
+  end
+  return name
+end
+
 ---@param code integer?
+---@return NarrowType?
+function values.narrow_type(code)
+  return values.NARROW[TYPE_NAMES[code]] and TYPE_NAMES[code]
+end
+
+---The element type for one of ONNX's codes. Only known arrays hold doubles as such.
+---@param code integer|string|nil
 ---@return Dtype|"double"|nil
 ---@return string name ONNX's
 function values.type_of(code)
@@ -58,9 +79,10 @@ end
 ---@param dtype Dtype|"double"
 ---@param shape Shape
 ---@param items number[]
+---@param storage? NarrowType
 ---@return Known
-function values.known(dtype, shape, items)
-  return setmetatable({ element = dtype, extents = shape, items = items }, Known)
+function values.known(dtype, shape, items, storage)
+  return setmetatable({ element = dtype, extents = shape, items = items, storage = storage }, Known)
 end
 
 ---@param value any
@@ -133,7 +155,9 @@ function values.tensor(x)
     check.that(fits, "the double %s is not supported: it does not fit 32 bits", item)
     uniform = uniform and item == x.items[1] and 1 / item == 1 / x.items[1] -- which tells -0 from 0
   end
-  if uniform then
+  if x.storage then
+    return core.data(x.storage, x.extents, x.items)
+  elseif uniform then
     return core.constant(dtype, x.extents, x.items[1])
   end
   return core.data(dtype == "bool" and "int" or dtype, x.extents, x.items):to(dtype)
@@ -180,7 +204,7 @@ function Known:reshape(shape)
   if values.count(shape) ~= #self.items then
     check.fail("cannot reshape %s to %s", check.shape_text(self.extents), check.shape_text(shape))
   end
-  return values.known(self.element, shape, self.items)
+  return values.known(self.element, shape, self.items, self.storage)
 end
 
 ---@param x Known
@@ -188,13 +212,15 @@ end
 ---@param strides integer[]
 ---@return Known
 local function strided(x, shape, strides)
-  return values.generate(x.element, shape, function(index)
+  local result = values.generate(x.element, shape, function(index)
     local offset = 1
     for position = #shape, 1, -1 do
       offset, index = offset + index % shape[position] * strides[position], index // shape[position]
     end
     return x.items[offset]
   end)
+  result.storage = x.storage
+  return result
 end
 
 ---@param order integer[]
@@ -348,6 +374,30 @@ function values.map(dtype, on_tensors, on_numbers, ...)
     end
     return formula(table.unpack(numbers))
   end)
+end
+
+---@param x Value
+---@return NarrowType?
+function values.storage(x)
+  local storage = values.is_known(x) and (x --[[@as Known]]).storage or core.is_tensor(x) and core.storage(x --[[@as Tensor]])
+  return values.NARROW[storage] and storage --[[@as NarrowType]] or nil
+end
+
+---Ints as a narrow type holds them: they wrap around.
+---@param x Value
+---@param storage NarrowType
+---@return Value
+function values.wrap(x, storage)
+  local least, most = table.unpack(values.NARROW[storage])
+  if values.storage(x) == storage then
+    return x
+  end
+  local result = values.map("int", function(tensor)
+    return ((tensor - least & most - least) + least):to(storage)
+  end, function(number)
+    return (number - least & most - least) + least
+  end, x)
+  return values.is_known(result) and values.known("int", result:sizes(), (result --[[@as Known]]).items, storage) or result
 end
 
 ---@param x Value

@@ -18,11 +18,18 @@ local values = require "ingot.onnx.values"
 ---@field spell fun(option: string, names: string[]): string the setting that answers for those, or with none for all
 ---@field describe fun(option: string, pattern: string): string as the user gave it
 
----@alias Stored table<Link, Known|Parameter>
+---@alias Stored table<Link, Value|Parameter>
 
 local MAX_NAMED = 4
 
 local weights = {}
+
+---Quantized weights and their scales are compiled in, so that their arithmetic can be folded.
+---@param link Link
+---@return boolean
+local function is_fixed(link)
+  return link.tensor.is_fixed or link.uses.fixed or values.narrow_type(link.tensor.data_type) ~= nil
+end
 
 ---Whether a tensor has the form of a weight, whatever its role. Those are in every weights file.
 ---@param link Link
@@ -37,6 +44,7 @@ end
 ---@return boolean
 local function is_always_saved(link)
   return not link.whole
+    and not is_fixed(link)
     and not link.is_restored
     and (looks_learned(link) or values.count(link.tensor.dims) > values.LIMIT)
 end
@@ -53,11 +61,17 @@ local function is_needed_at_import(link)
 end
 
 ---@param link Link
----@return Known|Parameter
+---@return Value|Parameter
 local function load_tensor(link)
   local proto, whole = assert(link.tensor), link.whole or link
   local dtype, shape = values.supported_type(proto.data_type), proto.dims
   registry.supports(#shape <= core.max_rank, "a tensor of rank %d", #shape)
+  local storage = values.narrow_type(proto.data_type)
+  if is_fixed(link) and values.count(shape) > values.LIMIT and dtype ~= "bool" and not link.uses.import then
+    return core.data(storage or dtype --[[@as Dtype]], shape, core.onnx_contents(proto.stored))
+  elseif is_fixed(link) then
+    return values.known(dtype, shape, core.onnx_numbers(proto.stored), storage)
+  end
   local learns = link.role == "parameter" and not is_needed_at_import(link)
   if not learns and not is_always_saved(whole) then
     return values.known(dtype, shape, core.onnx_numbers(proto.stored))

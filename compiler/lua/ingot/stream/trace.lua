@@ -42,6 +42,7 @@ local function one_step(list, axes)
     local shape = { table.unpack(field.shape) }
     table.remove(shape, axes[index])
     local step = { dtype = field.dtype, shape = shape, classes = field.classes, time_axis = axes[index] - 1 }
+    step.storage, step.scale, step.zero_point = field.storage, field.scale, field.zero_point
     steps[index] = fields.new(field.role, field.key, "", step)
   end
   return steps
@@ -110,7 +111,7 @@ function Streamer:run(run)
   local _ <close> = scope.set("stream", run)
   local inputs, values = {}, {}
   for index, field in ipairs(self.inputs) do
-    local value = core.input(field.name, field.dtype, { run.steps, table.unpack(field.shape) })
+    local value = core.input(field.name, field.storage or field.dtype, { run.steps, table.unpack(field.shape) })
     inputs[index], values[index] = fields.port(field, value), value:movedim(0, self.axis - 1):unsqueeze(0)
     run.sources[index] = value
   end

@@ -1,6 +1,7 @@
 -- Between floats and the narrow ints that stand for them: x = scale * (q - zero_point).
 local check = require "ingot.check"
 local core = require "ingot.core"
+local fields = require "ingot.fields"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
 
@@ -33,18 +34,31 @@ local function parameter(value, name, dtype, x, axis)
   return core.reshape(value, shape)
 end
 
+---@param q Tensor
+---@param scale Tensor|number
+---@param zero_point Tensor|integer
+---@return Tensor q
+local function noted(q, scale, zero_point)
+  if type(scale) == "number" and type(zero_point) == "number" then
+    fields.quantizations[q] = { scale = scale, zero_point = math.floor(zero_point) }
+  end
+  return q
+end
+
 ---Rounds to the nearest int, a tie to the even side, and saturates.
 ---@param x Tensor
 ---@param scale Tensor|number
 ---@param zero_point? Tensor|integer
----@param options? { dtype?: NarrowType, axis?: integer }
+---@param options? { dtype?: NarrowType, axis?: integer, rounding?: Rounding }
 ---@return Tensor
 function F.quantize(x, scale, zero_point, options)
-  options = check.options(options, { dtype = "int8", axis = check.NONE })
+  options = check.options(options, { dtype = "int8", axis = check.NONE, rounding = "even" })
   x = operand.to(operand.tensor(x), "float")
   local axis, dtype = options.axis, check.choice(options.dtype, "the type", { "int8", "uint8", "int16" })
-  scale = parameter(scale, "scale", "float", x, axis)
-  return core.quantize(x, scale, parameter(zero_point or 0, "zero point", "int", x, axis), dtype)
+  local rounding = check.choice(options.rounding, "rounding", { "even", "away", "twice" })
+  local scales, zeros =
+    parameter(scale, "scale", "float", x, axis), parameter(zero_point or 0, "zero point", "int", x, axis)
+  return noted(core.quantize(x, scales, zeros, dtype, rounding), scale, zero_point or 0)
 end
 
 ---Straight after F.quantize, the gradient passes through both wherever the value did not saturate.
@@ -57,6 +71,7 @@ function F.dequantize(q, scale, zero_point, options)
   local axis = check.options(options, { axis = check.NONE }).axis
   q = operand.tensor(q)
   check.that(q:dtype() == "int", "it takes ints, not %s", q:dtype())
-  scale = parameter(scale, "scale", "float", q, axis)
-  return core.dequantize(q, scale, parameter(zero_point or 0, "zero point", "int", q, axis))
+  local scales, zeros =
+    parameter(scale, "scale", "float", q, axis), parameter(zero_point or 0, "zero point", "int", q, axis)
+  return core.dequantize(noted(q, scale, zero_point or 0), scales, zeros)
 end

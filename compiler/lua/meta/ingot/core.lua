@@ -23,6 +23,9 @@ core.dtype = nil
 ---The same, but ints that are known to fit a narrow type give that. Arithmetic on them is in 32 bits.
 ---@type fun(x: Tensor): Dtype|NarrowType
 core.storage = nil
+---Whether it is made of constants alone.
+---@type fun(x: Tensor): boolean
+core.is_fixed = nil
 ---Whether it has a value for each step of an open scan.
 ---@type fun(x: Tensor): boolean
 core.varies = nil
@@ -258,6 +261,11 @@ core.read_onnx = nil
 core.onnx_numbers = nil
 ---@type fun(stored: userdata): userdata
 core.onnx_contents = nil
+---@type fun(path: string): string
+core.read_model_bytes = nil
+---What a TensorProto with this type, shape and raw data has as `stored`.
+---@type fun(type: integer|string, shape: Shape, bytes: string): userdata
+core.onnx_raw = nil
 ---What a TensorProto of these floats has as `stored`.
 ---@type fun(items: number[]): userdata
 core.onnx_floats = nil

@@ -36,7 +36,7 @@ end
 local function read_slides(node, x, kernel)
   local rank = x:dim() - 2
   check.that(rank > 0 and #kernel == rank, "a kernel %s does not fit %s", check.shape_text(kernel), check.show(x))
-  supports(x:dtype() == "float", "the type %s", x:dtype())
+  supports(x:dtype() == "float" or node.storage_order and values.storage(x), "the type %s", x:dtype())
   local same = registry.choose(node, "auto_pad", IS_SAME)
   local slides = spatial.slides(rank, kernel, { stride = node.strides or 1, padding = 0, dilation = node.dilations })
   local pads = spatial.each(node.pads or 0, "pads", 2 * rank, 0)
@@ -113,7 +113,10 @@ local function pool(node, x, fill, reduce)
 end
 
 define("MaxPool", "tensor", sliding { ceil_mode = 0, storage_order = 0 }, function(node, x)
-  return pool(node, x, -math.huge, core.max_first)
+  local storage = values.storage(x)
+  return pool(node, x, storage and values.NARROW[storage][1] or -math.huge, storage and function(windows, axes)
+    return core.reduce("max", windows, axes)
+  end or core.max_first)
 end)
 
 define("AveragePool", "tensor", sliding { ceil_mode = 0, count_include_pad = 0 }, function(node, x)

@@ -60,7 +60,6 @@ end)
 define("If", "numbers", { then_branch = registry.GRAPH, else_branch = registry.GRAPH }, function(node, condition)
   check.that(#condition == 1 and node.then_branch and node.else_branch, "needs one condition and two branches")
   local branch = condition[1] ~= 0 and node.then_branch or node.else_branch
-  check.that(#branch.inputs == 0, "a branch cannot have inputs")
   return node.run(branch)
 end)
 

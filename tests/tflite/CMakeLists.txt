@@ -1,0 +1,5 @@
+foreach(name cases commands)
+  ingot_add_test(tflite_${name} ${name}.c ../cli/harness.c)
+  add_dependencies(test_tflite_${name} ingot)
+  target_compile_definitions(test_tflite_${name} PRIVATE $<$<NOT:$<BOOL:${INGOT_JIT}>>:WITHOUT_JIT>)
+endforeach()

@@ -1,0 +1,95 @@
+/* Narrow ports, and TFLite files given to the command and to scripts. */
+#include "cli/harness.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CASES "\"$SOURCE\"/tests/tflite/cases/"
+
+static void write_script(const char *fields) {
+  char text[1024];
+  snprintf(text, sizeof text,
+           "local nn = require 'ingot.nn'\nlocal F = require 'ingot.functional'\nreturn nn.model { %s }", fields);
+  write_text("m.lua", text);
+}
+
+static void narrow_ports_keep_their_types(void **state) {
+  (void)state;
+  write_script("input = nn.uint8 { 3 }, net = function(x) return (x * 2 - 300):to 'int8' end");
+  WRITE_INTS("x.npy", "(2, 3)", 0, 100, 150, 151, 213, 255);
+  for (const char *const *engine = engines; *engine; engine++)
+    assert_string_equal(succeed("ingot run m.lua --input x.npy --engine %s", *engine), "-128,-100,0\n2,126,127\n");
+  assert_contains(succeed("ingot run m.lua --input x.npy --output y.npy && head -c 60 y.npy | tail -c 50"), "i1'");
+  assert_contains(succeed("ingot build m.lua -o out >&2 && cat out/m.h"), "const uint8_t *input, int8_t *output");
+  WRITE_INTS("x.npy", "(2, 3)", 0, 1, 2, 3, 256, 5);
+  refuse(1, "x.npy: row 1: 256 is outside the range of uint8", "ingot run m.lua --input x.npy");
+}
+
+static void a_quantized_port_shows_its_scale_and_refuses_floats(void **state) {
+  (void)state;
+  write_script("input = nn.int8 { 2 }, net = function(q) "
+               "return F.quantize(F.dequantize(q, 0.5, -3) + 1, 0.25, 7, { dtype = 'int16' }) end");
+  write_text("x.csv", "-3,5\n");
+  assert_string_equal(succeed("ingot run m.lua --input x.csv"), "11,27\n");
+  const char *header = succeed("ingot build m.lua -o out >&2 && cat out/m.h");
+  assert_contains(header, "#define M_INPUT_SCALE 0.500000000f");
+  assert_contains(header, "#define M_INPUT_ZERO_POINT (-3)");
+  assert_contains(header, "#define M_OUTPUT_ZERO_POINT (7)");
+  WRITE_FLOATS("x.npy", "(1, 2)", 0, 1);
+  refuse(1, "-D ports=float", "ingot run m.lua --input x.npy");
+}
+
+static void float_ports_convert_at_both_ends(void **state) {
+  (void)state;
+  WRITE_FLOATS("x.npy", "(1, 40)", 0.5f, -0.25f, [39] = 0.75f);
+  const char *expected = succeed("ingot run " CASES "dense-inner.tflite --input x.npy");
+  assert_non_null(strchr(expected, '.'));
+  succeed("cp " CASES "dense-int8.tflite m.tflite");
+  const char *converted = succeed("ingot run m.tflite --input x.npy -D ports=float");
+  write_script("input = nn.float { 40 }, net = nn.tflite 'm.tflite'");
+  assert_string_equal(succeed("ingot run m.lua --input x.npy"), converted);
+  for (char *a = (char *)expected, *b = (char *)converted; *a; a++, b++)
+    assert_float_equal(strtod(a, &a), strtod(b, &b), 0.05);
+}
+
+static void images_go_into_inputs_with_their_channels_last(void **state) {
+  (void)state;
+  succeed(
+      "printf 'BM\\106\\0\\0\\0\\0\\0\\0\\0\\66\\0\\0\\0\\50\\0\\0\\0\\2\\0\\0\\0\\2\\0\\0\\0\\1\\0\\30\\0' >p.bmp && "
+      "head -c 24 /dev/zero >>p.bmp && printf '\\11\\10\\7\\377\\13\\12\\0\\0\\3\\2\\1\\6\\5\\4\\0\\0' >>p.bmp");
+  write_script("input = nn.float { 2, 2, 3 }, net = function(x) return x end");
+  assert_string_equal(succeed("ingot run m.lua --input p.bmp"), "1,2,3,4,5,6,7,8,9,10,11,255\n");
+  write_script("input = nn.int8 { 2, 2, 3 }, net = function(x) return x:select(1, 1) end");
+  assert_string_equal(succeed("ingot run m.lua --input p.bmp"), "-121,-120,-119,-118,-117,127\n");
+}
+
+static void a_float_file_trains(void **state) {
+  (void)state;
+  succeed("cp " CASES "dense-float.tflite m.tflite && cp " CASES "dense-float.x.npy x.npy");
+  WRITE_INTS("t.npy", "(6,)", 0, 1, 2, 3, 4, 5);
+  static const char DATA[] = "m.tflite -D loss=cross_entropy --input x.npy --target t.npy";
+  succeed("ingot train %s --batch 6 --epochs 300 --save w.safetensors", DATA);
+  assert_close(json_field(succeed("ingot eval %s --weights w.safetensors --json", DATA), 0, "accuracy"), 1);
+}
+
+static void a_broken_file_is_refused(void **state) {
+  (void)state;
+  succeed("head -c 900 " CASES "dense-int8.tflite >cut.tflite && echo 'not a model' >text.tflite");
+  refuse(1, "cut.tflite: truncated or malformed", "ingot check cut.tflite");
+  refuse(1, "text.tflite: not a TFLite file", "ingot check text.tflite");
+  refuse(1, "the operators tflite.LOCAL_RESPONSE_NORMALIZATION, tflite.TOPK_V2",
+         "ingot check " CASES "../unsupported.tflite");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(narrow_ports_keep_their_types),
+      FOLDER_TEST(a_quantized_port_shows_its_scale_and_refuses_floats),
+      FOLDER_TEST(float_ports_convert_at_both_ends),
+      FOLDER_TEST(images_go_into_inputs_with_their_channels_last),
+      FOLDER_TEST(a_float_file_trains),
+      FOLDER_TEST(a_broken_file_is_refused),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
