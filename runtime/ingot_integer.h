@@ -30,6 +30,8 @@ INGOT_INLINE void ingot_copy_bytes(void *target, const void *source, size_t byte
 #include "ingot_integer_avx512.h"
 #elif defined(INGOT_NEON)
 #include "ingot_integer_neon.h"
+#elif defined(INGOT_CORTEX_M55)
+#include "ingot_integer_cortex_m55.h"
 #else
 #include "ingot_integer_portable.h"
 #endif

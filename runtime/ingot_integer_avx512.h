@@ -87,12 +87,23 @@ INGOT_INLINE ingot_ivec ingot_imul_round(ingot_ivec a, ingot_ivec b) {
   return ingot_multiply_fractions(a, b, 1);
 }
 
-/* Dot products are of 16-bit pairs, since the instruction for bytes saturates. */
+typedef ingot_ivec ingot_terms, ingot_weights, ingot_dots;
 
+INGOT_INLINE ingot_dots ingot_no_dots(void) {
+  return ingot_splat_i32(0);
+}
+
+INGOT_INLINE ingot_ivec ingot_total(ingot_dots dots) {
+  return dots;
+}
+
+#ifdef INGOT_AVX512_VNNI
+#include "ingot_integer_avx512_vnni.h"
+#else
+/* Dot products are of 16-bit pairs, since the instruction for bytes saturates. */
 #define INGOT_GROUP 2
 
 typedef int16_t ingot_term;
-typedef ingot_ivec ingot_terms, ingot_weights, ingot_dots;
 
 INGOT_INLINE ingot_terms ingot_load_terms(const ingot_term *source, int count) {
   int32_t pair = *(const ingot_any_i16 *)source;
@@ -104,16 +115,10 @@ INGOT_INLINE ingot_weights ingot_load_weights(const int8_t *source) {
   return _mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)source));
 }
 
-INGOT_INLINE ingot_dots ingot_no_dots(void) {
-  return ingot_splat_i32(0);
-}
-
 INGOT_INLINE ingot_dots ingot_dot(ingot_terms a, ingot_weights b, ingot_dots c) {
   return ingot_iadd(c, _mm512_madd_epi16(a, b));
 }
 
-INGOT_INLINE ingot_ivec ingot_total(ingot_dots dots) {
-  return dots;
-}
+#endif
 
 #endif

@@ -9,7 +9,6 @@
 #include <arm_acle.h>
 
 #define INGOT_GROUP 4
-#define INGOT_SATURATE_INT8(a) __ssat(a, 8)
 
 /* Bytes 0 and 2, and bytes 1 and 3, each as two 16-bit numbers. */
 typedef struct {

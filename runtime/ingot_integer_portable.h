@@ -26,6 +26,10 @@ INGOT_INLINE void ingot_store_i16(int16_t *target, ingot_ivec a) {
   *(ingot_any_i16 *)target = (int16_t)a;
 }
 
+#if defined(__ARM_FEATURE_SAT) && defined(__GNUC__)
+#define INGOT_SATURATE_INT8(a) ((int32_t)__builtin_arm_ssat(a, 8))
+#endif
+
 /* A count outside 0 to 31 shifts every bit out. To the right, copies of the sign come in. */
 
 INGOT_INLINE ingot_ivec ingot_ishift_left(ingot_ivec a, ingot_ivec count) {
@@ -33,6 +37,12 @@ INGOT_INLINE ingot_ivec ingot_ishift_left(ingot_ivec a, ingot_ivec count) {
 }
 
 INGOT_INLINE ingot_ivec ingot_ishift_right(ingot_ivec a, ingot_ivec count) {
+#if defined(__thumb2__) && defined(__GNUC__) /* the instruction takes any byte, so one that was loaded needs no check */
+  if (!__builtin_constant_p(count) && (uint32_t)count <= UINT8_MAX) {
+    __asm__("asr %0, %1, %2" : "=r"(a) : "r"(a), "r"(count));
+    return a;
+  }
+#endif
   return a >> ((uint32_t)count < 31 ? count : 31);
 }
 

@@ -79,6 +79,9 @@ INGOT_INLINE void ingot_clear_bytes(void *memory, size_t bytes) {
 #pragma STDC FP_CONTRACT OFF
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
+#ifdef __thumb2__ /* moving loads up would leave too few registers, and spill */
+#pragma GCC optimize("no-schedule-insns")
+#endif
 #elif defined(_MSC_VER)
 #pragma fp_contract(off)
 #endif
@@ -98,12 +101,18 @@ INGOT_INLINE int32_t ingot_read_lane(const void *source, int size, ptrdiff_t str
   return ((const int8_t *)source)[lane * stride];
 }
 
+#ifdef INGOT_AVX512_VNNI
+#define INGOT_AVX512
+#endif
+
 #if defined(INGOT_AVX2)
 #include "ingot_vector_avx2.h"
 #elif defined(INGOT_AVX512)
 #include "ingot_vector_avx512.h"
 #elif defined(INGOT_NEON)
 #include "ingot_vector_neon.h"
+#elif defined(INGOT_CORTEX_M55)
+#include "ingot_vector_cortex_m55.h"
 #elif defined(INGOT_PORTABLE) || defined(INGOT_CORTEX_M4)
 #include "ingot_vector_portable.h"
 #else

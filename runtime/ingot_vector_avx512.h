@@ -10,7 +10,11 @@
 #include <string.h>
 #else
 #include <immintrin.h>
-#if defined(__clang__)
+#if defined(__clang__) && defined(INGOT_AVX512_VNNI)
+#pragma clang attribute push(__attribute__((target("avx2,fma,f16c,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni"))),   \
+                             apply_to = function)
+#define INGOT_VECTOR_END INGOT_PRAGMA(clang attribute pop)
+#elif defined(__clang__)
 #pragma clang attribute push(__attribute__((target("avx2,fma,f16c,avx512f,avx512dq,avx512bw,avx512vl"))),              \
                              apply_to = function)
 #define INGOT_VECTOR_END INGOT_PRAGMA(clang attribute pop)

@@ -29,7 +29,7 @@ static const Option table[] = {
      "the prefix of files and symbols (default: the script's)", 0, 0},
     {"--depfile", "FILE", VALUE_TEXT, AT(depfile), COMMAND_BUILD, "list the files that were read, as a rule for Make",
      0, 0},
-    {"--arch", "native|avx2|avx512|neon|cortex-m4|portable", VALUE_CHOICE, AT(architecture),
+    {"--arch", "native|avx2|avx512|avx512-vnni|neon|cortex-m4|cortex-m55|portable", VALUE_CHOICE, AT(architecture),
      COMMAND_BUILD | COMMAND_CHECK, "the vector instructions to use (default: native)", 0, 0},
     {"--entries", "A,B,...", VALUE_LIST, AT(entries), COMMAND_BUILD | COMMAND_CHECK,
      "leave out all but these entries, and what they need", 0, 0},

@@ -43,10 +43,18 @@ static void add_file(Context *context, Generated *generated, const char *name, c
   PUSH(context, generated->files, (SourceFile){name, text, strlen(text)});
 }
 
-static void add_runtime(Context *context, Generated *generated) {
-  const char *const family = "ingot_vector_", *own = ingot_format(context, "%s%s.h", family, generated->architecture);
+/* Whether a file of the runtime is the vectors or the integers of this architecture. */
+static bool is_header_of(Context *context, const char *file, const char *architecture) {
+  char *ending = (char *)ingot_format(context, "_%s.h", architecture ? architecture : "");
+  for (char *hyphen = strchr(ending, '-'); hyphen; hyphen = strchr(ending, '-'))
+    *hyphen = '_';
+  return strstr(file, ending);
+}
+
+static void add_runtime(Context *context, Generated *generated, const Architecture *architecture) {
   for (const EmbeddedFile *file = ingot_runtime_files; file->name; file++)
-    if (strncmp(file->name, family, strlen(family)) != 0 || !strcmp(file->name, own))
+    if ((!strstr(file->name, "_vector_") && !strstr(file->name, "_integer_")) ||
+        is_header_of(context, file->name, architecture->name) || is_header_of(context, file->name, architecture->extends))
       add_file(context, generated, file->name, file->text);
 }
 
@@ -84,6 +92,6 @@ Generated ingot_generate(Model *model, const GenerateOptions *options) {
     add_file(context, &generated, ingot_format(context, "%s_weights.c", name),
              ingot_emit_weights(context, name, image.memory, size));
   }
-  add_runtime(context, &generated);
+  add_runtime(context, &generated, architecture);
   return generated;
 }

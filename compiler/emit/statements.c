@@ -94,6 +94,7 @@ static void print_tile(const Printer *printer, const Statement *statement) {
 
 static void open_loop(const Printer *printer, const Statement *loop) {
   if (loop->mode == LOOP_UNROLLED) ingot_line(printer->text, "INGOT_UNROLL");
+  if (loop->mode == LOOP_IN_FOURS) ingot_line(printer->text, "INGOT_UNROLL_BY(4)");
   ingot_line(printer->text, "for (ptrdiff_t %s = %s; %s; %s%s) {", loop->name, value(printer, loop, 0),
              value(printer, loop, 1), loop->name,
              loop->number == 1 ? "++" : ingot_format(printer->text->context, " += %lld", (long long)loop->number));

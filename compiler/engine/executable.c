@@ -78,6 +78,7 @@ static Program *lower_for_host(const Executable *executable) {
                      *found = name && *name ? ingot_find_architecture(name) : best;
   if (!found || !ingot_runs_here(found))
     ingot_fail(executable->graph->context, "INGOT_ARCH: this CPU cannot run '%s'", name);
+  if (executable->engine == ENGINE_JIT && found->extends) found = ingot_find_architecture(found->extends);
   Architecture architecture = *found;
   architecture.hosted = executable->engine == ENGINE_JIT;
   return ingot_lower(executable->graph, executable->traces, executable->trace_count, &architecture);

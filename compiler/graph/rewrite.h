@@ -46,6 +46,9 @@ Rule ingot_scale_late, ingot_scale_rest;
 /* Computes a 3x3 convolution, or a gradient of one, with fewer products, where that is estimated to be quicker. */
 Rule ingot_winograd;
 
+/* Gives contractions of bytes unsigned terms, on an architecture whose dot products want them. */
+Rule ingot_unsigned_terms;
+
 /* Cuts a long sum into chunks whose sums are then added: it is more accurate, fits the caches and can be threaded. */
 Rule ingot_chunk_sums;
 

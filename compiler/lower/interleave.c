@@ -22,8 +22,9 @@ static void widen_pieces(Value *value, ingot_storage storage) {
 Value *ingot_widened_terms(Lowering *lowering, Value *value) {
   ingot_storage storage = lowering->architecture->integers.term;
   Value *base = ingot_base_of(value);
+  if (storage != INGOT_I16) return value;
   widen_pieces(base, storage);
-  if (base->storage != INGOT_I8 || storage == INGOT_I8) return value;
+  if (base->storage != INGOT_I8) return value;
   if (value == base) {
     value = ingot_copy_value(lowering, base, base);
     value->layout = base->layout;

@@ -246,6 +246,19 @@ static void follow_lines(const Lowering *lowering, Value *value, Value *source) 
     value->layout = plain;
 }
 
+/* Where memory is scarce, the padding after one line of bytes is also that before the next. */
+static void share_padding(const Lowering *lowering, Value *padded) {
+  const Attributes *how = &padded->attributes;
+  Layout *layout = &padded->layout;
+  int64_t extent = padded->shape.extent[how->axis], line = extent * layout->stride[how->axis];
+  int64_t shared = ingot_min(how->start, extent - how->start - padded->inputs.items[0]->shape.extent[how->axis]);
+  if (!lowering->architecture->is_small || !ingot_is_narrow(padded->storage) || how->step != 1 || shared <= 0 || padded->loop) return;
+  for (int axis = 0; axis < padded->shape.rank; axis++)
+    if (layout->stride[axis] >= line && axis != how->axis) layout->stride[axis] = layout->stride[axis] / extent * (extent - shared);
+  layout->size = layout->size / extent * (extent - shared) + shared * layout->stride[how->axis];
+  padded->shared_padding = shared;
+}
+
 static void choose_layout(Lowering *lowering, Value *value) {
   int64_t size = ingot_value_size(value);
   if (value->op == OP_ITEM) prepare_item(lowering, value);
@@ -292,6 +305,10 @@ static void choose_layout(Lowering *lowering, Value *value) {
       value->weight = size;
     else
       follow_input(lowering, value);
+    return;
+  case OP_PAD:
+    follow_input(lowering, value);
+    share_padding(lowering, value);
     return;
   case OP_FINAL:
     follow_input(lowering, value);

@@ -96,7 +96,8 @@ static double instruction_cycles(const Instruction *instruction, KernelForm form
 }
 
 /* The cycles of the loop form with vectors along an axis; of the epilogue alone for tiles. */
-static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
+static double loop_cycles(const Kernel *kernel, int axis, const Architecture *architecture) {
+  int lanes = architecture->lanes;
   int64_t extent = kernel->axes[axis].extent, vectors = ingot_ceil_div(extent, lanes);
   double share = (double)vectors / (double)extent;
   bool across_lanes = kernel->axes[axis].role == AXIS_REDUCE;
@@ -105,7 +106,8 @@ static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
   /* A long sum waits for each add, unless other vectors of the axis fill the time. */
   bool chained = kernel->form != FORM_TILE && ingot_role_size(kernel, AXIS_REDUCE) > SHORT_SUM;
   double latency = chained ? inner * ADD_CYCLES / (double)ingot_min(ingot_max(extent / lanes, 1), MOST_TOTALS) : 0;
-  if (kernel->flops > 0) inner *= CONTRACTION_DISCOUNT;
+  bool loads_are_free = !architecture->integers.load_cycles;
+  if (kernel->flops > 0 && (loads_are_free || ingot_factor(kernel, 0)->type == TYPE_FLOAT)) inner *= CONTRACTION_DISCOUNT;
   double cycles = LOOP_CYCLES * (kernel->form == FORM_TILE ? 0 : inner / (double)vectors);
   if (!across_lanes) outer *= share;
   for (int i = 0; i < kernel->instruction_count; i++) {
@@ -120,17 +122,17 @@ static double loop_cycles(const Kernel *kernel, int axis, int lanes) {
   return fmax(cycles, latency);
 }
 
-static void plan_loops(Kernel *kernel, int lanes) {
+static void plan_loops(Kernel *kernel, const Architecture *architecture) {
   int idle = kernel->vector_axis = ingot_add_idle_axis(kernel);
   kernel->cycles = INFINITY;
   for (int axis = idle - 1; axis >= 0; axis--) {
-    double cycles = ingot_is_loop(kernel, axis) ? loop_cycles(kernel, axis, lanes) : INFINITY;
+    double cycles = ingot_is_loop(kernel, axis) ? loop_cycles(kernel, axis, architecture) : INFINITY;
     if (cycles < kernel->cycles) {
       kernel->cycles = cycles;
       kernel->vector_axis = axis;
     }
   }
-  if (kernel->vector_axis == idle) kernel->cycles = loop_cycles(kernel, idle, lanes);
+  if (kernel->vector_axis == idle) kernel->cycles = loop_cycles(kernel, idle, architecture);
 }
 
 /* Axes nest by role, and within a role the one that strides furthest is outermost. Tiles follow B through memory. */
@@ -188,7 +190,7 @@ bool ingot_shape_loops(Builder *builder, int vector_axis) {
   merge_axes(kernel, vector_axis);
   if (vector_axis >= 0) {
     if (!ingot_plan_tiles(kernel, architecture, vector_axis)) return false;
-    kernel->cycles += loop_cycles(kernel, vector_axis, architecture->lanes);
+    kernel->cycles += loop_cycles(kernel, vector_axis, architecture);
     if (!isfinite(kernel->cycles)) return false;
   } else if (kernel->form == FORM_SORT) {
     ingot_plan_sort(kernel);
@@ -196,9 +198,10 @@ bool ingot_shape_loops(Builder *builder, int vector_axis) {
     while (split_at_panels(builder, false))
       locate_all(builder);
     merge_axes(kernel, -1);
-    plan_loops(kernel, architecture->lanes);
+    plan_loops(kernel, architecture);
   }
   kernel->cycles += CALL_CYCLES;
+  kernel->is_in_task |= architecture->is_bare;
   nest_axes(kernel);
   return true;
 }

@@ -38,6 +38,7 @@ static void prepare(Lowering *lowering) {
   rewrite(&computation, trace, "scale", ingot_scale_rest);
   rewrite(&computation, trace, "winograd", ingot_winograd);
   rewrite(&computation, trace, "chunk", ingot_chunk_sums);
+  rewrite(&computation, trace, "unsigned", ingot_unsigned_terms);
   ingot_make_values(lowering, &computation);
   ingot_vote_on_parameters(lowering);
 }

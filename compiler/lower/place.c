@@ -30,10 +30,10 @@ static bool may_come_too_early(const Lowering *lowering, const Value *value, con
          lowering->trace->outputs.items[buffer->port].phase;
 }
 
-/* Tiles have been planned for the layout that their factors have now. */
+/* Tiles have been planned for the layout that their factors have now, though those of bytes read any. */
 static bool suits_other_readers(const Value *value, const Home *home) {
   if (home->buffer->kind != BUFFER_ARENA || home->buffer->is_overwritten || home->after) return false;
-  for (int axis = 0; value->is_factor && axis < value->shape.rank; axis++)
+  for (int axis = 0; value->is_factor && !value->holds_bytes && axis < value->shape.rank; axis++)
     if (value->shape.extent[axis] > 1 && value->layout.stride[axis] != home->layout.stride[axis]) return false;
   return !value->layout.panel_width;
 }
@@ -63,6 +63,17 @@ static Value *place(Lowering *lowering, Value *value, Home home) {
   return value;
 }
 
+/* A piece that is another value with its axes in a new order is in its place if that value is. */
+static Value *place_piece(Lowering *lowering, Value *piece, Home home) {
+  Value *source = piece->op == OP_PERMUTE && !home.layout.panel_width ? piece->inputs.items[0] : NULL;
+  Home turned = home;
+  for (int axis = 0; source && axis < piece->shape.rank; axis++)
+    turned.layout.stride[piece->attributes.order[axis]] = home.layout.stride[axis];
+  if (!source || is_assembled(source) || !suits_other_readers(source, &turned) || !can_move(lowering, source, &turned))
+    return place(lowering, piece, home);
+  return place(lowering, source, turned);
+}
+
 static Value *fill(Lowering *lowering, const Value *host, Shape shape, double number, Home home) {
   Value *constant = ingot_new_value(lowering, OP_CONSTANT, host->type, shape, host);
   constant->attributes.number = number;
@@ -77,8 +88,9 @@ static Home shifted(Home home, int axis, int64_t start) {
 static void place_concatenation(Lowering *lowering, Value *value) {
   Home home = home_of(lowering, value);
   for (int i = 0; i < value->inputs.count; i++) {
-    value->inputs.items[i] = place(lowering, value->inputs.items[i], home);
-    home = shifted(home, value->attributes.axis, value->inputs.items[i]->shape.extent[value->attributes.axis]);
+    Value *piece = value->inputs.items[i];
+    value->inputs.items[i] = place_piece(lowering, piece, home);
+    home = shifted(home, value->attributes.axis, piece->shape.extent[value->attributes.axis]);
   }
 }
 
@@ -94,7 +106,7 @@ static void place_padding(Lowering *lowering, Value *value) {
   Shape shape = value->shape;
   /* Where there are gaps, filling everything first takes one kernel however wide they are. */
   if (step > 1) spaced.after = fill(lowering, value, shape, value->attributes.number, home);
-  value->inputs.items[0] = place(lowering, value->inputs.items[0], spaced);
+  value->inputs.items[0] = place_piece(lowering, value->inputs.items[0], spaced);
   value->op = OP_CONCAT;
   const int64_t firsts[] = {0, end}, lengths[] = {start, shape.extent[axis] - end};
   for (int side = 0; step == 1 && side < 2; side++) {

@@ -27,9 +27,10 @@ struct Value {
   int listed; /* scratch, for sorting */
 
   /* Layouts. */
+  int64_t shared_padding; /* indices at the end of its padded axis, which are also the start of the next line */
   Layout layout;
   ingot_storage storage;
-  bool holds_bytes;     /* its ints are int8, even if its storage has been made wider */
+  bool holds_bytes;     /* its ints are bytes, even if its storage has been made wider */
   int64_t weight;       /* how much say its layout has in that of a value computed from it */
   const Layout *wanted; /* that of the variable which it goes to update */
   bool tiled;           /* a contraction in register tiles: inputs[1] is B, and the vectors run along vector_axis */

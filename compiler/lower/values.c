@@ -58,7 +58,7 @@ static Value *value_for(Lowering *lowering, const Node *node, Value *const *by_i
   Value *value = ingot_new_value(lowering, node->op, node->type, node->shape, NULL);
   value->attributes = node->attributes;
   value->storage = node->storage;
-  value->holds_bytes = node->storage == INGOT_I8;
+  value->holds_bytes = node->type == TYPE_INT && ingot_storage_bytes(node->storage) == 1;
   value->loop = node->loop;
   value->origin = node->origin;
   for (int i = 0; i < node->input_count; i++) {

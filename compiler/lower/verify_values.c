@@ -39,7 +39,9 @@ void ingot_verify_layouts(Lowering *lowering) {
     const Value *value = lowering->values.items[n];
     for (int i = 0; i < value->inputs.count + value->after.count; i++)
       require(lowering, earlier_at(value, i)->position < n, value, "comes before what it needs");
-    int64_t span = span_of(&value->shape, &value->layout);
+    Shape own = value->shape;
+    if (value->shared_padding) own.extent[value->attributes.axis] -= value->shared_padding;
+    int64_t span = span_of(&own, &value->layout);
     require(lowering, span > 0, value, "has two elements in one place");
     require(lowering, value->placed || span <= value->layout.size, value, "is larger than its layout");
   }

@@ -57,7 +57,7 @@ typedef enum {
   LOCAL_SCRATCH  /* `number` floats, aligned, that last to the end of the scope */
 } LocalKind;
 
-typedef enum { LOOP_SERIAL, LOOP_UNROLLED, LOOP_TASKS } LoopMode;
+typedef enum { LOOP_SERIAL, LOOP_UNROLLED, LOOP_IN_FOURS, LOOP_TASKS } LoopMode;
 
 typedef enum {
   STATEMENT_SCOPE,

@@ -10,7 +10,7 @@ enum {
   LONG_SUM = 64,       /* terms that take long enough for a prefetch to arrive */
   CHEAP_EPILOGUE = 24, /* up to this cost it is unrolled */
   SHORT_LOOP = 7,      /* and so is an inner loop of up to this many terms */
-  SHORT_SMALL_LOOP = 2 /* or this many dot products, where code takes flash */
+  SHORT_SMALL_LOOP = 4 /* or this many dot products, where code takes flash */
 };
 
 typedef struct {
@@ -158,6 +158,14 @@ static void add_term(const Tiler *tiler, Statement term, const Expression **a, c
   ingot_add(scheduler, term, NULL, NULL);
 }
 
+/* A core that runs one instruction at a time pays for each turn of a loop, and in flash for each copy of its body. */
+static LoopMode mode_of_sum(const Tiler *tiler, int rows, int64_t turns) {
+  const Kernel *kernel = tiler->scheduler->kernel;
+  if (!kernel->group || !tiler->scheduler->architecture->is_small) return turns <= SHORT_LOOP ? LOOP_UNROLLED : LOOP_SERIAL;
+  if (rows < kernel->tile.rows) return LOOP_SERIAL;
+  return turns <= SHORT_SMALL_LOOP ? LOOP_UNROLLED : turns % 4 ? LOOP_SERIAL : LOOP_IN_FOURS;
+}
+
 /* The innermost loop takes whole groups of terms, and what is left follows it. */
 static void add_sum(const Tiler *tiler, Statement tile, const Expression **a, const Expression *b,
                     int64_t prefetch_step) {
@@ -172,9 +180,8 @@ static void add_sum(const Tiler *tiler, Statement tile, const Expression **a, co
   tile.kind = STATEMENT_TERM;
   tile.name = "factors"; /* which it declares */
   if (whole) {
-    int short_loop = kernel->group && scheduler->architecture->is_small ? SHORT_SMALL_LOOP : SHORT_LOOP;
     scheduler->index[axis] = ingot_enter_loop(scheduler, extent > 1 ? ingot_axis_name(scheduler, axis, "") : "", 0,
-                                              whole, group, whole / group <= short_loop ? LOOP_UNROLLED : LOOP_SERIAL);
+                                              whole, group, mode_of_sum(tiler, tile.rows, whole / group));
     if (prefetch_step)
       ingot_add(scheduler, (Statement){.kind = STATEMENT_PREFETCH, .number = prefetch_step},
                 ingot_name(scheduler->context, "ahead"), NULL);

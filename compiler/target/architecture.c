@@ -5,21 +5,26 @@
 #include <string.h>
 
 const Architecture ingot_architectures[] = {
+    {"avx512-vnni", "avx512", .lanes = 16, .registers = 32, .panel = 64, .cache_bytes = 1 << 20,
+     .integers = {30, 64, 4, INGOT_U8, 0}},
     {"avx512", .lanes = 16, .registers = 32, .panel = 64, .cache_bytes = 1 << 20,
      .integers = {22, 32, 2, INGOT_I16, 0}},
     {"avx2", .lanes = 8, .registers = 16, .panel = 16, .cache_bytes = 1 << 19, .integers = {16, 16, 2, INGOT_I16, 0}},
     {"neon", .lanes = 4, .registers = 32, .panel = 16, .cache_bytes = 1 << 19, .integers = {22, 16, 4, INGOT_I8, 0}},
     {"portable", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18, .integers = {12, 4, 1, INGOT_I8, 1},
      .is_small = true},
-    {"cortex-m4", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18, .integers = {8, 4, 4, INGOT_I8, 2},
-     .is_small = true},
+    {"cortex-m4", "portable", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18,
+     .integers = {8, 4, 4, INGOT_I8, 2}, .is_small = true, .is_bare = true},
+    {"cortex-m55", .lanes = 4, .registers = 8, .panel = 8, .cache_bytes = 1 << 18, .integers = {4, 4, 16, INGOT_I8, 1},
+     .is_small = true, .is_bare = true},
     {0},
 };
 
 bool ingot_runs_here(const Architecture *architecture) {
   const char *name = architecture->name;
 #if defined(__x86_64__)
-  if (!strcmp(name, "avx512"))
+  if (!strcmp(name, "avx512-vnni") && !__builtin_cpu_supports("avx512vnni")) return false;
+  if (!strncmp(name, "avx512", strlen("avx512")))
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
   if (!strcmp(name, "avx2")) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");

@@ -14,12 +14,14 @@ typedef struct {
 
 typedef struct {
   const char *name;
+  const char *extends; /* the architecture whose headers its own add to, or NULL */
   int lanes;           /* floats in a vector */
   int registers;       /* vector registers */
   int panel;           /* the width of a packed panel, in floats: that of the best register tile */
   int64_t cache_bytes; /* the second-level cache that one core can count on */
   IntegerTiles integers;
   bool is_small; /* it may be a microcontroller, where memory is scarce and there are no cores to share work */
+  bool is_bare;  /* it is sure to be one, so no kernel makes tasks */
   bool hosted;   /* the code has no vectors of its own, and calls the host's routines: the JIT */
 } Architecture;
 

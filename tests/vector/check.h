@@ -22,6 +22,7 @@ void check_ops(void);
 void check_math(void);
 void check_halves(void);
 void check_memory(void);
+void check_integers(void);
 void check_pack(void);
 
 #endif

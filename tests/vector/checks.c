@@ -10,6 +10,7 @@
 #include "ingot_vector.h"
 
 #include "halves.h"
+#include "integers.h"
 #include "mathematics.h"
 #include "memory_access.h"
 #include "ops.h"

@@ -7,7 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-uint32_t sweep_step = 40009;
+#ifndef SWEEP_STEP
+#define SWEEP_STEP 40009
+#endif
+
+uint32_t sweep_step = SWEEP_STEP;
 static long failures;
 
 void report_failure(const char *check, const char *format, ...) {
@@ -33,6 +37,8 @@ int same_float(float a, float b) {
 static int cpu_can_run(void) {
 #if defined(INGOT_AVX2)
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#elif defined(INGOT_AVX512_VNNI)
+  return __builtin_cpu_supports("avx512vnni");
 #elif defined(INGOT_AVX512) && !defined(INGOT_SIMDE)
   return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
@@ -51,10 +57,16 @@ int main(int argc, char **argv) {
     printf("the step must be a positive number\n");
     return 2;
   }
-  check_ops();
-  check_math();
   check_halves();
+#ifdef INGOT_CORTEX_M55 /* Helium has no denormals, so the scalar code that it is compared with must not either */
+  __builtin_arm_set_fpscr(__builtin_arm_get_fpscr() | 1u << 24);
+#endif
+  check_ops();
+#ifndef INGOT_CORTEX_M4 /* its functions are the portable ones, but large angles go to newlib, which is less exact */
+  check_math();
+#endif
   check_memory();
+  check_integers();
   check_pack();
   printf("%ld failures\n", failures);
   return failures != 0;

@@ -104,15 +104,15 @@ local function window_sums(call, x)
     each.before, each.after = total // 2, total - total // 2
   end
   local sums = core.reduce("sum", spatial.windows(x, slides, 0), { 4, 5 }):flatten(3)
-  local counts = core.constant("int", {}, 1)
+  local counts = values.known("int", {}, { 1 }) --[[@as Value]]
   for index, each in ipairs(slides) do
     local along = values.generate("int", { registry.listed(sums:size(index + 1)) }, function(window)
       local start = window * each.stride - each.before
       return math.min(start + each.size, x:size(index + 1)) - math.max(start, 0)
     end)
-    counts = counts * values.tensor(along):reshape(index == 1 and { -1, 1, 1 } or { -1, 1 })
+    counts = registry.call("Mul", {}, counts, along:reshape(index == 1 and { along:numel(), 1, 1 } or { along:numel(), 1 }))
   end
-  return sums:permute(0, 2, 3, 1), counts
+  return sums:permute(0, 2, 3, 1), values.tensor(counts)
 end
 
 define("AVERAGE_POOL_2D", {
