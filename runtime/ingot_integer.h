@@ -68,6 +68,12 @@ INGOT_INLINE ingot_ivec ingot_vquantize(ingot_vec x, ingot_vec scale, ingot_vec 
   return ingot_iand(nearest, ingot_vequal(steps, steps));
 }
 
+#ifndef INGOT_LOAD_PART_i8
+#define INGOT_LOAD_PART_i8(source, count) ingot_load_strided_i8(source, 1, count)
+#define INGOT_LOAD_PART_u8(source, count) ingot_load_strided_u8(source, 1, count)
+#define INGOT_LOAD_PART_i16(source, count) ingot_load_strided_i16(source, 1, count)
+#endif
+
 /* Parts of a vector, and lanes that lie apart, go through an array. */
 #define INGOT_NARROW_ACCESSES(suffix, type, any_type)                                                                  \
   INGOT_INLINE ingot_ivec ingot_load_strided##suffix(const type *source, ptrdiff_t stride, int count) {                \
@@ -77,7 +83,7 @@ INGOT_INLINE ingot_ivec ingot_vquantize(ingot_vec x, ingot_vec scale, ingot_vec 
                         : ingot_iand(lanes, ingot_splat_i32((type)-1));                                                \
   }                                                                                                                    \
   INGOT_INLINE ingot_ivec ingot_load_part##suffix(const type *source, int count) {                                     \
-    return count == INGOT_LANES ? ingot_load##suffix(source) : ingot_load_strided##suffix(source, 1, count);           \
+    return count == INGOT_LANES ? ingot_load##suffix(source) : INGOT_LOAD_PART##suffix(source, count);         \
   }                                                                                                                    \
   INGOT_INLINE void ingot_store_strided##suffix(type *target, ptrdiff_t stride, ingot_ivec a, int count) {             \
     int32_t lanes[INGOT_LANES];                                                                                        \

@@ -80,7 +80,11 @@ INGOT_INLINE ingot_dots ingot_no_dots(void) {
 }
 
 INGOT_INLINE ingot_dots ingot_dot(ingot_terms a, ingot_weights b, ingot_dots c) {
-  return ingot_iadd(c, _mm256_madd_epi16(a, b));
+  c = ingot_iadd(c, _mm256_madd_epi16(a, b));
+#ifdef __GNUC__ /* left to regroup the sums, a compiler runs out of registers */
+  __asm__("" : "+x"(c));
+#endif
+  return c;
 }
 
 INGOT_INLINE ingot_ivec ingot_total(ingot_dots dots) {

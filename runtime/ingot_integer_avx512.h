@@ -59,6 +59,13 @@ INGOT_INLINE void ingot_store_i16(int16_t *target, ingot_ivec a) {
   _mm256_storeu_si256((void *)target, _mm512_cvtepi32_epi16(a));
 }
 
+#ifndef INGOT_SIMDE
+#define INGOT_PART_MASK(count) ((__mmask16)((1u << (count)) - 1))
+#define INGOT_LOAD_PART_i8(source, count) _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(INGOT_PART_MASK(count), source))
+#define INGOT_LOAD_PART_u8(source, count) _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(INGOT_PART_MASK(count), source))
+#define INGOT_LOAD_PART_i16(source, count) _mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(INGOT_PART_MASK(count), source))
+#endif
+
 INGOT_INLINE ingot_ivec ingot_ishift_left(ingot_ivec a, ingot_ivec count) {
   return _mm512_sllv_epi32(a, count);
 }
@@ -116,7 +123,11 @@ INGOT_INLINE ingot_weights ingot_load_weights(const int8_t *source) {
 }
 
 INGOT_INLINE ingot_dots ingot_dot(ingot_terms a, ingot_weights b, ingot_dots c) {
-  return ingot_iadd(c, _mm512_madd_epi16(a, b));
+  c = ingot_iadd(c, _mm512_madd_epi16(a, b));
+#if defined(__GNUC__) && !defined(INGOT_SIMDE) /* left to regroup the sums, a compiler runs out of registers */
+  __asm__("" : "+v"(c));
+#endif
+  return c;
 }
 
 #endif

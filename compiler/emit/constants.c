@@ -7,6 +7,7 @@ enum { NUMBERS_IN_A_LINE = 8, BYTES_IN_A_LINE = 20 };
 static int64_t interleaved(Interleaving how, int64_t place) {
   if (!how.group) return place;
   int64_t lane = place % how.width, term = place / how.width % how.run, run = place / how.width / how.run;
+  if (term >= how.run / how.group * how.group) term += how.overlap;
   return (run * ingot_round_up(how.run, how.group) + term / how.group * how.group) * how.width + lane * how.group +
          term % how.group;
 }

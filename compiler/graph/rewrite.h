@@ -2,6 +2,7 @@
 #ifndef INGOT_GRAPH_REWRITE_H
 #define INGOT_GRAPH_REWRITE_H
 
+#include "graph/known.h"
 #include "graph/trace.h"
 #include "target/architecture.h"
 
@@ -16,6 +17,7 @@ typedef struct {
   Counts uses;        /* by id */
   bool has_gradients;
   const Architecture *architecture; /* for rules that go by an estimate of the cost */
+  Evaluator *evaluator;             /* for those that work out constants */
 } Computation;
 
 /* Gives an equal node: `node` itself if there is nothing to do. Its inputs have been rewritten already. */

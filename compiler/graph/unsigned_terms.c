@@ -1,6 +1,7 @@
 /* For dot products that multiply unsigned bytes by signed ones: the sum of a * w is that of (a + 128) * w, less a
  * constant. The 128 is added where the bytes are made. */
 #include "graph/interpret_ops.h"
+#include "graph/known.h"
 #include "graph/node.h"
 #include "graph/rewrite.h"
 #include "graph/rows.h"
@@ -13,6 +14,9 @@ static Node *lifted(Graph *graph, Node *x, int depth) {
     if (x->op == OP_PAD) attributes.number += LIFT;
     return ingot_node(graph, x->op, TYPE_INT, x->shape, (Node *[]){lifted(graph, x->inputs[0], depth + 1)}, 1, &attributes);
   }
+  /* What was shifted right has room for the lift, so one saturation does for both. */
+  const Node *count = x->op == OP_TO_INT8 && x->inputs[0]->op == OP_SHIFT_RIGHT ? x->inputs[0]->inputs[1] : NULL;
+  if (count && count->op == OP_CONSTANT && count->attributes.number > 0) x = x->inputs[0];
   return ingot_saturate(graph, ingot_binary(graph, OP_ADD, x, ingot_full_like(graph, x, LIFT)), INGOT_U8);
 }
 
@@ -48,9 +52,20 @@ static bool has_columns(const Node *contraction, int side) {
   return false;
 }
 
+/* The correction and the bias after it become one. */
+static Node *with_one_constant(Graph *graph, Evaluator *evaluator, Node *sum) {
+  Node *corrected = sum->inputs[0], *bias = sum->inputs[1];
+  if (corrected->op != OP_ADD || corrected->inputs[0]->op != OP_CONTRACT || !corrected->inputs[1]->is_fixed || !bias->is_fixed) return sum;
+  Node *both = ingot_binary(graph, OP_ADD, corrected->inputs[1], bias);
+  if (!both->is_fixed) return sum;
+  Known known = ingot_known(evaluator, both);
+  return ingot_binary(graph, OP_ADD, corrected->inputs[0], ingot_known_node(graph, graph->context, known, TYPE_INT, INGOT_I32, sum->shape));
+}
+
 Node *ingot_unsigned_terms(const Computation *computation, Node *node) {
   Graph *graph = computation->graph;
-  if (computation->architecture->integers.term != INGOT_U8 || node->op != OP_CONTRACT || node->type != TYPE_INT) return node;
+  if (computation->architecture->integers.term != INGOT_U8 || node->type != TYPE_INT) return node;
+  if (node->op != OP_CONTRACT) return node->op == OP_ADD ? with_one_constant(graph, computation->evaluator, node) : node;
   for (int side = 0; side < 2; side++) {
     Node *inputs[] = {node->inputs[0], node->inputs[1]};
     if (inputs[side]->op != OP_DATA || inputs[side]->storage != INGOT_I8 || inputs[!side]->storage != INGOT_I8 || !has_columns(node, side))

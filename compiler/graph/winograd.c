@@ -306,7 +306,7 @@ static const Algorithm *choose_algorithm(const Computation *computation, const C
   const Algorithm *best = NULL;
   const Origin *origin = convolution->contraction->origin;
   bool is_exact = computation->has_gradients && (!origin->gradient || origin->is_custom);
-  double least = architecture->lanes > 1 && !is_exact ? WORTHWHILE : 0; /* a microcontroller has no memory for planes */
+  double least = !architecture->is_small && !is_exact ? WORTHWHILE : 0; /* a microcontroller has no memory for planes */
   for (const Algorithm *algorithm = ALGORITHMS; algorithm < ALGORITHMS + COUNT_OF(ALGORITHMS); algorithm++) {
     double cost = relative_cost(architecture, convolution, algorithm);
     if (wanted && *wanted ? strtol(wanted, NULL, 10) == algorithm->output.size : cost < least) best = algorithm;

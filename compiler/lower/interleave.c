@@ -45,7 +45,7 @@ void ingot_interleave(Kernel *kernel, const Architecture *architecture) {
   int64_t group = architecture->integers.group, width = buffer->layout.panel_width;
   int64_t run = kernel->group > 1 ? kernel->axes[kernel->vector_axis - 1].extent : 1,
           whole = ingot_round_up(run, group);
-  buffer->interleaving = (Interleaving){width, run, group};
+  buffer->interleaving = (Interleaving){width, run, group, run > group && !architecture->hosted ? whole - run : 0};
   buffer->bytes = buffer->layout.size / run * whole + group * width;
   for (int axis = 0; axis < kernel->vector_axis; axis++)
     if (access->linear.stride[axis] >= run * width)

@@ -84,9 +84,9 @@ typedef struct {
 } Layout;
 
 /* A layout's panels are `width` wide. Each `run` of their lines is padded to whole groups, which go inside the lanes.
- */
+ * The last group may start with `overlap` zeros, so that the other factor can be read a whole group at a time. */
 typedef struct {
-  int64_t width, run, group;
+  int64_t width, run, group, overlap;
 } Interleaving;
 
 typedef enum {

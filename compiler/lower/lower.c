@@ -30,6 +30,7 @@ static void rewrite(Computation *computation, const Trace *trace, const char *pa
 static void prepare(Lowering *lowering) {
   const Trace *trace = lowering->trace;
   Computation computation = ingot_computation(lowering->program->graph, trace);
+  computation.evaluator = &(Evaluator){.context = lowering->context};
   computation.architecture = lowering->architecture;
   dump_graph("trace", &computation, trace);
   rewrite(&computation, trace, "unfold", ingot_unfold);

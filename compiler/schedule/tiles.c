@@ -149,8 +149,9 @@ static const Expression *load_factor(const Tiler *tiler, const Access *access, c
 static void add_term(const Tiler *tiler, Statement term, const Expression **a, const Expression *b, int count) {
   Scheduler *scheduler = tiler->scheduler;
   int64_t row_step = tiler->a->wrap.jump ? 0 : ingot_lane_stride(tiler->a, scheduler->kernel->row_axis);
+  int overlap = count < scheduler->kernel->group ? (int)scheduler->kernel->operands.items[tiler->b->operand].buffer->interleaving.overlap : 0;
   for (int row = 0; row < term.rows; row++)
-    PUSH(scheduler->context, term.values, load_factor(tiler, tiler->a, a[row], row * row_step, 1, count));
+    PUSH(scheduler->context, term.values, load_factor(tiler, tiler->a, a[row], row * row_step - overlap, 1, count + overlap));
   for (int vector = 0; vector < term.vectors; vector++) {
     int lanes = vector + 1 < term.vectors || tiler->b->padded ? scheduler->architecture->lanes : tiler->last_lanes;
     PUSH(scheduler->context, term.values, load_factor(tiler, tiler->b, b, vector_offset(tiler, vector), lanes, count));
