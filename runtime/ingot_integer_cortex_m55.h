@@ -14,12 +14,13 @@ INGOT_INLINE ingot_ivec ingot_load_i16(const int16_t *source) {
   return vshrq_n_s32(vshlq_n_s32(ingot_load_u16((const uint16_t *)source), 16), 16);
 }
 
+/* gcc 12 moves reads of the same bytes ahead of the intrinsic. */
 INGOT_INLINE void ingot_store_i8(int8_t *target, ingot_ivec a) {
-  vstrbq_s32(target, a);
+  __asm__("vstrb.32 %q1, [%2]" : "=m"(*(int8_t(*)[INGOT_LANES])target) : "w"(a), "l"(target));
 }
 
 INGOT_INLINE void ingot_store_u8(uint8_t *target, ingot_ivec a) {
-  vstrbq_s32((int8_t *)target, a);
+  ingot_store_i8((int8_t *)target, a);
 }
 
 INGOT_INLINE void ingot_store_i16(int16_t *target, ingot_ivec a) {

@@ -31,6 +31,13 @@ extern "C" {
 #define INGOT_VERSION "1.0.0"
 #define INGOT_VERSION_NUMBER 10000
 
+/* Marks the weights that are built in. -DINGOT_WEIGHTS_SECTION='".qspi"' puts them in that section. */
+#ifdef INGOT_WEIGHTS_SECTION
+#define INGOT_WEIGHTS __attribute__((section(INGOT_WEIGHTS_SECTION)))
+#else
+#define INGOT_WEIGHTS
+#endif
+
 #define INGOT_ALIGNMENT 64
 #define INGOT_TENSOR_MAX_RANK 6
 
@@ -174,6 +181,7 @@ ingot_status ingot_fit_statistics(ingot_table table, void *memory, const ingot_f
 
 /* Metadata that format 2 adds: the JSON for nn.config, and under this prefix the value of one of nn.args. */
 #define INGOT_CONFIG_KEY "config"
+#define INGOT_QUANTIZATION_KEY "int8_scales"
 #define INGOT_SETTING_PREFIX "setting."
 
 /* A checkpoint is a weights file plus the trainer's tensors under this prefix. */

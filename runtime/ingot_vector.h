@@ -79,6 +79,9 @@ INGOT_INLINE void ingot_clear_bytes(void *memory, size_t bytes) {
 #pragma STDC FP_CONTRACT OFF
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
+#ifdef INGOT_PORTABLE /* gcc 12 vectorizes some sums of bytes wrongly */
+#pragma GCC optimize("no-tree-loop-vectorize")
+#endif
 #ifdef __thumb2__ /* moving loads up would leave too few registers, and spill */
 #pragma GCC optimize("no-schedule-insns")
 #endif

@@ -74,6 +74,20 @@ static void print_cost(Job *job, const Entry *entry) {
   print_figure(job, entry->name, ingot_trace_flops(job->model->graph, trace), unit);
 }
 
+static void print_memory(Job *job, MemoryUse layers) {
+  int width = (int)strlen("layer");
+  int64_t peak = 0;
+  for (int i = 0; i < layers.count; i++) {
+    width = (int)ingot_max(width, (int64_t)strlen(layers.items[i]->path));
+    peak = ingot_max(peak, layers.items[i]->ram);
+  }
+  printf("%-*s  %13s  %13s\n", width, "layer", "weight bytes", "RAM bytes");
+  for (int i = 0; i < layers.count; i++)
+    printf("%-*s  %13s  %13s%s\n", width, layers.items[i]->path, with_commas(job->context, (double)layers.items[i]->weights),
+           with_commas(job->context, (double)layers.items[i]->ram), peak && layers.items[i]->ram == peak ? "  peak" : "");
+  putchar('\n');
+}
+
 static void print_optimizers(Job *job) {
   const int64_t *counts = ingot_script_trained(job->model->script, &job->context->error);
   ingot_require(job->context, counts);
@@ -100,6 +114,7 @@ void ingot_command_check(Job *job) {
   putchar('\n');
   print_layers(job);
   putchar('\n');
+  if (generated.layers.count) print_memory(job, generated.layers);
   print_figure(job, "parameters", count_parameters(job->model->graph), "");
   if (generated.bytes[STRUCT_TRAINER]) print_optimizers(job);
   for (int i = 0; i < generated.entries.count; i++)
@@ -108,6 +123,9 @@ void ingot_command_check(Job *job) {
     if (generated.bytes[kind])
       print_figure(job, ingot_format(job->context, "%s_%s", description->name, structs[kind]),
                    (double)generated.bytes[kind], " bytes");
+  if (generated.constant_bytes) print_figure(job, "constants", (double)generated.constant_bytes, " bytes");
+  if (generated.layers.count)
+    print_figure(job, "flash for built-in weights", (double)generated.constant_bytes + (double)generated.bytes[STRUCT_PARAMS], " bytes");
   ingot_flush_printed(job->context);
   ingot_job_warn(job);
 }

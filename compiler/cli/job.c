@@ -9,7 +9,8 @@
 
 enum { PRINTED_VALUES = 24 };
 
-static void print_values(const Port *port, const void *values) {
+static void print_values(void *argument, const Port *port, const void *values) {
+  (void)argument;
   const Node *node = port->node;
   int64_t count = ingot_size(node);
   fprintf(stderr, "%s [", port->key);
@@ -24,7 +25,7 @@ static void print_values(const Port *port, const void *values) {
     if (node->type == TYPE_FLOAT)
       fprintf(stderr, " %g", ((const float *)values)[i]);
     else
-      fprintf(stderr, " %" PRId32, ((const int32_t *)values)[i]);
+      fprintf(stderr, " %" PRId32, (int32_t)ingot_read_element(values, node->storage, i));
   }
   fputc('\n', stderr);
 }
@@ -36,12 +37,13 @@ static ingot_storage weight_type(const char *name) {
 void ingot_job_open(Job *job) {
   const Options *options = &job->options;
   bool predicts = options->command & (COMMAND_RUN | COMMAND_EVAL | COMMAND_GENERATE);
+  bool quantizes = options->command == COMMAND_QUANTIZE;
   ScriptOptions script = {.defines = options->defines.items,
                           .define_count = options->defines.count,
                           .name = options->name,
                           .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
                           .seed = (uint32_t)options->seed,
-                          .inference = predicts || options->inference,
+                          .inference = predicts || quantizes || options->inference,
                           .timeout = options->script_timeout,
                           .watchdog = ingot_watchdog(job->context, options->script, options->script_timeout),
                           .prints = predicts || options->command == COMMAND_TRAIN};
@@ -51,6 +53,9 @@ void ingot_job_open(Job *job) {
                                           .weights = options->weights,
                                           .checkpoint = options->training.resume ? options->training.checkpoint : NULL,
                                           .config = options->config,
+                                          .quantization = quantizes ? "" : NULL,
+                                          .trains = options->command == COMMAND_TRAIN || (options->mode && !strcmp(options->mode, "train")) || ingot_names_training(options->entries),
+ .embeds_frozen = options->embed_frozen,
                                           .weight_type = weight_type(options->weight_type),
                                           .engine = options->engine,
                                           .threads = (int)options->threads,
@@ -113,6 +118,9 @@ const Entry *ingot_job_choose(Job *job, Purpose purpose) {
   bool fits = tests[purpose](entry) || (purpose == PURPOSE_EVALUATE && entry->evaluation) ||
               (purpose == PURPOSE_STREAM && entry->drive == DRIVE_STEPS && job->options.mode);
   if (!fits) ingot_misuse(job->context, "--entry takes one of %s here, not %s", choices, entry->name);
+  if (purpose == PURPOSE_TRAIN && *entry->stem && job->description->provenance->quantization)
+    ingot_fail(job->context, "%s: the step %s would not see that its weights are quantized; train the floats, and quantize again",
+               job->description->file, entry->name);
   job->entry = purpose == PURPOSE_EVALUATE ? entry->evaluation : entry;
   job->reader = make_reader(job);
   return job->entry;
@@ -143,7 +151,8 @@ void ingot_job_warn(const Job *job) {
 }
 
 Generated ingot_job_generate(Job *job, const ingot_section *embedded) {
-  GenerateOptions options = {.architecture = job->options.architecture, .embedded = embedded};
+  GenerateOptions options = {.architecture = job->options.architecture, .embedded = embedded, .holds_inputs = job->options.holds_inputs};
+  if (options.holds_inputs && job->description->batch != 1) ingot_misuse(job->context, "--input-in-workspace needs --batch 1");
   for (int i = 0; i < job->options.entries.count; i++)
     for (const char *name = job->options.entries.items[i], *end = name; *end; name = end + 1) {
       end = name + strcspn(name, ",");

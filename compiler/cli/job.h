@@ -18,6 +18,7 @@ typedef struct {
 void ingot_command_check(Job *job);
 void ingot_command_build(Job *job);
 void ingot_command_run(Job *job);
+void ingot_command_quantize(Job *job);
 void ingot_command_train(Job *job);
 void ingot_command_eval(Job *job);
 void ingot_command_bench(Job *job);

@@ -23,6 +23,8 @@ static const Command commands[] = {
      "mlp.lua --input x.npy --target labels.npy --epochs 5 --save mlp.safetensors"},
     {"eval", COMMAND_EVAL, ingot_command_eval, "Measure a model's loss and accuracy", " --input FILE --weights FILE",
      "mlp.lua --weights mlp.safetensors --input x.npy --target labels.npy"},
+    {"quantize", COMMAND_QUANTIZE, ingot_command_quantize, "Calibrate a model for 8-bit integer arithmetic", " --input FILE --save FILE",
+     "cnn.lua --weights cnn.safetensors --input rows.npy --save cnn.int8.safetensors"},
     {"bench", COMMAND_BENCH, ingot_command_bench, "Time a train step, a prediction or a call of a stream",
      " --mode train|predict|stream", "mlp.lua --mode train --threads 1"},
     {"generate", COMMAND_GENERATE, ingot_command_generate, "Continue a text with a language model",

@@ -20,7 +20,7 @@ typedef struct {
 } Option;
 
 #define AT(field) offsetof(Options, field)
-#define READS_DATA (COMMAND_RUN | COMMAND_TRAIN | COMMAND_EVAL)
+#define READS_DATA (COMMAND_RUN | COMMAND_TRAIN | COMMAND_EVAL | COMMAND_QUANTIZE)
 #define EVERYWHERE (~0u)
 
 static const Option table[] = {
@@ -37,7 +37,9 @@ static const Option table[] = {
      "the function or step to use, if there is a choice", 0, 0},
     {"--inference", "", VALUE_NONE, AT(inference), COMMAND_BUILD | COMMAND_CHECK, "leave out all training code", 0, 0},
     {"--embed", "", VALUE_NONE, AT(embed), COMMAND_BUILD, "build the --weights in, as read-only data", 0, 0},
-    {"--weight-type", "bf16|f16|int8", VALUE_CHOICE, AT(weight_type), EVERYWHERE & ~(unsigned)COMMAND_TRAIN,
+    {"--embed-frozen", "", VALUE_NONE, AT(embed_frozen), COMMAND_BUILD | COMMAND_CHECK, "make frozen parameters constants, so that only the others take RAM", 0, 0},
+    {"--input-in-workspace", "", VALUE_NONE, AT(holds_inputs), COMMAND_BUILD | COMMAND_CHECK, "give the input a place in the workspace, which the call reuses", 0, 0},
+    {"--weight-type", "bf16|f16|int8", VALUE_CHOICE, AT(weight_type), EVERYWHERE & ~(unsigned)(COMMAND_TRAIN | COMMAND_QUANTIZE),
      "hold the weights in fewer bits; for inference only", 0, 0},
     {"--input", "[KEY=]FILE", VALUE_LIST, AT(data.inputs), READS_DATA,
      "a table, array, image, WAV, text, or folder of images or WAVs (default: the script's data)", 0, 0},
@@ -53,7 +55,7 @@ static const Option table[] = {
      0, 0},
     {"--encoding", "NAME", VALUE_TEXT, AT(data.encoding), READS_DATA,
      "a table's encoding (default: UTF-8, UTF-16 or Windows-1252)", 0, 0},
-    {"--drop-missing", "", VALUE_NONE, AT(data.drop_missing), COMMAND_TRAIN | COMMAND_EVAL,
+    {"--drop-missing", "", VALUE_NONE, AT(data.drop_missing), COMMAND_TRAIN | COMMAND_EVAL | COMMAND_QUANTIZE,
      "leave out a table's rows that lack a value", 0, 0},
     {"--weights", "FILE", VALUE_TEXT, AT(weights), EVERYWHERE,
      "the safetensors file to load, or a published model's folder", 0, 0},
@@ -75,7 +77,7 @@ static const Option table[] = {
     {"-o", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN, "the same", 0, 0},
     {"--top", "N", VALUE_INTEGER, AT(top), COMMAND_RUN, "print the N likeliest classes; 0 prints the scores", 0,
      INT32_MAX},
-    {"--save", "FILE", VALUE_TEXT, AT(save), COMMAND_BUILD, "the safetensors file to write the weights to", 0, 0},
+    {"--save", "FILE", VALUE_TEXT, AT(save), COMMAND_BUILD | COMMAND_QUANTIZE, "the safetensors file to write the weights to", 0, 0},
     {"--save", "FILE", VALUE_TEXT, AT(training.save), COMMAND_TRAIN, "the safetensors file to write the weights to", 0,
      0},
     {"--epochs", "N", VALUE_INTEGER, AT(training.epochs), COMMAND_TRAIN, "passes over the data (default: 1)", 0,
@@ -105,7 +107,7 @@ static const Option table[] = {
      "steps between checkpoints (default: by the clock)", 1, INT32_MAX},
     {"--resume", "", VALUE_NONE, AT(training.resume), COMMAND_TRAIN,
      "go on from --checkpoint, to --steps or --epochs in all", 0, 0},
-    {"--overwrite", "", VALUE_NONE, AT(overwrite), COMMAND_TRAIN | COMMAND_BUILD,
+    {"--overwrite", "", VALUE_NONE, AT(overwrite), COMMAND_TRAIN | COMMAND_BUILD | COMMAND_QUANTIZE,
      "let an output replace a checkpoint, or a file of another kind", 0, 0},
     {"--mode", "train|predict|stream", VALUE_CHOICE, AT(mode), COMMAND_BENCH,
      "the kind of call to time (default: that of --entry)", 0, 0},

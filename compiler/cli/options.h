@@ -14,7 +14,8 @@ typedef enum {
   COMMAND_TRAIN = 8,
   COMMAND_EVAL = 16,
   COMMAND_BENCH = 32,
-  COMMAND_GENERATE = 64
+  COMMAND_GENERATE = 64,
+  COMMAND_QUANTIZE = 128
 } CommandBit;
 
 /* A text that was not given is NULL; a number is NOT_GIVEN, or its default where it has a fixed one. */
@@ -31,7 +32,7 @@ typedef struct {
   const char *mode, *prompt;
   int64_t top, steps, tokens, top_k;
   double seconds, temperature, top_p;
-  bool has_seed, overwrite, ignore_eos, embed, profile, inference, silence, json, help;
+  bool has_seed, overwrite, ignore_eos, embed, embed_frozen, holds_inputs, profile, inference, silence, json, help;
 } Options;
 
 /* Parses what follows the command's name, and fails on anything that the command does not take. */

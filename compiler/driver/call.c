@@ -146,7 +146,7 @@ static void sum_shares(const Call *call, const Piece *piece, int phase) {
 static void show_prints(const Model *model, const Piece *piece, int phase) {
   for (int i = piece->trace->inputs.count; i < ingot_port_count(piece->trace); i++) {
     const Port *port = ingot_port_at(piece->trace, i);
-    if (port->role == ROLE_PRINT && port->phase == phase) model->print(port, piece->arrays[i]);
+    if (port->role == ROLE_PRINT && port->phase == phase) model->print(model->print_argument, port, piece->arrays[i]);
   }
 }
 

@@ -77,11 +77,17 @@ Generated ingot_generate(Model *model, const GenerateOptions *options) {
   }
   ingot_narrow_weights(model->graph, model->options.weight_type);
 
-  const Program *program = ingot_lower(model->graph, traces.items, traces.count, architecture);
+  Architecture target = *architecture;
+  target.holds_inputs = options->holds_inputs;
+  const Program *program = ingot_lower(model->graph, traces.items, traces.count, &target);
+  for (int i = 0; architecture->is_small && !generated.layers.count && i < traces.count; i++)
+    if (ingot_is_function(ingot_find_entry(description, traces.items[i]->name)))
+      generated.layers = ingot_memory_by_layer(context, program, &program->routines[i]);
   ApiFiles files =
       ingot_emit_api(program, &(Interface){description, generated.entries, ingot_script_facts(context, model->script),
                                            options->embedded != NULL, imports_weights(model->graph)});
   memcpy(generated.bytes, files.bytes, sizeof files.bytes);
+  generated.constant_bytes = files.constant_bytes;
   generated.kernels = files.kernels;
   add_file(context, &generated, ingot_format(context, "%s.h", name), files.header);
   add_file(context, &generated, ingot_format(context, "%s.c", name), files.source);

@@ -73,7 +73,9 @@ static void compile(void *argument) {
   const Opening *opening = argument;
   Version *version = opening->next;
   Context *context = &version->context;
-  Model *model = version->model = ingot_open(context, &opening->model->options);
+  ModelOptions options = opening->model->options;
+  options.trains = ingot_names_training(opening->model->chosen);
+  Model *model = version->model = ingot_open(context, &options);
   const Description *description = model->description;
   bool inference = model->options.script.inference;
   NameList names = opening->model->chosen;

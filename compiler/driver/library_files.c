@@ -3,6 +3,8 @@
 #include "driver/library.h"
 #include "ingot_internal.h"
 
+#include <string.h>
+
 typedef struct {
   Context context;
   Model *model;
@@ -40,6 +42,9 @@ static void load(void *argument) {
     for (int j = 0; j < transfer->former[i].count; j++)
       PUSH(context, *lists->items[i].names, ingot_format(context, "%s", transfer->former[i].items[j]));
   }
+  const char *own = description->provenance->quantization, *given = transfer->provenance.quantization;
+  if (transfer->model->floats || (given && (!own || strcmp(own, given) != 0)))
+    ingot_fail(context, "%s: quantized weights decide what is compiled, so open a model with them as its `weights`", transfer->path);
   ingot_names_load(context, description, transfer->path);
   ingot_load_options options = transfer->is_checkpoint ? (ingot_load_options){0} : description->load;
   options.seed = transfer->model->options.script.seed;
@@ -87,6 +92,10 @@ static ingot_status load_file(Version *version, const char *path, bool is_checkp
 
 static ingot_status save_file(const Version *version, const char *path, bool is_checkpoint, ingot_error *error) {
   Transfer transfer = {.model = version->model, .path = path, .is_checkpoint = is_checkpoint};
+  if (version->model->floats) {
+    ingot_report(error, "%s: the model's quantized weights are compiled in, so it has none to save", path);
+    return INGOT_ERROR_ARGUMENT;
+  }
   ingot_status status = attempt(&transfer, save, INGOT_ERROR_ARGUMENT, error);
   ingot_context_free(&transfer.context);
   return status;

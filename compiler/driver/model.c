@@ -21,6 +21,7 @@ static bool find_files(Context *context, ModelOptions *options) {
   }
   const char *source = options->checkpoint ? options->checkpoint : options->weights;
   if (source) options->script.carried = ingot_read_provenance(context, source);
+  if (options->quantization) options->script.carried.quantization = *options->quantization ? options->quantization : NULL;
   if (!options->config) options->config = ingot_file_beside(context, options->weights, "config.json");
   bool is_known = options->script.carried.config || options->script.carried.had_fallback;
   if (!options->config || (is_known && !is_chosen && !takes_folder)) return takes_folder;
@@ -35,12 +36,34 @@ static void close_script(void *model) {
   ingot_script_close(((Model *)model)->script);
 }
 
+bool ingot_names_training(NameList entries) {
+  for (int i = 0; i < entries.count; i++)
+    if (strstr(entries.items[i], "train_step") || strstr(entries.items[i], "accumulate") || strstr(entries.items[i], "backward")) return true;
+  return false;
+}
+
+/* The weights go through the same model in floats, whose loading checks them. */
+static void freeze(Model *model, const ModelOptions *given, bool freezes_all) {
+  ModelOptions floats = *given;
+  if (given->weight_type != INGOT_F32)
+    ingot_fail(model->context, "%s: weights that are compiled in take no other weight type", model->options.weights ? model->options.weights : given->path);
+  floats.trains = floats.script.quiet = true;
+  floats.embeds_frozen = false;
+  model->floats = ingot_open(model->context, &floats);
+  ingot_section weights = ingot_full_weights(model->floats);
+  model->options.script.frozen = ingot_duplicate(model->context, &weights, 1, sizeof weights);
+  model->options.script.freezes_all = freezes_all;
+  model->misfit = model->floats->misfit;
+}
+
 Model *ingot_open(Context *context, const ModelOptions *given) {
   Model *model = NEW(context, Model, 1);
   *model = (Model){.context = context, .options = *given};
   ModelOptions *options = &model->options;
   options->script.inference |= options->weight_type != INGOT_F32;
   bool takes_folder = find_files(context, options);
+  bool is_integer = options->script.carried.quantization && !options->trains && !options->script.calibrates;
+  if (is_integer || options->embeds_frozen) freeze(model, given, is_integer);
   ingot_defer(context, close_script, model);
   model->script = ingot_script_open(options->path, &options->script, &context->error);
   ingot_require(context, model->script);
@@ -90,6 +113,7 @@ static bool draws_weights(const Model *model) {
 }
 
 const char *ingot_find_random_weight(Model *model) {
+  if (model->floats) model = model->floats;
   if (!draws_weights(model)) return NULL;
   const ingot_load_options *load = &model->description->load;
   const Trace *init =
@@ -179,9 +203,10 @@ ingot_status ingot_restart(Model *model, StructKind kind, uint32_t seed, ingot_e
 }
 
 ingot_section ingot_full_weights(Model *model) {
+  if (model->floats) return *model->options.script.frozen;
   Model *full = NEW(model->context, Model, 1);
   *full =
-      (Model){model->context, model->options, model->script, model->graph, model->description, .print = model->print};
+      (Model){model->context, model->options, model->script, model->graph, model->description, .print = model->print, .print_argument = model->print_argument};
   full->options.weight_type = INGOT_F32;
   full->options.engine = NULL;
   full->options.threads = 1;
@@ -203,6 +228,6 @@ void ingot_start(Model *model, double flops) {
   ingot_section weights = ingot_section_of(model, REGION_PARAMS);
   if (copies)
     ingot_copy_weights(model->context, &weights, &fresh);
-  else if (options->weights && !options->checkpoint)
+  else if (options->weights && !options->checkpoint && !options->script.frozen)
     load_weights(model);
 }

@@ -14,6 +14,9 @@ typedef struct {
   const char *weights;    /* NULL, a file, or a published model's folder */
   const char *checkpoint; /* NULL, or the file that names and settings come from. Then the caller gives the weights */
   const char *config;     /* NULL, a file or its folder */
+  const char *quantization; /* NULL: that of the weights. An empty one is none */
+  bool trains; /* so quantized weights stay floats, which each call rounds, instead of being compiled in */
+  bool embeds_frozen; /* parameters that are frozen are compiled in */
   ingot_storage weight_type;
   const char *engine; /* as ingot_engine_name has it; anything else leaves the choice to the size of the job */
   int threads;        /* of a pool of its own; NOT_GIVEN for the cores allowed, and 0 or 1 for none */
@@ -51,10 +54,15 @@ struct Model {
   ingot_pool *pool, *own_pool;
   int threads;
   int next_phase;                                      /* not 0 while the arena holds a forward pass */
-  void (*print)(const Port *port, const void *values); /* shows what F.print gives */
+  void (*print)(void *argument, const Port *port, const void *values); /* shows what F.print gives */
+  void *print_argument;
+  Model *floats; /* if any weights are compiled in, the same model with none */
 };
 
 /* model.c */
+
+/* Whether an entry that takes gradients is among these, which may have commas between them. */
+bool ingot_names_training(NameList entries);
 
 Model *ingot_open(Context *context, const ModelOptions *options);
 

@@ -40,6 +40,7 @@ ApiFiles ingot_emit_api(const Program *program, const Interface *interface) {
   ingot_append(&source, "%sINGOT_VECTOR_END\n", ingot_string(&api.functions));
   api.files.header = ingot_string(&api.header);
   api.files.source = ingot_string(&source);
+  api.files.constant_bytes = api.unit->constant_bytes;
   api.files.kernels = api.unit->function_count;
   return api.files;
 }

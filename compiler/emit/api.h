@@ -17,6 +17,7 @@ typedef struct {
   const char *header, *source;
   size_t bytes[STRUCT_COUNT]; /* 0 for a struct that the model does not have */
   int kernels;
+  int64_t constant_bytes;
 } ApiFiles;
 
 ApiFiles ingot_emit_api(const Program *program, const Interface *interface);

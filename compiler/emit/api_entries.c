@@ -219,6 +219,20 @@ static void write_summary(Api *api, const Entry *entry) {
   ingot_api_comment(api, "%s%s", entry->summary, more);
 }
 
+static void write_input_places(const Wrapper *wrapper) {
+  Api *api = wrapper->api;
+  const Routine *routine = wrapper->routines[0];
+  for (int i = 0; routine->holds_inputs && i < routine->buffers.count; i++) {
+    const Buffer *buffer = routine->buffers.items[i];
+    if (buffer->kind != BUFFER_INPUT) continue;
+    const char *key = routine->trace->inputs.items[buffer->port].key, *type = ingot_element_types[buffer->storage].c_name;
+    ingot_api_comment(api, "Room for one row of the input, to fill and pass to $_%s. The call overwrites it.", wrapper->entry->name);
+    ingot_api_begin(api, "%s *$_%sinput%s%s_in($_workspace *work)", type, wrapper->entry->stem, key ? "_" : "", key ? key : "");
+    ingot_api_code(api, "return (%s *)work->arena + %lld;", type, (long long)buffer->offset / ingot_storage_bytes(buffer->storage));
+    ingot_api_end(api);
+  }
+}
+
 void ingot_api_entry(Api *api, const Entry *entry) {
   Wrapper wrapper = {.api = api, .entry = entry};
   wrapper.count = ingot_api_routines(api, entry, wrapper.routines);
@@ -231,6 +245,7 @@ void ingot_api_entry(Api *api, const Entry *entry) {
     ingot_api_code(api, "ingot_clear(%s, sizeof($_%s));", region, ingot_region_name(api->unit, entry->state));
   }
   ingot_api_end(api);
+  if (ingot_is_function(entry)) write_input_places(&wrapper);
   if (entry->drive != DRIVE_STEPS) return;
   ingot_api_comment(api, "The steps taken since the reset. The count stops at INT32_MAX.");
   ingot_api_begin(api, "size_t $_%sposition(const $_workspace *work)", entry->stem);

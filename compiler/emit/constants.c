@@ -1,5 +1,8 @@
 /* Constants, as arrays in the layout that their readers want. */
 #include "emit/buffers.h"
+#include "emit/spell.h"
+
+#include <string.h>
 
 enum { NUMBERS_IN_A_LINE = 8, BYTES_IN_A_LINE = 20 };
 
@@ -12,11 +15,6 @@ static int64_t interleaved(Interleaving how, int64_t place) {
          term % how.group;
 }
 
-static int64_t size_of(const Buffer *buffer) {
-  Interleaving how = buffer->interleaving;
-  return how.group ? buffer->layout.size / how.run * ingot_round_up(how.run, how.group) : buffer->layout.size;
-}
-
 typedef union {
   float real;
   int32_t bits;
@@ -24,7 +22,7 @@ typedef union {
 
 static const Element *laid_out(Context *context, const Buffer *buffer) {
   const Layout *layout = &buffer->layout;
-  Element *elements = NEW(context, Element, size_of(buffer));
+  Element *elements = NEW(context, Element, ingot_constant_size(buffer));
   for (int64_t i = 0, size = ingot_size(buffer->data); i < size; i++) {
     int64_t place = 0, rest = i;
     for (int axis = buffer->shape.rank - 1; axis >= 0; rest /= buffer->shape.extent[axis--]) {
@@ -36,15 +34,24 @@ static const Element *laid_out(Context *context, const Buffer *buffer) {
   return elements;
 }
 
+/* After the layer that made it. A number keeps it apart from all other names. */
+static const char *name_of(Unit *unit, const Buffer *buffer) {
+  const char *path = buffer->data->origin->path, *last = strrchr(path, '/');
+  path = last ? last + 1 : strncmp(path, "net.", strlen("net.")) ? "" : path + strlen("net.");
+  const char *layer = ingot_sanitize(unit->context, ingot_format(unit->context, "%.40s", path));
+  return ingot_format(unit->context, "constant%d%s%s", unit->data_count++, *path ? "_of_" : "", *path ? layer : "");
+}
+
 static const char *write_constant(Unit *unit, const Buffer *buffer) {
   Context *context = unit->context;
-  const char *name = ingot_format(context, "constant%d", unit->data_count++);
+  const char *name = name_of(unit, buffer);
   const Element *elements = laid_out(context, buffer);
   /* Floats are written as bits for the JIT, whose compiler reads them by the locale. */
   bool is_float = buffer->storage == INGOT_F32, as_bits = is_float && unit->program->architecture.hosted;
   const ElementType *type = &ingot_element_types[as_bits ? INGOT_I32 : buffer->storage];
-  ingot_append(&unit->constants, "static const %s %s[] = {", type->c_name, name);
-  for (int64_t i = 0, size = size_of(buffer); i < size; i++) {
+  ingot_append(&unit->constants, "%sstatic const %s %s[] = {", unit->program->architecture.hosted ? "" : "INGOT_WEIGHTS ", type->c_name, name);
+  unit->constant_bytes += ingot_constant_size(buffer) * type->bytes;
+  for (int64_t i = 0, size = ingot_constant_size(buffer); i < size; i++) {
     const char *gap = !i ? "" : i % (type->bytes == 1 ? BYTES_IN_A_LINE : NUMBERS_IN_A_LINE) ? ", " : ",\n    ";
     if (type->bytes == 4)
       ingot_append(&unit->constants, "%s%s", gap,

@@ -29,6 +29,7 @@ typedef struct {
   Map functions; /* by their code without the name, and by their kernels' hashes */
   int function_count;
   Map data; /* the names of the constants that have been written */
+  int64_t constant_bytes;
   int data_count;
   Callee *callees; /* one for each routine */
   bool packs, sorts;

@@ -117,15 +117,15 @@ static Known interpret(Context *context, const Node *node, Shape shape, const Kn
   return condensed(context, result);
 }
 
-Known ingot_known_sum(Context *context, const Node *sum, Known x) {
+Known ingot_known_reduce(Context *context, const Node *reduction, Known x) {
   Shape shape = x.shape;
   double repeats = 1;
   for (int axis = 0; axis < shape.rank; axis++) {
-    if (!(sum->attributes.axes >> axis & 1)) continue;
-    repeats *= shape.extent[axis] > 1 ? 1 : (double)sum->inputs[0]->shape.extent[axis];
+    if (!(reduction->attributes.axes >> axis & 1)) continue;
+    repeats *= shape.extent[axis] > 1 || reduction->op == OP_MAX ? 1 : (double)reduction->inputs[0]->shape.extent[axis];
     shape.extent[axis] = 1;
   }
-  return ingot_known_scale(context, interpret(context, sum, shape, &x), repeats, 0);
+  return ingot_known_scale(context, interpret(context, reduction, shape, &x), repeats, 0);
 }
 
 Known ingot_known_contract(Context *context, const Node *contraction, Known a, Known b) {

@@ -26,8 +26,8 @@ Known ingot_known_apply(Context *context, Op op, Known a, Known b);
 Known ingot_known_scale(Context *context, Known x, double factor, double addend);
 Known ingot_known_view(Context *context, const Node *view, Known x);
 
-/* What a sum or a contraction gives for other inputs of the same shapes. */
-Known ingot_known_sum(Context *context, const Node *sum, Known x);
+/* What a reduction or a contraction gives for other inputs of the same shapes. */
+Known ingot_known_reduce(Context *context, const Node *reduction, Known x);
 Known ingot_known_contract(Context *context, const Node *contraction, Known a, Known b);
 
 /* A constant in the graph, broadcast to a shape. Ints of a narrow storage must fit it. */

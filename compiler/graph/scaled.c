@@ -88,7 +88,7 @@ static Scaled of_reduction(Folder *folder, const Node *node) {
   if (node->op == OP_MAX && (ingot_known_varies(x.offset, axes) || ingot_known_least(x.scale) <= 0)) return NOT_SCALED;
   x.integers = ingot_reduce(folder->graph, node->op, x.integers, axes);
   if (node->op == OP_MAX) return x;
-  x.offset = ingot_known_sum(scratch(folder), node, x.offset);
+  x.offset = ingot_known_reduce(scratch(folder), node, x.offset);
   x.magnitude *= (double)ingot_size(node->inputs[0]) / (double)ingot_size(node);
   return x;
 }

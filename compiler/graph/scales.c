@@ -2,6 +2,7 @@
  * result, or to the other factor if their axis is summed over. Any other reader gets the weights multiplied out. */
 #include "graph/node.h"
 #include "graph/rewrite.h"
+#include "graph/rows.h"
 
 #include <string.h>
 
@@ -11,7 +12,23 @@ typedef struct {
   int axis;
 } Quantized;
 
+/* The axis of a reshape or a permutation that is one of its input's; -1 if there is none. */
+static int axis_after(const Node *view, int axis) {
+  const Shape *from = &view->inputs[0]->shape;
+  for (int other = 0; other < view->shape.rank; other++)
+    if (view->op == OP_PERMUTE ? view->attributes.order[other] == axis
+                               : view->shape.extent[other] == from->extent[axis] &&
+                                     ingot_axis_stride(&view->shape, other) == ingot_axis_stride(from, axis))
+      return other;
+  return -1;
+}
+
 static Quantized split_scales(Graph *graph, const Node *node) {
+  if (node->op == OP_RESHAPE || node->op == OP_PERMUTE) {
+    Quantized whole = split_scales(graph, node->inputs[0]);
+    int axis = whole.values ? axis_after(node, whole.axis) : -1;
+    return axis < 0 ? (Quantized){0} : (Quantized){ingot_remake(graph, node, &whole.values), whole.scales, axis};
+  }
   if (node->op == OP_SLICE) {
     Quantized whole = split_scales(graph, node->inputs[0]);
     if (!whole.values) return whole;

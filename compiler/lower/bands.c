@@ -105,7 +105,8 @@ static int64_t shared_bytes(const Bander *bander, const Banding *banding) {
   int64_t bytes = 0;
   for (int i = 0; i < bander->routine->buffers.count; i++) {
     const Buffer *buffer = bander->routine->buffers.items[i];
-    if (buffer->kind == BUFFER_ARENA && buffer->first < banding->end && buffer->last > banding->first &&
+    bool takes_room = buffer->kind == BUFFER_ARENA || (buffer->kind == BUFFER_INPUT && bander->routine->holds_inputs);
+    if (takes_room && buffer->first < banding->end && buffer->last > banding->first &&
         ingot_banded_index(&banding->run, buffer) < 0)
       bytes += buffer->bytes;
   }
@@ -233,6 +234,7 @@ static void choose_bandings(const Bander *bander) {
     const Architecture *architecture = bander->architecture;
     double least = architecture->is_small ? fmax(LEAST_BYTES, OUTSIZED * (double)buffers.items[0]->bytes)
                                           : LARGEST_CACHED * (double)architecture->cache_bytes;
+    if (buffers.items[i]->kind == BUFFER_INPUT) continue;
     if (bander->forced_lines || (double)buffers.items[i]->bytes >= least) consider_buffer(bander, buffers.items[i]);
   }
 }

@@ -117,6 +117,12 @@ typedef struct {
   bool is_in_one_turn; /* of a scan, and made anew in each */
 } Buffer;
 
+/* The elements of a BUFFER_DATA, with its padding. */
+static inline int64_t ingot_constant_size(const Buffer *buffer) {
+  Interleaving how = buffer->interleaving;
+  return how.group ? buffer->layout.size / how.run * ingot_round_up(how.run, how.group) : buffer->layout.size;
+}
+
 /* What a call passes: a pointer `offset + step * step_stride + block * block_stride` elements into a buffer. */
 typedef struct {
   Buffer *buffer;

@@ -74,13 +74,21 @@ static void check_bytes(Context *context, const Buffer *buffer, int64_t bytes) {
                buffer->origin->line, (long long)(MAX_REGION_BYTES >> 40));
 }
 
+static BufferKind home_of(const Routine *routine, const Buffer *buffer) {
+  return buffer->kind == BUFFER_INPUT && routine->holds_inputs ? BUFFER_ARENA : buffer->kind;
+}
+
 int64_t *ingot_find_lifetimes(Context *context, Routine *routine) {
   touch_all(context, routine);
   widen_to_loops(context, routine);
   int64_t *live = NEW(context, int64_t, routine->steps.count + 1);
   for (int i = 0; i < routine->buffers.count; i++) {
-    const Buffer *buffer = routine->buffers.items[i];
-    if (buffer->kind != BUFFER_ARENA) continue;
+    Buffer *buffer = routine->buffers.items[i];
+    if (home_of(routine, buffer) != BUFFER_ARENA) continue;
+    if (buffer->kind == BUFFER_INPUT) {
+      buffer->first = 0;
+      buffer->bytes = ingot_size(routine->trace->inputs.items[buffer->port].node) * ingot_storage_bytes(buffer->storage);
+    }
     check_bytes(context, buffer, buffer->bytes);
     live[buffer->first] += room_for(buffer);
     live[buffer->last] -= room_for(buffer);
@@ -99,7 +107,7 @@ static int largest_first(const void *a, const void *b) {
 BufferList ingot_largest_first(Context *context, const Routine *routine, BufferKind kind) {
   BufferList buffers = {0};
   for (int i = 0; i < routine->buffers.count; i++)
-    if (routine->buffers.items[i]->kind == kind) PUSH(context, buffers, routine->buffers.items[i]);
+    if (home_of(routine, routine->buffers.items[i]) == kind) PUSH(context, buffers, routine->buffers.items[i]);
   if (buffers.count) qsort(buffers.items, (size_t)buffers.count, sizeof(Buffer *), largest_first);
   return buffers;
 }

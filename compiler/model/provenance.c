@@ -43,6 +43,7 @@ static NameList read_defines(Context *context, const char *path) {
 
 Provenance ingot_read_provenance(Context *context, const char *path) {
   Provenance provenance = {.config = ingot_metadata_value(context, path, INGOT_CONFIG_KEY),
+                           .quantization = ingot_metadata_value(context, path, INGOT_QUANTIZATION_KEY),
                            .defines = read_defines(context, path),
                            .is_fitted = ingot_metadata_value(context, path, FITTED_KEY) != NULL,
                            .had_fallback = ingot_metadata_value(context, path, FALLBACK_KEY) != NULL};
@@ -88,6 +89,7 @@ Facts ingot_list_facts(Context *context, const Description *description) {
     PUSH(context, facts.list, (ingot_metadata){names.items[i].key, ingot_names_json(context, names.items[i].names)});
   facts.binding_count = facts.list.count - (description->header->count > 0); /* which is the last of the names */
 
+  if (provenance->quantization) PUSH(context, facts.list, (ingot_metadata){INGOT_QUANTIZATION_KEY, provenance->quantization});
   if (provenance->is_fitted) PUSH(context, facts.list, (ingot_metadata){FITTED_KEY, "true"});
   if (provenance->had_fallback && !provenance->config)
     PUSH(context, facts.list, (ingot_metadata){FALLBACK_KEY, "true"});

@@ -3,6 +3,7 @@
  * Lua errors and ingot_fail both unwind, and neither may cross the other's handler. So a call has three stages: its
  * arguments are read, the builder runs under ingot_try without touching Lua, and the result is pushed. */
 #include "graph/quantize.h"
+#include "graph/quantize_layers.h"
 #include "graph/sparse.h"
 #include "script/arguments.h"
 
@@ -21,6 +22,7 @@
   X(dequantize, "ttt", ingot_dequantize(g, t[0], t[1], t[2]))                                                          \
   X(rescale, "tno", rescale(g, t[0], c->number, (Rounding)c->choice))                                                  \
   X(look_up, "tt", ingot_look_up(g, t[0], t[1]))                                                                       \
+  X(probe_range, "t", ingot_probe_range(g, t[0])) \
   X(reduce, "rtA", ingot_reduce(g, c->op, t[0], c->axes))                                                              \
   X(max_first, "tA", ingot_max_first(g, t[0], c->axes))                                                                \
   X(argmax, "tA", ingot_argmax(g, t[0], c->axes))                                                                      \

@@ -34,6 +34,7 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   luaL_setfuncs(lua, ingot_lua_file_functions, 0);
   luaL_setfuncs(lua, ingot_lua_time_functions, 0);
   luaL_setfuncs(lua, ingot_lua_onnx_functions, 0);
+  ingot_lua_add_quantization(lua, options);
 
   lua_pushcfunction(lua, core_reserved_as);
   lua_setfield(lua, -2, "reserved_as");
@@ -127,6 +128,7 @@ static bool describe(Script *script, const ScriptOptions *options, ingot_error *
   Description *description = &script->description;
   if (!ingot_lua_run(script, ingot_lua_describe, NULL, error)) return false;
   ingot_take_history(description->provenance, &options->carried);
+  description->provenance->quantization = options->carried.quantization ? ingot_format(&script->context, "%s", options->carried.quantization) : NULL;
   if (options->inference) description->load.optional_count = 0;
   for (int i = 0; i < description->entries.count; i++) {
     Entry *entry = (Entry *)description->entries.items[i];

@@ -29,6 +29,9 @@ typedef struct {
   Provenance carried;        /* from the weights; `defines` and `config` go before it */
   bool quiet;                /* `print` does nothing */
   bool prints;               /* F.print gives ports of ROLE_PRINT */
+  bool calibrates; /* instead, the quantized function gives probes there, and computes in floats */
+  const ingot_section *frozen; /* NULL, or the values that its parameters have as constants: those that the script freezes */
+  bool freezes_all; /* or all, so that nothing trains */
 } ScriptOptions;
 
 /* The rows that a script's `data` function gave: a row-major array for each input, then for each target. */
@@ -37,7 +40,7 @@ typedef struct {
   void **arrays; /* the script owns them */
 } ScriptData;
 
-/* Whether a path names an ONNX file, which can be opened in place of a script. */
+/* Whether a path names an ONNX or TFLite file, which can be opened in place of a script. */
 bool ingot_is_model_file(const char *path);
 
 /* The cause that is given when a script runs out of time. */

@@ -165,6 +165,7 @@ Region ingot_lua_region(lua_State *lua, int index);
 
 /* Adds the graph's builders to the table on top of the stack. */
 void ingot_lua_add_builders(lua_State *lua);
+void ingot_lua_add_quantization(lua_State *lua, const ScriptOptions *options);
 
 /* arguments.c */
 

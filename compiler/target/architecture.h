@@ -22,6 +22,7 @@ typedef struct {
   IntegerTiles integers;
   bool is_small; /* it may be a microcontroller, where memory is scarce and there are no cores to share work */
   bool is_bare;  /* it is sure to be one, so no kernel makes tasks */
+  bool holds_inputs; /* the arena has a place for the inputs of a single row, which serves others once they are read */
   bool hosted;   /* the code has no vectors of its own, and calls the host's routines: the JIT */
 } Architecture;
 

@@ -5,6 +5,7 @@ local fields = require "ingot.fields"
 local loss = require "ingot.loss"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
+local quantization = require "ingot.quantization"
 local scope = require "ingot.scope"
 local standardize = require "ingot.standardize"
 
@@ -49,7 +50,7 @@ end
 ---@param values Tensor[]
 ---@return Tensor|table<string, Tensor>
 local function present(list, values)
-  return fields.pack(list, standardize.values(list, values))
+  return fields.pack(list, standardize.values(list, quantization.inputs(list, values)))
 end
 
 ---@param routine Routine
@@ -57,7 +58,7 @@ end
 ---@param ... any further arguments
 ---@return any result
 function forward.call(routine, values, ...)
-  return (module.call(routine.run, routine.path, present(routine.inputs, values), ...))
+  return quantization.apply(routine, (module.call(routine.run, routine.path, present(routine.inputs, values), ...)))
 end
 
 ---Calls a function that checks what a routine has returned.
@@ -107,8 +108,9 @@ local function output_ports(routine, result, rows, any_length)
     end
     value = value:dtype() == "bool" and value:float() or value
     value = standardize.output(routine, is_keyed and tostring(key) or nil, value, is_only)
-    local row = fields.describe_ints({ dtype = value:dtype(), shape = { table.unpack(shape, 2) } }, value)
     local prefix = routine.stem == "" and "" or routine.name .. "."
+    value = quantization.output(prefix .. (is_keyed and "output." .. key or "output"), value)
+    local row = fields.describe_ints({ dtype = value:dtype(), shape = { table.unpack(shape, 2) } }, value)
     local field = fields.new("output", is_keyed and tostring(key) or nil, prefix, row)
     list[#list + 1], ports[#ports + 1] = field, fields.port(field, value)
   end
@@ -134,6 +136,8 @@ function forward.net(routine, rows, given)
     fields.describe_ints(field, values[index])
   end
   local outputs = forward.checking(routine, output_ports, routine, result, rows)
+  quantization.observe(routine, routine.inputs, inputs)
+  quantization.observe(routine, routine.outputs, outputs)
   return { rows = rows, inputs = inputs, outputs = outputs, result = result }
 end
 

@@ -10,6 +10,7 @@ local models = require "ingot.model"
 local module = require "ingot.module"
 local names = require "ingot.names"
 local opening = require "ingot.opening"
+local quantization = require "ingot.quantization"
 local random = require "ingot.random"
 local scope = require "ingot.scope"
 local settings = require "ingot.settings"
@@ -58,10 +59,11 @@ function host.open(script, file, batch, name)
   math.randomseed(core.seed, SCRIPT_STREAM)
   model = script()
   check.that(models.is(model), "the script must end with return nn.model { ... }, but returned %s", check.show(model))
-  settings.check_defines()
   model.batch = batch == 0 and model.batch or check.size(batch, "the batch")
   model.name = name or model.name or default_name(file)
   model.parameters, model.owners = as_model(module.assign_names, model.net)
+  as_model(quantization.open, model)
+  settings.check_defines()
   opened = opening.run(model, as_model)
 end
 
@@ -83,7 +85,7 @@ local function declare_entries()
   if random.is_used() or #model.functions > (predictor and 1 or 0) then
     start.add_seed()
   end
-  local has_single = predictor and (predictor.loss or model.optimizer)
+  local has_single = predictor and not core.freezes_all and (predictor.loss or model.optimizer)
   if has_single or #model.steps > 0 then
     start.add_trainer_init(trainer)
   end

@@ -75,7 +75,7 @@ local function count_parameters(model, calls)
   local counts = {}
   for _, parameter in ipairs(model.parameters) do
     local owner = model.owners[parameter]
-    counts[owner] = (counts[owner] or 0) + (parameter.is_buffer and 0 or parameter:numel())
+    counts[owner] = (counts[owner] or 0) + ((parameter.is_buffer or not parameter.extents) and 0 or parameter:numel())
   end
   for _, call in ipairs(calls) do
     call.parameters, counts[call.layer] = counts[call.layer] or 0, nil
@@ -92,6 +92,9 @@ function opening.run(model, as_model)
     is_step[routine] = true
   end
   as_model(standardize.share, model, routines)
+  if core.freezes_all then
+    model.steps, routines = {}, model.functions
+  end
   for _, routine in ipairs(routines) do
     routine.batch = model.batch
     local trace, calls = as_model(run_first, model, routine, is_step[routine] or false)
@@ -102,8 +105,15 @@ function opening.run(model, as_model)
       is_listed[call.layer] = true
     end
   end
-  settle_parameters(model)
+  if not core.freezes_all then
+    settle_parameters(model)
+  end
   count_parameters(model, opened.calls)
+  local variables = {}
+  for _, parameter in ipairs(model.parameters) do
+    variables[#variables + 1] = not parameter:is_compiled_in() and parameter or nil
+  end
+  model.parameters = variables
   return opened
 end
 

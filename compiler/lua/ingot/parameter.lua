@@ -173,6 +173,11 @@ function Parameter:sizes()
   return table.move(self.extents --[[@as Shape]], 1, #self.extents, 1, {})
 end
 
+---@return boolean
+function Parameter:is_compiled_in()
+  return core.freezes_all or core.frozen_contents ~= nil and self.frozen and not self.is_buffer and not self.original
+end
+
 ---The graph's variable: the value as stored, before this call.
 ---@return Tensor
 function Parameter:stored()
@@ -181,6 +186,10 @@ function Parameter:stored()
     if not self.names[1] then
       local file, line = self.place.file, self.place.line
       check.fail("the parameter made at %s:%d is not part of net: give its layer a key in an nn.module", file, line)
+    end
+    if self:is_compiled_in() then
+      self.variable = core.data(self.element, self:sizes(), core.frozen_contents(self.names[1]))
+      return self.variable
     end
     self.variable = core.variable(self.names[1], self.element, self:sizes(), {
       region = "params",

@@ -367,7 +367,12 @@ return function(path, format, output_names)
   end
   check.that(#graph.output_names > 0, "the model has no outputs")
   for position, name in ipairs(graph.output_names) do
+    local maker
+    for _, step in ipairs(within.links[name] and {} or graph.steps) do
+      maker = maker or step.name == name and step
+    end
     graph.outputs[position] = within.links[name]
+      or maker and maker.outputs[1]
       or check.fail("the model has no value '%s'%s", name, check.suggestion(name, within.links, true))
   end
 

@@ -17,7 +17,7 @@ function F.print(label, x)
   check.that(scope.tracing, "a tensor has values only while the model runs: use it inside forward")
   local value = operand.tensor(x)
   check.that(not core.varies(value), "cannot show a tensor from inside a scan: make it a result, and print that")
-  if core.prints then
+  if core.prints and not core.calibrates then
     table.insert(
       scope.prints,
       { role = "print", key = label, value = value:dtype() == "bool" and value:int() or value }

@@ -63,7 +63,7 @@ end
 
 ---Straight after F.quantize, the gradient passes through both wherever the value did not saturate.
 ---@param q Tensor
----@param scale Tensor|number
+---@param scale? Tensor|number without one, those that it was quantized with, as a model file's result was
 ---@param zero_point? Tensor|integer
 ---@param options? { axis?: integer }
 ---@return Tensor
@@ -71,6 +71,10 @@ function F.dequantize(q, scale, zero_point, options)
   local axis = check.options(options, { axis = check.NONE }).axis
   q = operand.tensor(q)
   check.that(q:dtype() == "int", "it takes ints, not %s", q:dtype())
+  if scale == nil then
+    local known = fields.quantizations[q] or check.fail "needs a scale, since these ints have none of their own"
+    scale, zero_point = known.scale, known.zero_point
+  end
   local scales, zeros =
     parameter(scale, "scale", "float", q, axis), parameter(zero_point or 0, "zero point", "int", q, axis)
   return core.dequantize(noted(q, scale, zero_point or 0), scales, zeros)

@@ -2,6 +2,7 @@
 -- results are given their activation and quantized. The compiler then folds that into integer arithmetic.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local fields = require "ingot.fields"
 local library = require "ingot.library"
 local registry = require "ingot.onnx.registry"
 local values = require "ingot.onnx.values"
@@ -123,6 +124,7 @@ local function run(definition, call, ...)
   local arguments, output = table.pack(...), builtin.single(call.outputs[1])
   local exact = output and definition.exact and definition.exact(call, ...)
   if exact then
+    fields.quantizations[exact] = output
     return exact
   end
   local keeps_ints = definition.moves and output
@@ -139,6 +141,7 @@ local function run(definition, call, ...)
       ---@cast single -?
       local y, options = values.tensor(results[position]), { dtype = dtype, rounding = definition.rounding or "twice" }
       results[position] = keeps_ints and y:to(dtype) or F.quantize(y, single.scale, single.zero_point, options)
+      fields.quantizations[results[position]] = single
     elseif values.NARROW[call.type] then
       results[position] = values.wrap(results[position], call.type)
     end

@@ -94,6 +94,25 @@ core.rescale = nil
 ---@type fun(table: Tensor, bytes: Tensor): Tensor
 core.look_up = nil
 
+---As in graph/quantize_layers.h.
+---@type fun(results: Tensor[], plan: Plan): Tensor[]
+core.quantize_layers = nil
+---@type fun(results: Tensor[], plan: Plan): { key: string, value: Tensor }[]
+core.probe_layers = nil
+---@type fun(x: Tensor): Tensor
+core.probe_range = nil
+---The plan that the weights carry, as JSON.
+---@type string?
+core.quantization = nil
+---@type boolean
+core.calibrates = nil
+---Only where parameters are constants: the elements of one, for `core.data`.
+---@type (fun(name: string): userdata)?
+core.frozen_contents = nil
+---Whether all are, and not only the frozen ones.
+---@type boolean
+core.freezes_all = nil
+
 -- Reductions and contractions.
 
 ---The axes stay, with extent 1.
