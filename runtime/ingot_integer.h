@@ -83,7 +83,7 @@ INGOT_INLINE ingot_ivec ingot_vquantize(ingot_vec x, ingot_vec scale, ingot_vec 
                         : ingot_iand(lanes, ingot_splat_i32((type)-1));                                                \
   }                                                                                                                    \
   INGOT_INLINE ingot_ivec ingot_load_part##suffix(const type *source, int count) {                                     \
-    return count == INGOT_LANES ? ingot_load##suffix(source) : INGOT_LOAD_PART##suffix(source, count);         \
+    return count == INGOT_LANES ? ingot_load##suffix(source) : INGOT_LOAD_PART##suffix(source, count);                 \
   }                                                                                                                    \
   INGOT_INLINE void ingot_store_strided##suffix(type *target, ptrdiff_t stride, ingot_ivec a, int count) {             \
     int32_t lanes[INGOT_LANES];                                                                                        \

@@ -63,7 +63,8 @@ INGOT_INLINE void ingot_store_i16(int16_t *target, ingot_ivec a) {
 #define INGOT_PART_MASK(count) ((__mmask16)((1u << (count)) - 1))
 #define INGOT_LOAD_PART_i8(source, count) _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(INGOT_PART_MASK(count), source))
 #define INGOT_LOAD_PART_u8(source, count) _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(INGOT_PART_MASK(count), source))
-#define INGOT_LOAD_PART_i16(source, count) _mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(INGOT_PART_MASK(count), source))
+#define INGOT_LOAD_PART_i16(source, count)                                                                             \
+  _mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(INGOT_PART_MASK(count), source))
 #endif
 
 INGOT_INLINE ingot_ivec ingot_ishift_left(ingot_ivec a, ingot_ivec count) {

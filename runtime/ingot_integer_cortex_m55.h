@@ -48,7 +48,8 @@ INGOT_INLINE ingot_ivec ingot_imul_round(ingot_ivec a, ingot_ivec b) {
   return vqrdmulhq_s32(a, b);
 }
 
-/* One instruction multiplies 16 bytes by 16 and adds them all to an ordinary register, so each lane has one of those. */
+/* One instruction multiplies 16 bytes by 16 and adds them all to an ordinary register, so each lane has one of those.
+ */
 
 #define INGOT_GROUP 16
 
@@ -72,7 +73,8 @@ INGOT_INLINE ingot_dots ingot_no_dots(void) {
 }
 
 INGOT_INLINE ingot_dots ingot_dot(ingot_terms a, ingot_weights b, ingot_dots c) {
-  return (ingot_dots){vmladavaq_s8(c.a, a, vldrbq_s8(b)), vmladavaq_s8(c.b, a, vldrbq_s8(b + 16)), vmladavaq_s8(c.c, a, vldrbq_s8(b + 32)), vmladavaq_s8(c.d, a, vldrbq_s8(b + 48))};
+  return (ingot_dots){vmladavaq_s8(c.a, a, vldrbq_s8(b)), vmladavaq_s8(c.b, a, vldrbq_s8(b + 16)),
+                      vmladavaq_s8(c.c, a, vldrbq_s8(b + 32)), vmladavaq_s8(c.d, a, vldrbq_s8(b + 48))};
 }
 
 INGOT_INLINE ingot_ivec ingot_total(ingot_dots dots) {

@@ -37,7 +37,8 @@ INGOT_INLINE ingot_ivec ingot_ishift_left(ingot_ivec a, ingot_ivec count) {
 }
 
 INGOT_INLINE ingot_ivec ingot_ishift_right(ingot_ivec a, ingot_ivec count) {
-#if defined(__thumb2__) && defined(__GNUC__) /* the instruction takes any byte, so one that was loaded needs no check */
+#if defined(__thumb2__) && defined(__GNUC__) /* the instruction takes any byte, so one that was loaded needs no check  \
+                                              */
   if (!__builtin_constant_p(count) && (uint32_t)count <= UINT8_MAX) {
     __asm__("asr %0, %1, %2" : "=r"(a) : "r"(a), "r"(count));
     return a;

@@ -137,7 +137,8 @@ static void put_as_metadata(Writer *writer, const ingot_section *section, const 
 
 static unsigned format_of(const ingot_metadata *metadata, int count) {
   for (int i = 0; i < count; i++)
-    if (!ingot_text_compare(metadata[i].key, INGOT_CONFIG_KEY) || !ingot_text_compare(metadata[i].key, INGOT_QUANTIZATION_KEY) ||
+    if (!ingot_text_compare(metadata[i].key, INGOT_CONFIG_KEY) ||
+        !ingot_text_compare(metadata[i].key, INGOT_QUANTIZATION_KEY) ||
         ingot_text_after(metadata[i].key, INGOT_SETTING_PREFIX))
       return 2;
   return 1;

@@ -181,7 +181,7 @@ INGOT_INLINE int ingot_any_lane(ingot_ivec mask) {
 /* Memory. */
 
 INGOT_INLINE ingot_ivec ingot_load_i32(const int32_t *source) {
-  return (ingot_ivec)*(const ingot_any_ivec *)source;
+  return (ingot_ivec) * (const ingot_any_ivec *)source;
 }
 
 INGOT_INLINE ingot_vec ingot_load(const float *source) {
@@ -197,7 +197,8 @@ INGOT_INLINE void ingot_store(float *target, ingot_vec a) {
 }
 
 INGOT_INLINE ingot_ivec ingot_read_lanes(const void *source, int size, ptrdiff_t stride, int count) {
-  return (ingot_ivec){ingot_read_lane(source, size, stride, count, 0), ingot_read_lane(source, size, stride, count, 1), ingot_read_lane(source, size, stride, count, 2), ingot_read_lane(source, size, stride, count, 3)};
+  return (ingot_ivec){ingot_read_lane(source, size, stride, count, 0), ingot_read_lane(source, size, stride, count, 1),
+                      ingot_read_lane(source, size, stride, count, 2), ingot_read_lane(source, size, stride, count, 3)};
 }
 
 INGOT_INLINE ingot_ivec ingot_load_part_i32(const int32_t *source, int count) {
@@ -217,7 +218,8 @@ INGOT_INLINE ingot_vec ingot_ito_float(ingot_ivec a) {
 }
 
 INGOT_INLINE ingot_ivec ingot_vto_int(ingot_vec a) {
-  return vpselq_s32(vcvtq_s32_f32(a), ingot_splat_i32(INT32_MIN), vcmpgtq_f32(ingot_splat(2147483648.0f), vabsq_f32(a)));
+  return vpselq_s32(vcvtq_s32_f32(a), ingot_splat_i32(INT32_MIN),
+                    vcmpgtq_f32(ingot_splat(2147483648.0f), vabsq_f32(a)));
 }
 
 INGOT_INLINE ingot_ivec ingot_load_u16(const uint16_t *source) {

@@ -83,8 +83,10 @@ static void print_memory(Job *job, MemoryUse layers) {
   }
   printf("%-*s  %13s  %13s\n", width, "layer", "weight bytes", "RAM bytes");
   for (int i = 0; i < layers.count; i++)
-    printf("%-*s  %13s  %13s%s\n", width, layers.items[i]->path, with_commas(job->context, (double)layers.items[i]->weights),
-           with_commas(job->context, (double)layers.items[i]->ram), peak && layers.items[i]->ram == peak ? "  peak" : "");
+    printf("%-*s  %13s  %13s%s\n", width, layers.items[i]->path,
+           with_commas(job->context, (double)layers.items[i]->weights),
+           with_commas(job->context, (double)layers.items[i]->ram),
+           peak && layers.items[i]->ram == peak ? "  peak" : "");
   putchar('\n');
 }
 
@@ -125,7 +127,8 @@ void ingot_command_check(Job *job) {
                    (double)generated.bytes[kind], " bytes");
   if (generated.constant_bytes) print_figure(job, "constants", (double)generated.constant_bytes, " bytes");
   if (generated.layers.count)
-    print_figure(job, "flash for built-in weights", (double)generated.constant_bytes + (double)generated.bytes[STRUCT_PARAMS], " bytes");
+    print_figure(job, "flash for built-in weights",
+                 (double)generated.constant_bytes + (double)generated.bytes[STRUCT_PARAMS], " bytes");
   ingot_flush_printed(job->context);
   ingot_job_warn(job);
 }

@@ -54,8 +54,10 @@ void ingot_job_open(Job *job) {
                                           .checkpoint = options->training.resume ? options->training.checkpoint : NULL,
                                           .config = options->config,
                                           .quantization = quantizes ? "" : NULL,
-                                          .trains = options->command == COMMAND_TRAIN || (options->mode && !strcmp(options->mode, "train")) || ingot_names_training(options->entries),
- .embeds_frozen = options->embed_frozen,
+                                          .trains = options->command == COMMAND_TRAIN ||
+                                                    (options->mode && !strcmp(options->mode, "train")) ||
+                                                    ingot_names_training(options->entries),
+                                          .embeds_frozen = options->embed_frozen,
                                           .weight_type = weight_type(options->weight_type),
                                           .engine = options->engine,
                                           .threads = (int)options->threads,
@@ -119,7 +121,8 @@ const Entry *ingot_job_choose(Job *job, Purpose purpose) {
               (purpose == PURPOSE_STREAM && entry->drive == DRIVE_STEPS && job->options.mode);
   if (!fits) ingot_misuse(job->context, "--entry takes one of %s here, not %s", choices, entry->name);
   if (purpose == PURPOSE_TRAIN && *entry->stem && job->description->provenance->quantization)
-    ingot_fail(job->context, "%s: the step %s would not see that its weights are quantized; train the floats, and quantize again",
+    ingot_fail(job->context,
+               "%s: the step %s would not see that its weights are quantized; train the floats, and quantize again",
                job->description->file, entry->name);
   job->entry = purpose == PURPOSE_EVALUATE ? entry->evaluation : entry;
   job->reader = make_reader(job);
@@ -151,8 +154,10 @@ void ingot_job_warn(const Job *job) {
 }
 
 Generated ingot_job_generate(Job *job, const ingot_section *embedded) {
-  GenerateOptions options = {.architecture = job->options.architecture, .embedded = embedded, .holds_inputs = job->options.holds_inputs};
-  if (options.holds_inputs && job->description->batch != 1) ingot_misuse(job->context, "--input-in-workspace needs --batch 1");
+  GenerateOptions options = {
+      .architecture = job->options.architecture, .embedded = embedded, .holds_inputs = job->options.holds_inputs};
+  if (options.holds_inputs && job->description->batch != 1)
+    ingot_misuse(job->context, "--input-in-workspace needs --batch 1");
   for (int i = 0; i < job->options.entries.count; i++)
     for (const char *name = job->options.entries.items[i], *end = name; *end; name = end + 1) {
       end = name + strcspn(name, ",");

@@ -63,7 +63,8 @@ static json_t *scale_of(const Finding *finding) {
   double least = finding->values[PROBE_LEAST], most = finding->values[PROBE_MOST];
   if (finding->is_port && least == 0 && most > INT8_MAX && most <= UINT8_MAX) most = UINT8_MAX;
   double scale = (float)((most - least) / UINT8_MAX);
-  return json_pack("{s:s, s:f, s:i}", "name", finding->name, "scale", scale, "zero_point", INT8_MIN - (int)rint(least / scale));
+  return json_pack("{s:s, s:f, s:i}", "name", finding->name, "scale", scale, "zero_point",
+                   INT8_MIN - (int)rint(least / scale));
 }
 
 static const char *write_plan(const Calibration *calibration, const char *entry) {
@@ -72,7 +73,8 @@ static const char *write_plan(const Calibration *calibration, const char *entry)
   for (int i = 0; is_whole && i < calibration->findings.count; i++) {
     const Finding *finding = calibration->findings.items[i];
     if (!reason_for_floats(finding))
-      is_whole = !json_array_append_new(json_object_get(plan, finding->is_port ? "ports" : "layers"), scale_of(finding));
+      is_whole =
+          !json_array_append_new(json_object_get(plan, finding->is_port ? "ports" : "layers"), scale_of(finding));
   }
   char *text = is_whole ? json_dumps(plan, JSON_COMPACT | JSON_REAL_PRECISION(9)) : NULL;
   json_decref(plan);
@@ -99,14 +101,16 @@ static void run_rows(Job *job, const char *plan, const Dataset *dataset, Calibra
 static int count_layers(const Calibration *calibration, bool quantized) {
   int count = 0;
   for (int i = 0; i < calibration->findings.count; i++)
-    count += !calibration->findings.items[i]->is_port && !(quantized && reason_for_floats(calibration->findings.items[i]));
+    count +=
+        !calibration->findings.items[i]->is_port && !(quantized && reason_for_floats(calibration->findings.items[i]));
   return count;
 }
 
 static void print_layers(const Calibration *calibration) {
   int width = (int)strlen("layer");
   for (int i = 0; i < calibration->findings.count; i++)
-    if (!calibration->findings.items[i]->is_port) width = (int)ingot_max(width, (int64_t)strlen(calibration->findings.items[i]->name));
+    if (!calibration->findings.items[i]->is_port)
+      width = (int)ingot_max(width, (int64_t)strlen(calibration->findings.items[i]->name));
   printf("%-*s  %23s  %7s\n", width, "layer", "input", "error");
   for (int i = 0; i < calibration->findings.count; i++) {
     const Finding *layer = calibration->findings.items[i];
@@ -115,7 +119,8 @@ static void print_layers(const Calibration *calibration) {
     if (layer->values[PROBE_OBSTACLE] == OBSTACLE_NONE)
       range = ingot_format(calibration->context, "%.4g to %.4g", layer->values[PROBE_LEAST], layer->values[PROBE_MOST]);
     if (layer->values[PROBE_SIGNAL] > 0) error = ingot_format(calibration->context, "%.2f%%", 100 * error_of(layer));
-    printf("%-*s  %23s  %7s  %s%s\n", width, layer->name, range, error, reason ? "float: " : "int8", reason ? reason : "");
+    printf("%-*s  %23s  %7s  %s%s\n", width, layer->name, range, error, reason ? "float: " : "int8",
+           reason ? reason : "");
   }
 }
 
@@ -144,5 +149,6 @@ void ingot_command_quantize(Job *job) {
   Facts facts = ingot_script_facts(context, job->model->script);
   ingot_save_options options = ingot_save_options_of(&facts, &job->description->load);
   ingot_require_ok(context, ingot_save_sections(path, &weights, 1, &options, &context->error));
-  printf("%s: %d of %d layers are int8, from %" PRId64 " rows\n", path, count_layers(&calibration, true), count_layers(&calibration, false), dataset.rows);
+  printf("%s: %d of %d layers are int8, from %" PRId64 " rows\n", path, count_layers(&calibration, true),
+         count_layers(&calibration, false), dataset.rows);
 }

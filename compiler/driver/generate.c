@@ -54,7 +54,8 @@ static bool is_header_of(Context *context, const char *file, const char *archite
 static void add_runtime(Context *context, Generated *generated, const Architecture *architecture) {
   for (const EmbeddedFile *file = ingot_runtime_files; file->name; file++)
     if ((!strstr(file->name, "_vector_") && !strstr(file->name, "_integer_")) ||
-        is_header_of(context, file->name, architecture->name) || is_header_of(context, file->name, architecture->extends))
+        is_header_of(context, file->name, architecture->name) ||
+        is_header_of(context, file->name, architecture->extends))
       add_file(context, generated, file->name, file->text);
 }
 

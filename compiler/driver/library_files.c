@@ -44,7 +44,8 @@ static void load(void *argument) {
   }
   const char *own = description->provenance->quantization, *given = transfer->provenance.quantization;
   if (transfer->model->floats || (given && (!own || strcmp(own, given) != 0)))
-    ingot_fail(context, "%s: quantized weights decide what is compiled, so open a model with them as its `weights`", transfer->path);
+    ingot_fail(context, "%s: quantized weights decide what is compiled, so open a model with them as its `weights`",
+               transfer->path);
   ingot_names_load(context, description, transfer->path);
   ingot_load_options options = transfer->is_checkpoint ? (ingot_load_options){0} : description->load;
   options.seed = transfer->model->options.script.seed;

@@ -21,7 +21,8 @@ static bool find_files(Context *context, ModelOptions *options) {
   }
   const char *source = options->checkpoint ? options->checkpoint : options->weights;
   if (source) options->script.carried = ingot_read_provenance(context, source);
-  if (options->quantization) options->script.carried.quantization = *options->quantization ? options->quantization : NULL;
+  if (options->quantization)
+    options->script.carried.quantization = *options->quantization ? options->quantization : NULL;
   if (!options->config) options->config = ingot_file_beside(context, options->weights, "config.json");
   bool is_known = options->script.carried.config || options->script.carried.had_fallback;
   if (!options->config || (is_known && !is_chosen && !takes_folder)) return takes_folder;
@@ -38,7 +39,9 @@ static void close_script(void *model) {
 
 bool ingot_names_training(NameList entries) {
   for (int i = 0; i < entries.count; i++)
-    if (strstr(entries.items[i], "train_step") || strstr(entries.items[i], "accumulate") || strstr(entries.items[i], "backward")) return true;
+    if (strstr(entries.items[i], "train_step") || strstr(entries.items[i], "accumulate") ||
+        strstr(entries.items[i], "backward"))
+      return true;
   return false;
 }
 
@@ -46,7 +49,8 @@ bool ingot_names_training(NameList entries) {
 static void freeze(Model *model, const ModelOptions *given, bool freezes_all) {
   ModelOptions floats = *given;
   if (given->weight_type != INGOT_F32)
-    ingot_fail(model->context, "%s: weights that are compiled in take no other weight type", model->options.weights ? model->options.weights : given->path);
+    ingot_fail(model->context, "%s: weights that are compiled in take no other weight type",
+               model->options.weights ? model->options.weights : given->path);
   floats.trains = floats.script.quiet = true;
   floats.embeds_frozen = false;
   model->floats = ingot_open(model->context, &floats);
@@ -205,8 +209,13 @@ ingot_status ingot_restart(Model *model, StructKind kind, uint32_t seed, ingot_e
 ingot_section ingot_full_weights(Model *model) {
   if (model->floats) return *model->options.script.frozen;
   Model *full = NEW(model->context, Model, 1);
-  *full =
-      (Model){model->context, model->options, model->script, model->graph, model->description, .print = model->print, .print_argument = model->print_argument};
+  *full = (Model){model->context,
+                  model->options,
+                  model->script,
+                  model->graph,
+                  model->description,
+                  .print = model->print,
+                  .print_argument = model->print_argument};
   full->options.weight_type = INGOT_F32;
   full->options.engine = NULL;
   full->options.threads = 1;

@@ -10,13 +10,13 @@
 
 typedef struct {
   const char *path;
-  ScriptOptions script;   /* but for its `config` and `carried`, which follow from the next three */
-  const char *weights;    /* NULL, a file, or a published model's folder */
-  const char *checkpoint; /* NULL, or the file that names and settings come from. Then the caller gives the weights */
-  const char *config;     /* NULL, a file or its folder */
+  ScriptOptions script;     /* but for its `config` and `carried`, which follow from the next three */
+  const char *weights;      /* NULL, a file, or a published model's folder */
+  const char *checkpoint;   /* NULL, or the file that names and settings come from. Then the caller gives the weights */
+  const char *config;       /* NULL, a file or its folder */
   const char *quantization; /* NULL: that of the weights. An empty one is none */
-  bool trains; /* so quantized weights stay floats, which each call rounds, instead of being compiled in */
-  bool embeds_frozen; /* parameters that are frozen are compiled in */
+  bool trains;              /* so quantized weights stay floats, which each call rounds, instead of being compiled in */
+  bool embeds_frozen;       /* parameters that are frozen are compiled in */
   ingot_storage weight_type;
   const char *engine; /* as ingot_engine_name has it; anything else leaves the choice to the size of the job */
   int threads;        /* of a pool of its own; NOT_GIVEN for the cores allowed, and 0 or 1 for none */
@@ -53,7 +53,7 @@ struct Model {
   Executable *executable;
   ingot_pool *pool, *own_pool;
   int threads;
-  int next_phase;                                      /* not 0 while the arena holds a forward pass */
+  int next_phase;                                                      /* not 0 while the arena holds a forward pass */
   void (*print)(void *argument, const Port *port, const void *values); /* shows what F.print gives */
   void *print_argument;
   Model *floats; /* if any weights are compiled in, the same model with none */

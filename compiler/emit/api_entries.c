@@ -225,10 +225,14 @@ static void write_input_places(const Wrapper *wrapper) {
   for (int i = 0; routine->holds_inputs && i < routine->buffers.count; i++) {
     const Buffer *buffer = routine->buffers.items[i];
     if (buffer->kind != BUFFER_INPUT) continue;
-    const char *key = routine->trace->inputs.items[buffer->port].key, *type = ingot_element_types[buffer->storage].c_name;
-    ingot_api_comment(api, "Room for one row of the input, to fill and pass to $_%s. The call overwrites it.", wrapper->entry->name);
-    ingot_api_begin(api, "%s *$_%sinput%s%s_in($_workspace *work)", type, wrapper->entry->stem, key ? "_" : "", key ? key : "");
-    ingot_api_code(api, "return (%s *)work->arena + %lld;", type, (long long)buffer->offset / ingot_storage_bytes(buffer->storage));
+    const char *key = routine->trace->inputs.items[buffer->port].key,
+               *type = ingot_element_types[buffer->storage].c_name;
+    ingot_api_comment(api, "Room for one row of the input, to fill and pass to $_%s. The call overwrites it.",
+                      wrapper->entry->name);
+    ingot_api_begin(api, "%s *$_%sinput%s%s_in($_workspace *work)", type, wrapper->entry->stem, key ? "_" : "",
+                    key ? key : "");
+    ingot_api_code(api, "return (%s *)work->arena + %lld;", type,
+                   (long long)buffer->offset / ingot_storage_bytes(buffer->storage));
     ingot_api_end(api);
   }
 }

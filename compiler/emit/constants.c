@@ -49,7 +49,8 @@ static const char *write_constant(Unit *unit, const Buffer *buffer) {
   /* Floats are written as bits for the JIT, whose compiler reads them by the locale. */
   bool is_float = buffer->storage == INGOT_F32, as_bits = is_float && unit->program->architecture.hosted;
   const ElementType *type = &ingot_element_types[as_bits ? INGOT_I32 : buffer->storage];
-  ingot_append(&unit->constants, "%sstatic const %s %s[] = {", unit->program->architecture.hosted ? "" : "INGOT_WEIGHTS ", type->c_name, name);
+  ingot_append(&unit->constants, "%sstatic const %s %s[] = {",
+               unit->program->architecture.hosted ? "" : "INGOT_WEIGHTS ", type->c_name, name);
   unit->constant_bytes += ingot_constant_size(buffer) * type->bytes;
   for (int64_t i = 0, size = ingot_constant_size(buffer); i < size; i++) {
     const char *gap = !i ? "" : i % (type->bytes == 1 ? BYTES_IN_A_LINE : NUMBERS_IN_A_LINE) ? ", " : ",\n    ";

@@ -37,8 +37,10 @@ const char *ingot_emit_weights(Context *context, const char *name, const unsigne
       &head,
       "#if defined(__has_attribute)\n#if __has_attribute(nonstring) && (__GNUC__ >= 15 || __clang_major__ >= 21)\n"
       "#pragma GCC diagnostic ignored \"-Wunterminated-string-initialization\"\n#endif\n#endif\n\n");
-  ingot_append(&head, "INGOT_WEIGHTS static const union {\n  unsigned char rows[%zu][%d];\n  %s_params params;\n} weights = {{\n",
-               rows, ROW_BYTES, name);
+  ingot_append(
+      &head,
+      "INGOT_WEIGHTS static const union {\n  unsigned char rows[%zu][%d];\n  %s_params params;\n} weights = {{\n", rows,
+      ROW_BYTES, name);
   const char *tail = ingot_format(
       context, "}};\n\nconst %s_params *%s_embedded_params(void) {\n  return &weights.params;\n}\n", name, name);
 

@@ -96,11 +96,12 @@ static void fold_all(void *argument) {
     replacement[node->id] = fold(&pass->folder, inputs.count ? ingot_remake(graph, node, inputs.items) : node);
   }
   Trace *trace = pass->trace;
-  for (Port *port = trace->outputs.items; port < trace->outputs.items + trace->outputs.count; port++)
-    port->node = replacement[port->node->id];
-  for (Update *update = trace->updates.items; update < trace->updates.items + trace->updates.count; update++)
-    update->value = replacement[update->value->id];
-  for (Guard *guard = trace->guards.items; guard < trace->guards.items + trace->guards.count; guard++) {
+  for (int i = 0; i < trace->outputs.count; i++)
+    trace->outputs.items[i].node = replacement[trace->outputs.items[i].node->id];
+  for (int i = 0; i < trace->updates.count; i++)
+    trace->updates.items[i].value = replacement[trace->updates.items[i].value->id];
+  for (int i = 0; i < trace->guards.count; i++) {
+    Guard *guard = &trace->guards.items[i];
     guard->fails = replacement[guard->fails->id];
     if (guard->subject && replacement[guard->subject->id]) guard->subject = replacement[guard->subject->id];
   }

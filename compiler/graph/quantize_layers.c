@@ -82,16 +82,19 @@ static Node *quantized_weights(Graph *graph, Evaluator *evaluator, Node *weights
   Node *sizes = ingot_unary(graph, OP_ABS, ingot_detach(graph, weights));
   Node *largest = ingot_reduce(graph, OP_MAX, sizes, summed);
   if (sizes->is_fixed && largest->op == OP_MAX)
-    largest = ingot_known_node(graph, evaluator->context, ingot_known_reduce(evaluator->context, largest, ingot_known(evaluator, sizes)),
+    largest = ingot_known_node(graph, evaluator->context,
+                               ingot_known_reduce(evaluator->context, largest, ingot_known(evaluator, sizes)),
                                TYPE_FLOAT, INGOT_F32, largest->shape);
   Node *scale = ingot_binary(graph, OP_DIV, largest, ingot_full_like(graph, largest, INT8_MAX));
   Node *is_empty = ingot_binary(graph, OP_LESS, scale, ingot_full_like(graph, scale, FLT_MIN));
   /* Any scale suits zeros, but their output's bias is counted in it. */
-  return there_and_back(graph, weights, ingot_select(graph, is_empty, ingot_full_like(graph, scale, 0x1p-10), scale), 0);
+  return there_and_back(graph, weights, ingot_select(graph, is_empty, ingot_full_like(graph, scale, 0x1p-10), scale),
+                        0);
 }
 
 static Node *quantized_product(Graph *graph, Evaluator *evaluator, const Layer *layer, Node **factors) {
-  factors[layer->side] = quantized_weights(graph, evaluator, factors[layer->side], ingot_summed_axes(layer->product, layer->side));
+  factors[layer->side] =
+      quantized_weights(graph, evaluator, factors[layer->side], ingot_summed_axes(layer->product, layer->side));
   return ingot_remake(graph, layer->product, factors);
 }
 
@@ -180,11 +183,13 @@ Probes ingot_probe_layers(Graph *graph, NodeList results, LayerScales scales) {
       product = layer->input;
       noise = ingot_binary(graph, OP_SUB, quantized_input(graph, product, layer->scale), product);
     } else if (!obstacle && layer->scale) {
-      factors[!layer->side] = with_base(graph, factors[!layer->side], layer->input, quantized_input(graph, layer->input, layer->scale));
+      factors[!layer->side] =
+          with_base(graph, factors[!layer->side], layer->input, quantized_input(graph, layer->input, layer->scale));
       noise = ingot_binary(graph, OP_SUB, quantized_product(graph, &evaluator, layer, factors), product);
     }
     PUSH(graph->context, probes,
-         (Probe){layer->name, make_probe(graph, obstacle ? NULL : layer->input, obstacle, noise ? product : NULL, noise)});
+         (Probe){layer->name,
+                 make_probe(graph, obstacle ? NULL : layer->input, obstacle, noise ? product : NULL, noise)});
   }
   return probes;
 }

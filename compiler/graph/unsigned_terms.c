@@ -12,7 +12,8 @@ static Node *lifted(Graph *graph, Node *x, int depth) {
   if (depth < DEEPEST && (ingot_kind(x) == KIND_VIEW || x->op == OP_PAD)) {
     Attributes attributes = x->attributes;
     if (x->op == OP_PAD) attributes.number += LIFT;
-    return ingot_node(graph, x->op, TYPE_INT, x->shape, (Node *[]){lifted(graph, x->inputs[0], depth + 1)}, 1, &attributes);
+    return ingot_node(graph, x->op, TYPE_INT, x->shape, (Node *[]){lifted(graph, x->inputs[0], depth + 1)}, 1,
+                      &attributes);
   }
   /* What was shifted right has room for the lift, so one saturation does for both. */
   const Node *count = x->op == OP_TO_INT8 && x->inputs[0]->op == OP_SHIFT_RIGHT ? x->inputs[0]->inputs[1] : NULL;
@@ -55,20 +56,25 @@ static bool has_columns(const Node *contraction, int side) {
 /* The correction and the bias after it become one. */
 static Node *with_one_constant(Graph *graph, Evaluator *evaluator, Node *sum) {
   Node *corrected = sum->inputs[0], *bias = sum->inputs[1];
-  if (corrected->op != OP_ADD || corrected->inputs[0]->op != OP_CONTRACT || !corrected->inputs[1]->is_fixed || !bias->is_fixed) return sum;
+  if (corrected->op != OP_ADD || corrected->inputs[0]->op != OP_CONTRACT || !corrected->inputs[1]->is_fixed ||
+      !bias->is_fixed)
+    return sum;
   Node *both = ingot_binary(graph, OP_ADD, corrected->inputs[1], bias);
   if (!both->is_fixed) return sum;
   Known known = ingot_known(evaluator, both);
-  return ingot_binary(graph, OP_ADD, corrected->inputs[0], ingot_known_node(graph, graph->context, known, TYPE_INT, INGOT_I32, sum->shape));
+  return ingot_binary(graph, OP_ADD, corrected->inputs[0],
+                      ingot_known_node(graph, graph->context, known, TYPE_INT, INGOT_I32, sum->shape));
 }
 
 Node *ingot_unsigned_terms(const Computation *computation, Node *node) {
   Graph *graph = computation->graph;
   if (computation->architecture->integers.term != INGOT_U8 || node->type != TYPE_INT) return node;
-  if (node->op != OP_CONTRACT) return node->op == OP_ADD ? with_one_constant(graph, computation->evaluator, node) : node;
+  if (node->op != OP_CONTRACT)
+    return node->op == OP_ADD ? with_one_constant(graph, computation->evaluator, node) : node;
   for (int side = 0; side < 2; side++) {
     Node *inputs[] = {node->inputs[0], node->inputs[1]};
-    if (inputs[side]->op != OP_DATA || inputs[side]->storage != INGOT_I8 || inputs[!side]->storage != INGOT_I8 || !has_columns(node, side))
+    if (inputs[side]->op != OP_DATA || inputs[side]->storage != INGOT_I8 || inputs[!side]->storage != INGOT_I8 ||
+        !has_columns(node, side))
       continue;
     inputs[!side] = lifted(graph, inputs[!side], 0);
     return ingot_binary(graph, OP_ADD, ingot_remake(graph, node, inputs), correction(graph, node, side));

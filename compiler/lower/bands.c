@@ -259,7 +259,8 @@ void ingot_make_bands(Context *context, const Architecture *architecture, Routin
   }
   double peak = (double)most_live(&bander, 0, count);
   choose_bandings(&bander);
-  if (!forced_lines && architecture->is_small && (double)most_live(&bander, 0, count) > (1 - LEAST_SAVING) * peak) return;
+  if (!forced_lines && architecture->is_small && (double)most_live(&bander, 0, count) > (1 - LEAST_SAVING) * peak)
+    return;
   StepList steps = {0};
   for (int s = 0; s < count; s = bander.bandings[s] ? bander.bandings[s]->end : s + 1)
     if (bander.bandings[s])

@@ -252,9 +252,12 @@ static void share_padding(const Lowering *lowering, Value *padded) {
   Layout *layout = &padded->layout;
   int64_t extent = padded->shape.extent[how->axis], line = extent * layout->stride[how->axis];
   int64_t shared = ingot_min(how->start, extent - how->start - padded->inputs.items[0]->shape.extent[how->axis]);
-  if (!lowering->architecture->is_small || !ingot_is_narrow(padded->storage) || how->step != 1 || shared <= 0 || padded->loop) return;
+  if (!lowering->architecture->is_small || !ingot_is_narrow(padded->storage) || how->step != 1 || shared <= 0 ||
+      padded->loop)
+    return;
   for (int axis = 0; axis < padded->shape.rank; axis++)
-    if (layout->stride[axis] >= line && axis != how->axis) layout->stride[axis] = layout->stride[axis] / extent * (extent - shared);
+    if (layout->stride[axis] >= line && axis != how->axis)
+      layout->stride[axis] = layout->stride[axis] / extent * (extent - shared);
   layout->size = layout->size / extent * (extent - shared) + shared * layout->stride[how->axis];
   padded->shared_padding = shared;
 }

@@ -107,7 +107,8 @@ static double loop_cycles(const Kernel *kernel, int axis, const Architecture *ar
   bool chained = kernel->form != FORM_TILE && ingot_role_size(kernel, AXIS_REDUCE) > SHORT_SUM;
   double latency = chained ? inner * ADD_CYCLES / (double)ingot_min(ingot_max(extent / lanes, 1), MOST_TOTALS) : 0;
   bool loads_are_free = !architecture->integers.load_cycles;
-  if (kernel->flops > 0 && (loads_are_free || ingot_factor(kernel, 0)->type == TYPE_FLOAT)) inner *= CONTRACTION_DISCOUNT;
+  if (kernel->flops > 0 && (loads_are_free || ingot_factor(kernel, 0)->type == TYPE_FLOAT))
+    inner *= CONTRACTION_DISCOUNT;
   double cycles = LOOP_CYCLES * (kernel->form == FORM_TILE ? 0 : inner / (double)vectors);
   if (!across_lanes) outer *= share;
   for (int i = 0; i < kernel->instruction_count; i++) {

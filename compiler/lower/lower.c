@@ -144,7 +144,8 @@ Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const 
   Lowering *lowerings = NEW(context, Lowering, count);
   for (int i = 0; i < count; i++) {
     program->routines[i].trace = traces[i];
-    program->routines[i].holds_inputs = architecture->holds_inputs && traces[i]->rows == 1 && !ingot_trace_writes(traces[i], REGION_PARAMS);
+    program->routines[i].holds_inputs =
+        architecture->holds_inputs && traces[i]->rows == 1 && !ingot_trace_writes(traces[i], REGION_PARAMS);
     lowerings[i] = (Lowering){.context = context,
                               .program = program,
                               .architecture = architecture,

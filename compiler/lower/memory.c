@@ -87,7 +87,8 @@ int64_t *ingot_find_lifetimes(Context *context, Routine *routine) {
     if (home_of(routine, buffer) != BUFFER_ARENA) continue;
     if (buffer->kind == BUFFER_INPUT) {
       buffer->first = 0;
-      buffer->bytes = ingot_size(routine->trace->inputs.items[buffer->port].node) * ingot_storage_bytes(buffer->storage);
+      buffer->bytes =
+          ingot_size(routine->trace->inputs.items[buffer->port].node) * ingot_storage_bytes(buffer->storage);
     }
     check_bytes(context, buffer, buffer->bytes);
     live[buffer->first] += room_for(buffer);

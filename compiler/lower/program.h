@@ -46,7 +46,7 @@ typedef struct {
   BufferList buffers; /* all that the steps use */
   int64_t arena_bytes;
   int64_t live_bytes; /* the most that is live at once: what a perfect plan would need */
-  bool holds_inputs; /* as in Architecture */
+  bool holds_inputs;  /* as in Architecture */
 } Routine;
 
 /* Where a variable is in its region. */

@@ -29,8 +29,11 @@ MemoryUse ingot_memory_by_layer(Context *context, const Program *program, const 
       const Buffer *buffer = kernel->operands.items[i].buffer;
       bool is_parameter = buffer->kind == BUFFER_VARIABLE && buffer->variable->region == REGION_PARAMS;
       if (!is_parameter && buffer->kind != BUFFER_DATA) continue;
-      void **mark = ingot_map_at(context, &counted, ingot_format(context, "%d", (is_parameter ? buffer->variable->node : buffer->data)->id));
-      if (!*mark) layer->weights += is_parameter ? program->slots[buffer->variable->id].bytes : ingot_constant_size(buffer) * ingot_storage_bytes(buffer->storage);
+      void **mark = ingot_map_at(
+          context, &counted, ingot_format(context, "%d", (is_parameter ? buffer->variable->node : buffer->data)->id));
+      if (!*mark)
+        layer->weights += is_parameter ? program->slots[buffer->variable->id].bytes
+                                       : ingot_constant_size(buffer) * ingot_storage_bytes(buffer->storage);
       *mark = layer;
     }
   }

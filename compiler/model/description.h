@@ -6,12 +6,12 @@
 
 /* What a weights file says of the meaning of its numbers, beside the names of columns and classes. */
 typedef struct {
-  const char *config; /* the JSON that nn.config gave, or NULL */
+  const char *config;       /* the JSON that nn.config gave, or NULL */
   const char *quantization; /* JSON, as ingot/quantization.lua reads it, or NULL */
-  NameList defines;   /* "NAME=VALUE", for the settings that change the predictions and no shape */
-  int sample_rate;    /* of the sound that it was trained on, or 0 */
-  bool is_fitted;     /* means of 0 and deviations of 1 come from data, and are no placeholders */
-  bool had_fallback;  /* it took steps under the fallback of nn.config */
+  NameList defines;         /* "NAME=VALUE", for the settings that change the predictions and no shape */
+  int sample_rate;          /* of the sound that it was trained on, or 0 */
+  bool is_fitted;           /* means of 0 and deviations of 1 come from data, and are no placeholders */
+  bool had_fallback;        /* it took steps under the fallback of nn.config */
 } Provenance;
 
 /* One of nn.args. */

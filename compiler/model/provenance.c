@@ -89,7 +89,8 @@ Facts ingot_list_facts(Context *context, const Description *description) {
     PUSH(context, facts.list, (ingot_metadata){names.items[i].key, ingot_names_json(context, names.items[i].names)});
   facts.binding_count = facts.list.count - (description->header->count > 0); /* which is the last of the names */
 
-  if (provenance->quantization) PUSH(context, facts.list, (ingot_metadata){INGOT_QUANTIZATION_KEY, provenance->quantization});
+  if (provenance->quantization)
+    PUSH(context, facts.list, (ingot_metadata){INGOT_QUANTIZATION_KEY, provenance->quantization});
   if (provenance->is_fitted) PUSH(context, facts.list, (ingot_metadata){FITTED_KEY, "true"});
   if (provenance->had_fallback && !provenance->config)
     PUSH(context, facts.list, (ingot_metadata){FALLBACK_KEY, "true"});

@@ -149,9 +149,12 @@ static const Expression *load_factor(const Tiler *tiler, const Access *access, c
 static void add_term(const Tiler *tiler, Statement term, const Expression **a, const Expression *b, int count) {
   Scheduler *scheduler = tiler->scheduler;
   int64_t row_step = tiler->a->wrap.jump ? 0 : ingot_lane_stride(tiler->a, scheduler->kernel->row_axis);
-  int overlap = count < scheduler->kernel->group ? (int)scheduler->kernel->operands.items[tiler->b->operand].buffer->interleaving.overlap : 0;
+  int overlap = count < scheduler->kernel->group
+                    ? (int)scheduler->kernel->operands.items[tiler->b->operand].buffer->interleaving.overlap
+                    : 0;
   for (int row = 0; row < term.rows; row++)
-    PUSH(scheduler->context, term.values, load_factor(tiler, tiler->a, a[row], row * row_step - overlap, 1, count + overlap));
+    PUSH(scheduler->context, term.values,
+         load_factor(tiler, tiler->a, a[row], row * row_step - overlap, 1, count + overlap));
   for (int vector = 0; vector < term.vectors; vector++) {
     int lanes = vector + 1 < term.vectors || tiler->b->padded ? scheduler->architecture->lanes : tiler->last_lanes;
     PUSH(scheduler->context, term.values, load_factor(tiler, tiler->b, b, vector_offset(tiler, vector), lanes, count));
@@ -162,7 +165,8 @@ static void add_term(const Tiler *tiler, Statement term, const Expression **a, c
 /* A core that runs one instruction at a time pays for each turn of a loop, and in flash for each copy of its body. */
 static LoopMode mode_of_sum(const Tiler *tiler, int rows, int64_t turns) {
   const Kernel *kernel = tiler->scheduler->kernel;
-  if (!kernel->group || !tiler->scheduler->architecture->is_small) return turns <= SHORT_LOOP ? LOOP_UNROLLED : LOOP_SERIAL;
+  if (!kernel->group || !tiler->scheduler->architecture->is_small)
+    return turns <= SHORT_LOOP ? LOOP_UNROLLED : LOOP_SERIAL;
   if (rows < kernel->tile.rows) return LOOP_SERIAL;
   return turns <= SHORT_SMALL_LOOP ? LOOP_UNROLLED : turns % 4 ? LOOP_SERIAL : LOOP_IN_FOURS;
 }

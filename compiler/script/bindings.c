@@ -22,7 +22,7 @@
   X(dequantize, "ttt", ingot_dequantize(g, t[0], t[1], t[2]))                                                          \
   X(rescale, "tno", rescale(g, t[0], c->number, (Rounding)c->choice))                                                  \
   X(look_up, "tt", ingot_look_up(g, t[0], t[1]))                                                                       \
-  X(probe_range, "t", ingot_probe_range(g, t[0])) \
+  X(probe_range, "t", ingot_probe_range(g, t[0]))                                                                      \
   X(reduce, "rtA", ingot_reduce(g, c->op, t[0], c->axes))                                                              \
   X(max_first, "tA", ingot_max_first(g, t[0], c->axes))                                                                \
   X(argmax, "tA", ingot_argmax(g, t[0], c->axes))                                                                      \

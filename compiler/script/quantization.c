@@ -74,7 +74,8 @@ static int core_frozen_contents(lua_State *lua) {
 }
 
 void ingot_lua_add_quantization(lua_State *lua, const ScriptOptions *options) {
-  static const luaL_Reg functions[] = {{"quantize_layers", core_quantize_layers}, {"probe_layers", core_probe_layers}, {0}};
+  static const luaL_Reg functions[] = {
+      {"quantize_layers", core_quantize_layers}, {"probe_layers", core_probe_layers}, {0}};
   luaL_setfuncs(lua, functions, 0);
   lua_pushstring(lua, options->carried.quantization);
   lua_setfield(lua, -2, "quantization");

@@ -128,7 +128,8 @@ static bool describe(Script *script, const ScriptOptions *options, ingot_error *
   Description *description = &script->description;
   if (!ingot_lua_run(script, ingot_lua_describe, NULL, error)) return false;
   ingot_take_history(description->provenance, &options->carried);
-  description->provenance->quantization = options->carried.quantization ? ingot_format(&script->context, "%s", options->carried.quantization) : NULL;
+  description->provenance->quantization =
+      options->carried.quantization ? ingot_format(&script->context, "%s", options->carried.quantization) : NULL;
   if (options->inference) description->load.optional_count = 0;
   for (int i = 0; i < description->entries.count; i++) {
     Entry *entry = (Entry *)description->entries.items[i];

@@ -29,8 +29,9 @@ typedef struct {
   Provenance carried;        /* from the weights; `defines` and `config` go before it */
   bool quiet;                /* `print` does nothing */
   bool prints;               /* F.print gives ports of ROLE_PRINT */
-  bool calibrates; /* instead, the quantized function gives probes there, and computes in floats */
-  const ingot_section *frozen; /* NULL, or the values that its parameters have as constants: those that the script freezes */
+  bool calibrates;           /* instead, the quantized function gives probes there, and computes in floats */
+  const ingot_section
+      *frozen;      /* NULL, or the values that its parameters have as constants: those that the script freezes */
   bool freezes_all; /* or all, so that nothing trains */
 } ScriptOptions;
 

@@ -63,7 +63,9 @@ static bool changes_predictions(Script *script, const Argument *setting, uint64_
                            .seed = script->seed,
                            .timeout = script->limits.timeout,
                            .watchdog = script->limits.watchdog,
-                           .carried = {.config = description->provenance->config, .quantization = description->provenance->quantization, .defines = others},
+                           .carried = {.config = description->provenance->config,
+                                       .quantization = description->provenance->quantization,
+                                       .defines = others},
                            .quiet = true};
   ingot_error error = {""};
   Prediction without = {ingot_script_open(script->path, &options, &error), 0};

@@ -20,10 +20,10 @@ typedef struct {
   int panel;           /* the width of a packed panel, in floats: that of the best register tile */
   int64_t cache_bytes; /* the second-level cache that one core can count on */
   IntegerTiles integers;
-  bool is_small; /* it may be a microcontroller, where memory is scarce and there are no cores to share work */
-  bool is_bare;  /* it is sure to be one, so no kernel makes tasks */
+  bool is_small;     /* it may be a microcontroller, where memory is scarce and there are no cores to share work */
+  bool is_bare;      /* it is sure to be one, so no kernel makes tasks */
   bool holds_inputs; /* the arena has a place for the inputs of a single row, which serves others once they are read */
-  bool hosted;   /* the code has no vectors of its own, and calls the host's routines: the JIT */
+  bool hosted;       /* the code has no vectors of its own, and calls the host's routines: the JIT */
 } Architecture;
 
 /* The best first. Ends with a row that has no name. */

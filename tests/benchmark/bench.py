@@ -40,6 +40,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="turns for each contender (default 5)")
     parser.add_argument("--seconds", type=float, default=0.15, help="the length of a turn (default 0.15)")
     parser.add_argument("--onnx-folder", type=Path, metavar="FOLDER", help="for the section onnx_files")
+    parser.add_argument("--tflite-folder", type=Path, metavar="FOLDER", help="for the sections tiny, firmware and head")
     parser.add_argument("--output", type=Path, default=BUILD / "benchmark", help="for results.json, .md and .svg")
     options = parser.parse_args()
     if options.rounds < 1 or options.seconds <= 0:

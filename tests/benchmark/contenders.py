@@ -79,7 +79,7 @@ def architecture() -> str:
 def peak_program() -> Path:
     program = BUILD / "benchmark" / f"peak-{architecture()}"
     program.parent.mkdir(exist_ok=True)
-    compile_c(program, [HERE / "peak.c"], ["-ffp-contract=fast", *PEAK_FLAGS.get(architecture(), [])])
+    compile_c(program, [HERE / "peak.c"], ["-ffp-contract=fast", *PEAK_FLAGS.get(architecture().partition("-")[0], [])])
     return program
 
 

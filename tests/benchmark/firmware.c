@@ -1,12 +1,8 @@
 /* Predicts one row on a Cortex-M under qemu's -icount, and prints the instructions that it took, then the output.
- * The model is named `model`, and INPUT lists the row. */
-#include "model.h"
+ * The model is named m, and input.inc lists the row. */
+#include "m.h"
 
 #include <stdio.h>
-
-#ifndef ELEMENT
-#define ELEMENT int8_t
-#endif
 
 enum { CALIBRATION_TURNS = 1000000, TIMER_MASK = 0xffffff };
 
@@ -17,11 +13,11 @@ static uint32_t ticks_since(uint32_t start) {
 }
 
 int main(void) {
-  static const ELEMENT input[MODEL_INPUT_SIZE] = {
+  static const int8_t input[M_INPUT_SIZE] = {
 #include "input.inc"
   };
-  static ELEMENT output[MODEL_OUTPUT_SIZE];
-  static model_workspace work;
+  static int8_t output[M_OUTPUT_SIZE];
+  static m_workspace work;
   systick[1] = TIMER_MASK;
   systick[2] = 0;
   systick[0] = 5; /* on, from the processor's clock */
@@ -31,9 +27,9 @@ int main(void) {
   double instructions_per_tick = 2.0 * CALIBRATION_TURNS / ticks_since(start);
 
   start = systick[2];
-  ingot_status status = model_predict(model_embedded_params(), &work, input, output, 1);
+  ingot_status status = m_predict(m_embedded_params(), &work, input, output, 1);
   printf("%.0f\n", ticks_since(start) * instructions_per_tick);
-  for (int i = 0; i < MODEL_OUTPUT_SIZE; i++)
-    printf("%.9g\n", (double)output[i]);
+  for (int i = 0; i < M_OUTPUT_SIZE; i++)
+    printf("%d\n", output[i]);
   return (int)status;
 }

@@ -11,6 +11,7 @@ import growth
 import imported
 import published
 import races
+import tiny
 from jobs import STREAM_STEPS
 from report import Row, Table, cost_table, csv_table, growth_table, race_table, ratio_table, speed_table
 from session import Session
@@ -122,6 +123,16 @@ SECTIONS = {
         cost_table,
         on_request=True,
     ),
+    "tiny": Section(
+        "int8 models against LiteRT and ONNX Runtime", tiny.host, "MLPerf Tiny on one core (µs)", tiny.host_table
+    ),
+    "firmware": Section(
+        "the same on microcontrollers, under qemu",
+        tiny.firmware,
+        "MLPerf Tiny on microcontrollers (millions of instructions)",
+        tiny.firmware_table,
+    ),
+    "head": Section("training a head on a Cortex-M4", tiny.head, "Training on a Cortex-M4", tiny.head_table),
     "sweep": Section(
         "other sizes, GRUs, and strided and depthwise convolutions",
         races.sweep,

@@ -17,7 +17,10 @@ foreach(source IN LISTS sources)
 endforeach()
 
 target_sources(fuzz_onnx PRIVATE onnx_mutator.c)
-target_link_options(fuzz_onnx PRIVATE LINKER:--wrap=lua_sethook)
+foreach(name onnx tflite)
+  target_sources(fuzz_${name} PRIVATE importer.c)
+  target_link_options(fuzz_${name} PRIVATE LINKER:--wrap=lua_sethook)
+endforeach()
 add_executable(onnx_seeds onnx_seeds.c)
 target_link_libraries(onnx_seeds PRIVATE ingot_compiler)
 

@@ -26,8 +26,10 @@ static void the_engines_agree(void **state) {
     for (int i = 0; ingot_runs_here(architecture) && i < count_cases(); i++) {
       const char *expected = start_case();
       for (const char *const *engine = engines; *engine; engine++)
-        if (strcmp(expected, succeed("INGOT_ARCH=%s INGOT_BLOCKS=%s ingot run " MODEL " --input rows.csv --batch %d --engine %s",
-                                     architecture->name, next_case % 3 ? "" : "1", next_case, next_case % 2 ? 3 : 1, *engine)) != 0)
+        if (strcmp(expected,
+                   succeed("INGOT_ARCH=%s INGOT_BLOCKS=%s ingot run " MODEL " --input rows.csv --batch %d --engine %s",
+                           architecture->name, next_case % 3 ? "" : "1", next_case, next_case % 2 ? 3 : 1, *engine)) !=
+            0)
           fail_msg("case %d differs on %s, under %s", next_case, architecture->name, *engine);
     }
 }
@@ -36,10 +38,11 @@ static void agrees_on(const char *architecture, const char *compiler, const char
   for (int i = 0; i < count_cases(); i++) {
     const char *expected = start_case();
     bool shares = next_case % 2;
-    succeed("INGOT_BANDS=%s ingot build " MODEL " --arch %s --name m --embed -o out %s", next_case % 3 ? "" : "2", next_case,
-            architecture, shares ? "--input-in-workspace" : "");
+    succeed("INGOT_BANDS=%s ingot build " MODEL " --arch %s --name m --embed -o out %s", next_case % 3 ? "" : "2",
+            next_case, architecture, shares ? "--input-in-workspace" : "");
     succeed("%s" FLAGS "-DOUTPUT=int16_t %s " HERE "predict.c" SOURCES, compiler, shares ? "-DIN_WORKSPACE" : "");
-    if (strcmp(expected, succeed("%s ./a.out", runner)) != 0) fail_msg("case %d differs on %s", next_case, architecture);
+    if (strcmp(expected, succeed("%s ./a.out", runner)) != 0)
+      fail_msg("case %d differs on %s", next_case, architecture);
   }
 }
 

@@ -19,7 +19,8 @@ static long figure(const char *text, const char *label) {
 static void an_integer_model_needs_no_floats(void **state) {
   (void)state;
   need_programs("arm-none-eabi-gcc");
-  succeed("ingot build " RESIDUAL " --arch portable --name m -o out && arm-none-eabi-gcc -mcpu=cortex-m3 -O2 -c" FLAGS "out/m.c");
+  succeed("ingot build " RESIDUAL " --arch portable --name m -o out && arm-none-eabi-gcc -mcpu=cortex-m3 -O2 -c" FLAGS
+          "out/m.c");
   assert_string_equal(succeed("arm-none-eabi-nm -u m.o | grep -E '__aeabi_([fd]|u?[il]2)|[a-z]f$' || true"), "");
 }
 
@@ -29,7 +30,8 @@ static void check_tells_the_flash_that_a_section_gets(void **state) {
   const char *told = succeed("ingot check " RESIDUAL " --arch cortex-m4");
   assert_contains(told, "peak\n");
   assert_int_equal(figure(told, "\nnet.depthwise_conv_2d "), 6 * (9 + 4 + 4 + 1)); /* a bias, a factor and a shift */
-  succeed("ingot build " RESIDUAL " --arch cortex-m4 --name m --embed -o out && arm-none-eabi-gcc -mcpu=cortex-m4 -O2 -c" FLAGS
+  succeed("ingot build " RESIDUAL
+          " --arch cortex-m4 --name m --embed -o out && arm-none-eabi-gcc -mcpu=cortex-m4 -O2 -c" FLAGS
           "-DINGOT_WEIGHTS_SECTION='\".qspi\"' out/m.c out/m_weights.c");
   const char *sizes = succeed("arm-none-eabi-size -A m.o");
   assert_in_range(figure(sizes, ".qspi"), figure(told, "constants"), figure(told, "constants") + 64);

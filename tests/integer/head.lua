@@ -1,7 +1,8 @@
 -- A new float head on the features of a quantized body.
 local F = require "ingot.functional"
 local nn = require "ingot.nn"
-local args = nn.args { body = "../tflite/cases/residual-int8.tflite", features = "average_pool_2d", height = 11, width = 9 }
+local args =
+  nn.args { body = "../tflite/cases/residual-int8.tflite", features = "average_pool_2d", height = 11, width = 9 }
 
 return nn.model {
   input = nn.int8 { args.height, args.width, 3 },

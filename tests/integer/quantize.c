@@ -11,7 +11,8 @@ static void write_script(const char *input, const char *net) {
   char text[1024];
   snprintf(text, sizeof text,
            "local nn = require 'ingot.nn'\n"
-           "return nn.model { batch = 4, input = nn.float { %s }, net = %s, loss = nn.mse(), optimizer = nn.sgd { lr = 0.1 } }",
+           "return nn.model { batch = 4, input = nn.float { %s }, net = %s, loss = nn.mse(), optimizer = nn.sgd { lr = "
+           "0.1 } }",
            input, net);
   write_text("m.lua", text);
 }
@@ -33,7 +34,8 @@ static void inputs_and_weights_are_rounded(void **state) {
     assert_npy("y.npy", "[2, 1]", (double[]){10 * 1.27 + 101 * 0.30, 255 * 1.27});
   }
   assert_contains(succeed("head -c 200 q.safetensors | tail -c 190"), "\"ingot_format\":\"2\"");
-  assert_contains(succeed("ingot check m.lua --weights q.safetensors -D ports=int8"), "int8 [2], scale 1, zero point -128");
+  assert_contains(succeed("ingot check m.lua --weights q.safetensors -D ports=int8"),
+                  "int8 [2], scale 1, zero point -128");
   refuse(1, "no other weight type", "ingot run m.lua --weights q.safetensors --input x.csv --weight-type f16");
 }
 
@@ -43,7 +45,8 @@ static void training_goes_straight_through_and_keeps_the_scales(void **state) {
   quantize_line();
   write_text("x.csv", "10.4,100.6\n");
   write_text("t.csv", "42\n");
-  succeed("ingot train m.lua --weights q.safetensors --input x.csv --target t.csv --batch 1 --lr 1e-4 --save t.safetensors");
+  succeed("ingot train m.lua --weights q.safetensors --input x.csv --target t.csv --batch 1 --lr 1e-4 --save "
+          "t.safetensors");
   double first = 1.27 - 1e-4 * 2 * 10, second = 0.304 - 1e-4 * 2 * 101, scale = first / 127;
   succeed("ingot run m.lua --weights t.safetensors --input x.csv --output y.npy");
   assert_npy("y.npy", "[1, 1]", (double[]){10 * first + 101 * scale * round(second / scale)});
@@ -75,10 +78,13 @@ static void a_residual_net_with_batch_norms_becomes_all_integers(void **state) {
                           "nn.conv2d(8, 1), nn.relu(), nn.adaptive_avg_pool2d(1), nn.flatten(), nn.linear(5) }");
   write_rows(20, 108);
   succeed("ingot quantize m.lua --seed 1 --input rows.csv --save q.safetensors");
-  const char *expected = succeed("ingot run m.lua --weights q.safetensors -D ports=int8 --input rows.csv --engine reference");
+  const char *expected =
+      succeed("ingot run m.lua --weights q.safetensors -D ports=int8 --input rows.csv --engine reference");
   succeed("ingot build m.lua --weights q.safetensors -D ports=int8 --batch 1 --embed --arch portable -o out");
   assert_string_equal(succeed("%s" FLAGS "-DOUTPUT=int8_t " HERE "predict.c" SOURCES " && %s a.out", M3), expected);
-  assert_string_equal(succeed("arm-none-eabi-gcc -mcpu=cortex-m3 -O2 -c" FLAGS "out/m.c && arm-none-eabi-nm -u m.o | grep -E '__aeabi_[fd]' || true"), "");
+  assert_string_equal(succeed("arm-none-eabi-gcc -mcpu=cortex-m3 -O2 -c" FLAGS
+                              "out/m.c && arm-none-eabi-nm -u m.o | grep -E '__aeabi_[fd]' || true"),
+                      "");
   succeed("ingot run m.lua --seed 1 --input rows.csv --output floats.npy");
   const char *scores = succeed("ingot eval m.lua --weights q.safetensors --input rows.csv --target floats.npy --json");
   assert_true(json_field(scores, 0, "r2") > 0.99);
@@ -86,8 +92,9 @@ static void a_residual_net_with_batch_norms_becomes_all_integers(void **state) {
 
 static void what_it_cannot_do_well_stays_in_float(void **state) {
   (void)state;
-  write_script("2, 2", "nn.module { a = nn.linear(2), b = nn.parameter({ 2, 2 }, { { 0, 1 }, { 0, 2 } }), c = nn.rnn(2), "
-                       "forward = function(self, x) return self.c(self.a(x) / 1e4 + x:matmul(self.b:t())) end }");
+  write_script("2, 2",
+               "nn.module { a = nn.linear(2), b = nn.parameter({ 2, 2 }, { { 0, 1 }, { 0, 2 } }), c = nn.rnn(2), "
+               "forward = function(self, x) return self.c(self.a(x) / 1e4 + x:matmul(self.b:t())) end }");
   write_text("rows.csv", "10000,1,-9000,2\n500,-3,8000,1\n");
   const char *report = succeed("ingot quantize m.lua --seed 1 --input rows.csv --save q.safetensors");
   assert_contains(report, "float: its error is too large");

@@ -47,7 +47,11 @@ end
 local function convolution(x, out, groups, stride)
   local size = pick(1, 2, 3, 3, 5)
   local weight = weights({ out, x:size(1) / groups, size, size }, x:size(1) / groups * size * size)
-  return F.conv2d(x, weight, { bias = bias(out), groups = groups, stride = stride, padding = stride and math.floor(size / 2) or "same" })
+  return F.conv2d(
+    x,
+    weight,
+    { bias = bias(out), groups = groups, stride = stride, padding = stride and math.floor(size / 2) or "same" }
+  )
 end
 
 local STEPS = {

@@ -18,7 +18,8 @@ static int64_t clamped(int64_t a, int64_t least, int64_t most) {
     int32_t results[INGOT_LANES];                                                                                      \
     ingot_store_i32(results, vector);                                                                                  \
     for (int i = 0; i < INGOT_LANES; i++)                                                                              \
-      EXPECT(results[i] == (expected), "%s gives %ld in lane %d, not %ld", #vector, (long)results[i], i, (long)(expected)); \
+      EXPECT(results[i] == (expected), "%s gives %ld in lane %d, not %ld", #vector, (long)results[i], i,               \
+             (long)(expected));                                                                                        \
   } while (0)
 
 static void check_fixed_point(void) {

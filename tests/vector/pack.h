@@ -107,7 +107,8 @@ void check_pack(void) {
   for (int i = 0; i < COUNT(sizes); i++)
     for (int j = 0; j < COUNT(sizes); j++)
       packs_in_every_orientation(sizes[i], sizes[j], (ptrdiff_t)(1 + random_bits() % 4) * INGOT_LANES, j % 2);
-#if !defined(INGOT_CORTEX_M4) && !defined(INGOT_CORTEX_M55) /* these are for a pool, and too large for a microcontroller */
+#if !defined(INGOT_CORTEX_M4) &&                                                                                       \
+    !defined(INGOT_CORTEX_M55) /* these are for a pool, and too large for a microcontroller */
   packs_in_every_orientation(INGOT_PACK_THRESHOLD / 256, 256, 16, 1);
   packs_in_every_orientation(INGOT_PACK_THRESHOLD / 251 + 1, 251, 48, 1);
 #endif

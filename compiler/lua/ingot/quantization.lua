@@ -28,8 +28,19 @@ local narrowed = {}
 ---@return boolean
 local function is_sound(list)
   for _, item in ipairs(check.is_plain(list) and list or { false }) do
-    local scale, zero_point = check.is_plain(item) and item.scale, check.is_plain(item) and math.tointeger(item.zero_point)
-    if not (type(scale) == "number" and scale > 1e-37 and scale < 1e37 and zero_point and zero_point >= -128 and zero_point <= 127 and type(item.name) == "string") then
+    local scale, zero_point =
+      check.is_plain(item) and item.scale, check.is_plain(item) and math.tointeger(item.zero_point)
+    if
+      not (
+        type(scale) == "number"
+        and scale > 1e-37
+        and scale < 1e37
+        and zero_point
+        and zero_point >= -128
+        and zero_point <= 127
+        and type(item.name) == "string"
+      )
+    then
       return false
     end
   end
@@ -55,7 +66,10 @@ function quantization.open(model)
     return
   end
   plan = core.parse_json(core.quantization, "the weights' quantization") --[[@as Plan]]
-  check.that(check.is_plain(plan) and is_sound(plan.layers) and is_sound(plan.ports), "the weights' quantization is malformed")
+  check.that(
+    check.is_plain(plan) and is_sound(plan.layers) and is_sound(plan.ports),
+    "the weights' quantization is malformed"
+  )
   parameters = model.parameters
   local chosen
   for _, routine in ipairs(model.functions) do
