@@ -65,7 +65,7 @@ class Translator:
         if kind in (kinds.CONV_2D, kinds.DEPTHWISE_CONV_2D):
             groups = 1 if kind == kinds.CONV_2D else int(self.graph.tensors[inputs[1]].shape[3])
             weight = self.read(inputs[1], (0, 3, 1, 2) if kind == kinds.CONV_2D else (3, 0, 1, 2))
-            sliding = {
+            sliding: dict[str, Any] = {
                 "auto_pad": "VALID" if options.padding else "SAME_UPPER",
                 "strides": [options.strideH, options.strideW],
             }

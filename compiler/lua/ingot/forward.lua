@@ -39,7 +39,8 @@ function forward.inputs(list, rows)
   local ports, values = {}, {}
   for index, field in ipairs(list) do
     local key = rows .. " " .. field.name
-    known_inputs[key] = known_inputs[key] or core.input(field.name, field.storage or field.dtype, { rows, table.unpack(field.shape) })
+    known_inputs[key] = known_inputs[key]
+      or core.input(field.name, field.storage or field.dtype, { rows, table.unpack(field.shape) })
     ports[index], values[index] = fields.port(field, known_inputs[key]), known_inputs[key]
   end
   return ports, values

@@ -189,7 +189,7 @@ function Parameter:stored()
     end
     if self:is_compiled_in() then
       self.variable = core.data(self.element, self:sizes(), core.frozen_contents(self.names[1]))
-      return self.variable
+      return self.variable --[[@as Tensor]]
     end
     self.variable = core.variable(self.names[1], self.element, self:sizes(), {
       region = "params",

@@ -27,24 +27,16 @@ local narrowed = {}
 ---@param list any
 ---@return boolean
 local function is_sound(list)
-  for _, item in ipairs(check.is_plain(list) and list or { false }) do
-    local scale, zero_point =
-      check.is_plain(item) and item.scale, check.is_plain(item) and math.tointeger(item.zero_point)
-    if
-      not (
-        type(scale) == "number"
-        and scale > 1e-37
-        and scale < 1e37
-        and zero_point
-        and zero_point >= -128
-        and zero_point <= 127
-        and type(item.name) == "string"
-      )
-    then
+  for _, item in pairs(check.is_plain(list) and list or {}) do
+    if not (check.is_plain(item) and type(item.name) == "string" and type(item.scale) == "number") then
+      return false
+    end
+    local zero_point = math.tointeger(item.zero_point) or math.huge
+    if item.scale < 1e-37 or item.scale > 1e37 or zero_point < -128 or zero_point > 127 then
       return false
     end
   end
-  return true
+  return check.is_plain(list)
 end
 
 ---@param routine Routine

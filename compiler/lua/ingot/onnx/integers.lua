@@ -1,6 +1,6 @@
 -- The widths of ONNX's integers. Narrow ones wrap around.
 --
--- ONNX's int64 is kept in tensors of 32 bits. A value that does not fit makes the call fail, as an index out of range does.
+-- An int64 is kept in 32 bits. A value that does not fit makes the call fail, as an index out of range does.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local values = require "ingot.onnx.values"
@@ -47,7 +47,9 @@ end
 ---@param step OnnxStep
 function integers.note_width(step)
   local like = step.inputs[(step.type == "Where" or step.type == "CastLike") and 2 or 1]
-  local narrow = step.attributes.to == INT32 or step.type:find "Integer$" ~= nil or step.type ~= "Cast" and not ALWAYS_WIDE[step.type] and is_narrow(like)
+  local narrow = step.attributes.to == INT32
+    or step.type:find "Integer$" ~= nil
+    or step.type ~= "Cast" and not ALWAYS_WIDE[step.type] and is_narrow(like)
   for _, link in ipairs(step.outputs) do
     if link then
       link.is_narrow = narrow
@@ -66,7 +68,8 @@ function integers.keep_narrow(step, arguments, results)
     return
   end
   for position, result in ipairs(results) do
-    results[position] = not check.is_plain(result) and result:dtype() == "int" and values.wrap(result, storage) or result
+    results[position] = not check.is_plain(result) and result:dtype() == "int" and values.wrap(result, storage)
+      or result
   end
 end
 
@@ -77,7 +80,13 @@ end
 ---@param result Value
 ---@return Value
 function integers.checked(step, run, arguments, result)
-  if not GROWING[step.type] or values.is_known(result) or result:dtype() ~= "int" or is_narrow(step.outputs[1]) or values.storage(result) then
+  if
+    not GROWING[step.type]
+    or values.is_known(result)
+    or result:dtype() ~= "int"
+    or is_narrow(step.outputs[1])
+    or values.storage(result)
+  then
     return result
   end
   local floats = {}

@@ -30,7 +30,9 @@ function layer.declared(link)
   return dtype, dimensions
 end
 
----@alias Scaling { scale: number, zero_point: integer }
+---@class Scaling
+---@field scale number
+---@field zero_point integer
 
 ---@param link Link|false|nil
 ---@return number?
@@ -39,7 +41,7 @@ local function stored_number(link)
     or nil
 end
 
----How a port's ints are stored, and what they stand for: a TFLite file declares that, and an ONNX file dequantizes them.
+---How a port's ints are stored, and what they stand for. TFLite declares that, and ONNX shows it by dequantizing them.
 ---@param link Link
 ---@return NarrowType?
 ---@return Scaling?

@@ -18,7 +18,8 @@ local values = {}
 ---The most elements that are worked out at import.
 values.LIMIT = 1024
 
-local TYPES = { [1] = "float", [2] = "int", [3] = "int", [5] = "int", [6] = "int", [7] = "int", [9] = "bool", [11] = "double" }
+local TYPES =
+  { [1] = "float", [2] = "int", [3] = "int", [5] = "int", [6] = "int", [7] = "int", [9] = "bool", [11] = "double" }
 local TYPE_NAMES = {}
 for name in
   ([[float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 bfloat16
@@ -379,7 +380,8 @@ end
 ---@param x Value
 ---@return NarrowType?
 function values.storage(x)
-  local storage = values.is_known(x) and (x --[[@as Known]]).storage or core.is_tensor(x) and core.storage(x --[[@as Tensor]])
+  local storage = values.is_known(x) and (x --[[@as Known]]).storage
+    or core.is_tensor(x) and core.storage(x --[[@as Tensor]])
   return values.NARROW[storage] and storage --[[@as NarrowType]] or nil
 end
 
@@ -397,7 +399,8 @@ function values.wrap(x, storage)
   end, function(number)
     return (number - least & most - least) + least
   end, x)
-  return values.is_known(result) and values.known("int", result:sizes(), (result --[[@as Known]]).items, storage) or result
+  return values.is_known(result) and values.known("int", result:sizes(), (result --[[@as Known]]).items, storage)
+    or result
 end
 
 ---@param x Value

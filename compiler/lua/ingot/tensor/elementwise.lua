@@ -20,7 +20,7 @@ function Tensor:dtype()
 end
 
 ---Converts to a type. "bf16" and "f16" round to that precision, value and gradient alike, and stay "float".
----@param dtype Dtype|"bf16"|"f16"
+---@param dtype Dtype|"bf16"|"f16"|NarrowType
 ---@return Tensor
 function Tensor:to(dtype)
   check.choice(dtype, "the type", { "float", "int", "bool", "bf16", "f16", "int8", "uint8", "int16" })

@@ -15,9 +15,9 @@ local values = require "ingot.onnx.values"
 
 ---One use of an operator: its options by name, and these.
 ---@class TfliteCall: { [string]: any }
----@field inputs (Quantization|false)[]
----@field outputs (Quantization|false)[]
----@field type string of its first output
+---@field inputs Quantization[] false for a tensor that has none, as in the next
+---@field outputs Quantization[]
+---@field type any the name of the type of its first output
 ---@field node Attributes
 
 ---@class Builtin

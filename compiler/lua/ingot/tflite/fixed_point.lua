@@ -31,7 +31,8 @@ end
 local function finish(call, y)
   local output = assert(builtin.single(call.outputs[1]))
   for position, bound in ipairs(builtin.CLAMPS[call.activation]) do
-    local level = output.zero_point + round(math.max(-1e6, math.min(values.convert(bound / output.scale, "float"), 1e6)))
+    local level = output.zero_point
+      + round(math.max(-1e6, math.min(values.convert(bound / output.scale, "float"), 1e6)))
     if position == 1 and level > LEAST[call.type] or position == 2 and level < LEAST[call.type] + 255 then
       y = apply(position == 1 and "maximum" or "minimum", y, level)
     end

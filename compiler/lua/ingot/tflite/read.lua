@@ -129,13 +129,15 @@ local read_subgraph
 local function read_operator(file, tensors, flat)
   local name = item(file.operators, flat:number(schema.OPERATOR.code, "I4"), "operator code")
   local call = builtin.read_options(name, flat:table(schema.OPERATOR.options))
+  ---@type table<string, any>
   local node = { domain = "tflite", op_type = name, attribute = { { name = "call", t = call } }, metadata_props = {} }
   node.name = new_name(file, name:lower())
   for _, side in ipairs { "input", "output" } do
-    node[side], call[side .. "s"] = {}, {}
+    local names = {}
+    node[side], call[side .. "s"] = names, {}
     for position, index in ipairs(flat:numbers(schema.OPERATOR[side .. "s"], "i4")) do
       local tensor = (index ~= -1 or side == "output") and item(tensors, index, "tensor")
-      node[side][position] = tensor and not tensor.is_variable and tensor.name or ""
+      names[position] = tensor and not tensor.is_variable and tensor.name or ""
       call[side .. "s"][position] = tensor and tensor.quantization or false
       call.type = call.type or side == "output" and tensor and tensor.type or nil
     end

@@ -71,7 +71,7 @@ define("DynamicQuantizeLinear", "tensor", {}, function(_, x)
   local all = x:detach():flatten()
   local low, high = all:amin(0):minimum(0), all:amax(0):maximum(0)
   local scale = F.where(high:eq(low), 1, (high - low) / 255)
-  local zero_point = F.quantize(-low, scale, 0, { dtype = "uint8" })
+  local zero_point = F.quantize(low:neg(), scale, 0, { dtype = "uint8" })
   return F.quantize(x, scale, zero_point, { dtype = "uint8" }), scale, zero_point
 end)
 
@@ -95,7 +95,8 @@ local function integer_product(product, x, zero_point, ones)
     return product(centred(x, zero_point, {})):int()
   end
   local zeros = values.tensor(zero_point)
-  return product(x:float()):int() - (zeros:numel() > 1 and zeros:dim() == 1 and zeros:reshape(-1, 1) or zeros) * product(F.ones(ones)):int()
+  return product(x:float()):int()
+    - (zeros:numel() > 1 and zeros:dim() == 1 and zeros:reshape(-1, 1) or zeros) * product(F.ones(ones)):int()
 end
 
 ---@param x Value?
@@ -131,7 +132,8 @@ local EXACT_TERMS = 258 -- of bytes, whose sum a float still holds
 
 define("ConvInteger", "tensor tensor fixed? fixed?", CONV, function(node, x, weight, x_zero, weight_zero)
   check.that(values.storage(x) and values.storage(weight), "takes bytes")
-  local is_exact = is_constant(weight) and is_constant(weight_zero) or weight:numel() // weight:size(0) <= EXACT_TERMS
+  local is_exact = is_constant(weight) and is_constant(weight_zero)
+    or weight:numel() // weight:size(0) <= EXACT_TERMS
   supports(is_exact, "a kernel of more than %d elements that is not a constant", EXACT_TERMS)
   local filters = centred(weight, weight_zero, weight:dim() == 3 and { -1, 1, 1 } or { -1, 1, 1, 1 })
   return integer_product(function(image)
@@ -157,7 +159,13 @@ end)
 define("QLinearConv", QUANTIZED:rep(2) .. "fixed fixed fixed?", CONV, function(node, x, x_scale, x_zero, ...)
   local weight, weight_scale, weight_zero, scale, zero_point, bias = ...
   local filters = dequantize(weight, weight_scale, weight_zero, 0)
-  local y = registry.call("Conv", copy_of(node), dequantize(x, x_scale, x_zero), filters, dequantized_bias(bias, x_scale, weight_scale))
+  local y = registry.call(
+    "Conv",
+    copy_of(node),
+    dequantize(x, x_scale, x_zero),
+    filters,
+    dequantized_bias(bias, x_scale, weight_scale)
+  )
   return quantize(y, scale, zero_point)
 end)
 
@@ -169,7 +177,8 @@ define("com.microsoft.QGemm", QUANTIZED:rep(2) .. "fixed? fixed? fixed?", GEMM, 
   local b, b_scale, b_zero, bias, scale, zero_point = ...
   local attributes, weight = copy_of(node), dequantize(b, b_scale, b_zero, node.transB ~= 0 and 0 or 1)
   attributes.beta = node.alpha
-  local y = registry.call("Gemm", attributes, dequantize(a, a_scale, a_zero), weight, dequantized_bias(bias, a_scale, b_scale))
+  local y =
+    registry.call("Gemm", attributes, dequantize(a, a_scale, a_zero), weight, dequantized_bias(bias, a_scale, b_scale))
   return scale and quantize(y, scale, zero_point, values.storage(a)) or y
 end)
 
@@ -185,11 +194,21 @@ end
 for _, name in ipairs { "Sigmoid", "LeakyRelu", "Softmax", "GlobalAveragePool", "AveragePool" } do
   local attributes = copy_of(registry.operators[name].attributes)
   attributes.channels_last, attributes.opset = 0, name == "Softmax" and 13 or nil
-  define("com.microsoft.QLinear" .. name, OPTIONAL .. "fixed? fixed?", attributes, function(node, x, x_scale, x_zero, scale, zero_point)
-    registry.choose(node, "channels_last", { [0] = true })
-    check.that(scale, "the scale of the result is missing")
-    return quantize(registry.operators[name].run(node, dequantize(x, x_scale, x_zero)), scale, zero_point, values.storage(x))
-  end)
+  define(
+    "com.microsoft.QLinear" .. name,
+    OPTIONAL .. "fixed? fixed?",
+    attributes,
+    function(node, x, x_scale, x_zero, scale, zero_point)
+      registry.choose(node, "channels_last", { [0] = true })
+      check.that(scale, "the scale of the result is missing")
+      return quantize(
+        registry.operators[name].run(node, dequantize(x, x_scale, x_zero)),
+        scale,
+        zero_point,
+        values.storage(x)
+      )
+    end
+  )
 end
 
 define("com.microsoft.QLinearConcat", "fixed*", { axis = 0 }, function(node, scale, zero_point, ...)

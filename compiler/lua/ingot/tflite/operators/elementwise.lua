@@ -88,7 +88,9 @@ define("SOFTMAX", {
   end,
 })
 
-for name, onnx_name in pairs { MEAN = "Mean", SUM = "Sum", REDUCE_MAX = "Max", REDUCE_MIN = "Min", REDUCE_PROD = "Prod" } do
+local REDUCTIONS = { MEAN = "Mean", SUM = "Sum", REDUCE_MAX = "Max", REDUCE_MIN = "Min", REDUCE_PROD = "Prod" }
+
+for name, onnx_name in pairs(REDUCTIONS) do
   formula(name, "value integers", function(call, x, listed)
     local axes, is_listed = {}, {}
     for _, axis in ipairs(listed) do

@@ -77,7 +77,14 @@ define("TRANSPOSE_CONV", {
   options = STRIDES .. "activation:b",
   run = function(call, shape, weight, x, bias)
     check.that(#shape == 4, "the output's shape needs four extents, not %d", #shape)
-    return slide("ConvTranspose", call, { output_shape = { shape[2], shape[3] } }, x, channels_first(weight):transpose(0, 1), bias)
+    return slide(
+      "ConvTranspose",
+      call,
+      { output_shape = { shape[2], shape[3] } },
+      x,
+      channels_first(weight):transpose(0, 1),
+      bias
+    )
   end,
 })
 
@@ -97,7 +104,11 @@ define("MAX_POOL_2D", {
 ---@return Tensor counts of the elements that are not padding
 local function window_sums(call, x)
   local is_same = registry.choose(call, "padding", PADDINGS) ~= "VALID"
-  local slides = spatial.slides(2, { call.filter_h, call.filter_w }, { stride = { call.stride_h, call.stride_w }, padding = 0 })
+  local slides = spatial.slides(
+    2,
+    { call.filter_h, call.filter_w },
+    { stride = { call.stride_h, call.stride_w }, padding = 0 }
+  )
   x = channels_first(x)
   for index, each in ipairs(is_same and slides or {}) do
     local total = math.max(each.size - 1 - (x:size(index + 1) - 1) % each.stride, 0)
@@ -110,7 +121,8 @@ local function window_sums(call, x)
       local start = window * each.stride - each.before
       return math.min(start + each.size, x:size(index + 1)) - math.max(start, 0)
     end)
-    counts = registry.call("Mul", {}, counts, along:reshape(index == 1 and { along:numel(), 1, 1 } or { along:numel(), 1 }))
+    counts =
+      registry.call("Mul", {}, counts, along:reshape(index == 1 and { along:numel(), 1, 1 } or { along:numel(), 1 }))
   end
   return sums:permute(0, 2, 3, 1), values.tensor(counts)
 end

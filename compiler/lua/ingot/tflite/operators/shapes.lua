@@ -108,7 +108,9 @@ movement("STRIDED_SLICE", "value integers integers integers", function(call, x, 
       x = onnx("Gather", { axis = axis }, x, values.known("int", {}, { index }))
     else
       local far = step > 0 and 0x7fffffff or -0x7fffffff
-      local start, stop = has("open_starts", position) and -far or starts[position], has("open_stops", position) and far or stops[position]
+      local start, stop =
+        has("open_starts", position) and -far or starts[position],
+        has("open_stops", position) and far or stops[position]
       x, axis = onnx("Slice", {}, x, { start }, { stop }, { axis }, { step }), axis + 1
     end
   end
@@ -152,7 +154,8 @@ end, "count:i4 axis:i4")
 local function pad(x, sides, first, mode, fill)
   local pads, axes, count = {}, {}, #sides // 2
   for position = 1, count do
-    pads[position], pads[count + position], axes[position] = sides[2 * position - 1], sides[2 * position], first + position - 1
+    pads[position], pads[count + position], axes[position] =
+      sides[2 * position - 1], sides[2 * position], first + position - 1
   end
   return onnx("Pad", { mode = mode }, x, pads, { fill }, axes)
 end
@@ -174,7 +177,10 @@ movement("MIRROR_PAD", "tensor integers", function(call, x, sides)
   for axis = 0, x:dim() - 1 do
     local before, after = sides[2 * axis + 1], sides[2 * axis + 2]
     check.that(after and math.max(before, after) <= x:size(axis), "the padding does not fit %s", check.show(x))
-    x = values.concat({ values.slice(x, axis, before - 1, before, -1), x, values.slice(x, axis, x:size(axis) - 1, after, -1) }, axis)
+    x = values.concat(
+      { values.slice(x, axis, before - 1, before, -1), x, values.slice(x, axis, x:size(axis) - 1, after, -1) },
+      axis
+    )
   end
   return x
 end, "mode:b")
