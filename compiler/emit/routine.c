@@ -40,7 +40,7 @@ static const char *pointer_text(Writer *writer, const Operand *operand) {
   Text text = {.context = writer->unit->context};
   ingot_append(&text, "%s", ingot_buffer_name(&writer->scope, operand->buffer, operand->written));
   long long offset = operand->offset, stride = operand->block_stride;
-  if (offset > 0) ingot_append(&text, " + %lld", offset);
+  if (offset > 0 || (offset && !stride)) ingot_append(&text, " + %lld", offset);
   if (stride) ingot_append(&text, offset < 0 ? " + (block * %lld - %lld)" : " + block * %lld", stride, -offset);
   if (operand->step_stride) ingot_append(&text, " + step * %lld", (long long)operand->step_stride);
   return ingot_string(&text);

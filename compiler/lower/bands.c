@@ -196,6 +196,10 @@ static Kernel *cut_stage(const Bander *bander, const Banding *banding, int stage
       int64_t offset = ingot_band_offset(run, &band, stage, &it->access);
       operand.block_stride = ingot_band_offset(run, &next, stage, &it->access) - offset;
       operand.offset = offset - index * operand.block_stride;
+      if (offset < 0) { /* the rows run backwards, and the pointer is to stay within its buffer */
+        operand.offset += it->access.linear.offset;
+        kernel->instructions[id].access.linear.offset = 0;
+      }
       kernel->instructions[id].access.operand = ingot_add_operand(bander->context, kernel, operand);
     }
   return kernel;

@@ -68,9 +68,25 @@ static void the_code_is_clean_under_the_sanitizers(void **state) {
   agrees_on("portable", "clang -fsanitize=address,undefined -fno-sanitize-recover=all", "");
 }
 
+static void bands_read_rows_that_run_backwards(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn = require 'ingot.nn'\n"
+                      "return nn.model { input = nn.float { 1, 30, 30 }, net = nn.sequential {\n"
+                      "  nn.conv2d(16, 3, { padding = 1 }), nn.relu(), function(x) return x:flip { 2 } end,\n"
+                      "  nn.conv2d(4, 3, { padding = 1 }) }, loss = nn.mse() }");
+  write_rows(1, 900);
+  succeed("ingot run m.lua --seed 1 --input rows.csv --engine reference --output y.npy");
+  for (const char *const *engine = engines; *engine; engine++) {
+    const char *scores =
+        succeed("INGOT_BANDS=2 ingot eval m.lua --seed 1 --input rows.csv --target y.npy --json --engine %s", *engine);
+    assert_true(json_field(scores, 0, "r2") > 1 - 1e-9);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_engines_agree),
+      FOLDER_TEST(bands_read_rows_that_run_backwards),
       FOLDER_TEST(microcontrollers_agree),
       FOLDER_TEST(neon_agrees_with_dot_products_and_without),
       FOLDER_TEST(the_code_is_clean_under_the_sanitizers),
