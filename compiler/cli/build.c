@@ -99,8 +99,8 @@ void ingot_command_build(Job *job) {
   ingot_job_open(job);
   if (job->options.embed || job->options.embed_frozen) ingot_job_require_weights(job);
   const char *save = job->options.save;
-  if (save && job->model->floats)
-    ingot_misuse(job->context, "weights that are compiled in leave nothing whole to --save");
+  if (save && job->model->options.script.freezes_all)
+    ingot_misuse(job->context, "quantized weights are compiled in, which leaves nothing to --save");
   if (save) ingot_check_writable(job, save, true);
   if (save) ingot_check_replaceable(job, save, false);
   ingot_section weights = job->options.embed || save ? ingot_full_weights(job->model) : (ingot_section){0};

@@ -240,15 +240,13 @@ static void find_names(Predictions *predictions, int index) {
     if (classifies && target->class_names->count) sink->classes = target->class_names;
   }
   if (top == NOT_GIVEN) top = classifies && predictions->dataset->is_one_image ? IMAGE_CLASSES : sink->classes != NULL;
-  if (classifies || (classifier.output < 0 && (sink->field->type == TYPE_FLOAT || sink->field->scale > 0)))
-    sink->top = ingot_min(top, width);
+  if (classifies || (classifier.output < 0 && ingot_is_real(sink->field))) sink->top = ingot_min(top, width);
   if (!sink->top) return;
   sink->shown = NEW(predictions->job->context, bool, width);
   const Trace *trace =
       ingot_script_trace(job->model->script, job->entry, predictions->dataset->batch_rows, &job->context->error);
   ingot_require(job->context, trace);
-  sink->kind = sink->field->scale > 0 ? ingot_quantized_score_kind(sink->field)
-                                      : ingot_score_kind(job->model->graph, trace->outputs.items[index].node);
+  sink->kind = ingot_score_kind(job->model->graph, sink->field, trace->outputs.items[index].node);
 }
 
 static ingot_storage type_in_file(const Field *field) {

@@ -2,6 +2,8 @@
  * bounds of each node follow from those of its inputs. */
 #include "cli/probabilities.h"
 
+#include "graph/quantize.h"
+
 #include <math.h>
 
 typedef struct {
@@ -72,14 +74,18 @@ static Bounds bounds_of_pair(const Node *node, Bounds a, Bounds b) {
 
 static Bounds bounds_of(const Node *node, const Bounds *known) {
   if (node->op == OP_CONSTANT) return (Bounds){node->attributes.number, node->attributes.number, false};
-  if (!node->input_count || node->type != TYPE_FLOAT) return unbounded;
+  if (ingot_is_saturation(node->op))
+    return (Bounds){ingot_element_types[node->storage].least, ingot_element_types[node->storage].most, false};
+  if (!node->input_count) return unbounded;
   Bounds first = known[node->inputs[0]->id];
+  if (ingot_is_dequantization(node)) return known[node->inputs[1]->id];
   if (ingot_kind(node) == KIND_VIEW || ingot_kind(node) == KIND_IDENTITY) return first;
   switch (node->op) {
   case OP_SIGMOID: return unit;
   case OP_EXP: return (Bounds){exp(first.low), exp(first.high), false};
   case OP_LOG: return is_within_unit(first) ? logarithm : unbounded;
   case OP_NEG: return is_softplus(node->inputs[0]) ? logarithm : unbounded;
+  case OP_TO_FLOAT:
   case OP_ROUND_BF16:
   case OP_ROUND_F16:
   case OP_MAX:
@@ -97,19 +103,17 @@ static Bounds bounds_of(const Node *node, const Bounds *known) {
   }
 }
 
-ScoreKind ingot_score_kind(Graph *graph, Node *scores) {
+ScoreKind ingot_score_kind(Graph *graph, const Field *field, Node *scores) {
+  const Node *quantization = ingot_quantization_of(behind_views(scores));
+  if (quantization) scores = quantization->inputs[0];
   NodeList nodes = ingot_reachable(graph, &scores, 1);
   Bounds *known = NEW(graph->context, Bounds, scores->id + 1);
   for (int i = 0; i < nodes.count; i++)
     known[nodes.items[i]->id] = bounds_of(nodes.items[i], known);
-  if (known[scores->id].is_logarithm) return SCORES_LOG_PROBABILITIES;
-  return is_within_unit(known[scores->id]) ? SCORES_PROBABILITIES : SCORES_LOGITS;
-}
-
-/* Converters give a softmax or a sigmoid the range from 0 to 1, and nothing else. */
-ScoreKind ingot_quantized_score_kind(const Field *field) {
-  const ElementType *type = &ingot_element_types[field->storage];
-  bool is_probability = field->zero_point == (field->storage == INGOT_I16 ? 0 : type->least) &&
-                        field->scale * (float)(type->most + 1 - field->zero_point) == 1;
-  return is_probability ? SCORES_PROBABILITIES : SCORES_LOGITS;
+  Bounds bounds = known[scores->id];
+  if (field->scale > 0 && !quantization)
+    bounds = (Bounds){field->scale * (bounds.low - field->zero_point), field->scale * (bounds.high - field->zero_point),
+                      false};
+  if (bounds.is_logarithm) return SCORES_LOG_PROBABILITIES;
+  return is_within_unit(bounds) ? SCORES_PROBABILITIES : SCORES_LOGITS;
 }

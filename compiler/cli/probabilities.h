@@ -7,7 +7,6 @@
 typedef enum { SCORES_LOGITS, SCORES_PROBABILITIES, SCORES_LOG_PROBABILITIES } ScoreKind;
 
 /* Goes by the operations that make the scores, so it is the same for all inputs and weights. */
-ScoreKind ingot_score_kind(Graph *graph, Node *scores);
-ScoreKind ingot_quantized_score_kind(const Field *field);
+ScoreKind ingot_score_kind(Graph *graph, const Field *field, Node *scores);
 
 #endif

@@ -171,7 +171,10 @@ static bool take_number(Pass *pass, const char *cell) {
     ((float *)pass->values)[pass->cells] = (float)value;
     return true;
   }
-  if (value != floor(value)) fail_at_cell(pass, "%.60s is not a whole number", cell);
+  if (value != floor(value))
+    fail_at_cell(pass, "%.60s is not a whole number%s", cell,
+                 pass->field->scale > 0 ? ", and the model's input is quantized; -D ports=float makes it take floats"
+                                        : "");
   if (value < INT32_MIN || value > INT32_MAX) fail_at_cell(pass, "%.60s is too large for a 32-bit integer", cell);
   if (pass->field->classes && value >= (double)pass->field->classes)
     fail_at_cell(pass,

@@ -3,7 +3,7 @@
 #define INGOT_DRIVER_GENERATE_H
 
 #include "driver/model.h"
-#include "lower/usage.h"
+#include "emit/usage.h"
 
 typedef struct {
   const char *architecture;      /* "native", or a name in target/architecture.c */

@@ -42,6 +42,10 @@ Node *ingot_dequantize(Graph *graph, Node *q, Node *scale, Node *zero) {
                       ingot_duplicate(graph->context, &rule, 1, sizeof rule));
 }
 
+bool ingot_is_dequantization(const Node *node) {
+  return node->op == OP_CUSTOM && ((const GradientRule *)node->attributes.data)->apply == pass_straight_through;
+}
+
 const Node *ingot_quantization_of(const Node *q) {
   bool is_quantized =
       ingot_is_saturation(q->op) && q->inputs[0]->op == OP_ADD && q->inputs[0]->inputs[0]->op == OP_QUANTIZE;

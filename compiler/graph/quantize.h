@@ -21,6 +21,9 @@ Node *ingot_quantize(Graph *graph, Node *x, Node *scale, Node *zero, ingot_stora
 /* Straight after ingot_quantize, the gradient passes through both wherever the value did not saturate. */
 Node *ingot_dequantize(Graph *graph, Node *q, Node *scale, Node *zero);
 
+/* Whether it is such a result, with the floats that were quantized as its second input. */
+bool ingot_is_dequantization(const Node *node);
+
 /* The OP_QUANTIZE below a result of ingot_quantize; NULL for any other node. */
 const Node *ingot_quantization_of(const Node *q);
 

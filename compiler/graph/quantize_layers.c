@@ -7,6 +7,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 typedef struct {
   const char *name;
@@ -31,26 +32,49 @@ static const Node *sum_of_mean(Node *x) {
   return x->op == OP_SUM ? x : NULL;
 }
 
+/* Of the layers of one kind that one module makes. */
 typedef struct {
-  Context *context;
-  Map counts, scales;
-  Layers layers;
-} Finder;
+  int count, named;
+  bool has_scale; /* any of them */
+} Family;
 
-static void add_layer(Finder *finder, const char *path, Layer layer) {
-  int **count = (int **)ingot_map_at(finder->context, &finder->counts, path);
-  if (!*count) *count = NEW(finder->context, int, 1);
-  layer.name = ++**count > 1 ? ingot_format(finder->context, "%s#%d", path, **count) : path;
-  layer.scale = layer.product->loop ? NULL : *ingot_map_at(finder->context, &finder->scales, layer.name);
-  PUSH(finder->context, finder->layers, layer);
+static Family *family_of(Context *context, Map *families, const char *name) {
+  Family **family = (Family **)ingot_map_at(context, families, name);
+  return *family ? *family : (*family = NEW(context, Family, 1));
+}
+
+/* Several in one module are told apart by their order, as "net#1/2". With the count in the name, a module that makes
+ * more or fewer than it did, perhaps only in training, cannot hand its scales to the wrong ones. */
+static void name_layers(Context *context, Layers layers, LayerScales scales) {
+  Map families = {0}, by_name = {0};
+  for (int i = 0; i < scales.count; i++)
+    *ingot_map_at(context, &by_name, scales.items[i].name) = &scales.items[i];
+  for (int i = 0; i < layers.count; i++)
+    family_of(context, &families, layers.items[i].name)->count++;
+  for (Layer *layer = layers.items; layers.count && layer < layers.items + layers.count; layer++) {
+    Family *family = family_of(context, &families, layer->name);
+    if (family->count > 1) layer->name = ingot_format(context, "%s#%d/%d", layer->name, ++family->named, family->count);
+    const LayerScale *scale = *ingot_map_at(context, &by_name, layer->name);
+    family->has_scale |= scale != NULL;
+    layer->scale = layer->product->loop ? NULL : scale;
+  }
+  for (int i = 0; i < scales.count; i++) {
+    const char *name = scales.items[i].name, *mark = strrchr(name, '#');
+    const Family *family = family_of(context, &families, name);
+    if (!family->count && mark)
+      family = family_of(context, &families, ingot_format(context, "%.*s", (int)(mark - name), name));
+    if (family->count && !family->has_scale)
+      ingot_fail(context,
+                 "the weights have a scale for the layer %s, but its module now makes %d: one that does not always "
+                 "run needs a module of its own",
+                 name, family->count);
+  }
 }
 
 static Layers find_layers(Graph *graph, NodeList nodes, LayerScales scales) {
   Context *context = graph->context;
   bool *varies = NEW(context, bool, graph->nodes.count);
-  Finder finder = {.context = context};
-  for (int i = 0; i < scales.count; i++)
-    *ingot_map_at(context, &finder.scales, scales.items[i].name) = &scales.items[i];
+  Layers layers = {0};
   for (int n = 0; n < nodes.count; n++) {
     Node *node = nodes.items[n];
     varies[node->id] = node->op == OP_INPUT || node->op == OP_CARRY;
@@ -62,10 +86,14 @@ static Layers find_layers(Graph *graph, NodeList nodes, LayerScales scales) {
     int side = varies[node->inputs[0]->id];
     Node *input = below_views(node->inputs[!side]);
     const Node *sum = node->loop ? NULL : sum_of_mean(input);
-    if (sum) add_layer(&finder, sum->origin->path, (Layer){.product = node, below_views(sum->inputs[0]), true, side});
-    add_layer(&finder, node->origin->path, (Layer){.product = node, input, false, side});
+    if (sum)
+      PUSH(context, layers,
+           (Layer){ingot_format(context, "%s (mean)", sum->origin->path), node, below_views(sum->inputs[0]), true, side,
+                   NULL});
+    PUSH(context, layers, (Layer){node->origin->path, node, input, false, side, NULL});
   }
-  return finder.layers;
+  name_layers(context, layers, scales);
+  return layers;
 }
 
 static Node *there_and_back(Graph *graph, Node *x, Node *scale, int zero_point) {
@@ -167,7 +195,12 @@ static bool inspect_weights(Graph *graph, Node *weights, Obstacle *obstacle) {
 
 /* The same views of another tensor. */
 static Node *with_base(Graph *graph, Node *view, const Node *base, Node *other) {
-  return view == base ? other : ingot_remake(graph, view, (Node *[]){with_base(graph, view->inputs[0], base, other)});
+  NodeList views = {0};
+  for (; view != base; view = view->inputs[0])
+    PUSH(graph->context, views, view);
+  for (int i = views.count - 1; i >= 0; i--)
+    other = ingot_remake(graph, views.items[i], &other);
+  return other;
 }
 
 Probes ingot_probe_layers(Graph *graph, NodeList results, LayerScales scales) {

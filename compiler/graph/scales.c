@@ -23,25 +23,30 @@ static int axis_after(const Node *view, int axis) {
   return -1;
 }
 
-static Quantized split_scales(Graph *graph, const Node *node) {
-  if (node->op == OP_RESHAPE || node->op == OP_PERMUTE) {
-    Quantized whole = split_scales(graph, node->inputs[0]);
-    int axis = whole.values ? axis_after(node, whole.axis) : -1;
-    return axis < 0 ? (Quantized){0} : (Quantized){ingot_remake(graph, node, &whole.values), whole.scales, axis};
-  }
-  if (node->op == OP_SLICE) {
-    Quantized whole = split_scales(graph, node->inputs[0]);
-    if (!whole.values) return whole;
-    if (node->attributes.axis == whole.axis)
-      whole.scales = ingot_slice(graph, whole.scales, 0, node->attributes.start, node->shape.extent[whole.axis],
-                                 node->attributes.step);
-    return (Quantized){ingot_remake(graph, node, &whole.values), whole.scales, whole.axis};
-  }
-  const Variable *variable = node->attributes.data;
-  if (node->op != OP_VARIABLE || !variable->scales || node->attributes.first) return (Quantized){0};
+static Quantized through_view(Graph *graph, const Node *view, Quantized whole) {
+  int axis = view->op == OP_SLICE ? whole.axis : axis_after(view, whole.axis);
+  if (axis < 0) return (Quantized){0};
+  if (view->op == OP_SLICE && view->attributes.axis == axis)
+    whole.scales =
+        ingot_slice(graph, whole.scales, 0, view->attributes.start, view->shape.extent[axis], view->attributes.step);
+  return (Quantized){ingot_remake(graph, view, &whole.values), whole.scales, axis};
+}
+
+static Quantized split_scales(Graph *graph, Node *node) {
+  const Node *base = node;
+  while (base->op == OP_RESHAPE || base->op == OP_PERMUTE || base->op == OP_SLICE)
+    base = base->inputs[0];
+  const Variable *variable = base->attributes.data;
+  if (base->op != OP_VARIABLE || !variable->scales || base->attributes.first) return (Quantized){0};
   Attributes unscaled = {.data = variable, .first = true};
-  return (Quantized){ingot_node(graph, OP_VARIABLE, TYPE_FLOAT, node->shape, NULL, 0, &unscaled),
-                     variable->scales->node, variable->scale_axis};
+  Quantized weights = {ingot_node(graph, OP_VARIABLE, TYPE_FLOAT, base->shape, NULL, 0, &unscaled),
+                       variable->scales->node, variable->scale_axis};
+  NodeList views = {0};
+  for (; node != base; node = node->inputs[0])
+    PUSH(graph->context, views, node);
+  for (int i = views.count - 1; i >= 0 && weights.values; i--)
+    weights = through_view(graph, views.items[i], weights);
+  return weights;
 }
 
 /* A vector as a tensor of some rank that lies along one axis. */

@@ -42,6 +42,11 @@ static inline int64_t ingot_row_bytes(const Field *field) {
   return ingot_shape_size(&field->row) * ingot_storage_bytes(field->storage);
 }
 
+/* Whether its elements are floats, or stand for them. */
+static inline bool ingot_is_real(const Field *field) {
+  return field->type == TYPE_FLOAT || field->scale > 0;
+}
+
 /* What an element of its array stands for. */
 static inline double ingot_field_value(const Field *field, const void *values, int64_t index) {
   double value = ingot_read_element(values, field->storage, index);

@@ -6,7 +6,7 @@
 static bool scores_labels(const Entry *entry, const Field *output, const Field *target) {
   (void)entry;
   const Shape *row = &output->row;
-  return target->classes && output->type == TYPE_FLOAT && row->rank && row->extent[row->rank - 1] == target->classes &&
+  return target->classes && ingot_is_real(output) && row->rank && row->extent[row->rank - 1] == target->classes &&
          ingot_shape_size(row) == ingot_shape_size(&target->row) * target->classes;
 }
 
@@ -17,7 +17,7 @@ bool ingot_stands_for(const Entry *entry, const Field *output, const Field *targ
 }
 
 static bool estimates(const Entry *entry, const Field *output, const Field *target) {
-  return ingot_stands_for(entry, output, target) && output->type == TYPE_FLOAT && target->type == TYPE_FLOAT &&
+  return ingot_stands_for(entry, output, target) && ingot_is_real(output) && target->type == TYPE_FLOAT &&
          ingot_shape_size(&output->row) == ingot_shape_size(&target->row);
 }
 

@@ -53,14 +53,25 @@ static void add_values(Scores *scores, const float *targets, const float *output
   }
 }
 
+static const float *floats_of(Scores *scores, int output, void *const *outputs, int64_t rows) {
+  const Field *field = &scores->entry->outputs.items[output];
+  if (field->type == TYPE_FLOAT) return outputs[output];
+  scores->floats.count = 0;
+  for (int64_t i = 0; i < rows * ingot_shape_size(&field->row); i++)
+    PUSH(scores->context, scores->floats, (float)ingot_field_value(field, outputs[output], i));
+  return scores->floats.items;
+}
+
 void ingot_scores_add(Scores *scores, void *const *targets, void *const *outputs, int64_t rows) {
   const Field *fields = scores->entry->targets.items;
   Pairing pair = scores->classifier;
   if (pair.target >= 0)
-    add_labels(scores, targets[pair.target], outputs[pair.output], rows * ingot_shape_size(&fields[pair.target].row));
+    add_labels(scores, targets[pair.target], floats_of(scores, pair.output, outputs, rows),
+               rows * ingot_shape_size(&fields[pair.target].row));
   pair = scores->regressor;
   if (pair.target >= 0)
-    add_values(scores, targets[pair.target], outputs[pair.output], rows * ingot_shape_size(&fields[pair.target].row));
+    add_values(scores, targets[pair.target], floats_of(scores, pair.output, outputs, rows),
+               rows * ingot_shape_size(&fields[pair.target].row));
 }
 
 static void report(const Scores *scores, ResultList *results, const char *name, double number) {

@@ -13,6 +13,7 @@ typedef struct {
   int64_t classes, *confusion; /* by label, then by prediction; NULL for too many classes */
   int64_t features, run;
   struct Spread *spreads;
+  LIST(float) floats; /* what a batch of a quantized output stands for */
 } Scores;
 
 /* The first of the largest, with NaN above all, as in torch.argmax. */

@@ -10,12 +10,12 @@
 
 #include "ingot_pack.h"
 
-static const int32_t constant0[] = {1359706110};
-static const int32_t constant1[] = {-1515859544};
-static const int32_t constant2[] = {-1359141806};
-static const int32_t constant3[] = {603711379};
-static const int32_t constant4[] = {-783219857};
-static const int32_t constant5[] = {-1950601047};
+INGOT_WEIGHTS static const int32_t constant0_of_0[] = {1359706110};
+INGOT_WEIGHTS static const int32_t constant1_of_2[] = {-1515859544};
+INGOT_WEIGHTS static const int32_t constant2_of_4[] = {-1359141806};
+INGOT_WEIGHTS static const int32_t constant3_of_4[] = {603711379};
+INGOT_WEIGHTS static const int32_t constant4_of_0[] = {-783219857};
+INGOT_WEIGHTS static const int32_t constant5_of_2[] = {-1950601047};
 
 INGOT_KERNEL linear_1(int32_t *out, const int32_t *in) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
@@ -1206,20 +1206,20 @@ static ingot_status run_init(spiral_params *params, float *arena, const int32_t 
   /* net.0 linear (spiral.lua:22) */
   int32_t *linear0_out = (int32_t *)arena; /* [] */
   linear_1(linear0_out, seed);
-  uniform_32(params->layer0_bias, linear0_out, constant0);
+  uniform_32(params->layer0_bias, linear0_out, constant0_of_0);
 
   /* net.2 linear (spiral.lua:22) */
-  uniform_32_2(params->layer2_bias, linear0_out, constant1);
+  uniform_32_2(params->layer2_bias, linear0_out, constant1_of_2);
 
   /* net.4 linear (spiral.lua:22) */
-  uniform_3(params->layer4_bias, linear0_out, constant2);
-  uniform_2x3x16(params->layer4_weight, linear0_out, constant3);
+  uniform_3(params->layer4_bias, linear0_out, constant2_of_4);
+  uniform_2x3x16(params->layer4_weight, linear0_out, constant3_of_4);
 
   /* net.0 linear (spiral.lua:22) */
-  uniform_2x2x16(params->layer0_weight, linear0_out, constant4);
+  uniform_2x2x16(params->layer0_weight, linear0_out, constant4_of_0);
 
   /* net.2 linear (spiral.lua:22) */
-  uniform_2x32x16(params->layer2_weight, linear0_out, constant5);
+  uniform_2x32x16(params->layer2_weight, linear0_out, constant5_of_2);
   return INGOT_OK;
 }
 

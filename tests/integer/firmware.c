@@ -74,6 +74,10 @@ static void frozen_weights_leave_the_struct_that_trains(void **state) {
   succeed("ingot build m.lua --embed --embed-frozen --seed 1 -o out");
   assert_same_losses(train_on("cc -O1", "", "-DINPUT=float"), expected);
   assert_contains(read_text("out/m.h"), "#define M_PARAM_COUNT 303\n");
+  succeed("ingot build m.lua --embed-frozen --seed 1 -o out --save whole.safetensors");
+  write_text("load.c", "#include \"m.h\"\nstatic m_params params;\n"
+                       "int main(void) { return m_load(&params, \"whole.safetensors\", NULL); }\n");
+  succeed("cc -Iout load.c out/*.c -lm -pthread && ./a.out");
 }
 
 int main(void) {

@@ -104,6 +104,53 @@ static void what_it_cannot_do_well_stays_in_float(void **state) {
   refuse(1, "no layer with float weights", "ingot quantize m.lua --input rows.csv --save r.safetensors");
 }
 
+static void standardised_ports_keep_their_statistics(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn = require 'ingot.nn'\n"
+                      "return nn.model { batch = 2, input = nn.float({ 1 }, { standardize = true }),\n"
+                      "  target = nn.float({ 1 }, { standardize = true }), net = nn.linear(1), loss = nn.mse(),\n"
+                      "  optimizer = nn.sgd { lr = 0.5 } }");
+  write_text("x.csv", "10\n30\n");
+  write_text("t.csv", "300\n500\n");
+  succeed("ingot train m.lua --input x.csv --target t.csv --epochs 20 --save f.safetensors");
+  succeed("ingot quantize m.lua --weights f.safetensors --input x.csv --save q.safetensors");
+  char *end;
+  assert_float_equal(strtod(succeed("ingot run m.lua --weights q.safetensors --input x.csv"), &end), 300, 1);
+  assert_float_equal(strtod(end, NULL), 500, 1);
+}
+
+static void scales_are_not_handed_to_other_layers(void **state) {
+  (void)state;
+  write_script("2", "nn.module { w = nn.parameter({ 2, 2 }, { { 1, 2 }, { 3, 4 } }), forward = function(self, x) "
+                    "return (self.training and x:matmul(self.w:t()) or x):matmul(self.w) end }");
+  write_text("x.csv", "1,2\n3,4\n");
+  write_text("t.csv", "1,2\n3,4\n");
+  succeed("ingot quantize m.lua --input x.csv --save q.safetensors");
+  refuse(1, "a scale for the layer net, but its module now makes 2",
+         "ingot train m.lua --weights q.safetensors --input x.csv --target t.csv --batch 2 --save t.safetensors");
+}
+
+static void a_quantized_classifier_keeps_its_classes_and_probabilities(void **state) {
+  (void)state;
+  write_text("x.csv", "255,0\n0,255\n");
+  write_text("q.csv", "127,-128\n");
+  write_text("t.csv", "animal\ncat\n");
+  const char *ends[] = {"", ":softmax(1)"};
+  for (int i = 0; i < COUNT_OF(ends); i++) {
+    succeed("cat >m.lua <<'END'\nlocal nn = require 'ingot.nn'\n"
+            "return nn.model { input = nn.float { 2 }, target = nn.int({}, { classes = { 'cat', 'dog' } }),\n"
+            "  loss = nn.cross_entropy(), net = nn.module { w = nn.parameter({ 2, 2 }, { { 2, 0 }, { 0, 2 } }),\n"
+            "  forward = function(self, x) return (x:matmul(self.w) / 255)%s end } }\nEND",
+            ends[i]);
+    succeed("rm -f q.safetensors && ingot quantize m.lua --input x.csv --save q.safetensors");
+    assert_string_equal(succeed("ingot run m.lua --weights q.safetensors -D ports=int8 --input q.csv"),
+                        "cat\t0.8808\n");
+    const char *scores =
+        succeed("ingot eval m.lua --weights q.safetensors -D ports=int8 --input q.csv --target t.csv --json");
+    assert_close(json_field(scores, 0, "accuracy"), 1);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(inputs_and_weights_are_rounded),
@@ -111,6 +158,9 @@ int main(void) {
       FOLDER_TEST(the_library_opens_a_quantized_file),
       FOLDER_TEST(a_residual_net_with_batch_norms_becomes_all_integers),
       FOLDER_TEST(what_it_cannot_do_well_stays_in_float),
+      FOLDER_TEST(standardised_ports_keep_their_statistics),
+      FOLDER_TEST(scales_are_not_handed_to_other_layers),
+      FOLDER_TEST(a_quantized_classifier_keeps_its_classes_and_probabilities),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -84,6 +84,7 @@ MODELS: dict[str, tuple[Callable[[], Any], str]] = {
     "gated": (lambda: formula((7, 6, 4), gated), "float near"),
     "sequence": (sequence, "float"),
     "decoder": (decoder, "float near"),
+    "resized": (lambda: chain((3, 4, 2), L.UpSampling2D(interpolation="bilinear"), L.Resizing(5, 11)), "int8"),
     "moved": (lambda: chain((4, 4, 4), L.Lambda(moved), batch=1), "float"),
     "attention": (lambda: formula((5, 6), lambda x: L.MultiHeadAttention(2, 4)(x, x)), "float"),
     "loops": (loops, "float"),

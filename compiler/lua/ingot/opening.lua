@@ -112,6 +112,9 @@ function opening.run(model, as_model)
   local variables = {}
   for _, parameter in ipairs(model.parameters) do
     variables[#variables + 1] = not parameter:is_compiled_in() and parameter or nil
+    if parameter:is_compiled_in() and not core.freezes_all then
+      table.move(parameter.names, 1, #parameter.names, #model.load.ignore + 1, model.load.ignore)
+    end
   end
   model.parameters = variables
   return opened

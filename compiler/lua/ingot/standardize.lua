@@ -48,6 +48,16 @@ function standardize.share(model, routines)
   end
 end
 
+---@param name string
+---@param count integer
+---@return Tensor
+local function statistic(name, count)
+  if core.freezes_all then
+    return core.data("float", { count }, assert(core.frozen_contents)(name))
+  end
+  return core.variable(name, "float", { count }, { region = "params", metadata = true })
+end
+
 ---The field's mean and deviation, shaped to broadcast over its rows.
 ---@param field Field
 ---@return Tensor mean
@@ -56,9 +66,7 @@ local function statistics(field)
   field = field.owner or field
   local count = field.shape[field.feature_axis + 1] or 1
   if not field.mean then
-    local name, options = field.statistics, { region = "params", metadata = true }
-    field.mean = core.variable(name .. ".mean", "float", { count }, options)
-    field.std = core.variable(name .. ".std", "float", { count }, options)
+    field.mean, field.std = statistic(field.statistics .. ".mean", count), statistic(field.statistics .. ".std", count)
   end
   local shape = {}
   for axis = field.feature_axis + 1, count > 1 and #field.shape or 0 do
@@ -172,7 +180,7 @@ end
 function standardize.initialize(routine, trace)
   for _, list in ipairs { routine.inputs, routine.targets } do
     for _, field in ipairs(list) do
-      if field.mean and field.std then
+      if field.mean and field.std and not core.freezes_all then
         trace:assign(field.mean, 0)
         trace:assign(field.std, 1)
       end

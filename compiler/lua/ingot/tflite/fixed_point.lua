@@ -1,5 +1,6 @@
 -- The operators for which TFLite's integers are not simply its floats, rounded. These follow its arithmetic to the bit.
 local builtin = require "ingot.tflite.builtin"
+local check = require "ingot.check"
 local core = require "ingot.core"
 local values = require "ingot.onnx.values"
 
@@ -88,6 +89,41 @@ function fixed_point.average(call, sums)
   local total, count = sums()
   local size = apply("div", total:abs() + apply("shift_right", count, 1), count)
   return finish(call, size:where(total:gt(0), -size))
+end
+
+---Interpolates along one axis, with ten more bits after the point.
+---@param call TfliteCall
+---@param x Tensor
+---@param axis integer
+---@param size integer
+---@return Tensor
+local function stretch(call, x, axis, size)
+  local extent, corner = x:size(axis), call.align_corners ~= 0 and size > 1 and 1 or 0
+  local step = (1024 * (extent - corner) + (size - corner) // 2) // (size - corner)
+  local lows, highs, shares = {}, {}, {}
+  for index = 1, size do
+    local place = (index - 1) * step + (call.half_pixel ~= 0 and step // 2 - 512 or 0)
+    lows[index] = math.max(math.min(place // 1024, extent - 1), 0)
+    highs[index] = math.min((place + 1023) // 1024, extent - 1)
+    shares[index] = place - 1024 * lows[index]
+  end
+  local low = x:index_select(axis, core.data("int", { size }, lows))
+  local high = x:index_select(axis, core.data("int", { size }, highs))
+  return low * 1024 + (high - low) * core.data("int", axis == 1 and { size, 1, 1 } or { size, 1 }, shares)
+end
+
+---@param call TfliteCall
+---@param x Tensor
+---@param sizes integer[]
+---@return Tensor?
+function fixed_point.bilinear(call, x, sizes)
+  if not is_of_bytes(call, 1) or x:dim() ~= 4 or #sizes ~= 2 or math.min(sizes[1], sizes[2]) < 1 then
+    return nil
+  end
+  check.that(math.max(sizes[1], sizes[2]) <= 65536, "an image cannot be resized to more than 65536 pixels a side")
+  local total = stretch(call, stretch(call, x, 1, sizes[1]), 2, sizes[2])
+  local size = apply("shift_right", total:abs() + (1 << 19), 20)
+  return size:where(total:gt(0), -size):to(call.type)
 end
 
 ---@param a integer

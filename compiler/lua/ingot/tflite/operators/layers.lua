@@ -157,6 +157,7 @@ end
 define("RESIZE_BILINEAR", {
   signature = "tensor integers",
   options = "height:i4 width:i4 align_corners:B half_pixel:B",
+  exact = fixed_point.bilinear,
   run = function(call, ...)
     return resize(call, { mode = "linear" }, ...)
   end,

@@ -1,5 +1,5 @@
 /* What each layer of a function takes of a microcontroller's RAM and flash. */
-#include "lower/usage.h"
+#include "emit/usage.h"
 
 #include "base/map.h"
 

@@ -1,6 +1,6 @@
 /* Memory by layer, for `ingot check`. */
-#ifndef INGOT_LOWER_USAGE_H
-#define INGOT_LOWER_USAGE_H
+#ifndef INGOT_EMIT_USAGE_H
+#define INGOT_EMIT_USAGE_H
 
 #include "lower/program.h"
 
