@@ -41,6 +41,7 @@ INGOT_INLINE ptrdiff_t ingot_pack_least(ptrdiff_t a, ptrdiff_t b) {
 INGOT_OUTLINE void ingot_pack_edge(float *to, ptrdiff_t to_step, const float *from, ptrdiff_t stride, int lines,
                                    int length) {
   ingot_vec rows[INGOT_LANES];
+  INGOT_UNROLL
   for (int row = 0; row < INGOT_LANES; row++)
     rows[row] = row < length ? ingot_load_part(from + row * stride, lines) : ingot_splat(0);
   ingot_transpose(rows);
