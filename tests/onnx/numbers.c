@@ -177,6 +177,15 @@ static void a_weight_that_its_type_cannot_hold_is_refused(void **state) {
   refuse(1, "'weight' holds a number too large", "ingot run m.onnx --input x.npy --weights w --weight-type f16");
 }
 
+static void a_scale_that_is_taken_from_the_batch_makes_no_sequence(void **state) {
+  (void)state;
+  begin(ONNX_FLOAT, "batch 3");
+  add_node("DynamicQuantizeLinear", "x", "q scale zero");
+  add_node("DequantizeLinear", "q scale zero", "y");
+  WRITE_FLOATS("x.npy", "(2, 3)", 0, 255, 100.4f, 510, 0, 2.8f);
+  assert_prints("", "0,255,100\n510,0,2\n");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_last_of_repeated_indices_wins_a_scatter),
@@ -188,6 +197,7 @@ int main(void) {
       FOLDER_TEST(a_first_axis_of_time_is_not_cut_into_rows),
       FOLDER_TEST(row_numbers_in_indices_make_no_sequence),
       FOLDER_TEST(row_numbers_that_pick_equal_rows_make_no_sequence),
+      FOLDER_TEST(a_scale_that_is_taken_from_the_batch_makes_no_sequence),
       FOLDER_TEST(int8_scales_a_matmul_by_output_and_keeps_a_mask),
       FOLDER_TEST(a_weight_that_its_type_cannot_hold_is_refused),
   };
