@@ -149,9 +149,9 @@ static Known compute(Evaluator *evaluator, const Node *node) {
   Context *context = evaluator->context;
   if (node->op == OP_CONSTANT) return ingot_known_number(context, node->shape.rank, node->attributes.number);
   if (!node->input_count) return interpret(context, node, node->shape, NULL);
-  Known inputs[3] = {ingot_known(evaluator, node->inputs[0])};
-  if (ingot_kind(node) == KIND_IDENTITY) return inputs[0];
-  if (ingot_kind(node) == KIND_VIEW) return ingot_known_view(context, node, inputs[0]);
+  Known first = ingot_known(evaluator, node->inputs[0]), inputs[] = {first, first, first};
+  if (ingot_kind(node) == KIND_IDENTITY) return first;
+  if (ingot_kind(node) == KIND_VIEW) return ingot_known_view(context, node, first);
   for (int i = 1; i < node->input_count; i++)
     inputs[i] = ingot_known(evaluator, node->inputs[i]);
   return apply(context, node, inputs, node->input_count);

@@ -150,9 +150,9 @@ NodeList ingot_quantize_layers(Graph *graph, NodeList results, LayerScales scale
       PUSH(context, inputs, replacement[node->inputs[i]->id]);
     graph->origin = node->origin;
     graph->rewriting = true;
-    *result = as_product[node->id] ? quantized_product(graph, &evaluator, as_product[node->id], inputs.items)
-              : inputs.count       ? ingot_remake(graph, node, inputs.items)
-                                   : node;
+    *result = !inputs.count          ? node
+              : as_product[node->id] ? quantized_product(graph, &evaluator, as_product[node->id], inputs.items)
+                                     : ingot_remake(graph, node, inputs.items);
     if (as_input[node->id]) *result = quantized_input(graph, *result, as_input[node->id]);
     graph->rewriting = false;
   }
