@@ -11,6 +11,7 @@ import cases_derivatives
 import cases_entries
 import cases_functions
 import cases_layers
+import cases_spectra
 import cases_tensors
 import cases_training
 import torch
@@ -21,6 +22,7 @@ GROUPS = {
     "elementwise": cases_tensors.elementwise,
     "tensors": cases_tensors.structural,
     "functions": cases_functions.functions,
+    "spectra": cases_spectra.spectra,
     "layers": cases_layers.feedforward,
     "sequences": cases_layers.sequences,
     "training": cases_training.training,

@@ -14,8 +14,8 @@
 
 enum { NATIVE_SAMPLE = 89 }; /* one case in this many */
 
-static const char *const groups[] = {"elementwise", "tensors",   "functions",   "layers", "sequences",
-                                     "training",    "workloads", "derivatives", "entries"};
+static const char *const groups[] = {"elementwise", "tensors",  "functions", "spectra",     "layers",
+                                     "sequences",   "training", "workloads", "derivatives", "entries"};
 
 typedef struct {
   Engine engine;
