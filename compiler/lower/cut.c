@@ -74,7 +74,9 @@ Kernel ingot_shorten(const Architecture *architecture, const Kernel *kernel, int
   int64_t extent = kernel->axes[axis].extent, shorter = result.axes[axis].extent = extent / rows * kept;
   double share = (double)kept / (double)rows;
   result.flops *= share;
-  if (axis == kernel->vector_axis)
+  bool is_transposed = kernel->form == FORM_PACK && axis == kernel->row_axis &&
+                       llabs(ingot_lane_stride(&kernel->instructions[0].access, axis)) == 1;
+  if (axis == kernel->vector_axis || is_transposed) /* a part of a vector, or of a square, costs a whole one */
     share = (double)ingot_ceil_div(shorter, architecture->lanes) / (double)ingot_ceil_div(extent, architecture->lanes);
   if (kernel->form == FORM_TILE && axis == kernel->row_axis) {
     result.tile = ingot_tile_for(architecture, kernel, shorter);
