@@ -261,11 +261,13 @@ static bool host_can_read(const Lowering *lowering, const Value *contraction) {
   return true;
 }
 
-static double pack_cycles(const Value *contraction, const Value *pack) {
+static double pack_cycles(const Lowering *lowering, const Value *contraction, const Value *pack) {
   if (pack->uses) return -1; /* an earlier contraction has paid for it, and it is the likelier to be in the cache */
   double cycles = PACK_CYCLES * (double)pack->layout.size;
   if (ingot_value_size(pack) > ingot_value_size(ingot_base_of(pack->inputs.items[0])))
     cycles *= 4; /* it spells out windows */
+  else if (2 * pack->layout.size * (int64_t)sizeof(float) > lowering->architecture->cache_bytes)
+    cycles *= 3; /* it and its source do not fit in the cache */
   return contraction->loop && !pack->loop ? cycles / (double)contraction->loop->length : cycles;
 }
 
@@ -278,7 +280,7 @@ static double plan_cycles(Lowering *lowering, const Value *contraction, Plan pla
   if (!host_can_read(lowering, &trial) || !ingot_build_kernel(lowering, (ValueList){&member, 1, 1})) return INFINITY;
   double cycles = lowering->builder->kernel.cycles, size = (double)ingot_value_size(contraction);
   for (int side = 0; side < 2; side++)
-    if (plan.pack[side]) cycles += pack_cycles(contraction, inputs[side]);
+    if (plan.pack[side]) cycles += pack_cycles(lowering, contraction, inputs[side]);
   if (trial.across_rows) return cycles;
   /* A layer's vectors should run along its features, as the next layer's will; those of anything else along the last
    * axis. */

@@ -57,8 +57,8 @@ static void workloads_keep_their_kernel_counts_and_arenas(void **state) {
     int64_t arena_bytes;
   } cases[] = {
       {"mlp", "train_step", 0, 19, 162752},    {"policy", "train_step", 0, 18, 86528},
-      {"cnn", "train_step", 0, 61, 18229248},  {"rnn", "train_step", 0, 30, 8458496},
-      {"llama", "train_step", 0, 152, 670080}, {"block", "train_step", 0, 74, 43295296},
+      {"cnn", "train_step", 0, 60, 18229248},  {"rnn", "train_step", 0, 30, 8458496},
+      {"llama", "train_step", 0, 152, 670080}, {"block", "train_step", 0, 76, 43295296},
       {"mlp", "predict", 1, 2, 512},           {"policy", "predict", 1, 3, 512},
       {"cnn", "predict", 1, 15, 66560},        {"rnn", "predict", 1, 8, 83008},
   };
