@@ -107,6 +107,15 @@ ingot_status ingot_model_call(ingot_model *model, const char *entry, const void 
 /* The steps that a stream, such as "stream", has taken since its reset. */
 size_t ingot_model_position(const ingot_model *model, const char *stream);
 
+typedef struct {
+  size_t latency;    /* the input steps by which the output trails */
+  size_t hop;        /* a call takes a multiple of this many steps */
+  size_t output_hop; /* and gives this many for each hop */
+} ingot_pace;
+
+/* Of a stream and one of its outputs. All zeros if there is no such stream or output. */
+ingot_pace ingot_model_pace(const ingot_model *model, const char *stream, int output);
+
 /* Predicts any number of rows, or whole batches if the model's rows depend on each other. Takes an array for each
  * input and each output; outputs must not overlap inputs. */
 ingot_status ingot_model_predict(ingot_model *model, const void *const *inputs, void *const *outputs, size_t rows,

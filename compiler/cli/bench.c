@@ -100,11 +100,15 @@ static Bench start(Job *job, const Entry *entry) {
     ingot_misuse(job->context, "--weight-type is for inference only");
   Bench bench = {job, .rows = !streams ? entry->rows : options->steps == NOT_GIVEN ? DEFAULT_STEPS : options->steps};
   if (!bench.rows) ingot_misuse(job->context, "--steps must be at least 1");
+  if (streams && options->steps == NOT_GIVEN) bench.rows = ingot_round_up(bench.rows, entry->pace.hop);
   bench.call = streams ? ingot_prepare_any(model, entry, bench.rows) : ingot_prepare(model, entry, bench.rows);
   if (entry->capacity) bench.reset = ingot_prepare(model, entry->reset, 0);
   bench.inputs = ingot_new_arrays(job->context, &entry->inputs, bench.rows);
   bench.targets = ingot_new_arrays(job->context, &entry->targets, bench.rows);
-  bench.outputs = ingot_new_arrays(job->context, &entry->outputs, bench.rows);
+  int64_t output_rows = bench.rows;
+  for (int i = 0; i < entry->outputs.count; i++)
+    output_rows = ingot_max(output_rows, ingot_field_steps(entry, &entry->outputs.items[i], bench.rows));
+  bench.outputs = ingot_new_arrays(job->context, &entry->outputs, output_rows);
   draw_inputs(&bench);
   ingot_start(model, ENDLESS_CALLS * ingot_call_flops(bench.call, bench.rows));
   ingot_job_report_misfit(job);

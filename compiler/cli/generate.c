@@ -28,6 +28,8 @@ typedef struct {
 static int32_t find_vocabulary(Job *job) {
   const Description *description = job->description;
   const FieldList *inputs = &job->entry->stream->inputs, *outputs = &job->entry->stream->outputs;
+  if (!job->entry->last_step)
+    ingot_fail(job->context, "%s: to generate, the stream must have no latency and no stride", description->file);
   if (inputs->count != 1 || inputs->items[0].storage != INGOT_I32 || ingot_shape_size(&inputs->items[0].row) != 1 ||
       outputs->count != 1 || outputs->items[0].type != TYPE_FLOAT || outputs->items[0].row.rank != 1)
     ingot_fail(job->context,

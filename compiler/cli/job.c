@@ -84,7 +84,7 @@ static bool can_be_evaluated(const Entry *entry) {
 }
 
 static bool streams(const Entry *entry) {
-  return entry->stream;
+  return ingot_is_function(entry) && entry->stream;
 }
 
 static bool takes_rows(const Entry *entry) {

@@ -14,11 +14,22 @@ static void predict_batches(Job *job, const Dataset *dataset, Predictions *predi
   }
 }
 
-/* A stream with a capacity could not take a whole recording. */
+/* A stream with a capacity could not take a whole recording, and each window must give one of every output. */
 static bool streams_sound(const Entry *function, const Dataset *dataset) {
   const Entry *stream = function->stream;
-  return stream && !stream->capacity && dataset->sound.rate && dataset->is_sequence &&
-         function->inputs.items[0].row.extent[stream->inputs.items[0].time_axis] == dataset->hop_frames;
+  int64_t window = dataset->window_frames;
+  if (!stream || stream->capacity || !dataset->sound.rate || !dataset->is_sequence || dataset->hop_frames != window ||
+      window % ingot_call_hop(stream))
+    return false;
+  for (int outputs = 0; outputs < 2; outputs++) {
+    const FieldList *rows = outputs ? &function->outputs : &function->inputs,
+                    *steps = outputs ? &stream->outputs : &stream->inputs;
+    for (int i = 0; i < rows->count; i++)
+      if (!steps->items[i].is_per_call &&
+          rows->items[i].row.extent[steps->items[i].time_axis] != ingot_field_steps(stream, &steps->items[i], window))
+        return false;
+  }
+  return true;
 }
 
 /* Copies between a row and the same values with time first, as a stream has them. */
@@ -34,26 +45,70 @@ static void move_time(const Field *field, int axis, void *row, void *steps, bool
   }
 }
 
-/* Each window goes on from the one before, so the sound has no seams. */
+/* A window of each of a stream's inputs and outputs, with time first. */
+typedef struct {
+  Job *job;
+  Call *call;
+  void **inputs, **outputs;
+  void **from, **to; /* the same, from where a call starts */
+} Windows;
+
+/* After the last row there is silence, and what is given for each call stays. */
+static void read_window(const Windows *windows, const Dataset *dataset, int64_t row) {
+  const FieldList *inputs = &windows->job->entry->inputs;
+  for (int i = 0; i < inputs->count; i++) {
+    const Field *field = &inputs->items[i];
+    void *values = field->is_per_call ? windows->inputs[i] : dataset->batch[i];
+    if (row < dataset->rows) ingot_array_gather(&dataset->arrays[i], &row, 1, field->storage, values);
+    if (field->is_per_call) continue;
+    if (row >= dataset->rows) memset(values, 0, (size_t)ingot_row_bytes(field));
+    move_time(field, windows->call->entry->inputs.items[i].time_axis, values, windows->inputs[i], true);
+  }
+}
+
+static void skip_steps(const Entry *stream, const FieldList *fields, void *const *arrays, int64_t steps, void **rest) {
+  for (int i = 0; i < fields->count; i++) {
+    const Field *field = &fields->items[i];
+    rest[i] =
+        (char *)arrays[i] + (field->is_per_call ? 0 : ingot_field_steps(stream, field, steps) * ingot_row_bytes(field));
+  }
+}
+
+static void take_steps(const Windows *windows, int64_t input_start, int64_t output_start, int64_t steps) {
+  Context *context = windows->job->context;
+  const Entry *stream = windows->call->entry;
+  skip_steps(stream, &stream->inputs, windows->inputs, input_start, windows->from);
+  skip_steps(stream, &stream->outputs, windows->outputs, output_start, windows->to);
+  ingot_require_ok(context, ingot_call(windows->call, (const void *const *)windows->from, NULL, windows->to, steps,
+                                       &context->error));
+}
+
+/* Each window goes on from the one before, so the sound has no seams. The outputs that come before the latency is over
+ * are dropped, so a window of the input ends one of the output, and starts the next. */
 static void stream_windows(Job *job, const Dataset *dataset, Predictions *predictions) {
+  Context *context = job->context;
   const FieldList *inputs = &job->entry->inputs, *outputs = &job->entry->outputs;
-  const Entry *steps = job->entry->stream;
-  Call *call = ingot_prepare_any(job->model, steps, dataset->window_frames);
-  ingot_job_start(job, ingot_call_flops(call, dataset->sound.frames));
-  void **input_steps = ingot_new_arrays(job->context, inputs, 1),
-       **output_steps = ingot_new_arrays(job->context, outputs, 1);
-  void **values = ingot_new_arrays(job->context, outputs, 1);
+  const Entry *stream = job->entry->stream;
+  int64_t length = dataset->window_frames, late_rows = stream->pace.latency / length,
+          late = stream->pace.latency % length;
+  Windows windows = {job,
+                     ingot_prepare_any(job->model, stream, length),
+                     ingot_new_arrays(context, inputs, 1),
+                     ingot_new_arrays(context, outputs, 1),
+                     NEW(context, void *, inputs->count),
+                     NEW(context, void *, outputs->count)};
+  Call *warm_up = stream->warm_up ? ingot_prepare(job->model, stream->warm_up, 0) : NULL;
+  ingot_job_start(job, ingot_call_flops(windows.call, dataset->sound.frames));
+  if (warm_up) ingot_require_ok(context, ingot_call(warm_up, NULL, NULL, NULL, 0, &context->error));
+  void **values = ingot_new_arrays(context, outputs, 1);
   ingot_predictions_start(predictions, dataset);
-  for (int64_t row = 0; row < dataset->rows; row++) {
-    for (int i = 0; i < inputs->count; i++) {
-      ingot_array_gather(&dataset->arrays[i], &row, 1, inputs->items[i].storage, dataset->batch[i]);
-      move_time(&inputs->items[i], steps->inputs.items[i].time_axis, dataset->batch[i], input_steps[i], true);
-    }
-    ingot_require_ok(job->context, ingot_call(call, (const void *const *)input_steps, NULL, output_steps,
-                                              dataset->window_frames, &job->context->error));
-    for (int i = 0; i < outputs->count; i++)
-      move_time(&outputs->items[i], steps->outputs.items[i].time_axis, values[i], output_steps[i], false);
-    ingot_predictions_add(predictions, values, 1);
+  for (int64_t row = 0; row <= dataset->rows + late_rows; row++) {
+    read_window(&windows, dataset, row);
+    take_steps(&windows, 0, length - late, late);
+    for (int i = 0; row > late_rows && i < outputs->count; i++)
+      move_time(&outputs->items[i], stream->outputs.items[i].time_axis, values[i], windows.outputs[i], false);
+    if (row > late_rows) ingot_predictions_add(predictions, values, 1);
+    if (row < dataset->rows + late_rows) take_steps(&windows, late, 0, length - late);
   }
 }
 

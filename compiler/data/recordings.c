@@ -32,8 +32,8 @@ static SoundLayout find_layout(Reader *reader, int port, const Take *take) {
                take->path, channels, channels == 1 ? "" : "s", ingot_shape_text(reader->context, row), channels,
                channels);
   const Entry *stream = (reader->entry->base ? reader->entry->base : reader->entry)->stream;
-  if (!port && channels > 1 && layout.frames == channels && stream &&
-      stream->inputs.items[0].time_axis == row->rank - 1)
+  if (channels > 1 && layout.frames == channels && stream && port < stream->inputs.count &&
+      stream->inputs.items[port].time_axis == row->rank - 1)
     ingot_fail(reader->context,
                "%s: a window of %s is read with time first, but the stream has it last; make it longer", take->path,
                ingot_shape_text(reader->context, row));

@@ -8,6 +8,7 @@
 #include "data/folder_labels.h"
 #include "data/formats.h"
 #include "data/image.h"
+#include "data/number_list.h"
 #include "data/plain_text.h"
 #include "data/recordings.h"
 #include "data/tokens.h"
@@ -24,7 +25,8 @@ typedef enum {
   FORMAT_SOUND,
   FORMAT_RECORDINGS,
   FORMAT_TEXT,
-  FORMAT_TABLE
+  FORMAT_TABLE,
+  FORMAT_NUMBERS /* on the command line: the same for every row */
 } Format;
 
 typedef struct {
@@ -80,6 +82,10 @@ static Source *open_source(Reading *reading, const char *path, int port, bool ha
     if (!strcmp(reading->choices[i].source->path, path)) return reading->choices[i].source;
   Source *source = NEW(reader->context, Source, 1);
   source->path = path;
+  if (ingot_field_at(reader->entry, port)->is_per_call && !exists(path) && ingot_is_number_list(path)) {
+    source->format = FORMAT_NUMBERS;
+    return source;
+  }
   if (ingot_is_folder(path)) {
     source->folder = ingot_image_folder(reader->context, path);
     source->takes = ingot_find_recordings(reader->context, path);
@@ -110,6 +116,14 @@ static Choice choose_file(Reading *reading, const char *value, int port) {
   if (choice.source->format != FORMAT_ARCHIVE && choice.source->format != FORMAT_TABLE)
     ingot_fail(reading->reader->context, "%s: it has no named parts, so it cannot give '%s'", path, choice.part);
   return choice;
+}
+
+/* That of the first input which has rows of its own. */
+static Source *leading_source(const Reading *reading) {
+  int port = 0;
+  while (port + 1 < reading->reader->entry->inputs.count && reading->choices[port].source->format == FORMAT_NUMBERS)
+    port++;
+  return reading->choices[port].source;
 }
 
 static const char *option_for(const Reader *reader, bool is_input) {
@@ -150,7 +164,7 @@ static bool has_member(const Source *source, const char *name) {
 /* A name that is neither a file nor a part is reported as a missing part, where the input has parts. */
 static Choice choose_target(Reading *reading, const char *value, int port) {
   Reader *reader = reading->reader;
-  Source *first = reading->choices[0].source;
+  Source *first = leading_source(reading);
   for (int i = 0; value && i < reader->entry->inputs.count; i++) {
     Source *source = reading->choices[i].source;
     if (has_member(source, value) || (source->table && ingot_table_find(source->table, value) >= 0))
@@ -224,7 +238,8 @@ static void read_port(Reading *reading, int port) {
                  source->path, source->takes.items[0]);
     ingot_read_recordings(reader, &reading->tracks, port, source->path, source->takes);
     break;
-  case FORMAT_TABLE: break;
+  case FORMAT_TABLE:
+  case FORMAT_NUMBERS: break;
   case FORMAT_TEXT:
     if (is_input) read_text(reading, port);
     break;
@@ -233,9 +248,9 @@ static void read_port(Reading *reading, int port) {
     *array = (is_input && !field->classes) || (field->type == TYPE_FLOAT && source != reading->choices[0].source)
                  ? ingot_image_rows(reader->context, source->path, source->folder.paths, field)
                  : ingot_folder_labels(reader, source->path, &source->folder, field, reading->dataset->trains);
-    if (!port) reading->dataset->row_names = source->folder.paths.items;
+    if (source == leading_source(reading)) reading->dataset->row_names = source->folder.paths.items;
   }
-  if (port) return;
+  if (source != leading_source(reading)) return;
   reading->dataset->is_one_image = source->format == FORMAT_IMAGE;
   reading->dataset->is_sequence =
       source->format == FORMAT_SOUND || source->format == FORMAT_RECORDINGS || source->format == FORMAT_TEXT;
@@ -257,4 +272,11 @@ void ingot_read_sources(Reader *reader, Dataset *dataset) {
   for (int port = 0; port < dataset->count; port++)
     read_port(&reading, port);
   ingot_cut_windows(reader, &reading.tracks, dataset);
+  int64_t rows = 1;
+  for (int port = 0; port < dataset->count; port++)
+    if (reading.choices[port].source->format != FORMAT_NUMBERS) rows = dataset->arrays[port].rows;
+  for (int port = 0; port < dataset->count; port++)
+    if (reading.choices[port].source->format == FORMAT_NUMBERS)
+      dataset->arrays[port] = ingot_repeat_numbers(reader->context, reading.choices[port].source->path,
+                                                   ingot_field_at(reader->entry, port), rows);
 }

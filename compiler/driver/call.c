@@ -39,6 +39,7 @@ static void bind_ports(Call *call, Piece *piece, bool are_outputs) {
       binding->own = new_values(call->model->context, ingot_size(port->node));
     switch (port->role) {
     case ROLE_SEED: binding->own = &call->seed; break;
+    case ROLE_CLOCK: binding->own = call->stream->cutter.clock; break;
     case ROLE_LOSS: binding->own = &call->loss; break;
     case ROLE_WEIGHT: binding->own = &call->weight; break;
     case ROLE_METRIC: binding->own = &call->metrics[metrics++]; break;
@@ -50,8 +51,7 @@ static void bind_ports(Call *call, Piece *piece, bool are_outputs) {
     default:
       binding->source = are_outputs ? FROM_OUTPUTS : port->role == ROLE_TARGET ? FROM_TARGETS : FROM_INPUTS;
       binding->index = counts[binding->source]++;
-      if (!are_outputs || !entry->gives_last_step)
-        binding->row_bytes = ingot_size(port->node) / trace->rows * ingot_storage_bytes(port->node->storage);
+      binding->row_bytes = ingot_size(port->node) / trace->rows * ingot_storage_bytes(port->node->storage);
     }
   }
 }
@@ -62,6 +62,7 @@ static Call *call_of(Model *model, const Entry *entry) {
   Call *call = NEW(model->context, Call, 1);
   *call = (Call){.model = model, .entry = entry, .metrics = NEW(model->context, float, entry->metrics.count)};
   PUSH(model->context, model->calls, call);
+  if (entry->drive == DRIVE_STEPS) ingot_prepare_stream(call);
   return call;
 }
 
@@ -69,6 +70,7 @@ Call *ingot_try_prepare(Model *model, const Entry *entry, int64_t rows) {
   Context *context = model->context;
   const Trace *trace = entry->traced ? ingot_script_trace(model->script, entry, rows, &context->error) : NULL;
   if (entry->traced && !trace) return NULL;
+  if (entry->silence) ingot_prepare_any(model, entry->stream, entry->silence);
   Call *call = call_of(model, entry);
   for (int i = 0; i < call->pieces.count; i++)
     if (call->pieces.items[i]->trace == trace) return call;
@@ -115,10 +117,6 @@ double ingot_call_flops(const Call *call, int64_t rows) {
   return total;
 }
 
-int64_t ingot_position(const Call *stream) {
-  return *(int32_t *)ingot_scalar(stream->model, stream->entry->state, "position");
-}
-
 Region ingot_random_region(const Model *model) {
   Region region = 0;
   while (region < model->graph->regions.count && strcmp(model->graph->regions.items[region], "randomness") != 0)
@@ -150,8 +148,8 @@ static void show_prints(const Model *model, const Piece *piece, int phase) {
   }
 }
 
-static ingot_status run_piece(Call *call, const Piece *piece, const void *const *const *lists, int64_t row,
-                              ingot_error *error) {
+ingot_status ingot_run_piece(Call *call, const Piece *piece, const void *const *const *lists, int64_t row,
+                             ingot_error *error) {
   Model *model = call->model;
   const Trace *trace = piece->trace;
   for (int i = 0; i < ingot_port_count(trace); i++) {
@@ -184,12 +182,6 @@ static bool takes_rows(const Call *call, int64_t rows) {
 
 static ingot_status check_call(const Call *call, int64_t rows, ingot_error *error) {
   const Entry *entry = call->entry;
-  if (entry->capacity && rows > entry->capacity - ingot_position(call)) {
-    ingot_report(error,
-                 "the stream has taken %" PRId64 " steps, so %" PRId64 " more do not fit its capacity of %" PRId64,
-                 ingot_position(call), rows, entry->capacity);
-    return INGOT_ERROR_INDEX;
-  }
   if (!takes_rows(call, rows))
     ingot_report(error, "%s %s %" PRId64 ", not %" PRId64 " rows",
                  entry->drive ? "the model's rows depend on each other," : entry->name,
@@ -203,21 +195,34 @@ static ingot_status check_call(const Call *call, int64_t rows, ingot_error *erro
   return INGOT_ERROR_ARGUMENT;
 }
 
-ingot_status ingot_call(Call *call, const void *const *inputs, const void *const *targets, void *const *outputs,
-                        int64_t rows, ingot_error *error) {
-  const Entry *entry = call->entry;
-  const void *const *const lists[] = {NULL, inputs, targets, (const void *const *)outputs};
-  ingot_error cause;
-  ingot_status status = check_call(call, rows, &cause);
-  if (!status && !entry->traced)
-    memset(ingot_executable_memory(call->model->executable, entry->state), 0,
-           ingot_executable_bytes(call->model->executable, entry->state));
-  if (!status && entry->traced && !entry->rows) status = run_piece(call, call->pieces.items[0], lists, 0, &cause);
-  for (int64_t row = 0, i = 0; !status && entry->rows && row < rows; row += call->pieces.items[i]->trace->rows) {
+static ingot_status call_rows(Call *call, const void *const *const *lists, int64_t rows, ingot_error *error) {
+  ingot_status status = check_call(call, rows, error);
+  if (!status && !call->entry->rows) return ingot_run_piece(call, call->pieces.items[0], lists, 0, error);
+  for (int64_t row = 0, i = 0; !status && row < rows; row += call->pieces.items[i]->trace->rows) {
     while (call->pieces.items[i]->trace->rows > rows - row)
       i++;
-    status = run_piece(call, call->pieces.items[i], lists, row, &cause);
+    status = ingot_run_piece(call, call->pieces.items[i], lists, row, error);
   }
+  return status;
+}
+
+/* An entry that has no trace clears some state, and may then warm its stream up. */
+static ingot_status start_afresh(const Call *call, ingot_error *error) {
+  const Entry *entry = call->entry;
+  Executable *executable = call->model->executable;
+  Region state = entry->silence ? entry->stream->state : entry->state;
+  memset(ingot_executable_memory(executable, state), 0, ingot_executable_bytes(executable, state));
+  if (!entry->silence) return INGOT_OK;
+  return ingot_call_stream(call_of(call->model, entry->stream), NULL, NULL, entry->silence, error);
+}
+
+ingot_status ingot_call(Call *call, const void *const *inputs, const void *const *targets, void *const *outputs,
+                        int64_t rows, ingot_error *error) {
+  const void *const *const lists[] = {NULL, inputs, targets, (const void *const *)outputs};
+  ingot_error cause;
+  ingot_status status = call->stream          ? ingot_call_stream(call, inputs, outputs, rows, &cause)
+                        : call->entry->traced ? call_rows(call, lists, rows, &cause)
+                                              : start_afresh(call, &cause);
   if (status) ingot_report(error, "%s: %s", call->model->description->file, cause.message);
   return status;
 }

@@ -88,6 +88,15 @@ size_t ingot_model_position(const ingot_model *model, const char *stream) {
   return call && call->entry->drive == DRIVE_STEPS ? (size_t)ingot_position(call) : 0;
 }
 
+ingot_pace ingot_model_pace(const ingot_model *model, const char *stream, int output) {
+  const Call *call = find_call(model, stream);
+  const Entry *entry = call ? call->entry : NULL;
+  if (!entry || entry->drive != DRIVE_STEPS || output < 0 || output >= entry->outputs.count) return (ingot_pace){0};
+  int64_t hop = ingot_call_hop(entry);
+  return (ingot_pace){(size_t)entry->pace.latency, (size_t)hop,
+                      (size_t)ingot_field_steps(entry, &entry->outputs.items[output], hop)};
+}
+
 void ingot_model_set_pool(ingot_model *model, ingot_pool *pool) {
   model->version->model->pool = pool;
 }

@@ -25,12 +25,14 @@ typedef struct {
 
 typedef struct Model Model;
 typedef struct Piece Piece;
+typedef struct Stream Stream;
 
 /* An entry that has been prepared. */
 typedef struct {
   Model *model;
   const Entry *entry;
   LIST(Piece *) pieces;                                            /* longest first */
+  Stream *stream;                                                  /* NULL unless it is driven over steps */
   const Piece *last;                                               /* the one that ran last */
   uint32_t seed;                                                   /* for a port of ROLE_SEED */
   float loss, weight, *metrics;                                    /* of the last piece */
@@ -82,7 +84,7 @@ const char *ingot_find_random_weight(Model *model);
 /* A region, for the runtime's functions, with the prefix that it has in a checkpoint. */
 ingot_section ingot_section_of(const Model *model, Region region);
 
-/* Where a variable of one element is, or NULL. */
+/* Where a variable of one element or one axis is, or NULL. */
 void *ingot_scalar(const Model *model, Region region, const char *name);
 
 /* call.c */
@@ -105,9 +107,6 @@ const Trace *ingot_call_trace(const Call *call);
 /* Those of the contractions in a call of this many rows, counting attention over a full cache. */
 double ingot_call_flops(const Call *call, int64_t rows);
 
-/* The steps that a stream has taken since its reset. */
-int64_t ingot_position(const Call *stream);
-
 /* That of the random numbers outside training. If the model draws none, it has no tensors. */
 Region ingot_random_region(const Model *model);
 
@@ -116,6 +115,11 @@ void ingot_seek_row(Model *model, int64_t row);
 
 /* Aligned room for this many rows of each field. */
 void **ingot_new_arrays(Context *context, const FieldList *fields, int64_t rows);
+
+/* stream.c */
+
+/* The steps that a stream has taken since its reset. */
+int64_t ingot_position(const Call *stream);
 
 /* diagnosis.c */
 

@@ -17,8 +17,11 @@ ApiFiles ingot_emit_api(const Program *program, const Interface *interface) {
              .unit = ingot_emit_unit(program, interface->description->name),
              .header = {.context = context},
              .functions = {.context = context}};
-  for (int i = 0; i < api.entries->count; i++)
+  bool streams = false;
+  for (int i = 0; i < api.entries->count; i++) {
     api.has_phases |= api.entries->items[i]->first_phase > 0;
+    streams |= api.entries->items[i]->drive == DRIVE_STEPS;
+  }
   ingot_append(&api.header, "%s\n", banner(&api));
   ingot_api_header(&api, "#ifndef #_MODEL_H\n#define #_MODEL_H\n\n#include \"ingot_runtime.h\"\n");
   ingot_append(&api.header, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n");
@@ -32,6 +35,7 @@ ApiFiles ingot_emit_api(const Program *program, const Interface *interface) {
 
   Text source = {.context = context};
   ingot_append(&source, "%s\n#include \"%s.h\"\n\n", banner(&api), api.description->name);
+  if (streams) ingot_append(&source, "#include \"ingot_stream.h\"\n\n");
   ingot_append(&source,
                "#if INGOT_VERSION_NUMBER != %d\n"
                "#error \"The runtime's files are from another version of Ingot: build this model again\"\n#endif\n\n",

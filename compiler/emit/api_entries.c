@@ -11,10 +11,6 @@ typedef struct {
 static const char *const STRUCT_NAMES[STRUCT_COUNT] = {"params", "work", "trainer", "gradients"};
 static const char *const STRUCT_TYPES[STRUCT_COUNT] = {"params", "workspace", "trainer", "gradients"};
 
-static const char *unit_of(const Entry *entry) {
-  return entry->drive == DRIVE_STEPS ? "step" : "row";
-}
-
 static const Callee *callee_of(const Api *api, const Routine *routine) {
   return &api->unit->callees[routine - api->unit->program->routines];
 }
@@ -28,14 +24,11 @@ static const char *signature(const Wrapper *wrapper) {
                    STRUCT_TYPES[kind], STRUCT_NAMES[kind]);
   ingot_append(&list, "%s%s%s", entry->starts ? ", uint32_t seed" : "", ingot_api_inputs(wrapper->api, entry),
                ingot_api_parameters(wrapper->api, entry, &entry->outputs));
-  if (entry->drive != DRIVE_ONCE) ingot_append(&list, ", size_t %ss", unit_of(entry));
+  if (entry->drive != DRIVE_ONCE) ingot_append(&list, ", size_t %s", entry->drive == DRIVE_STEPS ? "steps" : "rows");
   if (entry->reports == REPORTS_LOSS) ingot_append(&list, ", float *loss");
   if (entry->reports == REPORTS_METRICS) ingot_append(&list, ", $_%smetrics *metrics", entry->stem);
-  return ingot_format(list.context, "%s $_%s(%s)", entry->rows ? "ingot_status" : "void", entry->name, list.bytes);
-}
-
-static const char *piece_of(const Wrapper *wrapper, const Port *input) {
-  return ingot_format(wrapper->api->context, "work->%spiece.%s", wrapper->entry->stem, ingot_api_member(input->key));
+  return ingot_format(list.context, "%s $_%s(%s)", entry->rows || entry->silence ? "ingot_status" : "void", entry->name,
+                      list.bytes);
 }
 
 static const char *port_argument(const Wrapper *wrapper, const Trace *trace, const Port *port, int phase) {
@@ -45,6 +38,7 @@ static const char *port_argument(const Wrapper *wrapper, const Trace *trace, con
   if (port->phase < entry->first_phase || port->phase > phase) return "NULL";
   switch (port->role) {
   case ROLE_SEED: return "(const int32_t *)&seed";
+  case ROLE_CLOCK: return "stream.clock";
   case ROLE_LOSS:
   case ROLE_WEIGHT: return ingot_format(context, "&trainer->last.%s", port->name);
   case ROLE_METRIC:
@@ -55,9 +49,8 @@ static const char *port_argument(const Wrapper *wrapper, const Trace *trace, con
   default: break;
   }
   if (entry->drive == DRIVE_ONCE) return array;
-  if (entry->drive == DRIVE_STEPS && port->role == ROLE_INPUT) return piece_of(wrapper, port);
-  return ingot_format(context, "%s + %s * %lld", array, unit_of(entry),
-                      (long long)(ingot_size(port->node) / trace->rows));
+  if (entry->drive == DRIVE_STEPS) return ingot_api_piece(wrapper->api, entry, port->role, port->key);
+  return ingot_format(context, "%s + row * %lld", array, (long long)(ingot_size(port->node) / trace->rows));
 }
 
 /* A routine has the regions of all its phases, so it may ask for more than one entry of it gives. */
@@ -92,6 +85,7 @@ static const char *call_text(const Wrapper *wrapper, const Routine *routine, int
 
 static bool uses_struct(const Wrapper *wrapper, StructKind kind) {
   const Api *api = wrapper->api;
+  if (kind == STRUCT_WORKSPACE && wrapper->entry->drive == DRIVE_STEPS) return true;
   for (int i = 0; i < wrapper->count; i++) {
     const Callee *callee = callee_of(api, wrapper->routines[i]);
     if (STRUCT_NAMES[kind] == owner_of(wrapper->entry) && callee->takes_arena) return true;
@@ -104,25 +98,10 @@ static bool uses_struct(const Wrapper *wrapper, StructKind kind) {
   return false;
 }
 
-/* An output with larger steps would overtake an input in the same array, so that input moves to the array's end. */
-static void locate_input(Api *api, const Entry *entry, const Field *input) {
-  const char *array = ingot_api_array(api, input->role, input->key), *name = ingot_api_member(input->key);
-  ingot_api_code(api, "const unsigned char *next_%s = (const unsigned char *)%s;", name, array);
-  for (const Field *output = entry->outputs.items; output < entry->outputs.items + entry->outputs.count; output++) {
-    long long size = ingot_row_bytes(input), room = ingot_row_bytes(output);
-    const char *other = ingot_api_array(api, output->role, output->key);
-    if (room <= size) continue;
-    ingot_api_code(api, "if ((const void *)%s == (const void *)%s) {", array, other);
-    ingot_api_code(api, "unsigned char *moved = (unsigned char *)%s + steps * %lld;", other, room - size);
-    ingot_api_code(api, "for (size_t byte = steps * %lld; byte-- > 0;) moved[byte] = next_%s[byte];", size, name);
-    ingot_api_code(api, "next_%s = moved;", name);
-    ingot_api_code(api, "}");
-  }
-}
-
-static const char *count_text(const Api *api, const Entry *entry, int64_t rows) {
-  bool is_batch = entry->drive == DRIVE_ROWS && rows == api->description->batch;
-  return is_batch ? "#_BATCH" : ingot_format(api->context, "%lld", (long long)rows);
+static const char *count_text(const Wrapper *wrapper, int piece) {
+  int64_t rows = wrapper->routines[piece]->trace->rows;
+  bool is_batch = wrapper->entry->drive == DRIVE_ROWS && rows == wrapper->api->description->batch;
+  return is_batch ? "#_BATCH" : ingot_format(wrapper->api->context, "%lld", (long long)rows);
 }
 
 static void write_preparations(const Wrapper *wrapper) {
@@ -133,9 +112,6 @@ static void write_preparations(const Wrapper *wrapper) {
     if (entry->structs[kind] && !uses_struct(wrapper, kind)) ingot_api_code(api, "(void)%s;", STRUCT_NAMES[kind]);
   if (entry->drive == DRIVE_ROWS && entry->mixes_rows && entry->rows > 1)
     ingot_api_code(api, "if (rows %% #_BATCH) return INGOT_ERROR_ARGUMENT;");
-  if (entry->capacity)
-    ingot_api_code(api, "if (steps > #_%sSTREAM_CAPACITY - $_%sposition(work)) return INGOT_ERROR_INDEX;",
-                   ingot_upper_case(api->context, entry->stem), entry->stem);
   if (entry->first_phase)
     ingot_api_code(api, "if (trainer->next_phase != %d) return INGOT_ERROR_ARGUMENT;", entry->first_phase);
   if (entry->structs[STRUCT_TRAINER] && api->has_phases) ingot_api_code(api, "trainer->next_phase = 0;");
@@ -149,33 +125,32 @@ static void write_preparations(const Wrapper *wrapper) {
     ingot_api_code(api, "float *arena = params->INIT_ARENA;");
   else if (!owner_of(entry) && arena_bytes)
     ingot_api_code(api, "INGOT_ALIGNED float arena[%zu];", (size_t)arena_bytes / sizeof(float));
-  for (int i = 0; entry->drive == DRIVE_STEPS && i < entry->inputs.count; i++)
-    locate_input(api, entry, &entry->inputs.items[i]);
+  if (entry->drive == DRIVE_STEPS) ingot_api_begin_stream(api, entry);
   if (entry->reports == REPORTS_METRICS) ingot_api_code(api, "$_%smetrics found;", entry->stem);
 }
 
-static void write_pieces(const Wrapper *wrapper) {
+static void write_rows(const Wrapper *wrapper) {
   Api *api = wrapper->api;
-  const char *unit = unit_of(wrapper->entry);
   ingot_api_code(api, "ingot_status status = INGOT_OK;");
-  ingot_api_code(api, "size_t %s = 0;", unit);
+  ingot_api_code(api, "size_t row = 0;");
   for (int i = 0; i < wrapper->count; i++) {
-    const Trace *trace = wrapper->routines[i]->trace;
-    const char *count = count_text(api, wrapper->entry, trace->rows);
-    if (trace->rows == 1)
-      ingot_api_code(api, "for (; !status && %s < %ss; %s++) {", unit, unit, unit);
+    if (wrapper->routines[i]->trace->rows == 1)
+      ingot_api_code(api, "for (; !status && row < rows; row++) {");
     else
-      ingot_api_code(api, "for (; !status && %ss - %s >= %s; %s += %s) {", unit, unit, count, unit, count);
-    for (int p = 0; wrapper->entry->drive == DRIVE_STEPS && p < trace->inputs.count; p++) {
-      const Port *port = &trace->inputs.items[p];
-      long long bytes = (long long)ingot_size(port->node) * ingot_storage_bytes(port->node->storage);
-      ingot_api_code(api, "ingot_copy(%s, next_%s, %lld);", piece_of(wrapper, port), ingot_api_member(port->key),
-                     bytes);
-      ingot_api_code(api, "next_%s += %lld;", ingot_api_member(port->key), bytes);
-    }
+      ingot_api_code(api, "for (; !status && rows - row >= %s; row += %s) {", count_text(wrapper, i),
+                     count_text(wrapper, i));
     ingot_api_code(api, "status = %s;", call_text(wrapper, wrapper->routines[i], 0));
     ingot_api_code(api, "}");
   }
+}
+
+static void write_steps(const Wrapper *wrapper) {
+  Api *api = wrapper->api;
+  ingot_api_code(api, "while (!status && ingot_stream_next(&stream)) {");
+  for (int i = 0; i < wrapper->count; i++)
+    ingot_api_code(api, "if (stream.piece == %s) status = %s;", count_text(wrapper, i),
+                   call_text(wrapper, wrapper->routines[i], 0));
+  ingot_api_code(api, "}");
 }
 
 /* A phase after an entry's first gives only gradients of the inputs, which the caller may not want. */
@@ -197,7 +172,7 @@ static void write_body(const Wrapper *wrapper) {
   const Entry *entry = wrapper->entry;
   write_preparations(wrapper);
   ingot_api_code(api, "const ingot_float_mode mode = ingot_enter();");
-  (entry->drive == DRIVE_ONCE ? write_phases : write_pieces)(wrapper);
+  (entry->drive == DRIVE_ONCE ? write_phases : entry->drive == DRIVE_ROWS ? write_rows : write_steps)(wrapper);
   ingot_api_code(api, "ingot_leave(mode);");
   if (entry->reports == REPORTS_LOSS) ingot_api_code(api, "if (loss && %s) *loss = trainer->last.loss;", HAS_RUN);
   if (entry->reports == REPORTS_METRICS) ingot_api_code(api, "if (metrics && %s) *metrics = found;", HAS_RUN);
@@ -244,15 +219,13 @@ void ingot_api_entry(Api *api, const Entry *entry) {
   ingot_api_begin(api, "%s", signature(&wrapper));
   if (entry->traced) {
     write_body(&wrapper);
+  } else if (entry->silence) {
+    ingot_api_warm_up(api, entry);
   } else {
     const char *region = region_argument(&wrapper, entry->state, USE_WRITES);
     ingot_api_code(api, "ingot_clear(%s, sizeof($_%s));", region, ingot_region_name(api->unit, entry->state));
   }
   ingot_api_end(api);
   if (ingot_is_function(entry)) write_input_places(&wrapper);
-  if (entry->drive != DRIVE_STEPS) return;
-  ingot_api_comment(api, "The steps taken since the reset. The count stops at INT32_MAX.");
-  ingot_api_begin(api, "size_t $_%sposition(const $_workspace *work)", entry->stem);
-  ingot_api_code(api, "return (size_t)work->%s.position;", ingot_region_name(api->unit, entry->state));
-  ingot_api_end(api);
+  if (entry->drive == DRIVE_STEPS) ingot_api_position(api, entry);
 }

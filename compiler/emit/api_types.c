@@ -32,6 +32,8 @@ static void define_sizes(Api *api, const Entry *entry, const FieldList *fields) 
     define_macro(api, ingot_format(context, "%s_SIZE", stem), ingot_shape_size(&field->row),
                  ingot_format(context, "%s %s", ingot_element_types[field->storage].c_name,
                               ingot_shape_text(context, &field->row)));
+    if (field->per_hop && !entry->pace.keeps_rate)
+      define_macro(api, ingot_format(context, "%s_HOP", stem), field->per_hop, "its steps for each hop of the input");
     if (field->scale <= 0) continue;
     define_as(api, ingot_format(context, "%s_SCALE", stem), ingot_format(context, "%#.9gf", field->scale),
               "a value is scale * (element - zero point)");
@@ -114,7 +116,7 @@ static size_t declare_copies(Api *api, const Entry *entry, const FieldList *fiel
   ingot_entry_pieces(entry, INT64_MAX, rows);
   ingot_api_header(api, "struct {");
   for (const Field *field = fields->items; field < fields->items + fields->count; field++) {
-    int64_t size = ingot_round_up(rows[0] * ingot_row_bytes(field), INGOT_ALIGNMENT);
+    int64_t size = ingot_round_up(ingot_field_steps(entry, field, rows[0]) * ingot_row_bytes(field), INGOT_ALIGNMENT);
     ingot_api_header(api, "%s %s[%lld];", ingot_element_types[field->storage].c_name, ingot_api_member(field->key),
                      (long long)size / ingot_storage_bytes(field->storage));
     bytes += size;
@@ -141,9 +143,10 @@ static size_t define_workspace(Api *api) {
       ingot_api_header(api, "$_%s %s;", ingot_region_name(api->unit, region), ingot_region_name(api->unit, region));
   for (int i = 0; i < api->entries->count; i++) {
     const Entry *entry = api->entries->items[i];
-    const char *note = "/* a copy of the steps being taken, which the output may be overwriting */";
-    if (entry->drive == DRIVE_STEPS)
-      bytes += declare_copies(api, entry, &entry->inputs, ingot_format(api->context, "%spiece; %s", entry->stem, note));
+    if (entry->drive != DRIVE_STEPS) continue;
+    bytes += declare_copies(api, entry, &entry->inputs,
+                            ingot_format(api->context, "%spiece_input; /* the steps being taken */", entry->stem));
+    bytes += declare_copies(api, entry, &entry->outputs, ingot_format(api->context, "%spiece_output;", entry->stem));
   }
   close_struct(api, "", "workspace");
   return bytes;
@@ -182,16 +185,24 @@ static size_t define_trainer(Api *api) {
   return bytes;
 }
 
+static void define_pace(Api *api, const Entry *stream) {
+  Context *context = api->context;
+  const char *stem = ingot_format(context, "#_%sSTREAM", ingot_upper_case(context, stream->stem));
+  define_macro(api, ingot_format(context, "%s_HOP", stem), ingot_call_hop(stream),
+               "a call takes a multiple of this many steps");
+  define_macro(api, ingot_format(context, "%s_LATENCY", stem), stream->pace.latency,
+               "the input steps by which the output trails");
+  if (stream->capacity)
+    define_macro(api, ingot_format(context, "%s_CAPACITY", stem), stream->capacity, "the most steps between resets");
+}
+
 static void define_constants(Api *api) {
   ingot_api_comment(api, "Arrays are row-major, one row after another. The sizes are the elements in one row, or in "
                          "one time step of a stream.");
   ingot_api_header(api, "#define #_BATCH %lld", (long long)api->description->batch);
   for_each_list(api, define_sizes);
-  for (int i = 0; i < api->entries->count; i++) {
-    const Entry *entry = api->entries->items[i];
-    const char *name = ingot_format(api->context, "#_%sSTREAM_CAPACITY", ingot_upper_case(api->context, entry->stem));
-    if (entry->capacity) define_macro(api, name, entry->capacity, "the most steps between resets");
-  }
+  for (int i = 0; i < api->entries->count; i++)
+    if (api->entries->items[i]->drive == DRIVE_STEPS) define_pace(api, api->entries->items[i]);
   ingot_api_header(api, "#define #_PARAM_COUNT %zu",
                    ingot_flat_count(ingot_program_table(api->unit->program, REGION_PARAMS)));
 }

@@ -77,4 +77,10 @@ void ingot_api_training(Api *api);
 void ingot_api_table(Api *api, Region region);
 void ingot_api_files(Api *api, bool checkpoint);
 
+/* api_streams.c. The first gives a field's room in the workspace; the next two are parts of a function's body. */
+const char *ingot_api_piece(const Api *api, const Entry *entry, Role role, const char *key);
+void ingot_api_begin_stream(Api *api, const Entry *entry);
+void ingot_api_warm_up(Api *api, const Entry *entry);
+void ingot_api_position(Api *api, const Entry *entry);
+
 #endif

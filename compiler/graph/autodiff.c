@@ -167,7 +167,7 @@ static void propagate(Sweep *sweep, Node *node) {
 static Node *sum_over_steps(Graph *graph, Node *scan, Node *term) {
   if (term->loop && (term->op == OP_RESHAPE || term->op == OP_PERMUTE || term->op == OP_SUM))
     return ingot_remake(graph, term, (Node *[]){sum_over_steps(graph, scan, term->inputs[0])});
-  if (term->loop && term->op == OP_SCATTER && ingot_is_constant(term->inputs[0], 0))
+  if (term->loop && term->op == OP_SCATTER && !term->attributes.replaces && ingot_is_constant(term->inputs[0], 0))
     return ingot_scatter_steps(graph, scan, term);
   if (term->loop && term->op == OP_CONTRACT) {
     Letters letters = ingot_letters(term);

@@ -184,7 +184,9 @@ Node *ingot_derivative(Graph *graph, const Node *node, int index, Node *g, Node 
   case OP_CONCAT: return of_concatenation(graph, node, index, g);
   case OP_FOLD: return of_fold(graph, node, g);
   case OP_GATHER: return ingot_scatter(graph, ingot_constant(graph, TYPE_FLOAT, *from, 0), x[1], g, axis);
-  case OP_SCATTER: return index ? ingot_gather(graph, g, x[1], axis) : g;
+  case OP_SCATTER:
+    if (index) return ingot_gather(graph, g, x[1], axis);
+    return y->attributes.replaces ? ingot_put(graph, g, x[1], ingot_full_like(graph, x[2], 0), axis) : g;
   case OP_ALIAS:
   case OP_BARRIER:
   case OP_COPY: return g;

@@ -89,6 +89,7 @@ typedef struct {
   unsigned axes;
   int serial; /* keeps inputs, carries, aliases and barriers apart */
   bool first;
+  bool replaces;
   int8_t order[MAX_RANK];
   int8_t labels[2][MAX_RANK];
 } Attributes;
@@ -148,6 +149,7 @@ const char *ingot_type_name(Type type);                             /* "float", 
 /* Leaves. Each call of ingot_input and ingot_variable makes a new one. */
 Node *ingot_input(Graph *graph, const char *name, Type type, Shape shape);
 Variable *ingot_variable(Graph *graph, const char *name, Region region, Type type, Shape shape);
+const Variable *ingot_find_variable(const Graph *graph, Region region, const char *name); /* NULL if there is none */
 Node *ingot_constant(Graph *graph, Type type, Shape shape, double value);
 Node *ingot_data(Graph *graph, Type type, Shape shape, const void *elements); /* copies them; not TYPE_BOOL */
 Node *ingot_iota(Graph *graph, int64_t count);
@@ -198,6 +200,9 @@ Node *ingot_pad(Graph *graph, Node *x, int axis, int64_t before, int64_t after, 
 Node *ingot_gather(Graph *graph, Node *table, Node *indices, int axis);
 Node *ingot_scatter(Graph *graph, Node *table, Node *indices, Node *values, int axis);
 
+/* As torch.scatter: the last value for an index replaces the table's. */
+Node *ingot_put(Graph *graph, Node *table, Node *indices, Node *values, int axis);
+
 /* For each byte, the element of a vector of 256 that it counts to from the least of its type. */
 Node *ingot_look_up(Graph *graph, Node *table, Node *bytes);
 
@@ -222,7 +227,7 @@ Node *ingot_stack(Graph *graph, Node *scan, Node *value);
 Node *ingot_final(Graph *graph, Node *scan, Node *value);
 
 /* A forward scan that stops after `steps`, an int scalar from outside the loop that is clamped to between 1 and the
- * loop's length. It has only final values, and no gradient. */
+ * loop's length. It has no gradient, and what it computes is zeros in its stacks from there on. */
 Node *ingot_limited_scan(Graph *graph, Loop *loop, Node *const *carries, Node *const *next, int count, Node *steps);
 
 static inline bool ingot_is_limited(const Node *scan) {

@@ -248,6 +248,8 @@ static bool index_table(const Node *node, double *const *values, double *result)
     int64_t offset = offset_of(shape, &target);
     if (node->op == OP_GATHER)
       result[i] = table[offset];
+    else if (node->attributes.replaces)
+      result[offset] = values[node->inputs[2]->id][i];
     else
       result[offset] = add(node->type, result[offset], values[node->inputs[2]->id][i]);
     i++;

@@ -205,12 +205,20 @@ Node *ingot_look_up(Graph *graph, Node *table, Node *bytes) {
                        bytes->shape);
 }
 
-Node *ingot_scatter(Graph *graph, Node *table, Node *indices, Node *values, int axis) {
+static Node *scatter(Graph *graph, Node *table, Node *indices, Node *values, Attributes attributes) {
   ingot_check_type(graph, OP_SCATTER, table);
   if (values->type != table->type)
     ingot_fail(graph->context, "cannot scatter %s into %s", ingot_type_name(values->type),
                ingot_type_name(table->type));
-  indices = spread_indices(graph, table, indices, axis);
+  indices = spread_indices(graph, table, indices, attributes.axis);
   Node *inputs[] = {table, indices, ingot_broadcast(graph, values, indices->shape)};
-  return ingot_node(graph, OP_SCATTER, table->type, table->shape, inputs, 3, &(Attributes){.axis = axis});
+  return ingot_node(graph, OP_SCATTER, table->type, table->shape, inputs, 3, &attributes);
+}
+
+Node *ingot_scatter(Graph *graph, Node *table, Node *indices, Node *values, int axis) {
+  return scatter(graph, table, indices, values, (Attributes){.axis = axis});
+}
+
+Node *ingot_put(Graph *graph, Node *table, Node *indices, Node *values, int axis) {
+  return scatter(graph, table, indices, values, (Attributes){.axis = axis, .replaces = true});
 }

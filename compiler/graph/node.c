@@ -60,7 +60,7 @@ static uint64_t hash_node(const Node *node) {
 static bool same_attributes(const Attributes *a, const Attributes *b) {
   return a->start == b->start && a->step == b->step && a->dilation == b->dilation &&
          bits_of(a->number) == bits_of(b->number) && a->storage == b->storage && a->axis == b->axis &&
-         a->axes == b->axes && a->serial == b->serial && a->first == b->first &&
+         a->axes == b->axes && a->serial == b->serial && a->first == b->first && a->replaces == b->replaces &&
          !memcmp(a->order, b->order, sizeof a->order) && !memcmp(a->labels, b->labels, sizeof a->labels);
 }
 
@@ -234,6 +234,13 @@ Variable *ingot_variable(Graph *graph, const char *name, Region region, Type typ
   variable->id = graph->variables.count;
   PUSH(graph->context, graph->variables, variable);
   return variable;
+}
+
+const Variable *ingot_find_variable(const Graph *graph, Region region, const char *name) {
+  for (int id = 0; id < graph->variables.count; id++)
+    if (graph->variables.items[id]->region == region && !strcmp(graph->variables.items[id]->name, name))
+      return graph->variables.items[id];
+  return NULL;
 }
 
 Node *ingot_constant(Graph *graph, Type type, Shape shape, double value) {

@@ -82,7 +82,8 @@ typedef enum {
   OP_CONCAT,  /* along `axis` */
   OP_FOLD,    /* the transpose of a window: drops the last axis k, adding (i, k) into `i * step + k * dilation` */
   OP_GATHER,  /* table, indices: the result has the indices' shape and reads the table at each index on `axis` */
-  OP_SCATTER, /* table, indices, values: the table with each value added at its index on `axis` */
+  OP_SCATTER, /* table, indices, values: the table with each value added at its index on `axis`, or with
+               * `replaces` put there */
 
   /* Made by a rewrite: a change of basis, by the TileBasis at `data`, of each tile that axes 1 and 2 of an image have.
    */

@@ -56,8 +56,6 @@ Node *ingot_limited_scan(Graph *graph, Loop *loop, Node *const *carries, Node *c
 Node *ingot_stack(Graph *graph, Node *scan, Node *value) {
   const Loop *loop = scan->attributes.data;
   check_belongs(graph, value, loop);
-  if (ingot_is_limited(scan))
-    ingot_fail(graph->context, "a scan that may stop early cannot be stacked, indexed in or differentiated");
   Shape shape = ingot_shape_insert(graph, value->shape, 0, loop->length);
   if (!value->loop) return ingot_broadcast(graph, value, shape);
   if (value->op == OP_ITEM) return value->inputs[0];

@@ -33,7 +33,7 @@ static bool find_terms(Search *search, Node *x) {
   case OP_ALIAS: return find_terms(search, x->inputs[0]);
   case OP_ADD: return find_terms(search, x->inputs[0]) && find_terms(search, x->inputs[1]);
   case OP_SCATTER:
-    if (!find_terms(search, x->inputs[0])) return false;
+    if (x->attributes.replaces || !find_terms(search, x->inputs[0])) return false;
     PUSH(search->graph->context, search->terms, (SparseTerm){x->inputs[1], x->inputs[2], x->attributes.axis});
     return true;
   case OP_MUL:

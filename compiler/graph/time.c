@@ -1,30 +1,18 @@
-/* Follows time through a net. What it proves of each node is that index j along time, in a piece that starts at step t,
- * holds what index t + j does for the whole sequence. Comparing traces of two lengths tells which extents are time,
- * and shows up whatever the script worked out from the length. */
+/* Comparing traces of two lengths tells which extents are time, and shows up whatever the script worked out from the
+ * length. What is left are nodes that treat each step alone, scans over time, and shifts: slices, pads, windows and
+ * folds along time. */
 #include "graph/time.h"
 
 #include "graph/rows.h"
 
 #include <string.h>
 
-/* The element at a row-major offset has the index `offset / stride % extent` along time. */
-typedef struct {
-  int64_t stride; /* 0 for a node that is not a sequence */
-  int64_t extent; /* the steps, plus any padding */
-  int64_t valid;  /* the indices below this do not depend on where the piece ends */
-  bool loose;     /* no sequence, but repeated along an axis that grows with the steps */
-} Timing;
-
-typedef struct {
-  int64_t steps, growth; /* the twin has `growth` more steps */
-  Timing *timings;       /* these three by id */
-  const Node **twins;
-  bool *carried;
-} Flow;
+enum { NO_AXIS = -1, SEVERAL_AXES = -2 };
 
 static const char DEPENDS_ON_LENGTH[] = "it depends on the number of time steps, which changes from call to call";
 static const char READS_SEQUENCE[] = "a step of a scan over time reads the whole sequence";
-static const char MIXES_STEPS[] = "it mixes time steps; use a recurrent layer, F.scan, a causal convolution or causal "
+static const char PICKS_STEPS[] = "it picks out some time steps; to delay a sequence, use F.pad(x, { 1, -1 })";
+static const char MIXES_STEPS[] = "it mixes time steps; use a recurrent layer, F.scan, a convolution or causal "
                                   "attention for that";
 
 static bool divides_an_extent(const Graph *graph, int64_t number) {
@@ -60,59 +48,72 @@ static bool same_attributes(const Node *node, const Node *twin) {
          a->dilation == b->dilation && a->axis == b->axis && a->axes == b->axes;
 }
 
-/* Walks down from the outputs, as far as the two traces are alike. */
-static void pair_nodes(Flow *flow, NodeList nodes, const TimeProbe *probe, const TimeProbe *twin) {
+const Loop *ingot_loop_around(const Node *node) {
+  if (node->op == OP_STACK || node->op == OP_FINAL) node = node->inputs[0];
+  return node->op == OP_SCAN ? node->attributes.data : node->loop;
+}
+
+/* Walks down from the outputs. Returns the first node at which the two traces part, or NULL. */
+static const Node *pair_nodes(TimeFlow *flow, const TimeProbe *probe, const TimeProbe *twin) {
+  const Node *parting = NULL;
   for (int i = 0; i < probe->outputs.count; i++)
-    flow->twins[probe->outputs.items[i]->id] = twin->outputs.items[i];
-  for (int n = nodes.count - 1; n >= 0; n--) {
-    const Node *node = nodes.items[n], *other = flow->twins[node->id];
-    for (int i = 0; other && same_structure(node, other) && i < node->input_count; i++)
-      flow->twins[node->inputs[i]->id] = other->inputs[i];
+    flow->timings[probe->outputs.items[i]->id].twin = twin->outputs.items[i];
+  for (int n = flow->nodes.count - 1; n >= 0; n--) {
+    const Node *node = flow->nodes.items[n], *other = flow->timings[node->id].twin;
+    if (other && !same_structure(node, other)) parting = node;
+    for (int i = 0; other && parting != node && i < node->input_count; i++) {
+      const Node **input = &flow->timings[node->inputs[i]->id].twin;
+      if (*input && !ingot_shape_equal(&(*input)->shape, &other->inputs[i]->shape)) parting = node;
+      *input = other->inputs[i];
+    }
   }
+  return parting;
 }
 
-/* The axis that is time and nothing else, or -1. */
-static int time_axis(const Node *node, Timing timing) {
-  for (int axis = 0; timing.stride && axis < node->shape.rank; axis++)
-    if (node->shape.extent[axis] == timing.extent && ingot_axis_stride(&node->shape, axis) == timing.stride)
-      return axis;
-  return -1;
+static int growing_axis(const Node *node, const Node *twin) {
+  int found = NO_AXIS;
+  for (int axis = 0; axis < node->shape.rank; axis++)
+    if (node->shape.extent[axis] != twin->shape.extent[axis]) found = found == NO_AXIS ? axis : SEVERAL_AXES;
+  return found;
 }
 
-static Timing along(const Node *node, int axis, int64_t valid) {
-  return (Timing){ingot_axis_stride(&node->shape, axis), node->shape.extent[axis], valid, false};
+static void set_axis(Timing *timing, const Node *node, int axis, int64_t extent) {
+  *timing = (Timing){timing->twin, ingot_axis_stride(&node->shape, axis), extent, axis, timing->is_steady};
 }
 
-/* A slice, a window or a pad along time. */
-static const char *shift(const Flow *flow, const Node *node, Timing from, Timing *to) {
-  const Attributes *attributes = &node->attributes;
-  int64_t extent = node->shape.extent[attributes->axis], valid = from.valid;
-  if (attributes->step < 0) return "it reverses time";
-  if (attributes->step > 1) return "it has a stride over time, but a stream gives one output for each step";
-  if (node->op == OP_PAD) {
-    if (attributes->start && !flow->carried[node->id])
-      return "this padding of time is not carried; rather than pad twice, use one F.pad by the sum";
-    valid += attributes->start;
-  } else if (node->op == OP_SLICE) {
-    if (extent < flow->steps) return "it picks out some time steps; to delay a sequence, use F.pad(x, { 1, -1 })";
-    valid = ingot_min(valid - attributes->start, extent);
-  } else {
-    valid -= from.extent - extent;
-  }
-  *to = along(node, attributes->axis, valid);
-  if (valid >= flow->steps) return NULL;
-  return node->op == OP_WINDOW ? "it looks ahead in time; pad only the start, as with padding = \"causal\""
-                               : "it looks ahead in time";
+/* Whether time is the whole of this axis. */
+static bool is_time(const Node *node, const Timing *timing, int axis) {
+  return timing->stride && timing->axis == axis && node->shape.extent[axis] == timing->extent;
 }
 
-/* Sets what an input that is a sequence makes of the node. */
-static const char *pass_through(const Flow *flow, const Node *node, int input, Timing *to) {
-  Timing from = flow->timings[node->inputs[input]->id];
-  bool shifts = node->op == OP_SLICE || node->op == OP_WINDOW || node->op == OP_PAD;
-  if (shifts && time_axis(node->inputs[input], from) == node->attributes.axis) return shift(flow, node, from, to);
-  *to = from;
-  to->stride = ingot_follow_axis(node, input, from.stride, from.extent);
-  if (to->stride >= 0) return NULL;
+static bool is_shift(const Node *node, const Timing *from) {
+  bool moves = node->op == OP_SLICE || node->op == OP_WINDOW || node->op == OP_PAD || node->op == OP_FOLD;
+  return moves && is_time(node->inputs[0], from, node->attributes.axis);
+}
+
+static const char *shift(const Node *node, Timing *timing) {
+  int axis = node->attributes.axis;
+  if (node->attributes.step < 0) return "it reverses time";
+  if (growing_axis(node, timing->twin) == NO_AXIS) return PICKS_STEPS;
+  if (node->loop) return "it shifts time inside a scan";
+  if (node->op == OP_PAD && node->attributes.step > 1) return MIXES_STEPS;
+  set_axis(timing, node, axis, node->shape.extent[axis]);
+  return NULL;
+}
+
+/* Time takes in whatever a reshape puts inside it on its axis, and leaves what goes to later axes. That changes the
+ * rate. What is outside it stays so. */
+static const char *regroup(const Node *node, const Timing *from, Timing *timing) {
+  int axis = growing_axis(node, timing->twin);
+  if (axis < 0) return MIXES_STEPS;
+  int64_t span = from->stride * from->extent, stride = ingot_axis_stride(&node->shape, axis);
+  if (span % stride || node->shape.extent[axis] * stride % span || span == stride)
+    return "it reshapes across time; use transpose or permute to move an axis";
+  set_axis(timing, node, axis, span / stride);
+  return NULL;
+}
+
+static const char *mixing_of(const Node *node) {
   switch (node->op) {
   case OP_SUM:
   case OP_MAX: return "it reduces over time, as a mean, a norm or a softmax along that axis does";
@@ -126,111 +127,92 @@ static bool keeps_repeats(const Node *node) {
   return ingot_kind(node) == KIND_ELEMENTWISE || node->op == OP_BROADCAST || node->op == OP_ALIAS;
 }
 
-static const char *join_inputs(const Flow *flow, const Node *node, Timing *timing) {
+/* A node that treats each step alone. */
+static const char *join_inputs(const TimeFlow *flow, const Node *node, Timing *timing) {
   for (int i = 0; i < node->input_count; i++) {
-    Timing from = flow->timings[node->inputs[i]->id], to = {0};
-    if (from.loose && !keeps_repeats(node)) return DEPENDS_ON_LENGTH;
-    const char *cause = from.stride ? pass_through(flow, node, i, &to) : NULL;
-    if (cause) return cause;
-    if (!to.stride) continue;
-    if (timing->stride && (timing->stride != to.stride || timing->extent != to.extent)) return MIXES_STEPS;
-    if (timing->stride) to.valid = ingot_min(to.valid, timing->valid);
-    *timing = to;
+    const Timing *from = &flow->timings[node->inputs[i]->id];
+    if (from->is_steady && keeps_repeats(node)) continue;
+    if (from->is_steady && !from->stride) return DEPENDS_ON_LENGTH;
+    int64_t stride = ingot_follow_axis(node, i, from->stride, from->extent);
+    if (stride < 0) return mixing_of(node);
+    if (!stride) continue;
+    if (timing->stride && (timing->stride != stride || timing->extent != from->extent)) return MIXES_STEPS;
+    timing->stride = stride;
+    timing->extent = from->extent;
   }
-  return NULL;
+  if (!timing->stride) return NULL;
+  timing->axis = growing_axis(node, timing->twin);
+  return timing->axis >= 0 && ingot_axis_stride(&node->shape, timing->axis) == timing->stride ? NULL : MIXES_STEPS;
 }
 
 /* Inside a scan over time, values belong to one step and are no sequences. */
-static const char *step_in_time(const Flow *flow, const Node *node, const Loop *loop, Timing *timing) {
-  if (loop->reverse) return "it runs backwards in time, as a bidirectional layer does";
+static const char *step_in_time(const TimeFlow *flow, const Node *node, Timing *timing) {
+  if (ingot_loop_around(node)->reverse) return "it runs backwards in time, as a bidirectional layer does";
   if (node->op == OP_FINAL) return "it uses the last state of a recurrence, which depends on where a call ends";
-  if (node->op == OP_CARRY && !flow->carried[node->id]) return "its state is not carried from call to call";
   for (int i = 0; i < node->input_count; i++) {
-    Timing from = flow->timings[node->inputs[i]->id];
-    if (from.loose) return DEPENDS_ON_LENGTH;
-    if (from.stride && (node->op != OP_ITEM || time_axis(node->inputs[i], from) != 0)) return READS_SEQUENCE;
+    const Timing *from = &flow->timings[node->inputs[i]->id];
+    if ((from->stride || from->is_steady) && (node->op != OP_ITEM || !is_time(node->inputs[i], from, 0)))
+      return READS_SEQUENCE;
   }
-  if (node->op == OP_STACK) *timing = along(node, 0, flow->steps);
-  return NULL;
+  if (node->op == OP_STACK) set_axis(timing, node, 0, node->shape.extent[0]);
+  return node->loop && growing_axis(node, timing->twin) != NO_AXIS ? READS_SEQUENCE : NULL;
 }
 
 /* A scan along another axis, whose state may be a sequence. */
-static const char *check_carries(const Flow *flow, const Node *scan, const Node *twin) {
-  if (twin && ((const Loop *)twin->attributes.data)->length != ((const Loop *)scan->attributes.data)->length)
-    return DEPENDS_ON_LENGTH;
+static const char *check_carries(const TimeFlow *flow, const Node *scan) {
   for (int i = 0, count = scan->input_count / 2; i < count; i++) {
-    Timing carry = flow->timings[scan->inputs[i]->id], next = flow->timings[scan->inputs[count + i]->id];
-    if (next.loose || carry.stride != next.stride || carry.extent != next.extent || carry.valid > next.valid)
-      return MIXES_STEPS;
+    const Timing *carry = &flow->timings[scan->inputs[i]->id], *next = &flow->timings[scan->inputs[count + i]->id];
+    if (carry->stride != next->stride || carry->extent != next->extent) return MIXES_STEPS;
   }
   return NULL;
 }
 
-/* A node that grows with the steps, though it is made of no sequence. */
-static const char *start_sequence(const Flow *flow, const Node *node, const Node *twin, Timing *timing) {
+/* A node that may grow with the steps, though it is made of no sequence. */
+static const char *find_repeats(const Node *node, Timing *timing) {
+  int axis = growing_axis(node, timing->twin);
+  if (axis == NO_AXIS) return NULL;
   if (node->op != OP_CONSTANT && !keeps_repeats(node))
     return "it counts time steps from the start of each call; use F.positions(x, axis), which goes on counting";
-  int grown = 0, axis = 0;
-  for (int i = 0; i < node->shape.rank; i++) {
-    if (node->shape.extent[i] == twin->shape.extent[i]) continue;
-    grown++;
-    axis = i;
-  }
-  bool is_time = grown == 1 && twin->shape.extent[axis] - node->shape.extent[axis] == flow->growth;
-  *timing = is_time ? along(node, axis, node->shape.extent[axis]) : (Timing){.loose = true};
+  timing->is_steady = true;
+  if (axis >= 0) set_axis(timing, node, axis, node->shape.extent[axis]);
   return NULL;
 }
 
-static const char *compare(const Flow *flow, const Node *node, const Node *twin, Timing *timing) {
-  if (!timing->stride && !ingot_shape_equal(&node->shape, &twin->shape)) {
-    const char *cause = start_sequence(flow, node, twin, timing);
-    if (cause) return cause;
+static const char *follow(const TimeFlow *flow, const Node *node, Timing *timing) {
+  const Loop *loop = ingot_loop_around(node), *twin_loop = ingot_loop_around(timing->twin);
+  if (!loop != !twin_loop) return DEPENDS_ON_LENGTH;
+  if (loop && loop->length != twin_loop->length) return step_in_time(flow, node, timing);
+  if (node->op == OP_SCAN) return check_carries(flow, node);
+  if (timing->stride) return NULL;
+  const Timing *first = node->input_count ? &flow->timings[node->inputs[0]->id] : timing;
+  if (is_shift(node, first)) return shift(node, timing);
+  if (node->op == OP_RESHAPE && first->stride) return regroup(node, first, timing);
+  const char *cause = join_inputs(flow, node, timing);
+  return cause || timing->stride ? cause : find_repeats(node, timing);
+}
+
+TimeFlow ingot_follow_time(Graph *graph, const TimeProbe *probe, const TimeProbe *twin) {
+  TimeFlow flow = {.nodes = ingot_reachable(graph, probe->outputs.items, probe->outputs.count),
+                   .timings = NEW(graph->context, Timing, graph->nodes.count),
+                   .cause = DEPENDS_ON_LENGTH};
+  for (int i = 0; i < probe->sources.count; i++) {
+    const Node *source = probe->sources.items[i];
+    set_axis(&flow.timings[source->id], source, 0, source->shape.extent[0]);
   }
-  if (timing->stride && ingot_size(node) / timing->extent * (timing->extent + flow->growth) != ingot_size(twin))
-    return MIXES_STEPS;
-  return same_attributes(node, twin) ? NULL : DEPENDS_ON_LENGTH;
-}
-
-static const Loop *loop_of(const Node *node) {
-  if (node->op == OP_STACK || node->op == OP_FINAL) node = node->inputs[0];
-  return node->op == OP_SCAN ? node->attributes.data : node->loop;
-}
-
-static const char *visit(const Flow *flow, const Node *node) {
-  Timing *timing = &flow->timings[node->id];
-  const Node *twin = flow->twins[node->id];
-  const Loop *loop = loop_of(node);
-  bool in_time = loop && loop->length == flow->steps;
-  const char *cause = in_time ? step_in_time(flow, node, loop, timing) : join_inputs(flow, node, timing);
-  if (cause) return cause;
-  if (twin && !same_structure(node, twin)) return DEPENDS_ON_LENGTH;
-  if (node->op == OP_SCAN) return in_time ? NULL : check_carries(flow, node, twin);
-  if (timing->stride && !ingot_lies_on_an_axis(node, timing->stride, timing->extent))
-    return "it reshapes across time; use transpose or permute to move an axis";
-  cause = twin ? compare(flow, node, twin, timing) : NULL;
-  return !cause && in_time && node->loop && timing->stride ? READS_SEQUENCE : cause;
-}
-
-TimeFault ingot_follow_time(Graph *graph, const TimeProbe *probe, const TimeProbe *twin, int *axes) {
-  Context *context = graph->context;
-  int count = graph->nodes.count;
-  Flow flow = {probe->steps, twin->steps - probe->steps, NEW(context, Timing, count), NEW(context, const Node *, count),
-               NEW(context, bool, count)};
-  for (int i = 0; i < probe->sources.count; i++)
-    flow.timings[probe->sources.items[i]->id] = along(probe->sources.items[i], 0, flow.steps);
-  for (int i = 0; i < probe->carried.count; i++)
-    flow.carried[probe->carried.items[i]->id] = true;
-  NodeList nodes = ingot_reachable(graph, probe->outputs.items, probe->outputs.count);
-  pair_nodes(&flow, nodes, probe, twin);
-  for (int n = 0; n < nodes.count; n++) {
-    const char *cause = visit(&flow, nodes.items[n]);
-    if (cause) return (TimeFault){nodes.items[n], cause};
+  flow.fault = pair_nodes(&flow, probe, twin);
+  for (int n = 0; n < flow.nodes.count && !flow.fault; n++) {
+    const Node *node = flow.nodes.items[n];
+    Timing *timing = &flow.timings[node->id];
+    flow.cause = follow(&flow, node, timing);
+    if (!flow.cause && node->op != OP_SCAN && !same_attributes(node, timing->twin)) flow.cause = DEPENDS_ON_LENGTH;
+    if (flow.cause) flow.fault = node;
   }
-  for (int i = 0; i < probe->outputs.count; i++) {
+  for (int i = 0; i < probe->outputs.count && !flow.fault; i++) {
     const Node *output = probe->outputs.items[i];
-    axes[i] = time_axis(output, flow.timings[output->id]);
-    if (axes[i] < 1 || output->shape.extent[axes[i]] != flow.steps)
-      return (TimeFault){output, "an output needs an axis with one index for each time step"};
+    const Timing *timing = &flow.timings[output->id];
+    if (timing->axis && is_time(output, timing, timing->axis)) continue;
+    flow.fault = output;
+    flow.cause = "an output needs an axis that is time and nothing else";
   }
-  return (TimeFault){0};
+  return flow;
 }

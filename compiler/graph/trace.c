@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "graph/node.h"
 
-const char *const ingot_role_names[ROLE_COUNT + 1] = {"input",      "target",         "output_gradient", "seed",
-                                                      "loss",       "weight",         "metric",          "output",
-                                                      "derivative", "input_gradient", "share",           "print"};
+const char *const ingot_role_names[ROLE_COUNT + 1] = {
+    "input",  "target", "output_gradient", "seed",           "clock", "loss", "weight",
+    "metric", "output", "derivative",      "input_gradient", "share", "print"};
 
 NodeList ingot_trace_roots(Graph *graph, const Trace *trace) {
   NodeList roots = {0};

@@ -10,6 +10,7 @@ typedef enum {
   ROLE_TARGET,
   ROLE_OUTPUT_GRADIENT,
   ROLE_SEED,   /* an int scalar */
+  ROLE_CLOCK,  /* two ints: the hops that a stream has taken, and how many of this piece's are real */
   ROLE_LOSS,   /* this and the next two are float scalars */
   ROLE_WEIGHT, /* the denominator of a mean loss, or else the rows */
   ROLE_METRIC,

@@ -293,8 +293,8 @@ static bool build_over_input(Builder *builder, Value *value) {
     builder->visit_count = 0;
     if (!follow_indices(builder, value->inputs.items[0], axis, value->shape.extent[axis], &index)) return false;
   }
-  int id = add_store(builder, value->op == OP_RESHAPE ? INSTRUCTION_STORE : INSTRUCTION_ADD_TO, value, element, &index,
-                     (Path){0});
+  bool adds = value->op != OP_RESHAPE && !attributes->replaces;
+  int id = add_store(builder, adds ? INSTRUCTION_ADD_TO : INSTRUCTION_STORE, value, element, &index, (Path){0});
   if (id != FAILED) builder->flat[id] = value->op == OP_RESHAPE;
   return id != FAILED;
 }

@@ -179,6 +179,7 @@ static void place_loop_result(Lowering *lowering, Value *value) {
   if (!value->inputs.count) return;
   Value *scan = value->after.items[0];
   Home home = home_of(lowering, value);
+  if (value->op == OP_STACK && scan->inputs.count % 2) home.after = fill(lowering, value, value->shape, 0, home);
   home.loop = scan->attributes.data;
   if (value->op == OP_STACK) {
     home.step_stride = home.layout.stride[0];

@@ -59,12 +59,11 @@ static void verify_update(const Lowering *lowering, const VisitList *visits, con
   require(lowering, update < trace->updates.items + trace->updates.count, write->step,
           "writes a variable that has no update");
   require(lowering, write->phase >= update->phase, write->step, "writes a variable in too early a phase");
-  const Kernel *kernel = steps[write->step].kernel;
-  bool adds = kernel->instructions[kernel->instruction_count - 1].kind == INSTRUCTION_ADD_TO; /* and is read in place */
+  bool scatters = write->buffer->is_overwritten; /* and is read in place */
   for (const Visit *visit = write; visit < visits->items + visits->count; visit++) {
     require(lowering, steps[visit->step].kind != STEP_GUARD || visit->phase > write->phase, write->step,
             "writes a variable before a guard");
-    require(lowering, adds || visit->buffer != write->buffer || visit->written, visit->step,
+    require(lowering, scatters || visit->buffer != write->buffer || visit->written, visit->step,
             "reads a variable that has been overwritten");
   }
 }

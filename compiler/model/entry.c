@@ -4,20 +4,28 @@
 
 #include <string.h>
 
-/* A stream's pieces below its longest. */
-static const int64_t SHORT_STEPS = 8;
-
 int ingot_entry_pieces(const Entry *entry, int64_t most_rows, int64_t rows[MOST_PIECES]) {
   int count = 0;
   if (entry->drive == DRIVE_ONCE || entry->mixes_rows) {
     rows[count++] = entry->rows;
     return count;
   }
-  if (entry->capacity) most_rows = ingot_min(most_rows, entry->capacity);
-  if (entry->rows > 1 && entry->rows <= most_rows) rows[count++] = entry->rows;
-  if (entry->drive == DRIVE_STEPS && SHORT_STEPS <= most_rows) rows[count++] = SHORT_STEPS;
-  rows[count++] = 1;
+  if (entry->drive == DRIVE_ROWS) {
+    if (entry->rows > 1 && entry->rows <= most_rows) rows[count++] = entry->rows;
+    rows[count++] = 1;
+    return count;
+  }
+  const int64_t *pieces = entry->pace.pieces.items;
+  for (int i = 0; i < entry->pace.pieces.count; i++) {
+    bool is_last = i + 1 == entry->pace.pieces.count;
+    if (is_last || pieces[i] <= most_rows || (!entry->gives_last_step && pieces[i + 1] < most_rows))
+      rows[count++] = pieces[i];
+  }
   return count;
+}
+
+const char *ingot_held_name(Context *context, const Field *field) {
+  return ingot_format(context, "held.%s", field->name);
 }
 
 bool ingot_needs_fit(const Entry *entry, int index) {

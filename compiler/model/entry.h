@@ -20,6 +20,15 @@ typedef enum {
 /* What a function of generated code hands back beside its status. */
 typedef enum { REPORTS_NOTHING, REPORTS_LOSS, REPORTS_METRICS } Report;
 
+/* How a stream goes through time. All of these count steps of its input. */
+typedef struct {
+  int64_t hop;          /* the fewest that are a whole number of steps at each of the net's rates */
+  int64_t phase;        /* of junk, which the first hop starts with */
+  int64_t latency;      /* by which the outputs trail */
+  bool keeps_rate;      /* each output has as many steps as the input */
+  LIST(int64_t) pieces; /* longest first */
+} Pace;
+
 typedef struct Entry Entry;
 typedef LIST(const Entry *) EntryList;
 
@@ -32,13 +41,15 @@ struct Entry {
   bool starts;         /* it is called once, with the seed, before those that need it */
   Use structs[STRUCT_COUNT];
 
-  const Entry *traced; /* whose trace it runs: mostly itself. NULL if it sets `state` to zeros instead */
+  const Entry *traced; /* whose trace it runs: mostly itself. NULL if it clears `state`, or warms up */
   int first_phase, last_phase;
   Region state; /* of a stream, or what it clears; NOT_GIVEN if neither */
   Drive drive;
   int64_t rows;     /* of its longest piece; 0 if it takes none */
   int64_t capacity; /* the most steps of a stream between resets; 0 if there is no limit */
-  bool mixes_rows;  /* a row's output depends on other rows, or the script takes no other row count */
+  Pace pace;
+  int64_t silence; /* of a warm-up: the steps of it that it gives its `stream`, after a reset */
+  bool mixes_rows; /* a row's output depends on other rows, or the script takes no other row count */
   bool needs_separate_rows;
   bool gives_last_step; /* a stream's outputs hold the last step alone */
 
@@ -58,6 +69,7 @@ struct Entry {
   const Entry *flush;      /* makes the update that `accumulate` has left pending */
   const Entry *reset;      /* forgets what is carried from call to call */
   const Entry *stream, *last_step;
+  const Entry *warm_up; /* of a stream that should have one before it takes a recording */
 };
 
 /* A function of the script, `predict` among them. */
@@ -87,7 +99,30 @@ bool ingot_needs_fit(const Entry *entry, int index);
 
 #define NOTHING_TO_TRAIN "there is nothing to train: the loss depends on no parameter that is not frozen"
 
-enum { MOST_PIECES = 3 };
+/* What the steps in a call of a stream must be a multiple of. */
+static inline int64_t ingot_call_hop(const Entry *stream) {
+  return stream->pace.keeps_rate ? 1 : stream->pace.hop;
+}
+
+/* Whether a stream keeps the steps of a hop that is not yet whole, in a variable for each field. */
+static inline bool ingot_holds_steps(const Entry *stream) {
+  return stream->pace.keeps_rate && stream->pace.hop > 1;
+}
+
+const char *ingot_held_name(Context *context, const Field *field);
+
+/* The rows of a field's array in a call of this many rows or steps. */
+static inline int64_t ingot_field_steps(const Entry *entry, const Field *field, int64_t steps) {
+  if (entry->drive != DRIVE_STEPS) return steps;
+  return field->is_per_call ? 1 : field->per_hop ? steps * field->per_hop / entry->pace.hop : steps;
+}
+
+/* Of its array in the shortest call of a stream. */
+static inline int64_t ingot_unit_bytes(const Entry *stream, const Field *field) {
+  return ingot_field_steps(stream, field, ingot_call_hop(stream)) * ingot_row_bytes(field);
+}
+
+enum { MOST_PIECES = 5 };
 
 /* The row counts of the traces that serve calls of up to `most_rows`, longest first. Returns how many there are. */
 int ingot_entry_pieces(const Entry *entry, int64_t most_rows, int64_t rows[MOST_PIECES]);

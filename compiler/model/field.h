@@ -33,6 +33,8 @@ typedef struct {
   const char *output_key;                /* of the output that estimates a target, if the script names one */
   int feature_axis;                      /* of the row: each index on it has a mean and a deviation of its own */
   int time_axis;                         /* for one step of a stream: the axis of the whole row that it lacks */
+  bool is_per_call;                      /* of an input: a stream takes one for each call, and not for each step */
+  int64_t per_hop;                       /* for an output of a stream: its steps in each hop */
   int64_t resize; /* what the shorter side of an image is scaled to before it is cropped; 0: images must fit */
 } Field;
 

@@ -153,6 +153,7 @@ static const Instruction *direct_store(const Striper *striper, int id) {
   const Kernel *kernel = striper->scheduler->kernel;
   for (int later = id + 1; !striper->uniform[id] && later < kernel->instruction_count; later++) {
     const Instruction *store = &kernel->instructions[later];
+    if (store->kind == INSTRUCTION_INDEX) break; /* the address is not known yet */
     if (store->kind != INSTRUCTION_STORE || store->inputs[0] != id || !is_contiguous(striper, store)) continue;
     for (int other = 0; other < kernel->instruction_count; other++) {
       const Instruction *load = &kernel->instructions[other];

@@ -38,6 +38,7 @@
   X(pad, "taiiin", ingot_pad(g, t[0], c->axis, i[0], i[1], i[2], c->number))                                           \
   X(gather, "tta", ingot_gather(g, t[0], t[1], c->axis))                                                               \
   X(scatter, "ttta", ingot_scatter(g, t[0], t[1], t[2], c->axis))                                                      \
+  X(put, "ttta", ingot_put(g, t[0], t[1], t[2], c->axis))                                                              \
   X(detach, "t", ingot_detach(g, t[0]))                                                                                \
   X(barrier, "tt", ingot_barrier(g, t[0], t[1]))                                                                       \
   X(custom, "tTR", ingot_custom(g, t[0], c->lists[0].items, c->lists[0].count, c->pointer))                            \

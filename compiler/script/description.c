@@ -43,6 +43,8 @@ static Field read_field(lua_State *lua) {
   bool has_axis = boolean_field(lua, "feature_axis");
   field.feature_axis = (int)(has_axis ? integer_field(lua, "feature_axis") : ingot_max(field.row.rank - 1, 0));
   field.time_axis = (int)integer_field(lua, "time_axis");
+  field.is_per_call = boolean_field(lua, "per_call");
+  field.per_hop = integer_field(lua, "per_hop");
   field.resize = integer_field(lua, "resize");
   return field;
 }
@@ -72,6 +74,7 @@ static void read_relations(lua_State *lua, Entry *entry) {
   entry->reset = entry_field(lua, "reset");
   entry->stream = entry_field(lua, "stream");
   entry->last_step = entry_field(lua, "last_step");
+  entry->warm_up = entry_field(lua, "warm_up");
   lua_pop(lua, 1);
 }
 
@@ -84,6 +87,18 @@ static void read_state(lua_State *lua, Entry *entry) {
   bool has_state = lua_getfield(lua, -2, entry->traced ? "state" : "clears") != LUA_TNIL;
   entry->state = has_state ? ingot_lua_region(lua, -1) : NOT_GIVEN;
   lua_pop(lua, 2);
+}
+
+static void read_pace(lua_State *lua, Pace *pace) {
+  if (lua_getfield(lua, -1, "pace") != LUA_TNIL) {
+    *pace = (Pace){integer_field(lua, "hop"),
+                   integer_field(lua, "phase"),
+                   integer_field(lua, "latency"),
+                   boolean_field(lua, "keeps_rate"),
+                   {0}};
+    READ_LIST(lua, "pieces", pace->pieces, lua_tointeger(lua, -1));
+  }
+  lua_pop(lua, 1);
 }
 
 static void read_entry(lua_State *lua, Entry *entry) {
@@ -99,6 +114,8 @@ static void read_entry(lua_State *lua, Entry *entry) {
   entry->drive = (Drive)choice_field(lua, "drive", drives);
   entry->rows = integer_field(lua, "rows");
   entry->capacity = integer_field(lua, "capacity");
+  read_pace(lua, &entry->pace);
+  entry->silence = integer_field(lua, "silence");
   entry->needs_separate_rows = boolean_field(lua, "needs_separate_rows");
   entry->gives_last_step = boolean_field(lua, "gives_last_step");
   READ_LIST(lua, "inputs", entry->inputs, read_field(lua));

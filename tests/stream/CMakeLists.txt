@@ -1,3 +1,5 @@
 ingot_add_test(stream_pieces pieces.c)
 ingot_add_test(stream_refusals refusals.c)
+ingot_add_test(stream_random random.c)
+target_compile_definitions(test_stream_random PRIVATE $<$<NOT:$<BOOL:${INGOT_JIT}>>:WITHOUT_JIT>)
 target_compile_definitions(test_stream_pieces PRIVATE $<$<NOT:$<BOOL:${INGOT_JIT}>>:WITHOUT_JIT>)

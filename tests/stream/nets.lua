@@ -1,4 +1,4 @@
--- Nets that stream, chosen by -D net=NAME. Each takes 75 steps, which is more than one block of an attention cache.
+-- Nets that stream, chosen by -D net=NAME. Most take 75 steps, which is more than one block of an attention cache.
 local nn = require "ingot.nn"
 local F = require "ingot.functional"
 local args = nn.args { net = "recurrent", capacity = 130, outputs = 50 }
@@ -105,6 +105,101 @@ function nets.gpt()
         local memory = self.memory:expand(x:size(0), 3, 6)
         return x + self.attention(x, memory, memory)
       end,
+    },
+  }
+end
+
+function nets.sliding()
+  return {
+    input = nn.float { STEPS, 8 },
+    stream = { axis = 1 },
+    net = nn.module {
+      attention = nn.multihead_attention(2),
+      forward = function(self, x)
+        x = x + self.attention(x, { is_causal = true, window = 5 })
+        local q = F.rope(x:unflatten(-1, { 4, 2 }):transpose(1, 2))
+        local k = q:narrow(1, 1, 2)
+        x = F.scaled_dot_product_attention(q, k, k * 2, { is_causal = true, window = 40, enable_gqa = true })
+        return x:transpose(1, 2):flatten(2)
+      end,
+    },
+  }
+end
+
+function nets.knobs()
+  return {
+    input = { knob = nn.float({ 2 }, { per_call = true }), signal = nn.float { 1, STEPS } },
+    stream = { axis = 2, latency = 1 },
+    net = nn.module {
+      conv = nn.conv1d(4, 3, { padding = 1 }),
+      gain = nn.linear(4),
+      gru = nn.gru(4),
+      forward = function(self, x)
+        local y = self.conv(F.cat({ x.signal, x.knob:unsqueeze(2):expand(-1, -1, x.signal:size(2)) }, 1))
+        return (self.gru((y * self.gain(x.knob):unsqueeze(2)):transpose(1, 2)))
+      end,
+    },
+  }
+end
+
+function nets.rates()
+  return {
+    input = nn.float { 2, 78 },
+    stream = { axis = 2, latency = 6 },
+    net = nn.module {
+      down = nn.conv1d(3, 4, { stride = 2, padding = "causal" }),
+      up = nn.conv_transpose1d(2, 7, { stride = 5 }),
+      forward = function(self, x)
+        local low = F.avg_pool1d(self.down(x), 3, { padding = 1, count_include_pad = false })
+        local high = F.interpolate(x, { scale_factor = 3, mode = "linear" })
+        return { low = low, high = high, odd = self.up(low) }
+      end,
+    },
+  }
+end
+
+function nets.mel()
+  return {
+    input = nn.float { 200 },
+    stream = { axis = 1, latency = 8 },
+    net = function(x)
+      return F.mel_spectrogram(x, { n_fft = 16, hop_length = 8, n_mels = 3 })
+    end,
+  }
+end
+
+-- Junk must not fail the checks of indices, nor get into a cache.
+function nets.late_tokens()
+  return {
+    input = nn.int { 76 },
+    stream = { axis = 1, latency = 3 },
+    net = nn.module {
+      embed = nn.embedding(7, 4),
+      attention = nn.multihead_attention(2),
+      positions = nn.embedding(38, 4),
+      forward = function(self, tokens)
+        local next_token = F.pad(tokens + 3, { -2, 2 }, { value = 3 }) - 3
+        local _, walked = F.scan(function(_, token)
+          return 0, self.embed(token - 3)
+        end, 0, next_token + 3, { dim = 1 })
+        local x = (self.embed(next_token) + walked):unflatten(1, { -1, 2 }):sum(2)
+        x = x + self.positions(F.positions(x, 1))
+        return self.attention(x, { is_causal = true }):reshape(x:size(0), -1, 2)
+      end,
+    },
+  }
+end
+
+function nets.across_frequency()
+  return {
+    input = nn.float { 2, 5, STEPS },
+    stream = { axis = 3 },
+    net = nn.sequential {
+      function(x)
+        return F.pad(x, { 1, 0 }):cumsum(2)
+      end,
+      nn.conv2d(3, { 3, 2 }, { stride = { 2, 1 } }),
+      nn.conv_transpose2d(2, { 3, 1 }, { stride = { 2, 1 } }),
     },
   }
 end

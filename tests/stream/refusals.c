@@ -42,15 +42,25 @@ static void noise_for_each_step_is_refused(void **state) {
   assert_expression_refused("nil", "x + F.randn_like(x)", "cannot stream: it draws random numbers for each time step");
 }
 
-static void convolutions_must_be_causal(void **state) {
+static void looking_ahead_names_the_latency_that_it_needs(void **state) {
   (void)state;
-  assert_expression_refused("nn.conv1d(4, 3, { padding = 1 })", "self.layer(c)", "looks ahead in time");
-  assert_expression_refused("nn.conv1d(4, 3)", "self.layer(c)", "looks ahead in time");
-  assert_expression_refused("nn.conv1d(4, 3, { padding = 'causal', stride = 2 })", "self.layer(c)", "stride over time");
-  assert_expression_refused("nn.conv1d(4, 4, { padding = 'causal' })", "self.layer(F.pad(c, { 2, 0 }))", "twice");
-  assert_expression_refused("nn.conv1d(4, 3)", "self.layer(F.pad(c, { 2, 0 }, 'replicate'))", "cannot stream");
-  assert_expression_refused("nn.conv_transpose1d(4, 3, { padding = 1 })", "self.layer(c)", "cannot stream");
-  assert_expression_refused("nil", "F.pad(c, { -1, 1 })", "cannot stream");
+  assert_expression_refused("nn.conv1d(4, 3, { padding = 1 })", "self.layer(c)",
+                            "net.layer (conv1d): cannot stream: it looks ahead in time; give the stream latency = 1,");
+  assert_expression_refused("nn.conv1d(4, 3)", "self.layer(c)", "latency = 2,");
+  assert_expression_refused("nn.conv_transpose1d(4, 3, { padding = 1 })", "self.layer(c)", "latency = 1,");
+  assert_expression_refused("nil", "F.pad(c, { -1, 1 })", "latency = 1,");
+  assert_expression_refused("nil", "F.pad(F.pad(c, { 0, -5 }), { 0, 5 })", "latency = 5,");
+  assert_expression_refused("nn.max_pool1d(4)", "F.interpolate(self.layer(c), { scale_factor = 4 })", "latency = 3,");
+  assert_refused("return nn.model { input = nn.float { 4, 16 }, stream = { axis = 2, latency = 2 },\n"
+                 "net = nn.conv1d(1, 7, { padding = 3 }) }",
+                 "m.lua:3: ", "latency = 3, not 2");
+}
+
+static void training_carries_only_a_plain_past(void **state) {
+  (void)state;
+  assert_refused("return nn.model { input = nn.float { 4, 16 }, stream = { axis = 2, latency = 3, carry = true }, "
+                 "net = nn.conv1d(1, 7, { padding = 3 }) }",
+                 "m.lua:2: ", "carry = true needs a net with one rate and no latency");
 }
 
 static void recurrences_and_attention_must_be_causal(void **state) {
@@ -71,15 +81,16 @@ static void depending_on_the_length_is_refused(void **state) {
   assert_expression_refused("nil", "x / steps", "depends on the number of time steps");
   assert_expression_refused("nil", "x * F.tensor { steps }", "depends on the number of time steps");
   assert_expression_refused("nil", "x * F.ones(steps):sum()", "reduces over time");
-  assert_expression_refused("nil", "x * F.ones(steps * 2):sum()", "depends on the number of time steps");
+  assert_expression_refused("nil", "x * F.ones(steps, steps):sum()", "depends on the number of time steps");
+  assert_expression_refused("nil", "x:narrow(1, 0, steps // 2)", "takes a share of the time steps");
   assert_expression_refused("nil", "x:reshape(x:size(0), 16, 4)", "a stream runs the net on any number of time steps");
 }
 
 static void an_output_needs_a_time_axis(void **state) {
   (void)state;
   assert_refused("return nn.model { input = nn.float { 4, 16 }, stream = { axis = 2 }, net = function(x)\n"
-                 "return F.pad(x, { 2, 0 }) end }",
-                 "m.lua:3: ", "one index for each time step");
+                 "return x:flatten(1) end }",
+                 "m.lua:3: ", "an axis that is time and nothing else");
 }
 
 static void bad_declarations_are_named(void **state) {
@@ -88,7 +99,8 @@ static void bad_declarations_are_named(void **state) {
       {"true", "stream must be a table"},         {"{}", "needs the axis of time"},
       {"{ axis = 0 }", "axis 0 is the batch"},    {"{ axis = 3 }", "axis 3 is out of range"},
       {"{ axis = 1, capacity = 0 }", "capacity"}, {"{ axis = 1, capcity = 4 }", "capacity"},
-      {"{ axis = 1, carry = 1 }", "carry"},       {"{ axis = 2 }", "'b' has not"}};
+      {"{ axis = 1, carry = 1 }", "carry"},       {"{ axis = 2 }", "'b' has not"},
+      {"{ axis = 1, latency = -1 }", "latency"}};
   for (int i = 0; i < COUNT_OF(cases); i++) {
     char text[512];
     snprintf(text, sizeof text,
@@ -97,6 +109,13 @@ static void bad_declarations_are_named(void **state) {
              cases[i][0]);
     assert_refused(text, "m.lua:2: ", cases[i][1]);
   }
+}
+
+static void an_input_without_time_is_named(void **state) {
+  (void)state;
+  assert_refused("return nn.model { input = { gain = nn.float { 1 }, x = nn.float { 8, 1 } }, stream = { axis = 1 }, "
+                 "net = function(given) return given.x * given.gain:unsqueeze(1) end }",
+                 "m.lua:2: ", "'gain' has not; if it is one value for each call, declare it with { per_call = true }");
 }
 
 static void a_stream_is_described_by_its_steps(void **state) {
@@ -121,10 +140,12 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(mixing_steps_is_refused),
       cmocka_unit_test(noise_for_each_step_is_refused),
-      cmocka_unit_test(convolutions_must_be_causal),
+      cmocka_unit_test(looking_ahead_names_the_latency_that_it_needs),
+      cmocka_unit_test(training_carries_only_a_plain_past),
       cmocka_unit_test(recurrences_and_attention_must_be_causal),
       cmocka_unit_test(depending_on_the_length_is_refused),
       cmocka_unit_test(an_output_needs_a_time_axis),
+      cmocka_unit_test(an_input_without_time_is_named),
       cmocka_unit_test(bad_declarations_are_named),
       cmocka_unit_test(a_stream_is_described_by_its_steps),
   };

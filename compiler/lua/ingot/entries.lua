@@ -33,6 +33,8 @@ local check = require "ingot.check"
 ---@field accumulate? integer
 ---@field state? string the region of a stream
 ---@field capacity? integer
+---@field pace? Pace
+---@field silence? integer the steps of it that a warm-up gives its stream
 ---@field gives_last_step? boolean
 ---@field needs_separate_rows? boolean
 ---@field variants? table<string, string?> related entries, under the names that model/entry.h has for them

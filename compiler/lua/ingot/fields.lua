@@ -17,9 +17,12 @@ local core = require "ingot.core"
 ---@field output_key? string the one of those that is its value
 ---@field feature_axis? integer of the row, from 0
 ---@field time_axis? integer for one step of a stream, the axis of the whole row that it lacks
+---@field per_call? boolean of an input: a stream takes one for each call
+---@field per_hop? integer of a stream's output: its steps for each hop
 ---@field resize? integer
 
 ---@class FloatOptions
+---@field per_call? boolean
 ---@field columns? string[]
 ---@field standardize? boolean
 ---@field output? string|table<string, string>
@@ -27,6 +30,7 @@ local core = require "ingot.core"
 ---@field resize? integer
 
 ---@class IntOptions
+---@field per_call? boolean
 ---@field columns? string[]
 ---@field classes? integer|string[]
 
@@ -49,6 +53,8 @@ local OWN_MACROS = {
   "MODEL_H",
   "SAMPLE_RATE",
   ".*STREAM_CAPACITY",
+  ".*STREAM_LATENCY",
+  ".*STREAM_.*HOP",
   "%u+_BYTES",
   ".+_COUNT",
   ".+_SIZE",
@@ -135,6 +141,9 @@ local OPTIONS = {
   int = { columns = check.NONE, classes = check.NONE },
   narrow = { columns = check.NONE, classes = check.NONE, resize = check.NONE },
 }
+for _, options in pairs(OPTIONS) do
+  options.per_call = false
+end
 
 ---@param given any
 ---@param what string
@@ -177,7 +186,7 @@ local function add_data_options(field, options)
   end
   field.class_names = check.is_plain(options.classes) and name_list(options.classes, "classes") or nil
   field.classes = options.classes and check.size(field.class_names and #field.class_names or options.classes, "classes")
-  field.standardize = options.standardize
+  field.standardize, field.per_call = options.standardize, options.per_call
   if options.output ~= nil then
     name_outputs(field, options.output)
   end

@@ -136,12 +136,15 @@ local TAKEN_BY_THE_TRAINER = { carry = true, early_stopping = true, gradient = t
 ---@return StreamOptions
 local function stream_options(given)
   check.that(check.is_plain(given), "stream must be a table, as in stream = { axis = 1 }")
-  local options = check.options(given, { axis = check.NONE, capacity = check.NONE, carry = false })
+  local options =
+    check.options(given, { axis = check.NONE, latency = 0, capacity = check.NONE, carry = false, warm_up = check.NONE })
   check.that(options.axis ~= nil, "stream needs the axis of time, as in stream = { axis = 1 }")
   return {
     axis = check.integer(options.axis, "the stream's axis"),
     capacity = options.capacity ~= nil and check.size(options.capacity, "the stream's capacity") or nil,
     carry = options.carry,
+    latency = check.integer(options.latency, "the stream's latency", 0, 0x7fffffff),
+    warm_up = options.warm_up ~= nil and check.size(options.warm_up, "the stream's warm_up") or nil,
   }
 end
 

@@ -15,7 +15,7 @@ local core = require "ingot.core"
 ---@field differentiating? boolean set while F.grad is at work
 ---@field differentiated? Tensor[] the inputs, if the trace gives their gradients
 ---@field loop? { handle: Loop, length: integer } the open scan
----@field stream? StreamRun set while the net carries state along time
+---@field stream? StreamRun set while a stream probes the net, or training carries its state
 ---@field casts string[] the types that parameters are rounded to, outermost first
 ---@field updates table<Parameter, Tensor> the present value of each parameter or buffer that has been given one
 ---@field versions { parameter: Parameter, value: Tensor }[] every such value of a parameter, in order

@@ -1,37 +1,41 @@
--- What layers call to carry state along time: from call to call of a stream, or from segment to segment in training.
+-- What layers call where a stream needs to know more than the graph tells, or where training carries state along time.
 --
--- A trace of one step cannot tell time from any other axis. So ingot/stream/trace.lua first runs the net on a length
--- that no other axis has. That probe notes which calls of the functions here were along time, and later traces look
--- each call up by its layer's path and its number.
+-- Each such call is known by its layer's path and its number. It is along time if it gets another extent when the net
+-- runs on another length.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
 local scope = require "ingot.scope"
+local segment = require "ingot.stream.segment"
 
 local F = library.F
 
-local LAST_POSITION = 0x7fffffff
+---What a node of a probe stands for.
+---@class Mark
+---@field mirror? "reflect"|"replicate" of a pad
+---@field inputs? Tensor[] in place of its own
+---@field build? fun(piece: Piece, node: TimeNode, ...: Tensor): Tensor its block, from those of the inputs
+---@field caches? boolean
 
----The variables of a stream or of a trainer, by name.
----@class Store
----@field region string
----@field prefix string of the names
----@field variables table<string, Tensor>
----@field batch integer the rows that the variables have room for
-
----One run of the net.
+---One run of the net: a probe, or with a `store` a segment of training.
 ---@class StreamRun
 ---@field steps integer
----@field timed table<string, boolean> which calls are along time
 ---@field calls table<string, integer> how many of each kind each path has made
----@field store? Store absent in a probe
----@field capacity? integer of attention caches; absent in training, where only recurrences and pads carry state
----@field updates Update[]
----@field sources Tensor[] a probe's leaves whose first axis is time
----@field carried Tensor[] a probe's pads and carries that stand for state
----@field caches? boolean whether a probe met attention over time
+---@field extents table<string, integer> what each call got
+---@field other? StreamRun of another length; without one or `timed`, no call is along time
+---@field timed table<string, boolean> which calls are along time
+---@field store? Store
+---@field updates Update[] of the store
+---@field marks table<integer, Mark> by node
+---@field sources Tensor[] the leaves whose first axis is time
 
 local stream = {}
+
+---@param steps integer
+---@return StreamRun
+function stream.new_run(steps)
+  return { steps = steps, calls = {}, extents = {}, timed = {}, updates = {}, marks = {}, sources = {} }
+end
 
 ---@param format string
 ---@param ... any
@@ -43,7 +47,7 @@ end
 ---@param kind string
 ---@param extent integer of the axis that it works along
 ---@return string? key its name, if it is along time
-function stream.along_time(kind, extent)
+local function along_time(kind, extent)
   local run = scope.stream
   if not run then
     return nil
@@ -51,107 +55,30 @@ function stream.along_time(kind, extent)
   local name = scope.path .. "." .. kind
   run.calls[name] = (run.calls[name] or 0) + 1
   local key = name .. (run.calls[name] - 1)
-  if not run.store then
-    run.timed[key] = extent == run.steps or nil
-  elseif run.timed[key] and extent ~= run.steps then
-    stream.refuse("with %d time steps this layer gets %d", run.steps, extent)
+  run.extents[key] = extent
+  if run.other then
+    run.timed[key] = (run.other.extents[key] or extent) ~= extent or nil
   end
   return run.timed[key] and key or nil
 end
 
----@param store Store
----@param name string
----@param dtype Dtype
----@param shape Shape
----@return Tensor
-function stream.variable(store, name, dtype, shape)
-  store.variables[name] = store.variables[name]
-    or core.variable(store.prefix .. name, dtype, shape, { region = store.region })
-  return store.variables[name]
+---Counts such a call, and tells whether it is along time in a probe.
+---@param kind string
+---@param extent integer
+---@return boolean
+function stream.probes(kind, extent)
+  return along_time(kind, extent) ~= nil and not scope.stream.store
 end
 
----The steps taken before this call.
----@param run StreamRun
----@return Tensor
-function stream.position(run)
-  return stream.variable(run.store, "position", "int", {})
-end
-
----Ends a run by counting its steps. The count stops at the largest int, so that it never looks like a fresh start.
----@param run StreamRun
----@param limit? integer the most steps between resets
-function stream.advance(run, limit)
-  local position = stream.position(run)
-  local value = limit and core.checked(position + (run.steps - 1), limit) + 1
-    or position:minimum(LAST_POSITION - run.steps) + run.steps
-  table.insert(run.updates, { variable = position, value = value })
-end
-
----Where a variable has more rows than a short batch needs, the axis of those rows.
----@param store Store
----@param variable Tensor
----@param shape Shape
----@return integer?
-local function spare_axis(store, variable, shape)
-  local whole = variable:sizes()
-  if check.same_shape(whole, shape) then
-    return nil
-  end
-  for index, extent in ipairs(whole) do
-    local short = { table.unpack(whole) }
-    short[index] = scope.rows
-    if extent == store.batch and check.same_shape(short, shape) then
-      return index - 1
-    end
-  end
-  stream.refuse("a state is %s here, but was %s", check.shape_text(shape), check.shape_text(whole))
-end
-
----What the last call left under a name, and the function that gives what this one leaves.
----@param run StreamRun
----@param name string
----@param dtype Dtype
----@param shape Shape
----@return Tensor value
----@return fun(value: Tensor) keep
-local function state(run, name, dtype, shape)
-  local store = run.store --[[@as Store]]
-  local variable = stream.variable(store, name, dtype == "bool" and "int" or dtype, shape)
-  local axis = spare_axis(store, variable, shape)
-  local function keep(value)
-    value = value:detach():to(variable:dtype())
-    if axis then
-      value = F.cat({ value, variable:narrow(axis, scope.rows, store.batch - scope.rows) }, axis)
-    end
-    table.insert(run.updates, { variable = variable, value = value })
-  end
-  return (axis and variable:narrow(axis, 0, scope.rows) or variable):to(dtype), keep
-end
-
----@param run StreamRun
----@param key string
 ---@param x Tensor
----@param axis integer
----@param count integer
----@param value number
----@return Tensor
-local function after_history(run, key, x, axis, count, value)
-  local shape = x:sizes()
-  shape[axis + 1] = count
-  local history, keep = state(run, key, x:dtype(), shape)
-  if value ~= 0 then
-    local age = count - F.arange(count)
-    for _ = axis + 2, x:dim() do
-      age = age:unsqueeze(-1)
-    end
-    history = core.select(age:gt(stream.position(run)), core.constant(x:dtype(), {}, value), history)
-  end
-  local joined = core.concat({ history, x }, axis)
-  keep(joined:narrow(axis, -count, count))
-  return joined
+---@param mark Mark
+---@return Tensor x
+function stream.mark(x, mark)
+  scope.stream.marks[core.id(x)] = mark
+  return x
 end
 
----As core.pad, but the start of time is padded with the steps that came before.
+---As core.pad, but training may pad the start of time with the steps that came before.
 ---@param x Tensor
 ---@param axis integer
 ---@param before integer
@@ -159,39 +86,45 @@ end
 ---@param value number
 ---@return Tensor
 function stream.pad(x, axis, before, after, value)
-  local run, key = scope.stream, before > 0 and stream.along_time("history", x:size(axis))
-  if not (run and key) then
-    return core.pad(x, axis, before, after, 1, value)
-  elseif core.varies(x) then
-    stream.refuse "it pads time inside a scan"
-  elseif run.store then
-    x = after_history(run, key, x, axis, before, value)
-  else
-    x = core.pad(x, axis, before, 0, 1, value)
-    table.insert(run.carried, x)
+  local run, key = scope.stream, before > 0 and along_time("history", x:size(axis))
+  if run and key and run.store then
+    x, before = segment.after_history(run, key, x, axis, before, value), 0
+  elseif run then -- it crops last, or a probe that is shorter than the padding would keep no step
+    x = core.pad(x, axis, math.max(before, 0), math.max(after, 0), 1, value)
+    before, after = math.min(before, 0), math.min(after, 0)
   end
-  return core.pad(x, axis, 0, after, 1, value)
+  return core.pad(x, axis, before, after, 1, value)
 end
 
----As core.carry for each of a scan's states, but a scan over time goes on from where the last call left it.
+---In a probe, what stands for time that is padded with its own steps; else nil.
+---@param x Tensor
+---@param axis integer
+---@param before integer
+---@param after integer
+---@param mode string
+---@return Tensor?
+function stream.mirror(x, axis, before, after, mode)
+  if mode == "circular" or not stream.probes("mirror", x:size(axis)) then
+    return nil
+  end
+  local padded = core.pad(core.barrier(x, x), axis, before, after, 1, 0)
+  return before > 0 and stream.mark(padded, { mirror = mode }) or padded
+end
+
+---As core.carry for each of a scan's states, but in training a scan over time may go on from the segment before.
 ---@param loop Loop
 ---@param length integer
 ---@param initial Tensor[]
 ---@return Tensor[] carries
 ---@return fun(final: Tensor[]) keep to be called with the last state
 function stream.carries(loop, length, initial)
-  local run, key = scope.stream, stream.along_time("scan", length)
+  local run, key = scope.stream, along_time("scan", length)
   local carries, keepers = {}, {}
   for index, first in ipairs(initial) do
     if run and key and run.store then
-      local last
-      last, keepers[index] = state(run, key .. "." .. index - 1, first:dtype(), first:sizes())
-      first = core.is_zero(first) and last or core.select(stream.position(run):eq(0), first, last)
+      first, keepers[index] = segment.resume(run, key .. "." .. index - 1, first)
     end
     carries[index] = core.carry(loop, first)
-    if run and key and not run.store then
-      table.insert(run.carried, carries[index])
-    end
   end
   return carries, function(final)
     for index, keep in ipairs(keepers) do
@@ -204,14 +137,16 @@ end
 ---@param count integer
 ---@return Tensor
 function stream.positions(count)
-  local run = scope.stream
-  if not (stream.along_time("positions", count) and run and run.capacity) then
+  if not stream.probes("positions", count) then
     return F.arange(count)
-  elseif run.store then
-    return F.arange(count) + stream.position(run)
   end
-  table.insert(run.sources, core.input("positions", "int", { count }))
-  return run.sources[#run.sources]
+  local positions = core.input("positions", "int", { count })
+  table.insert(scope.stream.sources, positions)
+  return stream.mark(positions, {
+    build = function(piece, node)
+      return F.arange(piece:extent(node)) + piece.start * node.per_hop
+    end,
+  })
 end
 
 return stream

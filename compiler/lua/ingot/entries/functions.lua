@@ -9,9 +9,6 @@ local random = require "ingot.random"
 -- A Jacobian's sweep carries a copy of the activations for each output of each row. It takes rows up to this many.
 local JACOBIAN_COPIES = 512
 
--- The steps in a stream's longest trace.
-local STREAM_PIECE = 32
-
 local STREAM_SUMMARY = "Takes the next steps of one sequence: fed in pieces of any size, it gives what $_%s gives for "
   .. "the whole. Input and output have time first, as [steps, ...], whichever axis it is in the model. The output may "
   .. "be the very array of the input, if that has room for the larger of the two. An index out of range is "
@@ -149,7 +146,8 @@ local function add_stream(routine, name, gives_last_step)
     structs = INFERS,
     needs = { routine.stem .. "reset", "seed" },
     drive = "steps",
-    rows = STREAM_PIECE,
+    rows = streamer.pace.pieces[1],
+    pace = streamer.pace,
     inputs = streamer.inputs,
     targets = {},
     outputs = streamer.outputs,
@@ -174,7 +172,23 @@ local function add_streams(routine, variants)
     structs = { workspace = "writes" },
     clears = stream.state,
   }
-  variants.stream, variants.last_step = stream.name, add_stream(routine, routine.name .. ".last_step", true).name
+  local streamer = routine.streamer --[[@as Streamer]]
+  if not streamer.limit then
+    entries.add {
+      name = routine.stem .. "warm_up",
+      stem = routine.stem,
+      summary = "Resets, and then settles on silence, so that the output does not start with a thump.",
+      structs = INFERS,
+      silence = streamer:warm_up_steps(),
+      variants = { stream = stream.name },
+    }
+    table.insert(stream.needs, routine.stem .. "warm_up")
+    stream.variants.warm_up = streamer.options.warm_up and routine.stem .. "warm_up"
+  end
+  variants.stream = stream.name
+  if streamer.pace.hop == 1 and streamer.pace.keeps_rate and streamer.pace.latency == 0 then
+    variants.last_step = add_stream(routine, routine.name .. ".last_step", true).name
+  end
 end
 
 ---@param routine Routine

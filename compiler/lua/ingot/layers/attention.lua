@@ -7,6 +7,7 @@ local module = require "ingot.module"
 local operand = require "ingot.operand"
 local parameter = require "ingot.parameter"
 local scope = require "ingot.scope"
+local spatial = require "ingot.spatial"
 local tiled = require "ingot.tiled_attention"
 
 ---@class nn
@@ -20,6 +21,7 @@ local MOST_ELEMENTS = 0x7fffffff
 ---@field attn_mask? Tensor booleans, true where a query may look, or floats to add to the scores
 ---@field dropout_p? number
 ---@field is_causal? boolean
+---@field window? integer with `is_causal`, how many keys a query sees, its own among them
 ---@field scale? number by default one over the root of the head size
 ---@field enable_gqa? boolean
 
@@ -99,6 +101,40 @@ local function attend_whole(q, k, v, groups, scoring, dropout_p)
   return groups and output:flatten(-4, -3) or output, weights
 end
 
+---Attention to a sliding window of keys, in the form that streams: each query has its own view of them.
+---@param q Tensor
+---@param k Tensor
+---@param v Tensor
+---@param groups integer?
+---@param scale number
+---@param options AttentionOptions
+---@return Tensor
+local function attend_sliding(q, k, v, groups, scale, options)
+  local function windows(x)
+    local slide = { size = options.window, stride = 1, dilation = 1, before = options.window - 1, after = 0 }
+    return spatial.windows(x:transpose(-1, -2), { slide }, 0)
+  end
+  local most, g = math.max(q:dim(), k:dim()), groups and "g" or ""
+  local q_axes, score_axes = leading(q:dim() - 2) .. g .. "qe", leading(most - 2) .. g .. "qk"
+  local output_axes = leading(math.max(most, v:dim()) - 2) .. g .. "qe"
+  q = groups and q:unflatten(-3, { groups, -1 }) or q
+  local scores = core.contract(q, q_axes, windows(k), leading(k:dim() - 2) .. "eqk", score_axes) * scale
+  local is_key = windows(F.ones(k:size(-2), 1)):squeeze(0):gt(0)
+  local weights = F.dropout(F.where(is_key, scores, -math.huge):softmax(-1), options.dropout_p or 0)
+  local output = core.contract(weights, score_axes, windows(v), leading(v:dim() - 2) .. "eqk", output_axes)
+  return groups and output:flatten(-4, -3) or output
+end
+
+---A mask that also hides the keys before each query's window.
+---@param mask Tensor?
+---@param steps integer
+---@param window integer
+---@return Tensor
+local function within_window(mask, steps, window)
+  local is_near = (F.arange(steps):unsqueeze(1) - F.arange(steps)):lt(window)
+  return not mask and is_near or mask:dtype() == "bool" and mask & is_near or F.where(is_near, mask, -math.huge)
+end
+
 ---@param q Tensor [..., heads, queries, size]
 ---@param k Tensor [..., key heads, keys, size]
 ---@param v Tensor [..., key heads, keys, value size]
@@ -109,11 +145,19 @@ end
 local function attend(q, k, v, options, need_weights)
   local groups, mask = check_heads(q, k, v, options.enable_gqa), options.attn_mask and operand.tensor(options.attn_mask)
   local scale = check.number(options.scale or q:size(-1) ^ -0.5, "scale")
+  check.that(not mask or mask:dtype() ~= "int", "attn_mask must be booleans or floats: compare it, as in mask:ne(0)")
+  if options.window then
+    options.window = check.size(options.window, "window")
+    check.that(options.is_causal and q:size(-2) == k:size(-2), "a window needs is_causal, and a key for each query")
+    if scope.stream and not mask then
+      return attend_sliding(q, k, v, groups, scale, options)
+    end
+    mask = within_window(mask, k:size(-2), options.window)
+  end
   local cached = cache.attend(q, k, v, scale, options)
   if cached then
     return cached
   end
-  check.that(not mask or mask:dtype() ~= "int", "attn_mask must be booleans or floats: compare it, as in mask:ne(0)")
   local scoring = { scale = scale, is_causal = options.is_causal, mask = mask }
   local dropout_p = check.number(options.dropout_p or 0, "dropout_p", 0, 1)
   if not tiled.suits(q:size(-2), k:size(-2)) or dropout_p > 0 and scope.training() then
@@ -135,7 +179,14 @@ end
 function F.scaled_dot_product_attention(query, key, value, options)
   options = check.options(
     options,
-    { attn_mask = check.NONE, dropout_p = 0, is_causal = false, scale = check.NONE, enable_gqa = false }
+    {
+      attn_mask = check.NONE,
+      dropout_p = 0,
+      is_causal = false,
+      window = check.NONE,
+      scale = check.NONE,
+      enable_gqa = false,
+    }
   )
   return (attend(operand.tensor(query), operand.tensor(key), operand.tensor(value), options))
 end
@@ -221,6 +272,7 @@ function nn.multihead_attention(num_heads, given)
     attn_mask = check.NONE,
     key_padding_mask = check.NONE,
     is_causal = false,
+    window = check.NONE,
     need_weights = true,
     average_attn_weights = true,
   }
@@ -260,7 +312,12 @@ function nn.multihead_attention(num_heads, given)
         split[1],
         split[2],
         split[3],
-        { attn_mask = joint_mask(options, heads), dropout_p = settings.dropout, is_causal = options.is_causal },
+        {
+          attn_mask = joint_mask(options, heads),
+          dropout_p = settings.dropout,
+          is_causal = options.is_causal,
+          window = options.window,
+        },
         options.need_weights
       )
       local output = self.out_proj(mixed:transpose(1, 2):flatten(2))

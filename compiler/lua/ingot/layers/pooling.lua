@@ -5,6 +5,7 @@ local keywords = require "ingot.keywords"
 local library = require "ingot.library"
 local module = require "ingot.module"
 local spatial = require "ingot.spatial"
+local stream = require "ingot.stream"
 
 ---@class nn
 local nn = library.nn
@@ -115,7 +116,12 @@ local function avg_pool(rank, kernel_size, ...)
     for index, slide in ipairs(slides) do
       local axis = x:dim() - rank - 1 + index
       local share = shares(slide, x:size(axis), y:size(axis), options.count_include_pad)
-      scale = scale * (type(share) == "number" and share or spatial.along(F.tensor(share), y, axis))
+      if stream.probes("shares", x:size(axis)) and slide.before > 0 and not options.count_include_pad then
+        local ones = F.ones(x:size(axis)) -- a stream has no table for its windows, so it counts
+        scale = scale / spatial.along(reduce_windows(ones, fit(ones, { slide }, options.ceil_mode), 0, sum), y, axis)
+      else
+        scale = scale * (type(share) == "number" and share or spatial.along(F.tensor(share), y, axis))
+      end
     end
     return y * scale
   end

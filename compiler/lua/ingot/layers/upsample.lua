@@ -4,6 +4,7 @@ local core = require "ingot.core"
 local library = require "ingot.library"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
+local scope = require "ingot.scope"
 local spatial = require "ingot.spatial"
 
 ---@class nn
@@ -56,6 +57,18 @@ local function nearest(x, axis, count, ratio)
   return core.broadcast(x:unsqueeze(axis + 1), shape):flatten(axis, axis + 1)
 end
 
+---Linear interpolation by a whole factor, in the form that streams: each element and its neighbours give `factor`.
+---@param x Tensor
+---@param axis integer
+---@param factor integer
+---@return Tensor
+local function between_neighbours(x, axis, factor)
+  local near = F.pad(x:movedim(axis, -1), { 1, 1 }, "replicate"):unfold(-1, 3, 1)
+  local own, offsets = near:narrow(-1, 1, 1), (F.arange(factor) + 0.5) / factor - 0.5
+  local neighbour = F.where(offsets:lt(0), near:narrow(-1, 0, 1), near:narrow(-1, 2, 1))
+  return (own * (1 - offsets:abs()) + neighbour * offsets:abs()):flatten(-2):movedim(-1, axis)
+end
+
 ---@param x Tensor
 ---@param axis integer
 ---@param count integer
@@ -66,6 +79,8 @@ local function linear(x, axis, count, ratio, align_corners)
   local last, below, weights = x:size(axis) - 1, {}, {}
   if count == last + 1 then
     return x
+  elseif scope.stream and not align_corners and math.abs(count // (last + 1) * ratio - 1) < 1e-12 then
+    return between_neighbours(x, axis, count // (last + 1))
   end
   for index = 1, count do
     local source = align_corners and (index - 1) * last / math.max(count - 1, 1)

@@ -1,6 +1,7 @@
 -- Causal attention in a stream: keys and values go into caches, of which only the filled blocks are read.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local history = require "ingot.stream.history"
 local library = require "ingot.library"
 local scope = require "ingot.scope"
 local stream = require "ingot.stream"
@@ -11,18 +12,20 @@ local BLOCK = 64
 
 local cache = {}
 
----Adds this call's steps to a cache, whose rows past the position are still zeros.
----@param run StreamRun
+---Adds a piece's real steps to a cache, whose rows past those that it has are still zeros.
+---@param piece Piece
+---@param node TimeNode
 ---@param name string
 ---@param x Tensor [..., steps, size]
 ---@param positions Tensor
 ---@return Tensor blocks [blocks, block, heads, size]
-local function append(run, name, x, positions)
-  local block, size = math.min(BLOCK, run.capacity), x:size(-1)
-  local rows = x:reshape(-1, run.steps, size):transpose(0, 1)
-  local variable = stream.variable(run.store, name, "float", { -(-run.capacity // block) * block, rows:size(1), size })
+local function append(piece, node, name, x, positions)
+  local capacity, size, real = piece.capacity * node.per_hop, x:size(-1), piece:real(node, node.delay)
+  local block, rows = math.min(BLOCK, capacity), x:reshape(-1, x:size(-2), size):transpose(0, 1)
+  local variable = piece:variable(name, "float", { -(-capacity // block) * block, rows:size(1), size })
+  rows = real and rows:where(real:reshape(-1, 1, 1), 0) or rows
   local filled = core.scatter(variable, positions:reshape(-1, 1, 1), rows, 0)
-  table.insert(run.updates, { variable = variable, value = filled })
+  piece:assign(variable, filled)
   return filled:unflatten(0, { -1, block })
 end
 
@@ -67,7 +70,20 @@ local function heads_fit(q, k, v)
   return fits
 end
 
----Attention through the caches, if this is a stream and the keys run along time; else nil.
+---@param piece Piece
+---@param node TimeNode
+---@param q Tensor [key heads, group, steps, size], already scaled
+---@param k Tensor
+---@param v Tensor
+---@return Tensor
+local function attend_piece(piece, node, q, k, v)
+  local positions = history.within(piece:indices(node, node.delay), piece.capacity * node.per_hop)
+  local keys, values = append(piece, node, "keys", k, positions), append(piece, node, "values", v, positions)
+  local last = piece:taken(node) + piece.count * node.per_hop - (node.delay + 1)
+  return attend_blocks(q, keys, values, positions, last // keys:size(1) + 1)
+end
+
+---What stands for attention through the caches, if this is a stream's probe and the keys run along time; else nil.
 ---@param q Tensor [..., heads, steps, size]
 ---@param k Tensor [..., key heads, steps, size]
 ---@param v Tensor [..., key heads, steps, value size]
@@ -75,12 +91,12 @@ end
 ---@param options AttentionOptions
 ---@return Tensor?
 function cache.attend(q, k, v, scale, options)
-  local run, key = scope.stream, stream.along_time("cache", k:size(-2))
-  if not (run and key and run.capacity) then
+  local steps = k:size(-2)
+  if not stream.probes("cache", steps) then
     return nil
   elseif options.attn_mask then
-    stream.refuse "attention over time takes no mask; set is_causal = true and nothing else"
-  elseif not options.is_causal or q:size(-2) ~= run.steps then
+    stream.refuse "attention over time takes no mask; set is_causal = true, and perhaps a window"
+  elseif not options.is_causal or q:size(-2) ~= steps then
     stream.refuse "attention sees later time steps; set is_causal = true"
   elseif scope.loop then
     stream.refuse "attention over time runs inside a scan"
@@ -90,17 +106,12 @@ function cache.attend(q, k, v, scale, options)
   end
   local shape = q:sizes()
   shape[#shape] = v:size(-1)
-  local grouped = q:reshape(k:numel() // (run.steps * k:size(-1)), -1, run.steps, q:size(-1))
-  if not run.store then
-    -- A probe only follows time, so anything will do that has the right shape and reads each step of all three.
-    run.caches = true
-    local keys, values = k:reshape(-1, 1, run.steps, k:size(-1)), v:reshape(-1, 1, run.steps, v:size(-1))
-    return ((grouped * keys):sum(-1, { keepdim = true }) * values):reshape(shape)
-  end
-  local positions = core.checked(F.arange(run.steps) + stream.position(run), run.capacity)
-  local keys, values = append(run, key .. ".keys", k, positions), append(run, key .. ".values", v, positions)
-  local filled = (stream.position(run) + (run.steps - 1)) // keys:size(1) + 1
-  return attend_blocks(grouped * scale, keys, values, positions, filled):reshape(shape)
+  local grouped = q:reshape(k:numel() // (steps * k:size(-1)), -1, steps, q:size(-1)) * scale
+  local keys, values = k:reshape(-1, 1, steps, k:size(-1)), v:reshape(-1, 1, steps, v:size(-1))
+  -- A probe only follows time, so anything will do that has the right shape and reads each step of all three.
+  local stand_in = (grouped * keys):sum(-1, { keepdim = true }) * values
+  local mark = { inputs = { grouped, keys, values }, build = attend_piece, caches = true }
+  return stream.mark(core.barrier(stand_in, stand_in), mark):reshape(shape)
 end
 
 return cache

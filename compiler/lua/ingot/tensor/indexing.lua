@@ -89,7 +89,10 @@ function F.pad(x, amounts, ...)
       x = core.pad(x, axis, math.min(before, 0), math.min(after, 0), 1, 0)
       before, after = math.max(before, 0), math.max(after, 0)
     end
-    if margin then
+    local mirrored = margin and stream.mirror(x, axis, math.max(before, 0), math.max(after, 0), options.mode)
+    if mirrored then
+      x, before, after = mirrored, math.min(before, 0), math.min(after, 0)
+    elseif margin then
       local pieces = { x }
       if before > 0 then
         table.insert(pieces, 1, margin(x, axis, before, false))

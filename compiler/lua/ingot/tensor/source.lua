@@ -174,10 +174,9 @@ end
 ---@param shape Shape
 ---@return Tensor
 local function random_bits(shape)
-  for _, extent in ipairs(scope.stream and not scope.stream.store and shape or {}) do
-    if extent == scope.stream.steps then
-      stream.refuse("it draws random numbers for each time step: take them as an input")
-    end
+  local count = check.size(core.constant("int", shape, 0):numel(), "the count of random numbers")
+  if stream.probes("draw", count) then
+    stream.refuse "it draws random numbers for each time step: take them as an input"
   end
   local draw = (scope.draws[scope.path] or 0) + 1
   scope.draws[scope.path] = draw
@@ -188,7 +187,6 @@ local function random_bits(shape)
   if scope.loop then
     key = core.binary("hash", key, core.item(scope.loop.handle, core.iota(scope.loop.length)))
   end
-  local count = check.size(core.constant("int", shape, 0):numel(), "the count of random numbers")
   if not scope.first_row then
     return core.binary("hash", key, core.reshape(core.iota(count), shape))
   end

@@ -150,6 +150,8 @@ core.pad = nil
 core.gather = nil
 ---@type fun(table: Tensor, indices: Tensor, values: Tensor, axis: integer): Tensor
 core.scatter = nil
+---@type fun(table: Tensor, indices: Tensor, values: Tensor, axis: integer): Tensor
+core.put = nil
 
 -- Identities and gradients.
 
@@ -190,7 +192,7 @@ core.loop = nil
 core.item = nil
 ---@type fun(loop: Loop, initial: Tensor): Tensor
 core.carry = nil
----With `steps`, an int scalar, it stops after that many; it then has only final values, and no gradient.
+---With `steps`, an int scalar, it stops after that many; its stacks are zeros from there on, and it has no gradient.
 ---@type fun(loop: Loop, carries: Tensor[], next: Tensor[], steps?: Tensor): Scan
 core.scan = nil
 ---@type fun(scan: Scan, value: Tensor): Tensor
@@ -200,14 +202,38 @@ core.final = nil
 
 -- Time, as in graph/time.h.
 
----@class TimeFault: Place
----@field cause string
+---@class ProbedNode
+---@field id integer
+---@field op string
+---@field tensor Tensor
+---@field inputs integer[] their ids
+---@field loop? userdata that it is a part or a result of
+---@field varies boolean whether it is a part
+---@field reverse? boolean of a scan
+---@field axis? integer whose innermost part is time
+---@field extent? integer along time; of a scan, its length
+---@field twin_extent? integer the same in the twin
+---@field steady_shape? Shape if it only repeats itself as time goes on: its shape without the repeats
+---@field shift? "slice"|"pad"|"window"|"fold" if it is one along time; then it has the next four, as in graph/ops.h
+---@field start? integer
+---@field step? integer
+---@field dilation? integer
+---@field number? number
+
+---@class Origin: Place
 ---@field path string
 ---@field kind string
 
----The time axis of each output, unless there is a fault.
----@type fun(probe: Probe, twin: Probe): integer[], TimeFault?
+---The nodes in order, or else the first that cannot be streamed, and why.
+---@type fun(probe: Probe, twin: Probe): ProbedNode[], Tensor?, string?
 core.follow_time = nil
+---The same operation on other inputs, which are not checked.
+---@type fun(x: Tensor, inputs: Tensor[], shape: Shape): Tensor
+core.remake = nil
+---@type fun(x: Tensor): integer
+core.id = nil
+---@type fun(x: Tensor): Origin
+core.origin = nil
 ---@type fun(least: integer): integer
 core.unused_extent = nil
 ---Whether it is a constant zero, or a view of one.
