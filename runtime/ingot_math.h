@@ -89,6 +89,28 @@ INGOT_INLINE ingot_vec ingot_vtanh(ingot_vec x) {
   return ingot_vdiv(ingot_vmul(x, p), q);
 }
 
+/* These two have the bounds of their namesakes, and take more work but less time: their polynomials are summed in pairs
+ * of terms. That pays where each result waits for the last, as in a small recurrence. */
+
+INGOT_INLINE ingot_vec ingot_vsigmoid_soon(ingot_vec x) {
+  ingot_vec half_scale, r = ingot_reduce_exponent(ingot_clamp(x, -89.0f, 87.3f), -1, &half_scale);
+  ingot_vec square = ingot_vmul(r, r), low = ingot_horner(ingot_splat(-1.9999994f), r, 2.0f);
+  ingot_vec high = ingot_vfma(ingot_horner(ingot_splat(-0.0165805668f), r, 0.0837961957f), square,
+                              ingot_horner(ingot_splat(-0.333352745f), r, 0.999982953f));
+  return ingot_vdiv(ingot_splat(1), ingot_vfma(high, ingot_vmul(square, half_scale), ingot_horner(low, half_scale, 1)));
+}
+
+INGOT_INLINE ingot_vec ingot_vtanh_soon(ingot_vec x) {
+  x = ingot_clamp(x, -8.04165459f, 8.04165459f);
+  ingot_vec square = ingot_vmul(x, x), fourth = ingot_vmul(square, square);
+  ingot_vec p = ingot_vfma(ingot_splat(1.4903307e-08f), fourth,
+                           ingot_horner(ingot_splat(2.16832595e-05f), square, 0.00355953188f));
+  ingot_vec q = ingot_vfma(ingot_splat(8.39645338e-07f), fourth,
+                           ingot_horner(ingot_splat(0.000339105492f), square, 0.0261191912f));
+  p = ingot_vfma(p, ingot_vmul(fourth, x), ingot_vfma(ingot_vmul(x, ingot_splat(0.134345412f)), square, x));
+  return ingot_vdiv(p, ingot_vfma(q, fourth, ingot_horner(ingot_splat(0.467678696f), square, 1)));
+}
+
 /* Within 8 ulp. */
 INGOT_INLINE ingot_vec ingot_verf(ingot_vec x) {
   x = ingot_clamp(x, -4.5f, 4.5f);

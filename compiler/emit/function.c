@@ -70,7 +70,8 @@ static const char *write_code(Context *context, const Procedure *procedure, cons
   }
   if (procedure->tasks || procedure->uses_pool) ingot_append(&parameters, ", ingot_pool *pool");
   if (procedure->tasks) write_task_function(&code, procedure, name, body);
-  ingot_line(&code, "INGOT_KERNEL %s(%s) {", name, ingot_string(&parameters));
+  ingot_line(&code, "%s %s(%s) {", kernel->is_in_small_step ? "INGOT_INLINE void" : "INGOT_KERNEL", name,
+             ingot_string(&parameters));
   if (procedure->tasks) {
     ingot_line(&code, "const void *operands[] = {%s};", ingot_string(&names));
     ingot_line(&code, "ingot_parallel(pool, %s_tasks, operands, %lld);", name, (long long)procedure->tasks);

@@ -156,7 +156,9 @@ typedef struct {
   LIST(const Origin *) origins; /* of what it computes, in order */
   double cycles;                /* an estimate */
   double flops;                 /* of a contraction */
-  bool is_in_task;              /* so it makes none of its own */
+  int partial_sums;      /* above 1, a sum's terms take turns among this many totals, since its results are too few */
+  bool is_in_small_step; /* of a scan whose steps wait for each other: it is inlined, and its latency counts */
+  bool is_in_task;       /* so it makes none of its own */
 } Kernel;
 
 static inline bool ingot_has_access(const Instruction *instruction) {

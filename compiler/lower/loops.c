@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 /* Estimates, in cycles. */
+enum { FEW_VECTORS = 8, FEWEST_TERMS = 4 }; /* of results that need partial sums, and in each of those */
+
 static const double LOOP_CYCLES = 2, VECTOR_ACCESS_CYCLES = 1.5, SPLAT_CYCLES = 0.5, ACROSS_LANES_CYCLES = 6,
                     ADD_CYCLES = 4;
 
@@ -106,6 +108,7 @@ static double loop_cycles(const Kernel *kernel, int axis, const Architecture *ar
   /* A long sum waits for each add, unless other vectors of the axis fill the time. */
   bool chained = kernel->form != FORM_TILE && ingot_role_size(kernel, AXIS_REDUCE) > SHORT_SUM;
   double latency = chained ? inner * ADD_CYCLES / (double)ingot_min(ingot_max(extent / lanes, 1), MOST_TOTALS) : 0;
+  double terms = inner; /* the discount is for loads that go with a multiply-add, which a strided one does not */
   bool loads_are_free = !architecture->integers.load_cycles;
   if (kernel->flops > 0 && (loads_are_free || ingot_factor(kernel, 0)->type == TYPE_FLOAT))
     inner *= CONTRACTION_DISCOUNT;
@@ -117,7 +120,10 @@ static double loop_cycles(const Kernel *kernel, int axis, const Architecture *ar
     bool reduces = instruction->kind == INSTRUCTION_REDUCE;
     if (reduces && across_lanes) cycles += outer * ACROSS_LANES_CYCLES;
     if ((instruction->inner || reduces) && kernel->form == FORM_TILE) continue;
-    cycles += (instruction->inner || reduces ? inner : outer) *
+    bool is_strided = instruction->inner && llabs(ingot_lane_stride(&instruction->access, axis)) > 1;
+    cycles += (is_strided                      ? terms
+               : instruction->inner || reduces ? inner
+                                               : outer) *
               instruction_cycles(instruction, kernel->form, axis, 1 / share);
   }
   return fmax(cycles, latency);
@@ -182,6 +188,22 @@ static void nest_axes(Kernel *kernel) {
   }
 }
 
+/* A sum waits for each add. With few results, only more totals can fill that time. */
+static int count_partial_sums(const Kernel *kernel, const Architecture *architecture) {
+  const Axis *along = &kernel->axes[kernel->vector_axis];
+  int64_t vectors = ingot_ceil_div(along->extent, architecture->lanes), terms = ingot_role_size(kernel, AXIS_REDUCE);
+  if (kernel->form != FORM_LOOPS || kernel->flops == 0 || architecture->hosted || architecture->is_small ||
+      along->role != AXIS_PARALLEL || ingot_role_size(kernel, AXIS_PARALLEL) > along->extent || vectors > FEW_VECTORS ||
+      kernel->axes[kernel->vector_axis - 1].role != AXIS_REDUCE)
+    return 1;
+  int64_t count = architecture->registers / 2 / ingot_min(vectors, MOST_TOTALS);
+  int parts = 1;
+  while (2 * parts <= count && parts < MOST_TOTALS && 2 * parts * FEWEST_TERMS <= terms &&
+         kernel->axes[kernel->vector_axis - 1].extent % (2 * parts) == 0)
+    parts *= 2;
+  return parts;
+}
+
 bool ingot_shape_loops(Builder *builder, int vector_axis) {
   const Architecture *architecture = builder->lowering->architecture;
   Kernel *kernel = &builder->kernel;
@@ -204,5 +226,6 @@ bool ingot_shape_loops(Builder *builder, int vector_axis) {
   kernel->cycles += CALL_CYCLES;
   kernel->is_in_task |= architecture->is_bare;
   nest_axes(kernel);
+  kernel->partial_sums = kernel->vector_axis ? count_partial_sums(kernel, architecture) : 1;
   return true;
 }

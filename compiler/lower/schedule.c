@@ -183,6 +183,20 @@ static void prefetch_steps(const Scheduler *scheduler, int first) {
       }
 }
 
+/* A step of so few cycles is over before the processor has anything else to do. */
+static const double SMALL_STEP_CYCLES = 500;
+
+static void mark_small_step(const Scheduler *scheduler, int first) {
+  const StepList *steps = &scheduler->routine->steps;
+  const Architecture *architecture = scheduler->lowering->architecture;
+  double cycles = 0;
+  for (int i = first; i < steps->count; i++)
+    if (steps->items[i].kernel) cycles += steps->items[i].kernel->cycles;
+  if (cycles > SMALL_STEP_CYCLES || architecture->hosted || architecture->is_small) return;
+  for (int i = first; i < steps->count; i++)
+    if (steps->items[i].kernel) steps->items[i].kernel->is_in_small_step = true;
+}
+
 static void schedule_loop(Scheduler *scheduler, const Value *scan) {
   const Loop *loop = scan->attributes.data;
   Buffer *steps = scan->inputs.count % 2 ? scan->inputs.items[scan->inputs.count - 1]->buffer : NULL;
@@ -200,6 +214,7 @@ static void schedule_loop(Scheduler *scheduler, const Value *scan) {
   for (int i = 0; i < body.count; i++)
     schedule_group(scheduler, body.items[i]);
   prefetch_steps(scheduler, first);
+  mark_small_step(scheduler, first);
   add_step(scheduler, (Step){.kind = STEP_END_LOOP, .loop = loop});
 }
 

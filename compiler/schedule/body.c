@@ -60,6 +60,8 @@ static const Expression *apply(const Scheduler *scheduler, const Instruction *in
   const Expression *values[3];
   for (int i = 0; i < instruction->input_count; i++)
     values[i] = scheduler->values[inputs[i]];
+  if (scheduler->kernel->is_in_small_step && (instruction->op == OP_TANH || instruction->op == OP_SIGMOID))
+    return CALL(scheduler->context, instruction->op == OP_TANH ? "ingot_vtanh_soon" : "ingot_vsigmoid_soon", values[0]);
   Expression operation = {
       .kind = EXPRESSION_OPERATION, .op = instruction->op, .type = ingot_operand_type(scheduler->kernel, instruction)};
   return ingot_expression(scheduler->context, operation, instruction->input_count, values);

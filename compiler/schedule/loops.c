@@ -103,7 +103,8 @@ static void add_for_neighbours(const Looper *looper, bool inner, int vectors, in
   static const char *const names[MOST_JAMMED] = {"r", "s"};
   Scheduler *scheduler = looper->scheduler, before = *scheduler;
   const Kernel *kernel = scheduler->kernel;
-  LoopMode mode = ingot_body_cost(scheduler, inner) <= 2 * COSTLY_TERM ? LOOP_UNROLLED : LOOP_SERIAL;
+  LoopMode mode =
+      kernel->is_in_small_step || ingot_body_cost(scheduler, inner) <= 2 * COSTLY_TERM ? LOOP_UNROLLED : LOOP_SERIAL;
   const Expression *number = NULL;
   for (int i = 0; i < looper->jammed.count && i < MOST_JAMMED; i++)
     number = enter_neighbours(scheduler, names[i], looper->jammed.levels[i], 1, number, mode);
@@ -119,6 +120,9 @@ static void enter_role(const Looper *looper, AxisRole role) {
   Scheduler *scheduler = looper->scheduler;
   Nest nest = {0};
   ingot_nest_axes(&nest, scheduler->kernel, role, scheduler->kernel->vector_axis);
+  for (int i = 0; i < nest.count; i++)
+    if (looper->jammed.count && nest.levels[i].axis == looper->jammed.levels[0].axis)
+      nest.levels[i] = looper->jammed.levels[0];
   bool is_short = ingot_role_size(scheduler->kernel, role) <= (looper->jammed.count ? SHORT_STENCIL : SHORT_SUM);
   bool unrolls = role == AXIS_REDUCE && is_short && ingot_body_cost(scheduler, true) < COSTLY_TERM;
   ingot_enter_nest(scheduler, &nest, unrolls ? LOOP_UNROLLED : LOOP_SERIAL);
@@ -156,14 +160,33 @@ static void prefetch_next_line(const Looper *looper) {
   *scheduler = before;
 }
 
+/* Adds up groups of `width` totals, in pairs, into the first. */
+static void merge_totals(Scheduler *scheduler, int groups, int width) {
+  Context *context = scheduler->context;
+  for (int id = 0; id < scheduler->kernel->instruction_count; id++) {
+    const Instruction *reduction = &scheduler->kernel->instructions[id];
+    for (int gap = width; reduction->kind == INSTRUCTION_REDUCE && gap < groups * width; gap *= 2)
+      for (int i = 0; i + gap < groups * width; i += (i + 1) % width ? 1 : 2 * gap - width + 1) {
+        const Expression *total = total_at(scheduler, id, ingot_number(context, i));
+        ingot_add(scheduler, (Statement){.kind = STATEMENT_SET}, total,
+                  ingot_operate(scheduler, reduction->op, reduction->type, total,
+                                total_at(scheduler, id, ingot_number(context, i + gap))));
+      }
+  }
+}
+
 static void results_piece(const Looper *looper, int vectors, int lanes) {
   Scheduler *scheduler = looper->scheduler;
   Statement *outside = scheduler->scope;
   if (looper->jammed.count) prefetch_next_line(looper);
-  declare_totals(scheduler, vectors * jammed_results(looper));
-  enter_role(looper, AXIS_REDUCE);
-  add_for_neighbours(looper, true, vectors, lanes);
+  Looper summing = *looper;
+  int parts = looper->jammed.count ? 1 : scheduler->kernel->partial_sums;
+  if (parts > 1) summing.jammed = (Nest){{{scheduler->kernel->vector_axis - 1, parts}}, 1};
+  declare_totals(scheduler, vectors * jammed_results(&summing));
+  enter_role(&summing, AXIS_REDUCE);
+  add_for_neighbours(&summing, true, vectors, lanes);
   scheduler->scope = outside;
+  merge_totals(scheduler, parts, vectors);
   add_for_neighbours(looper, false, vectors, lanes);
 }
 
@@ -175,16 +198,10 @@ static void reduce_across_lanes(const Looper *looper) {
   enter_role(looper, AXIS_REDUCE);
   cover_vector_axis(looper, terms_piece);
   scheduler->scope = outside;
+  merge_totals(scheduler, looper->unroll, 1);
   for (int id = 0; id < scheduler->kernel->instruction_count; id++) {
     const Instruction *reduction = &scheduler->kernel->instructions[id];
     if (reduction->kind != INSTRUCTION_REDUCE) continue;
-    for (int gap = 1; gap < looper->unroll; gap *= 2)
-      for (int i = 0; i + gap < looper->unroll; i += 2 * gap) {
-        const Expression *total = total_at(scheduler, id, ingot_number(context, i));
-        ingot_add(scheduler, (Statement){.kind = STATEMENT_SET}, total,
-                  ingot_operate(scheduler, reduction->op, reduction->type, total,
-                                total_at(scheduler, id, ingot_number(context, i + gap))));
-      }
     const Expression *total = total_at(scheduler, id, ingot_number(context, 0));
     if (scheduler->architecture->lanes > 1)
       ingot_add(scheduler, (Statement){.kind = STATEMENT_SET}, total,
@@ -231,8 +248,8 @@ static int count_totals(const Looper *looper) {
   const Axis *axis = &kernel->axes[kernel->vector_axis];
   int64_t vectors = axis->extent / scheduler->architecture->lanes, terms = ingot_role_size(kernel, AXIS_REDUCE);
   if (axis->role == AXIS_REDUCE) terms /= scheduler->architecture->lanes;
-  if (terms <= SHORT_SUM || ingot_body_cost(scheduler, true) >= COSTLY_TERM || vectors < 2 ||
-      jammed_results(looper) > 2)
+  bool is_overlapped = terms <= SHORT_SUM && kernel->partial_sums < 2 && !kernel->is_in_small_step;
+  if (is_overlapped || ingot_body_cost(scheduler, true) >= COSTLY_TERM || vectors < 2 || jammed_results(looper) > 2)
     return 1;
   return vectors % MOST_TOTALS && vectors % 3 == 0 ? 3 : (int)ingot_min(vectors, MOST_TOTALS);
 }

@@ -99,7 +99,8 @@ const Procedure *ingot_schedule_kernel(Context *context, const Architecture *arc
 
 uint64_t ingot_kernel_hash(Context *context, const Kernel *kernel) {
   uint64_t hash = HASH(0, kernel->form, kernel->vector_axis, kernel->row_axis, kernel->tile.rows, kernel->tile.vectors,
-                       kernel->group, (int64_t)kernel->cycles, kernel->flops > 0, kernel->is_in_task);
+                       kernel->group, (int64_t)kernel->cycles, kernel->flops > 0, kernel->is_in_task,
+                       kernel->partial_sums, kernel->is_in_small_step);
   for (int axis = 0; axis < kernel->axis_count; axis++)
     hash = HASH(hash, kernel->axes[axis].extent, kernel->axes[axis].role);
   for (int i = 0; i < kernel->operands.count; i++) {

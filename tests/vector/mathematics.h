@@ -39,6 +39,8 @@ static const Function functions[] = {
     {"sin", ingot_vsin, sin, 3, 0},
     {"cos", ingot_vcos, cos, 3, 0},
     {"tanh", ingot_vtanh, tanh, 7, 0},
+    {"sigmoid_soon", ingot_vsigmoid_soon, sigmoid, 4, FLT_MIN},
+    {"tanh_soon", ingot_vtanh_soon, tanh, 7, 0},
     {"erf", ingot_verf, erf, 8, 0},
     {"atan", vector_atan, atan, 3, 0},
     {"atan2", vector_angle_behind, angle_behind, 3, 0},
@@ -95,7 +97,7 @@ static void special_values_are_exact(const Function *function) {
 static void tanh_and_erf_never_pass_one(void) {
   for (uint32_t bits = ingot_float_to_bits(3); bits < ingot_float_to_bits(10); bits += sweep_step / 64 + 1) {
     float x = ingot_bits_to_float(bits);
-    EXPECT(apply(ingot_vtanh, x) <= 1 && apply(ingot_verf, x) <= 1, "at %.9g", x);
+    EXPECT(apply(ingot_vtanh, x) <= 1 && apply(ingot_vtanh_soon, x) <= 1 && apply(ingot_verf, x) <= 1, "at %.9g", x);
   }
 }
 
