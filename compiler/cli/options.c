@@ -60,6 +60,12 @@ static const Option table[] = {
      "a table's encoding (default: UTF-8, UTF-16 or Windows-1252)", 0, 0},
     {"--drop-missing", "", VALUE_NONE, AT(data.drop_missing), COMMAND_TRAIN | COMMAND_EVAL | COMMAND_QUANTIZE,
      "leave out a table's rows that lack a value", 0, 0},
+    {"--hop", "N", VALUE_INTEGER, AT(data.hop), COMMAND_TRAIN,
+     "samples from one window of a sound to the next (default: the shortest window)", 1, INT32_MAX},
+    {"--random-windows", "", VALUE_NONE, AT(data.random_windows), COMMAND_TRAIN,
+     "move each window of a sound at random in every epoch", 0, 0},
+    {"--offset", "N", VALUE_INTEGER, AT(data.offset), COMMAND_TRAIN | COMMAND_EVAL,
+     "samples by which a target's sound is later than the input's", -INT32_MAX, INT32_MAX},
     {"--weights", "FILE", VALUE_TEXT, AT(weights), EVERYWHERE,
      "the safetensors file to load, or a published model's folder", 0, 0},
     {"--config", "FILE", VALUE_TEXT, AT(config), EVERYWHERE,
@@ -251,6 +257,8 @@ static void check_together(Context *context, const Options *options) {
     ingot_misuse(context, "--overwrite is for the files of --save, --checkpoint, --log, --plot and --depfile");
   if (options->script_timeout == 0) ingot_misuse(context, "--script-timeout takes a number above 0");
   check_training(context, training);
+  if (options->data.random_windows && training->no_shuffle)
+    ingot_misuse(context, "give --random-windows or --no-shuffle, not both");
   for (int i = 0; i < options->rates.count; i++) {
     const char *equals = strchr(options->rates.items[i], '=');
     ingot_parse_real(context, "--lr", equals ? equals + 1 : options->rates.items[i]);

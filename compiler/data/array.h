@@ -24,10 +24,10 @@ typedef struct {
   Element element;
   int64_t rows; /* may be 0 */
   Shape row;
-  const unsigned char *bytes;  /* row-major, in this machine's byte order, at any alignment */
-  const float *const *windows; /* in place of `bytes`, the start of each row, where rows of sound may overlap */
-  int planes;                  /* above 1, a window interleaves this many channels, which its row has one by one */
-  void *mapping, *allocation;  /* what ingot_array_close releases */
+  const unsigned char *bytes; /* row-major, in this machine's byte order, at any alignment */
+  const float **windows;      /* in place of `bytes`, the start of each row, where rows of sound may overlap */
+  int planes;                 /* above 1, a window interleaves this many channels, which its row has one by one */
+  void *mapping, *allocation; /* what ingot_array_close releases */
   size_t mapping_size;
 } Array;
 

@@ -103,6 +103,15 @@ uint64_t ingot_next_random(uint64_t *state) {
   return bits ^ bits >> 31;
 }
 
+static void slide_window(const Dataset *dataset, int64_t row, uint64_t bits) {
+  const Slides *slides = dataset->slides;
+  int64_t start = (int64_t)(bits % (uint64_t)(slides->room[row] + 1));
+  for (int port = 0; port < dataset->count; port++)
+    if (slides->channels[port])
+      dataset->arrays[port].windows[row] += (start - slides->taken[row]) * slides->channels[port];
+  slides->taken[row] = start;
+}
+
 void ingot_dataset_shuffle(Dataset *dataset, uint32_t seed, int64_t epoch) {
   uint64_t key = (uint64_t)epoch << 32 | seed, state = ingot_next_random(&key);
   put_in_file_order(dataset);
@@ -112,4 +121,6 @@ void ingot_dataset_shuffle(Dataset *dataset, uint32_t seed, int64_t epoch) {
     dataset->order[other] = dataset->order[i];
     dataset->order[i] = row;
   }
+  for (int64_t i = 0; dataset->slides && i < dataset->rows; i++)
+    slide_window(dataset, dataset->order[i], ingot_next_random(&state));
 }

@@ -11,6 +11,8 @@ typedef struct {
   const char *encoding, *delimiter, *decimal; /* of tables */
   int64_t header;                             /* or NOT_GIVEN */
   bool drop_missing;
+  int64_t hop, offset; /* in samples, or 0: between windows of sound, and by which the targets are late */
+  bool random_windows;
   const char *tokenizer;
   const char *companion;    /* a file in the folder of a published model */
   const char *outdated;     /* the weights whose names training on other columns may replace */
@@ -27,6 +29,12 @@ typedef struct {
   DataOptions options;
   struct Tokenizer **tokenizer; /* where it is kept, once it has been opened */
 } Reader;
+
+/* Where the windows of sound may lie. */
+typedef struct {
+  int64_t *room, *taken; /* by row: how many samples later than at first it may start, and does */
+  int *channels;         /* by port: 0 if it is no sound */
+} Slides;
 
 /* A port is one of the arrays that the entry takes: its inputs, then its targets. */
 typedef struct {
@@ -47,6 +55,8 @@ typedef struct {
   Sound sound;           /* of the first WAV file; its rate is 0 if there is none */
   int64_t window_frames; /* the longest of the fields' windows */
   int64_t hop_frames;    /* how much later each row is than the one before */
+  int64_t overlap_rows;  /* how many rows before or after it may have some of a row's samples as their targets */
+  Slides *slides;        /* NULL unless shuffling moves the windows too */
 } Dataset;
 
 /* Gives each field the FILE of its [KEY=]FILE among `values`, or NULL. */
@@ -59,7 +69,7 @@ void ingot_dataset_settle(const Reader *reader, Dataset *dataset);
 /* Some of its rows, on the same arrays. */
 Dataset ingot_dataset_subset(const Reader *reader, const Dataset *whole, const int64_t *members, int64_t rows);
 
-/* Sets an order that depends on the seed and the epoch alone. */
+/* Sets an order, and moves any windows that slide, in a way that depends on the seed and the epoch alone. */
 void ingot_dataset_shuffle(Dataset *dataset, uint32_t seed, int64_t epoch);
 
 static inline int64_t ingot_rows_of_batch(const Dataset *dataset, int64_t batch) {

@@ -19,8 +19,9 @@ static int compare_numbers(const void *a, const void *b) {
 
 /* Numbers that could be labels are labels, as in a table. Other numbers go in their order, and names in that of text.
  */
-static void name_classes(Reader *reader, const char *path, NameList found, const Field *field, bool trains) {
+static void name_classes(Reader *reader, const char *path, const ClassFolder *folder, const Field *field, bool trains) {
   Context *context = reader->context;
+  NameList found = folder->classes;
   bool are_numbers = true, are_labels = true;
   for (int i = 0; i < found.count; i++) {
     are_numbers &= number_of(found.items[i]) >= 0;
@@ -34,22 +35,23 @@ static void name_classes(Reader *reader, const char *path, NameList found, const
     return;
   }
   if (found.count > field->classes || (!trains && found.count < field->classes))
-    ingot_fail(context, "%s: it has %d folders of images but the model has %" PRId64 " classes", path, found.count,
-               field->classes);
+    ingot_fail(context, "%s: it has %d folders of %ss but the model has %" PRId64 " classes", path, found.count,
+               folder->kind, field->classes);
   found.items = ingot_duplicate(context, found.items, (size_t)found.count, sizeof *found.items);
   if (are_numbers) qsort(found.items, (size_t)found.count, sizeof *found.items, compare_numbers);
   ingot_name_classes(reader, field, found, path);
 }
 
-Array ingot_folder_labels(Reader *reader, const char *path, const ImageFolder *folder, const Field *field,
+Array ingot_folder_labels(Reader *reader, const char *path, const ClassFolder *folder, const Field *field,
                           bool trains) {
   Context *context = reader->context;
   if (!field->classes)
     ingot_fail(context, "%s: its folders give class labels, which the model's target is not; give --target FILE", path);
   for (int i = 0; i < folder->labels.count; i++)
     if (folder->labels.items[i] < 0)
-      ingot_fail(context, "%s: the image has no class; move it into a folder named for one", folder->paths.items[i]);
-  if (!field->class_names->count) name_classes(reader, path, folder->classes, field, trains);
+      ingot_fail(context, "%s: the %s has no class; move it into a folder named for one", folder->paths.items[i],
+                 folder->kind);
+  if (!field->class_names->count) name_classes(reader, path, folder, field, trains);
   const NameList *known = field->class_names;
   const NameIndex *index = ingot_index_names(context, known->items, known->count);
   int32_t *labels = NEW(context, int32_t, folder->labels.count);

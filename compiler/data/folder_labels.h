@@ -6,6 +6,6 @@
 #include "data/image.h"
 
 /* A field whose classes have no names takes those of the folders. */
-Array ingot_folder_labels(Reader *reader, const char *path, const ImageFolder *folder, const Field *field, bool trains);
+Array ingot_folder_labels(Reader *reader, const char *path, const ClassFolder *folder, const Field *field, bool trains);
 
 #endif

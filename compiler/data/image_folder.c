@@ -71,27 +71,38 @@ static bool starts_as_image(const char *path) {
   return ingot_is_image(&file) || is_other_image(&file);
 }
 
-static void add_images(Context *context, ImageFolder *images, const char *folder, int depth) {
+static bool is_image_file(const char *path) {
+  struct stat status;
+  return ingot_is_named_as_image(path) || (!stat(path, &status) && S_ISREG(status.st_mode) && starts_as_image(path));
+}
+
+static void add_files(Context *context, ClassFolder *found, bool (*is_wanted)(const char *path), const char *folder,
+                      int depth) {
   if (depth > FOLDER_DEPTH) ingot_fail(context, "%s: the folders are more than %d deep", folder, FOLDER_DEPTH);
   NameList names = ingot_list_folder(context, folder);
   for (int i = 0; i < names.count; i++) {
     const char *path = ingot_path_in(context, folder, names.items[i]);
     struct stat status = {0};
-    int before = images->paths.count;
+    int before = found->paths.count;
     if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
-      add_images(context, images, path, depth + 1);
-      if (!depth && images->paths.count > before) PUSH(context, images->classes, names.items[i]);
-    } else if (ingot_is_named_as_image(path) || (S_ISREG(status.st_mode) && starts_as_image(path))) {
-      PUSH(context, images->paths, path);
-      PUSH(context, images->labels, depth ? images->classes.count : -1);
+      add_files(context, found, is_wanted, path, depth + 1);
+      if (!depth && found->paths.count > before) PUSH(context, found->classes, names.items[i]);
+    } else if (is_wanted(path)) {
+      PUSH(context, found->paths, path);
+      PUSH(context, found->labels, depth ? found->classes.count : -1);
     }
   }
 }
 
-ImageFolder ingot_image_folder(Context *context, const char *path) {
-  ImageFolder images = {0};
-  add_images(context, &images, path, 0);
-  return images;
+ClassFolder ingot_class_folder(Context *context, const char *path, const char *kind,
+                               bool (*is_wanted)(const char *path)) {
+  ClassFolder found = {.kind = kind};
+  add_files(context, &found, is_wanted, path, 0);
+  return found;
+}
+
+ClassFolder ingot_image_folder(Context *context, const char *path) {
+  return ingot_class_folder(context, path, "image", is_image_file);
 }
 
 /* Whether two paths differ in one number alone, and the first has the larger. */
@@ -106,7 +117,7 @@ static bool is_numbered_later(const char *a, const char *b) {
   return strtoull(a + start, &rest_of_a, 10) > strtoull(b + start, &rest_of_b, 10) && !strcmp(rest_of_a, rest_of_b);
 }
 
-void ingot_require_one_order(Context *context, const ImageFolder *folder, const char *partner) {
+void ingot_require_one_order(Context *context, const ClassFolder *folder, const char *partner) {
   const char *const *paths = folder->paths.items;
   for (int i = 1; i < folder->paths.count; i++)
     if (is_numbered_later(paths[i - 1], paths[i]))

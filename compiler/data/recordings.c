@@ -6,6 +6,7 @@
 #include "data/image.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool ingot_is_named_as_sound(const char *name) {
@@ -81,9 +82,11 @@ static void close_array(void *array) {
   ingot_array_close(array);
 }
 
-void ingot_read_recordings(Reader *reader, TrackList *tracks, int port, const char *folder, NameList paths) {
+void ingot_read_recordings(Reader *reader, TrackList *tracks, int port, const char *folder, NameList paths,
+                           bool are_clips) {
   Context *context = reader->context;
   add_track(reader, tracks, port, folder, paths.count);
+  tracks->items[tracks->count - 1].are_clips = are_clips;
   Array *file = NEW(context, Array, 1);
   ingot_defer(reader->context, close_array, file);
   for (int i = 0; i < paths.count; i++) {
@@ -131,6 +134,14 @@ static void plan_windows(Reader *reader, const TrackList *tracks, Dataset *datas
     if (paths[i])
       dataset->hop_frames =
           ingot_min(dataset->hop_frames, ingot_output_layout(reader, dataset, &outputs->items[i], paths[i]).frames);
+  int64_t shortest = dataset->hop_frames;
+  if (reader->options.hop && dataset->trains) dataset->hop_frames = reader->options.hop;
+  if (!tracks->items[0].are_clips)
+    dataset->overlap_rows =
+        ingot_ceil_div(shortest, dataset->hop_frames) - 1 + (dataset->trains && reader->options.random_windows);
+  if (dataset->trains && reader->entry->reset && (reader->options.hop || reader->options.random_windows))
+    ingot_misuse(reader->context,
+                 "the model carries state from each window to the next, so it takes no --hop or --random-windows");
   if (dataset->trains && reader->entry->reset && dataset->hop_frames < dataset->window_frames)
     ingot_fail(reader->context,
                "%s: windows of %" PRId64 " and %" PRId64 " samples overlap, so state cannot be carried from one to the "
@@ -149,14 +160,37 @@ static Take pad(Context *context, const Dataset *dataset, Take take) {
   return take;
 }
 
-static int64_t count_windows(Context *context, const Dataset *dataset, const Take *take) {
+/* Leaves the samples of the inputs and of the targets that belong together. */
+static Take line_up(const Reader *reader, const Track *track, Take take) {
+  int64_t offset = llabs(reader->options.offset);
+  if (offset >= take.sound.frames)
+    ingot_fail(reader->context, "%s: --offset leaves none of its %" PRId64 " samples", take.path, take.sound.frames);
+  bool is_late = (track->port >= reader->entry->inputs.count) == (reader->options.offset > 0);
+  take.samples += is_late ? offset * take.sound.channels : 0;
+  take.sound.frames -= offset;
+  return take;
+}
+
+/* A clip that is too short ends in silence. */
+static Take lengthen(Context *context, const Dataset *dataset, Take take) {
+  if (take.sound.frames >= dataset->window_frames) return take;
+  float *samples = NEW(context, float, dataset->window_frames *take.sound.channels);
+  if (take.sound.frames)
+    memcpy(samples, take.samples, (size_t)(take.sound.frames * take.sound.channels) * sizeof *samples);
+  take.samples = samples;
+  take.sound.frames = dataset->window_frames;
+  return take;
+}
+
+static int64_t count_windows(Context *context, const Dataset *dataset, const Track *track, const Take *take) {
   if (take->sound.frames < dataset->window_frames)
     ingot_fail(context, "%s: it has %" PRId64 " samples but one row of the model needs %" PRId64, take->path,
                take->sound.frames, dataset->window_frames);
-  return (take->sound.frames - dataset->window_frames) / dataset->hop_frames + 1;
+  return track->are_clips ? 1 : (take->sound.frames - dataset->window_frames) / dataset->hop_frames + 1;
 }
 
 static Array windows_of(Reader *reader, const Dataset *dataset, const Track *track) {
+  Context *context = reader->context;
   const SoundLayout *layout = &track->layout;
   const Take *end = track->takes.items + track->takes.count;
   Array array = {.name = track->path,
@@ -164,22 +198,52 @@ static Array windows_of(Reader *reader, const Dataset *dataset, const Track *tra
                  .row = ingot_field_at(reader->entry, track->port)->row,
                  .planes = layout->planar ? layout->channels : 1};
   for (const Take *take = track->takes.items; take < end; take++)
-    array.rows += count_windows(reader->context, dataset, take);
-  const float **next = NEW(reader->context, const float *, array.rows);
-  array.windows = next;
+    array.rows += count_windows(context, dataset, track, take);
+  array.windows = NEW(context, const float *, array.rows);
+  Slides *slides = dataset->slides;
+  if (slides) {
+    *slides = (Slides){NEW(context, int64_t, array.rows), NEW(context, int64_t, array.rows), slides->channels};
+    slides->channels[track->port] = layout->channels;
+  }
+  int64_t row = 0;
   for (const Take *take = track->takes.items; take < end; take++)
-    for (int64_t stop = dataset->window_frames; stop <= take->sound.frames; stop += dataset->hop_frames)
-      *next++ = take->samples + (stop - layout->frames) * layout->channels;
+    for (int64_t i = 0, count = count_windows(context, dataset, track, take); i < count; i++, row++) {
+      int64_t stop = dataset->window_frames + i * dataset->hop_frames;
+      array.windows[row] = take->samples + (stop - layout->frames) * layout->channels;
+      if (slides) slides->room[row] = i + 1 < count ? dataset->hop_frames - 1 : take->sound.frames - stop;
+    }
   return array;
+}
+
+static void check_window_options(const Reader *reader, const TrackList *tracks, const Dataset *dataset) {
+  const DataOptions *options = &reader->options;
+  if ((options->hop || options->random_windows) && !tracks->count && dataset->trains)
+    ingot_misuse(reader->context, "--hop and --random-windows are for WAV files");
+  if (options->hop && dataset->trains && tracks->items[0].are_clips)
+    ingot_misuse(reader->context, "a clip is one row, so a folder of them takes no --hop");
+  int inputs = reader->entry->inputs.count;
+  if (options->offset &&
+      (!tracks->count || tracks->items[0].port >= inputs || tracks->items[tracks->count - 1].port < inputs))
+    ingot_misuse(reader->context, "--offset needs WAV files as the input and as the target");
 }
 
 /* With targets there is no padding, so that no loss sees any. */
 void ingot_cut_windows(Reader *reader, const TrackList *tracks, Dataset *dataset) {
+  Context *context = reader->context;
+  check_window_options(reader, tracks, dataset);
   if (!tracks->count) return;
   plan_windows(reader, tracks, dataset);
+  if (dataset->trains && reader->options.random_windows)
+    dataset->slides =
+        ingot_duplicate(context, &(Slides){.channels = NEW(context, int, dataset->count)}, 1, sizeof(Slides));
   for (Track *track = tracks->items; track < tracks->items + tracks->count; track++) {
-    Take *first = track->takes.items;
-    if (dataset->is_padded) *first = pad(reader->context, dataset, *first);
+    for (Take *take = track->takes.items; take < track->takes.items + track->takes.count; take++) {
+      if (reader->options.offset) *take = line_up(reader, track, *take);
+      if (track->are_clips)
+        *take = lengthen(context, dataset, *take);
+      else if (dataset->is_padded)
+        *take = pad(context, dataset, *take);
+    }
     dataset->arrays[track->port] = windows_of(reader, dataset, track);
   }
 }

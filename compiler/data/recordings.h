@@ -16,6 +16,7 @@ typedef struct {
   const char *path; /* of the file or the folder */
   SoundLayout layout;
   LIST(Take) takes;
+  bool are_clips; /* each is one row, whatever its length */
 } Track;
 
 typedef LIST(Track) TrackList;
@@ -28,7 +29,8 @@ NameList ingot_find_recordings(Context *context, const char *folder);
 
 /* Each adds a track, which must match the first. A folder has at least one file. */
 void ingot_read_recording(Reader *reader, TrackList *tracks, int port, const Array *file);
-void ingot_read_recordings(Reader *reader, TrackList *tracks, int port, const char *folder, NameList paths);
+void ingot_read_recordings(Reader *reader, TrackList *tracks, int port, const char *folder, NameList paths,
+                           bool are_clips);
 
 /* Fills in the array of each track's port, and what the dataset says of sound. */
 void ingot_cut_windows(Reader *reader, const TrackList *tracks, Dataset *dataset);

@@ -24,6 +24,7 @@ typedef enum {
   FORMAT_FOLDER,
   FORMAT_SOUND,
   FORMAT_RECORDINGS,
+  FORMAT_CLIPS,
   FORMAT_TEXT,
   FORMAT_TABLE,
   FORMAT_NUMBERS /* on the command line: the same for every row */
@@ -34,7 +35,7 @@ typedef struct {
   Format format;
   Array file; /* its bytes; for FORMAT_ARRAY, the array */
   NameList members;
-  ImageFolder folder;
+  ClassFolder folder;
   NameList takes; /* the files of FORMAT_RECORDINGS */
   Table *table;
 } Source;
@@ -76,6 +77,23 @@ static Format find_format(Reader *reader, const Source *source, int port, bool h
   return takes_tokens && ingot_is_plain_text(reader, file, field) ? FORMAT_TEXT : FORMAT_TABLE;
 }
 
+/* Sounds are clips if they lie in folders of their own, or if a classifier is run on them. */
+static void open_folder(const Reading *reading, Source *source, int port) {
+  Reader *reader = reading->reader;
+  source->folder = ingot_image_folder(reader->context, source->path);
+  source->takes = ingot_find_recordings(reader->context, source->path);
+  source->format = source->takes.count > source->folder.paths.count ? FORMAT_RECORDINGS : FORMAT_FOLDER;
+  ClassFolder clips = ingot_class_folder(reader->context, source->path, "clip", ingot_is_named_as_sound);
+  bool classifies = reading->dataset->is_padded && ingot_find_classifier(reader->entry).output >= 0;
+  if (clips.paths.count > source->folder.paths.count && (!source->takes.count || classifies) &&
+      (port < reader->entry->inputs.count || ingot_field_at(reader->entry, port)->classes)) {
+    source->folder = clips;
+    source->format = FORMAT_CLIPS;
+  }
+  if (!source->takes.count && !source->folder.paths.count)
+    ingot_fail(reader->context, "%s: the folder has no images, and no .wav files at its top", source->path);
+}
+
 static Source *open_source(Reading *reading, const char *path, int port, bool has_parts) {
   Reader *reader = reading->reader;
   for (int i = 0; i < port; i++)
@@ -87,11 +105,7 @@ static Source *open_source(Reading *reading, const char *path, int port, bool ha
     return source;
   }
   if (ingot_is_folder(path)) {
-    source->folder = ingot_image_folder(reader->context, path);
-    source->takes = ingot_find_recordings(reader->context, path);
-    source->format = source->takes.count > source->folder.paths.count ? FORMAT_RECORDINGS : FORMAT_FOLDER;
-    if (!source->takes.count && !source->folder.paths.count)
-      ingot_fail(reader->context, "%s: the folder has no images, and no .wav files at its top", path);
+    open_folder(reading, source, port);
     return source;
   }
   ingot_defer(reader->context, close_array, &source->file);
@@ -174,7 +188,8 @@ static Choice choose_target(Reading *reading, const char *value, int port) {
   if (value && has_parts && !exists(value) && !strpbrk(value, "/:")) return (Choice){first, value};
   if (value) return choose_file(reading, value, port);
   bool is_only = reader->entry->targets.count == 1;
-  if (!has_parts && !(is_only && (first->format == FORMAT_FOLDER || first->format == FORMAT_TEXT)))
+  if (!has_parts &&
+      !(is_only && (first->format == FORMAT_FOLDER || first->format == FORMAT_CLIPS || first->format == FORMAT_TEXT)))
     ask_for_file(reader, port);
   return (Choice){first, NULL};
 }
@@ -217,7 +232,8 @@ static void read_text(Reading *reading, int port) {
 static void check_order(const Reading *reading, const Source *images) {
   for (int port = 0; port < reading->dataset->count; port++) {
     const Source *other = reading->choices[port].source;
-    if (other->format != FORMAT_FOLDER) ingot_require_one_order(reading->reader->context, &images->folder, other->path);
+    if (other->format != images->format && other->format != FORMAT_NUMBERS)
+      ingot_require_one_order(reading->reader->context, &images->folder, other->path);
   }
 }
 
@@ -236,7 +252,15 @@ static void read_port(Reading *reading, int port) {
     if (reading->dataset->is_padded)
       ingot_fail(reader->context, "%s: without targets, sound is read one file at a time; name one, such as %s",
                  source->path, source->takes.items[0]);
-    ingot_read_recordings(reader, &reading->tracks, port, source->path, source->takes);
+    ingot_read_recordings(reader, &reading->tracks, port, source->path, source->takes, false);
+    break;
+  case FORMAT_CLIPS:
+    check_order(reading, source);
+    if (is_input && !field->classes)
+      ingot_read_recordings(reader, &reading->tracks, port, source->path, source->folder.paths, true);
+    else
+      *array = ingot_folder_labels(reader, source->path, &source->folder, field, reading->dataset->trains);
+    if (source == leading_source(reading)) reading->dataset->row_names = source->folder.paths.items;
     break;
   case FORMAT_TABLE:
   case FORMAT_NUMBERS: break;

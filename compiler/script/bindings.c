@@ -4,6 +4,7 @@
  * arguments are read, the builder runs under ingot_try without touching Lua, and the result is pushed. */
 #include "graph/quantize.h"
 #include "graph/quantize_layers.h"
+#include "graph/ratio.h"
 #include "graph/sparse.h"
 #include "script/arguments.h"
 
@@ -186,6 +187,22 @@ static int core_sparse_rows(lua_State *lua) {
   return 2;
 }
 
+static void build_ratio(void *argument) {
+  Call *call = argument;
+  Ratio ratio = ingot_find_ratio(call->graph, call->tensors[0], call->flag);
+  call->tensors[0] = ratio.above;
+  call->tensors[1] = ratio.below;
+}
+
+static int core_ratio(lua_State *lua) {
+  Call call = ingot_lua_read_call(lua, "tb");
+  run(lua, build_ratio, &call);
+  if (!call.tensors[0]) return 0;
+  ingot_lua_push_tensor(lua, call.tensors[0]);
+  ingot_lua_push_tensor(lua, call.tensors[1]);
+  return 2;
+}
+
 typedef struct {
   Call call;
   Region region;
@@ -344,6 +361,7 @@ void ingot_lua_add_builders(lua_State *lua) {
       {"gradients", core_gradients},
       {"jacobians", core_jacobians},
       {"sparse_rows", core_sparse_rows},
+      {"ratio", core_ratio},
       {"variable", core_variable},
       {"is_tensor", core_is_tensor},
       {"sizes", core_sizes},

@@ -175,6 +175,7 @@ int ingot_lua_describe(lua_State *lua) {
   description->has_config = boolean_field(lua, "has_config");
   description->provenance = ingot_lua_allocate(lua, 1, sizeof *description->provenance);
   description->provenance->config = string_field(lua, "config");
+  description->provenance->sample_rate = (int)integer_field(lua, "sample_rate");
   description->load = read_load_options(lua);
   READ_LIST(lua, "arguments", description->arguments, read_argument(lua));
   READ_LIST(lua, "layers", description->layers, read_layer(lua));

@@ -263,14 +263,16 @@ const luaL_Reg ingot_lua_onnx_functions[] = {
 };
 
 bool ingot_is_model_file(const char *path) {
-  return ingot_has_extension(path, ".onnx") || ingot_has_extension(path, ".tflite");
+  return ingot_has_extension(path, ".onnx") || ingot_has_extension(path, ".tflite") ||
+         ingot_has_extension(path, ".nam");
 }
 
 int ingot_lua_onnx_script(lua_State *lua) {
   lua_pushcfunction(lua, ingot_lua_require);
-  lua_pushliteral(lua, "ingot.onnx.model");
+  const char *file = ingot_lua_script(lua)->description.file;
+  lua_pushstring(lua, ingot_has_extension(file, ".nam") ? "ingot.nam.model" : "ingot.onnx.model");
   lua_call(lua, 1, 1);
-  lua_pushstring(lua, ingot_lua_script(lua)->description.file);
+  lua_pushstring(lua, file);
   lua_call(lua, 1, 1);
   return 1;
 }

@@ -243,7 +243,7 @@ Run *ingot_training_start(Training *training, Reader *reader) {
   if (training->entry->reset) training->options.no_shuffle = true; /* a row is a segment, and its place matters */
   ingot_open_training_rows(training, reader);
   if (training->options.checkpoint || training->ranks->count > 1) {
-    training->rows_hash = hash_rows(training, &training->data);
+    training->rows_hash = hash_rows(training, &training->data) ^ (training->data.slides != NULL);
     training->validation_hash = hash_rows(training, &training->validation);
   }
   training->steps = count_steps(training, &training->data);

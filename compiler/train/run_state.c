@@ -103,6 +103,9 @@ static void check_settings(const Training *training, const Settings *before) {
   if (before->shuffle == training->options.no_shuffle)
     ingot_fail(training->context, "%s: cannot resume: its rows were %s --no-shuffle", training->options.checkpoint,
                before->shuffle ? "shuffled; leave out" : "in file order; add");
+  if ((before->rows_hash ^ training->rows_hash) == 1)
+    ingot_fail(training->context, "%s: cannot resume: %s --random-windows", training->options.checkpoint,
+               training->data.slides ? "its windows did not move; leave out" : "its windows moved; add");
   require_same_rows(training, &training->data, before->rows_hash, training->rows_hash);
   require_same_rows(training, &training->validation, before->validation_hash, training->validation_hash);
   if (training->history.best_step && training->options.patience == NOT_GIVEN)

@@ -16,17 +16,26 @@ static int64_t rows_to_hold_out(const Training *training, const Dataset *whole) 
   return rows;
 }
 
-/* Holds out the last rows of an order that no epoch has. Both parts keep the order of the file. */
+/* Holds out the last rows of an order that no epoch has. Both parts keep the order of the file. Windows that overlap
+ * would leak into each other, so of those it holds out the last, and drops the ones before that reach into them. */
 static void split(Training *training, const Reader *reader, Dataset *whole) {
   int64_t held = rows_to_hold_out(training, whole), kept = whole->rows - held;
-  if (!training->options.no_shuffle) ingot_dataset_shuffle(whole, ingot_seed_of(training), UINT32_MAX);
+  if (kept <= whole->overlap_rows)
+    ingot_fail(training->context,
+               "%s: --validation-split leaves no window to train on that does not overlap those held out",
+               whole->arrays[0].name);
+  Slides *slides = whole->slides;
+  whole->slides = NULL;
+  if (!training->options.no_shuffle && !whole->overlap_rows)
+    ingot_dataset_shuffle(whole, ingot_seed_of(training), UINT32_MAX);
   bool *is_held = NEW(training->context, bool, whole->rows);
   for (int64_t i = kept; i < whole->rows; i++)
     is_held[whole->order[i]] = true;
   int64_t *members = whole->order, next[] = {0, kept};
   for (int64_t row = 0; row < whole->rows; row++)
     members[next[is_held[row]]++] = row;
-  training->data = ingot_dataset_subset(reader, whole, members, kept);
+  training->data = ingot_dataset_subset(reader, whole, members, kept - whole->overlap_rows);
+  training->data.slides = slides;
   training->validation = ingot_dataset_subset(reader, whole, members + kept, held);
 }
 

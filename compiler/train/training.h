@@ -50,7 +50,8 @@ typedef struct Training {
   History history;
   int64_t updates;                    /* made so far */
   bool diverged;                      /* a loss that every rank has seen is not finite */
-  int64_t rows_hash, validation_hash; /* of the values of the rows, where a checkpoint or other ranks need that */
+  int64_t rows_hash, validation_hash; /* of the values of the rows, where a checkpoint or other ranks need that.
+                                       * Windows that slide flip the lowest bit of the first */
   void *best_weights;                 /* with --patience, the leader's copy of REGION_PARAMS at the best step */
   double seconds;                     /* that the steps took */
 } Training;

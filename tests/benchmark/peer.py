@@ -87,6 +87,12 @@ class Peer:
         self.call, outputs = onnx_twins.streaming_lstm(Job(**job), Path(folder))
         return outputs
 
+    def prepare_stft_loss(self, folder: str) -> float:
+        import torch_twins
+
+        self.call = torch_twins.stft_loss_step(Path(folder))
+        return self.call()
+
     def prepare_jacobians(self, folder: str) -> list[float]:
         """Keeps JAX's call. Returns the rows' values and then their matrices."""
         import jax_twins

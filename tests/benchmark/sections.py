@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import audio
 import costs
 import engines
 import entries
@@ -67,6 +68,18 @@ SECTIONS = {
     ),
     "tables": Section(
         "time and memory to read a CSV, up to ten million cells", feeding.tables, "Reading a CSV", csv_table
+    ),
+    "audio": Section(
+        f"generated streams at 16 to 128 steps a call, against those of {audio.RELEASE}",
+        audio.streams,
+        "A call of a stream in generated C (µs)",
+        audio.stream_table,
+    ),
+    "stft_loss": Section(
+        "the multi-resolution STFT loss and its gradient, against PyTorch",
+        audio.stft_loss,
+        "The STFT loss and its gradient (µs)",
+        race_table,
     ),
     "stream": Section(
         f"an LSTM fed {STREAM_STEPS} samples a call, against ONNX Runtime with explicit state, and on silence",

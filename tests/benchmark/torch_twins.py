@@ -96,3 +96,26 @@ def variants(job: Job, folder: Path, threads: int, compiled: bool) -> list[Call]
     # The compiler chooses layouts for itself.
     layouts = [False] if job.name not in IMAGE_WORKLOADS else [True] if compiled else [True, False]
     return [variant(job, folder, compiled, channels_last) for channels_last in layouts]
+
+
+def stft_loss_step(folder: Path) -> Call:
+    """The twin of stft_loss.lua."""
+    torch.set_num_threads(1)
+    x, target = (torch.from_numpy(np.load(folder / f"{name}.npy")) for name in ("input", "target"))
+    gain = torch.tensor(0.5, requires_grad=True)
+    sizes = [(1024, 120, 600), (2048, 240, 1200), (512, 50, 240)]
+    resolutions = [(*size, torch.hann_window(size[2])) for size in sizes]
+
+    def term(output: torch.Tensor, resolution: tuple[int, int, int, torch.Tensor]) -> torch.Tensor:
+        spectra = (torch.stft(sound, *resolution, return_complex=True) for sound in (output, target))
+        actual, wanted = ((part.real.square() + part.imag.square()).clamp(1e-8).sqrt() for part in spectra)
+        convergence = torch.linalg.matrix_norm(actual - wanted) / torch.linalg.matrix_norm(wanted)
+        return convergence.mean() + (actual / wanted).log().abs().mean()
+
+    def step() -> float:
+        output, gain.grad = x * gain, None
+        loss = torch.stack([term(output, resolution) for resolution in resolutions]).mean()
+        loss.backward()
+        return loss.item()
+
+    return step

@@ -1,15 +1,25 @@
-/* The error-to-signal ratio is that of all the data, however it is cut into batches. */
+/* A loss that is a ratio of sums is that of all the data, however it is cut into batches. */
 #include "cli/harness.h"
 
 static void a_ratio_of_sums_is_the_same_at_any_batch(void **state) {
   (void)state;
-  write_text("m.lua",
-             "local nn = require 'ingot.nn'\n"
-             "return nn.model { input = nn.float { 2 }, net = function(x) return x + 1 end, loss = nn.esr() }");
+  static const struct {
+    const char *loss;
+    double expected;
+  } cases[] = {{"nn.esr()", 6 / 25.0001},
+               {"function(y, t) return (y - t):square():sum() / t:square():sum() end", 6 / 25.0001},
+               {"function(y, t) return 100 * (y - t):abs():mean() / (t:abs():mean() + 1e-9) end", 600 / 7.01},
+               {"function(y, t) return (y * t:gt(0)):sum() / t:gt(0):sum():clamp(1e-9) end", 10.01 / 3},
+               {"function(y, t) return ((y - t):sum(1) / y:sum(1)):mean() end", (1 + 2 / 2.01 + 2 / 9.0) / 3}};
   WRITE_FLOATS("x.npy", "(3, 2)", 0, 0, 0.01f, 0, 3, 4);
-  for (int batch = 1; batch <= 3; batch++) {
-    const char *scores = succeed("ingot eval m.lua --input x.npy --target x.npy --batch %d --json", batch);
-    assert_close(json_field(scores, 0, "loss"), 6 / 25.0001);
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    succeed("echo \"local nn = require 'ingot.nn'; "
+            "return nn.model { input = nn.float { 2 }, net = function(x) return x + 1 end, loss = %s }\" > m.lua",
+            cases[i].loss);
+    for (int batch = 1; batch <= 3; batch++) {
+      const char *scores = succeed("ingot eval m.lua --input x.npy --target x.npy --batch %d --json", batch);
+      assert_close(json_field(scores, 0, "loss"), cases[i].expected);
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define STRICT "cc -std=c11 -O1 -march=native -Wall -Wextra -Werror "
 
@@ -22,6 +23,19 @@ static void generated_code_streams_in_place_up_to_its_capacity(void **state) {
 static void generated_code_carries_state_in_training(void **state) {
   (void)state;
   run_program("carried", "");
+}
+
+static void generated_code_holds_steps_until_a_hop_is_whole(void **state) {
+  (void)state;
+  run_program("paced", "");
+}
+
+static void a_wavenet_streams_in_half_a_megabyte(void **state) {
+  (void)state;
+  const char *bytes =
+      succeed("ingot build \"$SOURCE/tests/workloads/wavenet.lua\" --entries stream -o w > /dev/null && "
+              "sed -n 's/^#define WAVENET_WORKSPACE_BYTES //p' w/wavenet.h");
+  assert_in_range(strtol(bytes, NULL, 10), 1, 260000);
 }
 
 static void the_audio_callback_gives_what_the_trained_model_does(void **state) {
@@ -86,6 +100,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(generated_code_streams_in_place_up_to_its_capacity),
       FOLDER_TEST(generated_code_carries_state_in_training),
+      FOLDER_TEST(generated_code_holds_steps_until_a_hop_is_whole),
+      FOLDER_TEST(a_wavenet_streams_in_half_a_megabyte),
       FOLDER_TEST(the_audio_callback_gives_what_the_trained_model_does),
       FOLDER_TEST(bench_times_a_call_of_a_stream),
       FOLDER_TEST(train_carries_rows_in_file_order_and_restarts_each_epoch),

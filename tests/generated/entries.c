@@ -22,7 +22,7 @@ static void each_entry_builds_alone_with_only_what_it_needs(void **state) {
   static const char *const cases[][3] = {
       {"pair", "smooth", "smooth seed\n"},
       {"pair", "line_jacobian", "line_jacobian line_jacobians seed\n"},
-      {"pair", "level_stream,root", "level_stream level_position level_reset seed trainer_init root\n"},
+      {"pair", "level_stream,root", "level_stream level_position level_reset level_warm_up seed trainer_init root\n"},
       {"parts", "train_step", "trainer_init train_step fit_statistics\n"},
       {"parts", "accumulate", "trainer_init zero_grad accumulate step fit_statistics\n"},
       {"parts", "backward,predict", "predict trainer_init zero_grad forward backward step fit_statistics\n"},

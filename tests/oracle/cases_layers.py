@@ -348,6 +348,13 @@ def attention() -> list[Case]:
     return [
         op("F.scaled_dot_product_attention(x, y, z)", heads, few, (2, 2, 5, 3)),
         op("F.scaled_dot_product_attention(x, x, x)", (19, 3)),
+        op(
+            (
+                "F.scaled_dot_product_attention(x, x, x, { is_causal = true, window = 4 })",
+                "F.scaled_dot_product_attention(x, x, x, torch.ones(19, 19, dtype=torch.bool).tril().triu(-3))",
+            ),
+            (19, 3),
+        ),
         op("F.scaled_dot_product_attention(x, y, y)", heads, (1, 1, 5, 4)),
         op(attend("is_causal = true"), heads, heads, heads),
         op(attend("is_causal = true, scale = 0.9"), (2, 3, 4), (2, 5, 4), (2, 5, 4)),

@@ -43,7 +43,7 @@ end
 ---@param file string
 ---@return string
 local function default_name(file)
-  local name = file:gsub("%.lua$", ""):gsub("%.onnx$", ""):gsub("%.tflite$", ""):gsub("[^%w_]", "_")
+  local name = file:gsub("%.lua$", ""):gsub("%.onnx$", ""):gsub("%.tflite$", ""):gsub("%.nam$", ""):gsub("[^%w_]", "_")
   return fields.is_model_name(name) and name or "model_" .. name
 end
 
@@ -132,6 +132,7 @@ function host.describe()
     optional = model.load.optional,
     optional_prefix = model.load.optional_prefix,
     adapters = adapters(),
+    sample_rate = settings.sample_rate,
     has_config = has_config,
     config = config,
     arguments = settings.arguments(),

@@ -19,6 +19,10 @@ local config_text
 
 local settings = {}
 
+---Of the sound that an imported layer is for.
+---@type integer?
+settings.sample_rate = nil
+
 ---As tonumber, but nil for what that would wrap around or make infinite.
 ---@param text string
 ---@return number?

@@ -132,7 +132,10 @@ end
 ---@return Tensor
 local function within_window(mask, steps, window)
   local is_near = (F.arange(steps):unsqueeze(1) - F.arange(steps)):lt(window)
-  return not mask and is_near or mask:dtype() == "bool" and mask & is_near or F.where(is_near, mask, -math.huge)
+  if not mask then
+    return is_near
+  end
+  return mask:dtype() == "bool" and mask & is_near or F.where(is_near, mask, -math.huge)
 end
 
 ---@param q Tensor [..., heads, queries, size]

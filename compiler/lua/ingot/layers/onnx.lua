@@ -25,3 +25,15 @@ end
 function nn.tflite(path, options)
   return require("ingot.onnx.layer").open(path, options, "tflite")
 end
+
+---@class NamOptions
+---@field submodel? integer of a container, from 0; by default the largest
+---@field sample_rate? integer of the model's sound, if that is not the file's
+
+---A layer that computes a Neural Amp Modeler file, on [batch, time], or with channels before or after time.
+---@param path string
+---@param options? NamOptions
+---@return Module
+function nn.nam(path, options)
+  return (require "ingot.nam.layer"(path, options))
+end

@@ -7,20 +7,63 @@ local loss = require "ingot.loss"
 local nn = library.nn
 local F = library.F
 
+---@param shape Shape with the batch
+---@param dim integer? by default the last axis that is longer than 1
+---@return integer
+local function time_axis(shape, dim)
+  local axis = check.axis(dim or -1, #shape)
+  while not dim and axis > 1 and shape[axis + 1] == 1 do
+    axis = axis - 1
+  end
+  check.that(axis > 0, "a sound needs an axis of time after that of the batch, but this is %s", check.shape_text(shape))
+  return axis
+end
+
 ---@param output Tensor
 ---@param target Tensor
----@param dim integer? of time: by default the last that is longer than 1
+---@param dim integer?
 ---@return Tensor output with time last
 ---@return Tensor target
 local function time_last(output, target, dim)
   local given, needed = check.shape_text(target:sizes()), check.shape_text(output:sizes())
   check.that(given == needed, "the target is %s, but the output is %s", given, needed)
-  local axis = check.axis(dim or -1, output:dim())
-  while not dim and axis > 1 and output:size(axis) == 1 do
-    axis = axis - 1
-  end
-  check.that(axis > 0, "a sound needs an axis of time after that of the batch, but this is %s", needed)
+  local axis = time_axis(output:sizes(), dim)
   return output:movedim(axis, -1), target:float():movedim(axis, -1)
+end
+
+---A loss that leaves out the first steps of the output, in which the net warms up. The target is shorter by that much.
+---@param steps integer
+---@param inner Loss
+---@param given? { dim?: integer }
+---@return Loss
+function nn.skip(steps, inner, given)
+  local dim = check.options(given, { dim = check.NONE }).dim
+  steps = check.integer(steps, "the steps to skip", 0)
+  check.that(loss.is(inner), "takes the steps, and a loss such as nn.esr(); in a function of your own, use narrow")
+  local function rest(shape)
+    local axis = time_axis(shape, dim)
+    check.that(shape[axis + 1] > steps, "skipping %d steps leaves none of %s", steps, check.shape_text(shape))
+    return axis, shape[axis + 1] - steps
+  end
+  local function on_rest(compare)
+    return compare
+      and function(output, target)
+        local axis, length = rest(output:sizes())
+        local is_whole = target:dim() > axis and target:size(axis) == output:size(axis)
+        return compare(output:narrow(axis, steps, length), is_whole and target:narrow(axis, steps, length) or target)
+      end
+  end
+  return loss.new(inner.kind, {
+    reduction = inner.reduction,
+    terms = on_rest(inner.terms),
+    metrics = on_rest(inner.metrics),
+    target = function(row)
+      local shape = { table.unpack(row) }
+      local axis, length = rest { 1, table.unpack(row) }
+      shape[axis] = length
+      return inner.target and inner.target(shape) or { dtype = "float", shape = shape }
+    end,
+  })
 end
 
 ---The error's energy over the target's. Both are summed over all the data before they are divided.

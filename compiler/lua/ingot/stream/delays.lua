@@ -14,7 +14,7 @@ local RECURRENCE_SETTLES = 8192
 ---@field taken? integer for a shift, the delay at which it reads its input
 ---@field ahead? integer for a mirrored pad, how far its first index reads ahead of itself
 
----@class Schedule
+---@class Lateness
 ---@field latency integer in input steps
 ---@field phase integer the steps of junk that the first hop starts with
 ---@field keeps_rate boolean whether every output has one step for each of the input's
@@ -138,26 +138,26 @@ local function best_phase(flow)
 end
 
 ---@param flow Flow
----@return Schedule
+---@return Lateness
 function delays.plan(flow)
-  local schedule = { keeps_rate = true, output_delays = {} }
+  local lateness = { keeps_rate = true, output_delays = {} }
   for _, output in ipairs(flow.outputs) do
-    schedule.keeps_rate = schedule.keeps_rate and output.per_hop == flow.hop
+    lateness.keeps_rate = lateness.keeps_rate and output.per_hop == flow.hop
   end
-  schedule.phase = schedule.keeps_rate and flow.hop > 1 and best_phase(flow) or 0
-  local delay = settle(flow, schedule.phase)
-  schedule.latency = schedule.keeps_rate and delay + flow.hop - 1 - schedule.phase or delay
+  lateness.phase = lateness.keeps_rate and flow.hop > 1 and best_phase(flow) or 0
+  local delay = settle(flow, lateness.phase)
+  lateness.latency = lateness.keeps_rate and delay + flow.hop - 1 - lateness.phase or delay
   for index, output in ipairs(flow.outputs) do
-    schedule.output_delays[index] = delay * output.per_hop // flow.hop
+    lateness.output_delays[index] = delay * output.per_hop // flow.hop
   end
-  return schedule
+  return lateness
 end
 
 ---Fails at the layer from which on the stream is late.
 ---@param flow Flow
----@param schedule Schedule
+---@param lateness Lateness
 ---@param allowed integer
-function delays.refuse(flow, schedule, allowed)
+function delays.refuse(flow, lateness, allowed)
   local culprits = {} -- by node
   settle(flow, 0)
   for _, stage in ipairs(flow.stages) do
@@ -176,7 +176,7 @@ function delays.refuse(flow, schedule, allowed)
   end
   local remedy = allowed > 0 and ("not %d"):format(allowed) or 'or pad only the start, as with padding = "causal"'
   local cause = "it looks ahead in time; give the stream latency = %d, %s"
-  flows.at(culprit.tensor, stream.refuse, cause, schedule.latency, remedy)
+  flows.at(culprit.tensor, stream.refuse, cause, lateness.latency, remedy)
 end
 
 ---The input steps after which the start of a sequence no longer shows in the output.

@@ -10,7 +10,7 @@ local IDENTITIES = { alias = true, detach = true, custom = true, barrier = true 
 ---@field from TimeNode[] its inputs
 ---@field mark Mark
 ---@field rate? Rate of a sequence, or of a scan over time
----@field per_hop? integer its indices along time for each hop
+---@field per_hop integer with a rate, its indices along time for each hop
 
 ---Indices along time for each input step.
 ---@alias Rate { above: integer, below: integer }
@@ -76,8 +76,8 @@ end
 local function link(flow, probe, list)
   for _, node in ipairs(list) do
     node.mark, node.from = probe.marks[node.id] or {}, {}
-    for index, input in ipairs(node.mark.inputs or node.inputs) do
-      node.from[index] = flow.nodes[node.mark.inputs and core.id(input) or input]
+    for index = 1, #(node.mark.inputs or node.inputs) do
+      node.from[index] = flow.nodes[node.mark.inputs and core.id(node.mark.inputs[index]) or node.inputs[index]]
     end
     flow.nodes[node.id] = IDENTITIES[node.op] and not node.mark.build and node.from[1] or node
   end
@@ -195,7 +195,9 @@ local function find_hop(flow, nodes, growth)
     end
   end
   for _, node in ipairs(nodes) do
-    node.per_hop = node.rate and node.rate.above * flow.hop // node.rate.below
+    if node.rate then
+      node.per_hop = node.rate.above * flow.hop // node.rate.below
+    end
     if node.rate and not node.steady_shape then
       local rounding = growth % flow.hop == 0 and 0 or 2 * node.per_hop
       if math.abs(node.twin_extent - node.extent - growth * node.per_hop / flow.hop) > rounding then

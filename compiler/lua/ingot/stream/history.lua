@@ -8,7 +8,7 @@ local F = library.F
 -- A ring is read once for each tap. That pays where a history has this many steps for each.
 local STEPS_FOR_A_RING = 8
 
----Index `i` of the result reads `i * step + k * dilation - behind`, counted from the start of the block, for each tap k.
+---For each tap k, index i of the result reads `i * step + k * dilation - behind`, counted from the start of the block.
 ---@class Reading
 ---@field behind integer
 ---@field taps integer
@@ -36,9 +36,7 @@ end
 ---@return Tensor rows
 ---@return fun(taps: Tensor): Tensor restore which gives [steps, ..., taps] the node's axes, and then the taps
 local function as_rows(node, block)
-  local axis, shape =
-    node.axis, --[[@as integer]]
-    block:sizes()
+  local axis, shape = assert(node.axis), block:sizes()
   local outside = node.tensor:size(axis) // node.extent
   table.insert(shape, axis + 1, outside)
   shape[axis + 2] = shape[axis + 2] // outside

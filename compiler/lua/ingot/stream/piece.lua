@@ -1,5 +1,5 @@
--- One piece of a stream, under construction: a block of each sequence, for a fixed number of hops. Only the first few of
--- them may be real, so that a call need not be cut into many pieces; the others give junk, which no state keeps.
+-- One piece of a stream, under construction: a block of each sequence, for a fixed number of hops. Only the first few
+-- need be real, so that a call is not cut into many pieces; the others give junk, which no state keeps.
 local core = require "ingot.core"
 local flows = require "ingot.stream.flow"
 local history = require "ingot.stream.history"

@@ -83,7 +83,7 @@ end
 ---@param first Tensor
 ---@return Tensor
 function Copy:carry(node, first)
-  local piece, scan, loop = self.piece, self.stage.head, self.loop --[[@as Loop]]
+  local piece, scan, loop = self.piece, self.stage.head, assert(self.loop)
   if flows.scans_time(scan) then
     self.kept[node] = piece:variable("scan", first:dtype() == "bool" and "int" or first:dtype(), first:sizes())
     local last = self.kept[node]:to(first:dtype())

@@ -23,7 +23,7 @@ local LONGEST_PIECE = 1024
 
 ---@class StreamOptions
 ---@field axis integer of time in the inputs, where the batch is axis 0
----@field latency integer the most input steps by which the output may trail
+---@field latency? integer the most input steps by which the output may trail
 ---@field capacity? integer the most steps that attention caches hold; by default the inputs' length
 ---@field carry? boolean whether training carries state from one step to the next
 ---@field warm_up? integer the steps of silence that it settles on
@@ -52,7 +52,7 @@ local LONGEST_PIECE = 1024
 ---@field outputs Field[]
 ---@field probed Probe
 ---@field flow Flow
----@field schedule Schedule
+---@field lateness Lateness
 ---@field pace Pace
 ---@field store Store
 ---@field carry? Store
@@ -195,7 +195,7 @@ function Streamer:find_flow()
 end
 
 function Streamer:check_carry()
-  local is_plain = self.flow.hop == 1 and self.schedule.latency == 0
+  local is_plain = self.flow.hop == 1 and self.lateness.latency == 0
   for key in pairs(self.probed.timed) do
     local kind = key:match "(%a+)%d+$"
     local is_carried = kind == "history" or kind == "scan"
@@ -228,11 +228,11 @@ end
 function Streamer:open()
   self:find_flow()
   local flow = self.flow
-  local schedule = delays.plan(flow)
-  if schedule.latency > self.options.latency then
-    delays.refuse(flow, schedule, self.options.latency)
+  local lateness = delays.plan(flow)
+  if lateness.latency > self.options.latency then
+    delays.refuse(flow, lateness, self.options.latency or 0)
   end
-  self.schedule, self.outputs = schedule, {}
+  self.lateness, self.outputs = lateness, {}
   self.limit = flow.caches and (self.options.capacity or self.length) or nil
   check.that((self.limit or flow.hop) >= flow.hop, "stream: the capacity is less than one hop of %d steps", flow.hop)
   for index, output in ipairs(flow.outputs) do
@@ -246,9 +246,9 @@ function Streamer:open()
   end
   self.pace = {
     hop = flow.hop,
-    phase = schedule.phase,
-    latency = schedule.latency,
-    keeps_rate = schedule.keeps_rate,
+    phase = lateness.phase,
+    latency = lateness.latency,
+    keeps_rate = lateness.keeps_rate,
     pieces = pieces,
   }
   self:declare_place()
@@ -302,7 +302,7 @@ function Streamer:trace(trace, steps, only_last)
   rewrite(piece, self.flow)
   piece.path = "output"
   for index, node in ipairs(self.flow.outputs) do
-    local delay = self.schedule.output_delays[index]
+    local delay = self.lateness.output_delays[index]
     local block = piece:masked(node, piece:take(node, delay), piece:real(node, delay, true), 0)
     block = only_last and block:narrow(node.axis, -1, 1) or block
     trace:give { fields.port(self.outputs[index], block:movedim(node.axis, 1):squeeze(0)) }

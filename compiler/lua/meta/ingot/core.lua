@@ -184,6 +184,10 @@ core.jacobians = nil
 ---@type fun(gradient: Tensor): Tensor?, Tensor
 core.sparse_rows = nil
 
+---The two sums of a loss that is their quotient, as in graph/ratio.h; else nothing.
+---@type fun(loss: Tensor, is_known: boolean): Tensor?, Tensor
+core.ratio = nil
+
 -- Scans.
 
 ---@type fun(length: integer, reverse: boolean): Loop
@@ -211,14 +215,14 @@ core.final = nil
 ---@field varies boolean whether it is a part
 ---@field reverse? boolean of a scan
 ---@field axis? integer whose innermost part is time
----@field extent? integer along time; of a scan, its length
+---@field extent integer along time; of a scan, its length
 ---@field twin_extent? integer the same in the twin
 ---@field steady_shape? Shape if it only repeats itself as time goes on: its shape without the repeats
 ---@field shift? "slice"|"pad"|"window"|"fold" if it is one along time; then it has the next four, as in graph/ops.h
----@field start? integer
----@field step? integer
----@field dilation? integer
----@field number? number
+---@field start integer
+---@field step integer
+---@field dilation integer
+---@field number number
 
 ---@class Origin: Place
 ---@field path string
