@@ -17,6 +17,7 @@ typedef struct {
   void *held;        /* room for a hop, if that has several units */
   size_t bytes;      /* of a unit, or of all of an input that is given for each call */
   int is_per_call;
+  uint16_t silence; /* two bytes of it, where a zero point makes those other than zeros */
 } ingot_stream_port;
 
 typedef struct {
@@ -44,14 +45,14 @@ static inline size_t ingot_stream_held(const ingot_stream *stream) {
   return stream->waiting ? ((size_t)*stream->waiting + stream->phase) % stream->hop : 0;
 }
 
-/* Copies `count` units. A NULL source is zeros, and a NULL destination takes nothing. */
+/* Copies `count` units. A NULL source is silence, and a NULL destination takes nothing. */
 static inline void ingot_stream_move(const ingot_stream_port *port, void *to, size_t to_unit, const void *from,
                                      size_t from_unit, size_t count) {
   if (!to || !count) return;
-  if (from)
-    ingot_copy((char *)to + to_unit * port->bytes, (const char *)from + from_unit * port->bytes, count * port->bytes);
-  else
-    ingot_clear((char *)to + to_unit * port->bytes, count * port->bytes);
+  unsigned char *start = (unsigned char *)to + to_unit * port->bytes;
+  if (from) ingot_copy(start, (const char *)from + from_unit * port->bytes, count * port->bytes);
+  for (size_t byte = 0; !from && byte < count * port->bytes; byte++)
+    start[byte] = ((const unsigned char *)&port->silence)[byte % 2];
 }
 
 /* An output with larger steps would overtake an input in the same array, so that input moves to the array's end. */
@@ -77,6 +78,8 @@ static inline ingot_status ingot_stream_begin(ingot_stream *stream, size_t steps
     else
       ingot_stream_make_way(stream, input);
   }
+  for (int i = 0; !*stream->position && i < stream->input_count + stream->output_count; i++)
+    ingot_stream_move(&stream->ports[i], stream->ports[i].held, 0, NULL, 0, stream->hop);
   return INGOT_OK;
 }
 

@@ -65,13 +65,14 @@ static void print_figure(Job *job, const char *label, double number, const char 
 }
 
 static void print_cost(Job *job, const Entry *entry) {
-  int64_t rows = entry->drive == DRIVE_STEPS ? 1 : entry->rows;
+  int64_t rows = entry->drive == DRIVE_STEPS ? entry->pace.hop : entry->rows;
   const Trace *trace = ingot_script_trace(job->model->script, entry, rows, &job->context->error);
   ingot_require(job->context, trace);
   const char *unit = entry->drive == DRIVE_STEPS       ? " FLOPs a step"
                      : rows == job->description->batch ? " FLOPs a batch"
                                                        : " FLOPs a row";
-  print_figure(job, entry->name, ingot_trace_flops(job->model->graph, trace), unit);
+  double flops = ingot_trace_flops(job->model->graph, trace);
+  print_figure(job, entry->name, entry->drive == DRIVE_STEPS ? flops / (double)rows : flops, unit);
 }
 
 static void print_memory(Job *job, MemoryUse layers) {

@@ -48,6 +48,9 @@ void ingot_check_writable(Job *job, const char *path, bool holds_weights) {
       is_among(path, options->training.validation_targets.items, options->training.validation_targets.count) ||
       (!holds_weights && job->model->options.weights && ingot_same_inode(path, job->model->options.weights)))
     ingot_fail(job->context, "%s: cannot write: the command also reads this file; choose another name", path);
+  if (holds_weights && ingot_is_model_file(path))
+    ingot_fail(job->context, "%s: weights are saved as safetensors, and not as a model file; choose another name",
+               path);
   ingot_draft draft;
   ingot_require(job->context, ingot_draft_open(&draft, path, &job->context->error) == INGOT_OK);
   ingot_draft_discard(&draft);

@@ -150,7 +150,7 @@ static void write_table(Predictions *predictions, const Sink *sink, const void *
   flush_text(predictions, sink);
 }
 
-/* Sound. An output has the rate and the length of the input. */
+/* Sound. An output lasts as long as the input, and has its rate unless a stream changes that. */
 
 static void start_sound(Predictions *predictions, Sink *sink) {
   Job *job = predictions->job;
@@ -158,11 +158,12 @@ static void start_sound(Predictions *predictions, Sink *sink) {
   if (!dataset->sound.rate)
     ingot_fail(job->context, "%s: a WAV file takes its sample rate from an input that is one", sink->path);
   sink->layout = ingot_output_layout(&job->reader, dataset, sink->field, sink->path);
-  sink->hop_frames = dataset->hop_frames;
-  sink->frames_left = dataset->sound.frames;
+  sink->hop_frames = ingot_output_frames(&job->reader, sink->field, dataset->hop_frames);
+  sink->frames_left = ingot_output_frames(&job->reader, sink->field, dataset->sound.frames);
+  int rate = (int)ingot_output_frames(&job->reader, sink->field, dataset->sound.rate);
   sink->window = NEW(job->context, float, ingot_shape_size(&sink->field->row));
   unsigned char header[WAV_HEADER_BYTES];
-  if (!ingot_write_wav_header(header, &(Sound){dataset->sound.rate, sink->layout.channels, sink->frames_left}))
+  if (!ingot_write_wav_header(header, &(Sound){rate, sink->layout.channels, sink->frames_left}))
     ingot_fail(job->context, "%s: the sound is too large for a WAV file; write .npy", sink->path);
   ingot_output_write(job->context, sink->file, header, sizeof header);
 }

@@ -24,6 +24,17 @@ NameList ingot_find_recordings(Context *context, const char *folder) {
   return paths;
 }
 
+static const Entry *stream_of(const Reader *reader) {
+  const Entry *entry = reader->entry->evaluation ? reader->entry->evaluation : reader->entry;
+  return (entry->base ? entry->base : entry)->stream;
+}
+
+int64_t ingot_output_frames(const Reader *reader, const Field *output, int64_t frames) {
+  const Entry *stream = stream_of(reader);
+  return stream ? ingot_field_steps(stream, &stream->outputs.items[output - reader->entry->outputs.items], frames)
+                : frames;
+}
+
 static SoundLayout find_layout(Reader *reader, int port, const Take *take) {
   const Shape *row = &ingot_field_at(reader->entry, port)->row;
   int channels = take->sound.channels;
@@ -32,7 +43,7 @@ static SoundLayout find_layout(Reader *reader, int port, const Take *take) {
     ingot_fail(reader->context, "%s: it has %d channel%s but the model needs %s, which is not [time, %d] or [%d, time]",
                take->path, channels, channels == 1 ? "" : "s", ingot_shape_text(reader->context, row), channels,
                channels);
-  const Entry *stream = (reader->entry->base ? reader->entry->base : reader->entry)->stream;
+  const Entry *stream = stream_of(reader);
   if (channels > 1 && layout.frames == channels && stream && port < stream->inputs.count &&
       stream->inputs.items[port].time_axis == row->rank - 1)
     ingot_fail(reader->context,
@@ -104,7 +115,8 @@ void ingot_read_recordings(Reader *reader, TrackList *tracks, int port, const ch
 /* An axis as long as the input's window is time. Failing that, one as long as the input has channels is those. */
 SoundLayout ingot_output_layout(Reader *reader, const Dataset *dataset, const Field *output, const char *path) {
   const Shape *row = &output->row;
-  int64_t size = ingot_shape_size(row), window = dataset->window_frames;
+  int64_t size = ingot_shape_size(row),
+          window = ingot_max(ingot_output_frames(reader, output, dataset->window_frames), 1);
   SoundLayout layout;
   if (size % window == 0 && ingot_sound_layout(row, (int)(size / window), &layout)) return layout;
   bool is_scores = ingot_find_classifier(reader->entry).output == output - reader->entry->outputs.items;
@@ -113,6 +125,36 @@ SoundLayout ingot_output_layout(Reader *reader, const Dataset *dataset, const Fi
     ingot_fail(reader->context, "%s: the output %s is not a sound of up to %" PRId64 " samples, the input's window",
                path, ingot_shape_text(reader->context, row), window);
   return layout;
+}
+
+/* The input samples that an output's window stands for. */
+static int64_t output_span(Reader *reader, const Dataset *dataset, const Field *output, const char *path) {
+  int64_t frames = ingot_output_layout(reader, dataset, output, path).frames;
+  const Entry *stream = stream_of(reader);
+  if (!stream) return frames;
+  int64_t hop = stream->pace.hop, per_hop = ingot_output_frames(reader, output, hop);
+  if (dataset->sound.rate * per_hop % hop || dataset->sound.rate * per_hop / hop > INT32_MAX || frames * hop % per_hop)
+    ingot_fail(reader->context,
+               "%s: %" PRId64 " samples for each %" PRId64 " of the input make no whole rate or window; write .npy",
+               path, per_hop, hop);
+  return frames * hop / per_hop;
+}
+
+/* A shorter window is taken to end with the input's, which it does not if the net leaves the last samples over. */
+static void check_alignment(const Reader *reader, const TrackList *tracks, const Dataset *dataset) {
+  const Entry *stream = stream_of(reader);
+  if (!stream) return;
+  const Track *last = &tracks->items[tracks->count - 1];
+  if (!stream->pace.keeps_rate && stream->outputs.count == 1 && last != tracks->items &&
+      last->port >= reader->entry->inputs.count)
+    ingot_fail(reader->context, "%s: the net changes the rate, so a sound at the input's cannot be its target",
+               last->path);
+  int64_t window = dataset->window_frames, hop = stream->pace.hop;
+  if (dataset->hop_frames < window && window % hop)
+    ingot_fail(reader->context,
+               "%s: the net takes %" PRId64 " samples at a time, so its output does not line up with a row of %" PRId64
+               "; give the input %" PRId64,
+               reader->description->file, hop, window, ingot_ceil_div(window, hop) * hop);
 }
 
 static void plan_windows(Reader *reader, const TrackList *tracks, Dataset *dataset) {
@@ -132,8 +174,8 @@ static void plan_windows(Reader *reader, const TrackList *tracks, Dataset *datas
   const char **paths = reader->options.sound_paths;
   for (int i = 0; paths && i < outputs->count; i++)
     if (paths[i])
-      dataset->hop_frames =
-          ingot_min(dataset->hop_frames, ingot_output_layout(reader, dataset, &outputs->items[i], paths[i]).frames);
+      dataset->hop_frames = ingot_min(dataset->hop_frames, output_span(reader, dataset, &outputs->items[i], paths[i]));
+  check_alignment(reader, tracks, dataset);
   int64_t shortest = dataset->hop_frames;
   if (reader->options.hop && dataset->trains) dataset->hop_frames = reader->options.hop;
   if (!tracks->items[0].are_clips)

@@ -38,4 +38,7 @@ void ingot_cut_windows(Reader *reader, const TrackList *tracks, Dataset *dataset
 /* How an output that is written to the WAV file `path` holds its sound. Fails if it holds none. */
 SoundLayout ingot_output_layout(Reader *reader, const Dataset *dataset, const Field *output, const char *path);
 
+/* The samples that an output has for some of the input's: as many, unless a stream changes the rate. */
+int64_t ingot_output_frames(const Reader *reader, const Field *output, int64_t frames);
+
 #endif

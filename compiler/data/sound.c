@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <math.h>
 #include <sndfile.h>
 #include <stdio.h>
 #include <string.h>
@@ -130,6 +131,10 @@ static void read_samples(void *argument) {
   reader->samples = NEW(reader->context, float, sound->frames * sound->channels);
   if (reader->read(reader->handle, reader->samples, sound->frames) != sound->frames)
     ingot_fail(reader->context, "%s: the WAV file is damaged or truncated", reader->file->name);
+  for (int64_t i = 0; i < sound->frames * sound->channels; i++)
+    if (!isfinite(reader->samples[i]))
+      ingot_fail(reader->context, "%s: sample %" PRId64 " is not a finite number", reader->file->name,
+                 i / sound->channels);
 }
 
 const float *ingot_sound_read(Context *context, const Array *file, Sound *sound) {

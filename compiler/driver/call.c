@@ -25,6 +25,13 @@ static void make_shares(Call *call, const Trace *trace) {
   if (count > call->share_count) call->shares = new_values(call->model->context, call->share_count = count);
 }
 
+static void make_metrics(Call *call, const Trace *trace) {
+  int count = 0;
+  for (int i = 0; i < trace->outputs.count; i++)
+    count += trace->outputs.items[i].role == ROLE_METRIC;
+  if (count > call->metric_count) call->metrics = NEW(call->model->context, float, call->metric_count = count);
+}
+
 static void bind_ports(Call *call, Piece *piece, bool are_outputs) {
   const Trace *trace = piece->trace;
   const Entry *entry = call->entry;
@@ -60,7 +67,10 @@ static Call *call_of(Model *model, const Entry *entry) {
   for (int i = 0; i < model->calls.count; i++)
     if (model->calls.items[i]->entry == entry) return model->calls.items[i];
   Call *call = NEW(model->context, Call, 1);
-  *call = (Call){.model = model, .entry = entry, .metrics = NEW(model->context, float, entry->metrics.count)};
+  *call = (Call){.model = model,
+                 .entry = entry,
+                 .metrics = NEW(model->context, float, entry->metrics.count),
+                 .metric_count = entry->metrics.count};
   PUSH(model->context, model->calls, call);
   if (entry->drive == DRIVE_STEPS) ingot_prepare_stream(call);
   return call;
@@ -79,6 +89,7 @@ Call *ingot_try_prepare(Model *model, const Entry *entry, int64_t rows) {
   *piece = (Piece){trace, NEW(context, Binding, ingot_port_count(trace)), NEW(context, void *, ingot_port_count(trace)),
                    false, entry->counter && !ingot_trace_writes(trace, REGION_PARAMS)};
   make_shares(call, trace);
+  make_metrics(call, trace);
   bind_ports(call, piece, false);
   bind_ports(call, piece, true);
   PUSH(context, call->pieces, piece);

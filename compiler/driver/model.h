@@ -31,11 +31,12 @@ typedef struct Stream Stream;
 typedef struct {
   Model *model;
   const Entry *entry;
-  LIST(Piece *) pieces;                                            /* longest first */
-  Stream *stream;                                                  /* NULL unless it is driven over steps */
-  const Piece *last;                                               /* the one that ran last */
-  uint32_t seed;                                                   /* for a port of ROLE_SEED */
-  float loss, weight, *metrics;                                    /* of the last piece */
+  LIST(Piece *) pieces;         /* longest first */
+  Stream *stream;               /* NULL unless it is driven over steps */
+  const Piece *last;            /* the one that ran last */
+  uint32_t seed;                /* for a port of ROLE_SEED */
+  float loss, weight, *metrics; /* of the last piece */
+  int metric_count;             /* an evaluation may have more than its entry names: see ingot/entries/evaluation.lua */
   void (*sum_shares)(void *argument, float *values, size_t count); /* between the phases of a shared step */
   void *argument;
   float *shares;

@@ -25,8 +25,10 @@ void ingot_prepare_stream(Call *call) {
     int64_t steps =
         entry->gives_last_step && i >= entry->inputs.count ? 1 : ingot_field_steps(entry, field, entry->rows);
     stream->arrays[i] = ingot_new_arrays(context, &(FieldList){(Field *)field, 1, 1}, steps)[0];
-    stream->cutter.ports[i] = (ingot_stream_port){
-        .piece = stream->arrays[i], .bytes = (size_t)ingot_unit_bytes(entry, field), .is_per_call = field->is_per_call};
+    stream->cutter.ports[i] = (ingot_stream_port){.piece = stream->arrays[i],
+                                                  .bytes = (size_t)ingot_unit_bytes(entry, field),
+                                                  .is_per_call = field->is_per_call,
+                                                  .silence = ingot_field_silence(field)};
   }
 }
 

@@ -19,6 +19,7 @@ static void write_port(Api *api, const Entry *entry, const Field *field) {
     ingot_append(&line, ", .is_per_call = 1");
   else if (ingot_holds_steps(entry))
     ingot_append(&line, ", .held = %s", state_member(api, entry, ingot_held_name(api->context, field)));
+  if (field->zero_point) ingot_append(&line, ", .silence = 0x%04X", ingot_field_silence(field));
   ingot_api_code(api, "%s, .bytes = %lld},", line.bytes, (long long)ingot_unit_bytes(entry, field));
 }
 

@@ -171,6 +171,8 @@ static const char *check_carries(const TimeFlow *flow, const Node *scan) {
 static const char *find_repeats(const Node *node, Timing *timing) {
   int axis = growing_axis(node, timing->twin);
   if (axis == NO_AXIS) return NULL;
+  if (node->op == OP_DATA)
+    return "it has a table with an entry for each time step, as resizing by other than a whole factor has";
   if (node->op != OP_CONSTANT && !keeps_repeats(node))
     return "it counts time steps from the start of each call; use F.positions(x, axis), which goes on counting";
   timing->is_steady = true;
@@ -215,4 +217,18 @@ TimeFlow ingot_follow_time(Graph *graph, const TimeProbe *probe, const TimeProbe
     flow.cause = "an output needs an axis that is time and nothing else";
   }
   return flow;
+}
+
+const Node *ingot_find_length(Graph *graph, const TimeProbe *probe, const TimeProbe *twin) {
+  TimeFlow flow = {.nodes = ingot_reachable(graph, probe->outputs.items, probe->outputs.count),
+                   .timings = NEW(graph->context, Timing, graph->nodes.count)};
+  pair_nodes(&flow, probe, twin);
+  for (int n = 0; n < flow.nodes.count; n++) {
+    const Node *node = flow.nodes.items[n], *other = flow.timings[node->id].twin;
+    for (int i = 0; other && same_structure(node, other) && i < node->input_count; i++) {
+      const Node *a = node->inputs[i], *b = other->inputs[i];
+      if (a->op == OP_CONSTANT && b->op == OP_CONSTANT && !same_attributes(a, b)) return node;
+    }
+  }
+  return NULL;
 }

@@ -33,6 +33,10 @@ int64_t ingot_unused_extent(const Graph *graph, int64_t least);
 /* Follows time through `probe`, given a `twin` of another length. It errs towards a fault. */
 TimeFlow ingot_follow_time(Graph *graph, const TimeProbe *probe, const TimeProbe *twin);
 
+/* The first node that has another number in it than its twin, or NULL. It passes over parts that differ in form, so one
+ * of the probes may be so short that builders take short cuts. */
+const Node *ingot_find_length(Graph *graph, const TimeProbe *probe, const TimeProbe *twin);
+
 /* The loop that a node is a part or a result of, or NULL. */
 const Loop *ingot_loop_around(const Node *node);
 

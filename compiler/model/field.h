@@ -49,6 +49,11 @@ static inline bool ingot_is_real(const Field *field) {
   return field->type == TYPE_FLOAT || field->scale > 0;
 }
 
+/* Two bytes of an array that stands for zeros. */
+static inline uint16_t ingot_field_silence(const Field *field) {
+  return (uint16_t)(ingot_storage_bytes(field->storage) == 1 ? (uint8_t)field->zero_point * 0x101 : field->zero_point);
+}
+
 /* What an element of its array stands for. */
 static inline double ingot_field_value(const Field *field, const void *values, int64_t index) {
   double value = ingot_read_element(values, field->storage, index);

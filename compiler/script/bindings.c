@@ -2,9 +2,9 @@
  *
  * Lua errors and ingot_fail both unwind, and neither may cross the other's handler. So a call has three stages: its
  * arguments are read, the builder runs under ingot_try without touching Lua, and the result is pushed. */
+#include "graph/formula.h"
 #include "graph/quantize.h"
 #include "graph/quantize_layers.h"
-#include "graph/ratio.h"
 #include "graph/sparse.h"
 #include "script/arguments.h"
 
@@ -187,19 +187,23 @@ static int core_sparse_rows(lua_State *lua) {
   return 2;
 }
 
-static void build_ratio(void *argument) {
+static void find_terms(void *argument) {
   Call *call = argument;
-  Ratio ratio = ingot_find_ratio(call->graph, call->tensors[0], call->flag);
-  call->tensors[0] = ratio.above;
-  call->tensors[1] = ratio.below;
+  call->lists[0] = ingot_read_formula(call->graph->context, call->tensors[0]).terms;
 }
 
-static int core_ratio(lua_State *lua) {
-  Call call = ingot_lua_read_call(lua, "tb");
-  run(lua, build_ratio, &call);
-  if (!call.tensors[0]) return 0;
-  ingot_lua_push_tensor(lua, call.tensors[0]);
-  ingot_lua_push_tensor(lua, call.tensors[1]);
+static int core_formula_terms(lua_State *lua) {
+  Call call = ingot_lua_read_call(lua, "t");
+  run(lua, find_terms, &call);
+  lua_newtable(lua);
+  lua_newtable(lua);
+  for (int i = 0; i < call.lists[0].count; i++) {
+    Node *term = call.lists[0].items[i];
+    ingot_lua_push_tensor(lua, term);
+    lua_rawseti(lua, -3, i + 1);
+    lua_pushinteger(lua, term->op == OP_SUM || term->op == OP_CONTRACT ? ingot_size(term->inputs[0]) : 1);
+    lua_rawseti(lua, -2, i + 1);
+  }
   return 2;
 }
 
@@ -361,7 +365,7 @@ void ingot_lua_add_builders(lua_State *lua) {
       {"gradients", core_gradients},
       {"jacobians", core_jacobians},
       {"sparse_rows", core_sparse_rows},
-      {"ratio", core_ratio},
+      {"formula_terms", core_formula_terms},
       {"variable", core_variable},
       {"is_tensor", core_is_tensor},
       {"sizes", core_sizes},

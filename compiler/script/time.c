@@ -96,10 +96,27 @@ static void push_node(lua_State *lua, Node *node, const Timing *timing) {
   describe_time(lua, node, timing);
 }
 
-static int core_follow_time(lua_State *lua) {
+static void ask_about_length(void *argument) {
+  Question *question = argument;
+  question->flow.fault = ingot_find_length(question->graph, &question->probes[0], &question->probes[1]);
+}
+
+static Question read_question(lua_State *lua) {
   Question question = {.graph = ingot_lua_script(lua)->graph, .probes = {read_probe(lua, 1), read_probe(lua, 2)}};
   if (question.probes[0].outputs.count != question.probes[1].outputs.count)
     ingot_lua_fail(lua, "the probes differ in their outputs");
+  return question;
+}
+
+static int core_find_length(lua_State *lua) {
+  Question question = read_question(lua);
+  ingot_lua_try(lua, ask_about_length, &question);
+  if (question.flow.fault) ingot_lua_push_tensor(lua, (Node *)question.flow.fault);
+  return question.flow.fault != NULL;
+}
+
+static int core_follow_time(lua_State *lua) {
+  Question question = read_question(lua);
   ingot_lua_try(lua, ask, &question);
   const TimeFlow *flow = &question.flow;
   lua_newtable(lua);
@@ -159,6 +176,12 @@ static int core_is_zero(lua_State *lua) {
 }
 
 const luaL_Reg ingot_lua_time_functions[] = {
-    {"follow_time", core_follow_time},     {"remake", core_remake},   {"id", core_id}, {"origin", core_origin},
-    {"unused_extent", core_unused_extent}, {"is_zero", core_is_zero}, {NULL, NULL},
+    {"follow_time", core_follow_time},
+    {"remake", core_remake},
+    {"id", core_id},
+    {"origin", core_origin},
+    {"unused_extent", core_unused_extent},
+    {"is_zero", core_is_zero},
+    {"find_length", core_find_length},
+    {NULL, NULL},
 };

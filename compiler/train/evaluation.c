@@ -12,8 +12,12 @@ Evaluation *ingot_evaluation_new(Model *model, const Entry *entry, const Dataset
   *evaluation = (Evaluation){.dataset = dataset,
                              .call = ingot_prepare_batches(model, entry, dataset),
                              .scores = ingot_scores_new(context, entry, brief),
-                             .outputs = ingot_new_arrays(context, &entry->outputs, dataset->batch_rows),
-                             .sums = NEW(context, double, SUM_METRICS + entry->metrics.count)};
+                             .outputs = ingot_new_arrays(context, &entry->outputs, dataset->batch_rows)};
+  evaluation->sums = NEW(context, double, SUM_METRICS + evaluation->call->metric_count);
+  if (evaluation->call->metric_count == entry->metrics.count || dataset->batch_count == 1) return evaluation;
+  const Trace *trace = ingot_script_trace(model->script, entry, entry->rows, &context->error);
+  ingot_require(context, trace);
+  evaluation->formula = ingot_read_formula(context, trace->outputs.items[0].node);
   return evaluation;
 }
 
@@ -30,16 +34,28 @@ static void add_batch(Evaluation *evaluation, int64_t batch) {
   }
   if (call->weight != 0) sums[SUM_LOSS] += (double)call->loss * call->weight;
   sums[SUM_WEIGHT] += call->weight;
-  for (int i = 0; i < call->entry->metrics.count; i++)
+  for (int i = 0; i < call->metric_count; i++)
     sums[SUM_METRICS + i] += call->metrics[i] * (double)rows;
   ingot_scores_add(evaluation->scores, dataset->batch + call->entry->inputs.count, evaluation->outputs, rows);
+}
+
+/* The metrics that follow the script's are the terms of a loss that does not add up as a mean. */
+static double whole_loss(const Evaluation *evaluation) {
+  const Call *call = evaluation->call;
+  const double *sums = evaluation->sums;
+  int first = call->entry->metrics.count, count = call->metric_count - first;
+  if (!evaluation->formula.terms.count) return sums[SUM_LOSS] / sums[SUM_WEIGHT];
+  double *terms = evaluation->sums + SUM_METRICS + first;
+  for (int i = 0; i < count; i++)
+    terms[i] /= (double)evaluation->dataset->rows;
+  return ingot_formula_value(&evaluation->formula, terms);
 }
 
 void ingot_evaluate(Evaluation *evaluation, const Ranks *ranks) {
   Context *context = evaluation->call->model->context;
   const NameList *metrics = &evaluation->call->entry->metrics;
   Scores *scores = evaluation->scores;
-  size_t count = SUM_METRICS + (size_t)metrics->count;
+  size_t count = SUM_METRICS + (size_t)evaluation->call->metric_count;
   double *sums = memset(evaluation->sums, 0, count * sizeof *sums);
   scores->correct = scores->labelled = 0;
   for (int64_t batch = ranks ? ranks->rank : 0; batch < evaluation->dataset->batch_count;
@@ -53,7 +69,7 @@ void ingot_evaluate(Evaluation *evaluation, const Ranks *ranks) {
 
   evaluation->weight = sums[SUM_WEIGHT];
   evaluation->results.count = 0;
-  PUSH(context, evaluation->results, (Result){"loss", sums[SUM_LOSS] / sums[SUM_WEIGHT], false, NULL});
+  PUSH(context, evaluation->results, (Result){"loss", whole_loss(evaluation), false, NULL});
   ingot_scores_report(scores, &evaluation->results);
   for (int i = 0; i < metrics->count; i++)
     if (evaluation->call->entry->has_loss || strcmp(metrics->items[i], "loss") != 0)

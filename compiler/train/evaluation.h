@@ -2,6 +2,7 @@
 #ifndef INGOT_TRAIN_EVALUATION_H
 #define INGOT_TRAIN_EVALUATION_H
 
+#include "graph/formula.h"
 #include "train/feed.h"
 #include "train/ranks.h"
 #include "train/scores.h"
@@ -12,6 +13,7 @@ typedef struct {
   Scores *scores;
   void **outputs;
   double *sums;
+  Formula formula;     /* of the loss, if it is worked out from the means of its terms */
   ResultList results;  /* the loss, the scores, then the metrics */
   double weight;       /* that the loss is a mean over */
   Diagnosis diagnosis; /* of the first batch whose loss is not finite; its text is empty if there is none */

@@ -10,6 +10,11 @@ static void a_ratio_of_sums_is_the_same_at_any_batch(void **state) {
                {"function(y, t) return (y - t):square():sum() / t:square():sum() end", 6 / 25.0001},
                {"function(y, t) return 100 * (y - t):abs():mean() / (t:abs():mean() + 1e-9) end", 600 / 7.01},
                {"function(y, t) return (y * t:gt(0)):sum() / t:gt(0):sum():clamp(1e-9) end", 10.01 / 3},
+               {"function(y, t) return -(y - t):square():sum() / t:square():sum() end", -6 / 25.0001},
+               {"function(y, t) return (y - t):abs():sum() / t:gt(0):sum():clamp(1) end", 6 / 3.0},
+               {"function(y, t) return 0.75 * nn.esr()(y, t) + 0.25 * nn.mse()(y, t) end", 4.5 / 25.0001 + 0.25},
+               {"function(y, t) return 1 - 2 * (y * t):sum() / (y:sum() + t:sum()) end", 1 - 64.0202 / 20.02},
+               {"function(y, t) return t:square():mean():sqrt() end", 2.0412455},
                {"function(y, t) return ((y - t):sum(1) / y:sum(1)):mean() end", (1 + 2 / 2.01 + 2 / 9.0) / 3}};
   WRITE_FLOATS("x.npy", "(3, 2)", 0, 0, 0.01f, 0, 3, 4);
   for (int i = 0; i < COUNT_OF(cases); i++) {

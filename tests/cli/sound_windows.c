@@ -2,6 +2,9 @@
 #include "cli/sound.h"
 
 #include <math.h>
+#include <stdlib.h>
+
+#include <math.h>
 
 static void write_ramp(const char *path, int first, int count) {
   float samples[100];
@@ -114,6 +117,61 @@ static void run_removes_the_latency_and_takes_knobs(void **state) {
   refuse(1, "it takes 2 numbers", "ingot run m.lua --input gains=2 --input sound=x.wav");
 }
 
+static long number_from(const char *command) {
+  return strtol(succeed("%s", command), NULL, 10);
+}
+
+static void write_stream(int steps, const char *result) {
+  succeed("echo \"local nn, F = require 'ingot.nn', require 'ingot.functional'; return nn.model { loss = nn.mse(), "
+          "input = nn.float { 1, %d }, stream = { axis = 2, latency = 9 }, net = function(x) return %s end }\" > m.lua",
+          steps, result);
+}
+
+static void a_sound_takes_the_rate_of_its_stream(void **state) {
+  (void)state;
+  float y[60];
+  write_ramp("x.wav", 0, 30);
+  write_stream(8, "F.avg_pool1d(x, 2)");
+  assert_contains(succeed("ingot check m.lua"), "FLOPs a step");
+  assert_int_equal(number_from("ingot run m.lua --input x.wav -o y.wav; wc -c < y.wav"), WAV_HEADER_BYTES + 15 * 4);
+  assert_int_equal(2 * number_from("od -An -tu4 -j24 -N4 y.wav"), number_from("od -An -tu4 -j24 -N4 x.wav"));
+  read_last_floats("y.wav", y, 15);
+  for (int t = 0; t < 15; t++)
+    assert_close(y[t], 2 * t + 0.5);
+  refuse(1, "the net changes the rate", "ingot eval m.lua --input x.wav --target x.wav");
+  write_stream(8, "x:repeat_interleave(2, 2)");
+  succeed("ingot run m.lua --input x.wav -o y.wav");
+  read_last_floats("y.wav", y, 60);
+  for (int t = 0; t < 60; t++)
+    assert_close(y[t], t >> 1);
+}
+
+static void sound_that_would_not_line_up_or_is_no_number_is_refused(void **state) {
+  (void)state;
+  write_ramp("x.wav", 0, 30);
+  write_stream(10, "F.avg_pool1d(x, 4):repeat_interleave(4, 2)");
+  refuse(1, "does not line up with a row of 10; give the input 12", "ingot eval m.lua --input x.wav --target x.wav");
+  refuse(1, "does not line up", "ingot run m.lua --input x.wav -o y.wav");
+  write_sound("nan.wav", 8000, (float[]){0, NAN, 0}, 3);
+  refuse(1, "nan.wav: sample 1 is not a finite number", "ingot run m.lua --input nan.wav");
+  refuse(1, "weights are saved as safetensors", "ingot build m.lua --save tuned.nam");
+}
+
+static void a_window_of_attention_starts_afresh_in_each_segment(void **state) {
+  (void)state;
+  write_text("m.lua",
+             "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+             "return nn.model { input = nn.float { 2, 1 }, stream = { axis = 1, carry = true },\n"
+             "  loss = nn.mse(), optimizer = nn.sgd { lr = 0 }, net = nn.module { gain = nn.parameter({ 1 }, 1),\n"
+             "  forward = function(self, x) local options = { is_causal = true, window = 2 }\n"
+             "    return F.scaled_dot_product_attention(x * 0, x, x, options) * self.gain + F.pad(x, { 0, 0, 1, -1 })\n"
+             "  end } }");
+  WRITE_FLOATS("x.npy", "(2, 2, 1)", 2, 4, 6, 8);
+  WRITE_FLOATS("y.npy", "(2, 2, 1)", 2, 3 + 2, 6 + 4, 7 + 6);
+  succeed("ingot train m.lua --input x.npy --target y.npy --log log.jsonl");
+  assert_close(json_field(read_text("log.jsonl"), 1, "loss"), 0);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(windows_overlap_and_targets_are_offset),
@@ -122,6 +180,9 @@ int main(void) {
       FOLDER_TEST(a_loss_skips_the_warm_up),
       FOLDER_TEST(clips_by_class_are_padded_or_cut),
       FOLDER_TEST(run_removes_the_latency_and_takes_knobs),
+      FOLDER_TEST(a_sound_takes_the_rate_of_its_stream),
+      FOLDER_TEST(sound_that_would_not_line_up_or_is_no_number_is_refused),
+      FOLDER_TEST(a_window_of_attention_starts_afresh_in_each_segment),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

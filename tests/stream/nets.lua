@@ -190,6 +190,27 @@ function nets.late_tokens()
   }
 end
 
+function nets.steady_and_rounded_up()
+  return {
+    input = nn.float { 2, STEPS + 1 },
+    stream = { axis = 2, latency = 2 },
+    net = function(x)
+      return { ones = F.ones_like(x), pooled = F.avg_pool1d(x, 3, { stride = 2, ceil_mode = true }) }
+    end,
+  }
+end
+
+function nets.quantized()
+  return {
+    input = nn.uint8 { 1, 8 },
+    stream = { axis = 2, latency = 9 },
+    net = function(x)
+      local held = F.avg_pool1d(F.pad(F.dequantize(x, 1 / 128, 128), { -1, 1 }), 4):repeat_interleave(4, 2)
+      return F.quantize(held, 1 / 64, 100, { dtype = "uint8" })
+    end,
+  }
+end
+
 function nets.across_frequency()
   return {
     input = nn.float { 2, 5, STEPS },

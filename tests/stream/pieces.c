@@ -68,6 +68,19 @@ static void after_a_warm_up_silence_gives_a_steady_output(void **state) {
   close_case(&test);
 }
 
+static void silence_on_a_quantized_port_is_its_zero_point(void **state) {
+  (void)state;
+  Case test = {.path = NETS, .define = "net=quantized"};
+  Model *model = open_net(&test, ENGINE_REFERENCE);
+  Call *stream = ingot_prepare_any(model, entry_of(model->script, "stream"), INT64_MAX);
+  ingot_start(model, 0);
+  uint8_t output[9];
+  assert_int_equal(ingot_call(stream, NULL, NULL, (void *[]){output}, COUNT_OF(output), NULL), INGOT_OK);
+  for (int step = 0; step < COUNT_OF(output); step++)
+    assert_int_equal(output[step], 100);
+  close_case(&test);
+}
+
 static void the_last_step_alone_can_be_asked_for(void **state) {
   (void)state;
   for (int engine = 0; engine < COUNT_OF(engines); engine++) {
@@ -162,11 +175,13 @@ int main(void) {
       CASE(NETS, "net=mel", 8, 8),
       CASE(NETS, "net=late_tokens", 3, 1),
       CASE(NETS, "net=across_frequency", 0, 1),
+      CASE(NETS, "net=steady_and_rounded_up", 2, 2),
       CASE(SOURCE_DIR "/tests/workloads/codec.lua", "stride=4", 10, 1),
       CASE(SOURCE_DIR "/models/audio/denoiser.lua", "hidden=8", 511, 1),
       cmocka_unit_test(a_codec_has_the_least_latency_at_every_stride),
       cmocka_unit_test(a_call_that_changes_the_rate_takes_whole_hops),
       cmocka_unit_test(after_a_warm_up_silence_gives_a_steady_output),
+      cmocka_unit_test(silence_on_a_quantized_port_is_its_zero_point),
       cmocka_unit_test(the_last_step_alone_can_be_asked_for),
       cmocka_unit_test(a_prompt_neither_copies_a_cache_nor_runs_the_head_on_every_step),
       cmocka_unit_test(a_full_cache_or_a_bad_token_changes_nothing),

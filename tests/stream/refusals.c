@@ -37,6 +37,13 @@ static void mixing_steps_is_refused(void **state) {
   assert_expression_refused("nil", "x:gather(1, x:gt(0):int())", "cannot stream");
 }
 
+static void a_gradient_through_a_stand_in_is_refused(void **state) {
+  (void)state;
+  assert_expression_refused("nil", "F.grad(F.pad(c, { 2, 0 }, 'replicate'), c)", "a gradient through a mirrored pad");
+  assert_expression_refused("nil", "F.grad(F.scaled_dot_product_attention(x, x, x, { is_causal = true }), x)",
+                            "a gradient through attention");
+}
+
 static void noise_for_each_step_is_refused(void **state) {
   (void)state;
   assert_expression_refused("nil", "x + F.randn_like(x)", "cannot stream: it draws random numbers for each time step");
@@ -61,6 +68,9 @@ static void training_carries_only_a_plain_past(void **state) {
   assert_refused("return nn.model { input = nn.float { 4, 16 }, stream = { axis = 2, latency = 3, carry = true }, "
                  "net = nn.conv1d(1, 7, { padding = 3 }) }",
                  "m.lua:2: ", "carry = true needs a net with one rate and no latency");
+  assert_refused("return nn.model { input = nn.float { 1, 16 }, stream = { axis = 2, carry = true }, net = function(x) "
+                 "return F.conv_transpose1d(x, F.ones(1, 1, 3)):narrow(2, 0, x:size(2)) end }",
+                 "m.lua:2: ", "cannot carry a transposed convolution");
 }
 
 static void recurrences_and_attention_must_be_causal(void **state) {
@@ -78,6 +88,8 @@ static void depending_on_the_length_is_refused(void **state) {
   (void)state;
   assert_expression_refused("nil", "c + F.arange(steps)", "use F.positions");
   assert_expression_refused("nn.parameter({ 99, 4 }, 1)", "x + self.layer:narrow(0, 0, steps)", "use F.positions");
+  assert_expression_refused("nil", "x * math.min(steps, 20)", "depends on the number of time steps");
+  assert_expression_refused("nil", "F.interpolate(c, { scale_factor = 0.5 })", "other than a whole factor");
   assert_expression_refused("nil", "x / steps", "depends on the number of time steps");
   assert_expression_refused("nil", "x * F.tensor { steps }", "depends on the number of time steps");
   assert_expression_refused("nil", "x * F.ones(steps):sum()", "reduces over time");
@@ -139,6 +151,7 @@ static void a_stream_is_described_by_its_steps(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(mixing_steps_is_refused),
+      cmocka_unit_test(a_gradient_through_a_stand_in_is_refused),
       cmocka_unit_test(noise_for_each_step_is_refused),
       cmocka_unit_test(looking_ahead_names_the_latency_that_it_needs),
       cmocka_unit_test(training_carries_only_a_plain_past),

@@ -8,6 +8,7 @@ local operand = require "ingot.operand"
 local quantization = require "ingot.quantization"
 local scope = require "ingot.scope"
 local standardize = require "ingot.standardize"
+local tree = require "ingot.tree"
 
 ---@class Pass
 ---@field rows integer
@@ -229,25 +230,32 @@ end
 
 ---@param routine Routine
 ---@param pass Pass
+---@param copies integer
 ---@return Objective
-local function objective(routine, pass)
+local function objective(routine, pass, copies)
   local _ <close> = scope.set("path", "loss")
   local _ <close> = scope.set("calls", nil)
   if not routine.metrics then
     settle_targets(routine)
   end
   local targets, values = forward.inputs(routine.targets, pass.rows)
-  local target = present(routine.targets, values)
+  local function copied(x)
+    return core.is_tensor(x) and copies > 1 and x:repeat_interleave(copies, 0) or x
+  end
+  local result, target = pass.result, present(routine.targets, values)
+  if copies > 1 then
+    result, target = tree.map(result, copied), tree.map(target, copied)
+  end
   local weight = operand.to(pass.rows, "float")
   local value, total, metrics
   if loss.is(routine.loss) then
-    local numerator, denominator = loss.fraction(routine.loss --[[@as Loss]], pass.result, target)
+    local numerator, denominator = loss.fraction(routine.loss --[[@as Loss]], result, target)
     total = forward.scalar(numerator, "the loss")
     weight = denominator and forward.scalar(denominator, "the denominator"):detach() or weight
     value = denominator and total / weight or total
-    metrics = routine.loss.metrics and routine.loss.metrics(pass.result, target)
+    metrics = routine.loss.metrics and routine.loss.metrics(result, target)
   else
-    value, metrics = module.call(routine.loss --[[@as Module]], "loss", pass.result, target)
+    value, metrics = module.call(routine.loss --[[@as Module]], "loss", result, target)
     value = forward.scalar(value, "the loss")
     total = value * weight
   end
@@ -258,10 +266,11 @@ end
 ---Runs the loss on a pass of the net, in the current scope.
 ---@param routine Routine
 ---@param pass Pass
+---@param copies? integer of each row, that it is given
 ---@return Objective
-function forward.loss(routine, pass)
+function forward.loss(routine, pass, copies)
   local about = module.about(routine.loss --[[@as Module]]) or routine.loss
-  return core.within("loss", about.kind, about.place, objective, routine, pass)
+  return core.within("loss", about.kind, about.place, objective, routine, pass, copies or 1)
 end
 
 ---The first outputs of every trace that has a loss.

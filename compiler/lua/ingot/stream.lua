@@ -78,6 +78,16 @@ function stream.mark(x, mark)
   return x
 end
 
+---A stand-in has the shape of what it stands for, but not the gradient.
+---@param x Tensor
+---@param what string
+---@return Tensor x
+function stream.stand_in(x, what)
+  return core.custom(x, { x }, function()
+    stream.refuse("it takes a gradient through %s, which depends on later time steps", what)
+  end)
+end
+
 ---As core.pad, but training may pad the start of time with the steps that came before.
 ---@param x Tensor
 ---@param axis integer
@@ -108,7 +118,7 @@ function stream.mirror(x, axis, before, after, mode)
     return nil
   end
   local padded = core.pad(core.barrier(x, x), axis, before, after, 1, 0)
-  return before > 0 and stream.mark(padded, { mirror = mode }) or padded
+  return before > 0 and stream.stand_in(stream.mark(padded, { mirror = mode }), "a mirrored pad") or padded
 end
 
 ---As core.carry for each of a scan's states, but in training a scan over time may go on from the segment before.

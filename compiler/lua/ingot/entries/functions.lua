@@ -1,18 +1,14 @@
 -- The entries of a function: itself on any number of rows, its loss, its Jacobian and its stream.
+local add_evaluation = require "ingot.entries.evaluation"
 local check = require "ingot.check"
-local core = require "ingot.core"
 local entries = require "ingot.entries"
 local fields = require "ingot.fields"
 local forward = require "ingot.forward"
 local library = require "ingot.library"
-local loss = require "ingot.loss"
 local random = require "ingot.random"
 
 -- A Jacobian's sweep carries a copy of the activations for each output of each row. It takes rows up to this many.
 local JACOBIAN_COPIES = 512
-
--- What a batch with a denominator of zero is weighed by, so that its numerator still counts.
-local LEAST_DENOMINATOR = 1e-20
 
 local STREAM_SUMMARY = "Takes the next steps of one sequence: fed in pieces of any size, it gives what $_%s gives for "
   .. "the whole. Input and output have time first, as [steps, ...], whichever axis it is in the model. The output may "
@@ -33,68 +29,6 @@ function functions.run(routine, trace, rows)
   trace:give(pass.outputs)
   random.end_inference(trace)
   return pass
-end
-
----@param routine Routine
----@param rows integer
----@return Pass
----@return Objective
-local function evaluate(routine, rows)
-  random.begin_inference(routine.name, rows)
-  local pass = forward.net(routine, rows)
-  return pass, forward.loss(routine, pass)
-end
-
----Whether a loss of the script's own is one sum over the data divided by another. One row would not tell that from a
----mean of the rows' own ratios.
----@param routine Routine
----@return boolean
-local function is_ratio(routine)
-  local succeeded, pass, objective = core.within("", "", nil, pcall, evaluate, routine, math.max(routine.batch, 2))
-  if not succeeded then
-    return false
-  end
-  local above, below = core.ratio(objective.loss, false)
-  for _, ports in ipairs(above and { pass.inputs, objective.targets } or {}) do
-    for _, port in ipairs(ports) do
-      if core.comes_from(below, port.value) then
-        return true
-      end
-    end
-  end
-  return false
-end
-
----@param routine Routine
----@return Entry
-local function add_evaluation(routine)
-  local adds_as_fraction ---@type boolean?
-  return entries.add({
-    name = routine.name .. ".evaluation",
-    structs = INFERS,
-    needs = { "seed" },
-    outputs = routine.outputs,
-    has_loss = true,
-    metrics = routine.metrics,
-    compares_values = forward.compares_values(routine),
-    variants = { base = routine.name },
-    build = function(trace, rows)
-      if adds_as_fraction == nil then
-        adds_as_fraction = not loss.is(routine.loss) and is_ratio(routine)
-      end
-      local pass, objective = evaluate(routine, rows)
-      local above, below = core.ratio(objective.loss, true)
-      if adds_as_fraction and above then
-        objective.weight = below:where(below:ne(0), LEAST_DENOMINATOR)
-        objective.loss = above / objective.weight
-      end
-      trace:take(pass.inputs)
-      trace:take(objective.targets)
-      trace:give(forward.scalar_ports(objective))
-      trace:give(pass.outputs)
-      random.end_inference(trace)
-    end,
-  }, routine)
 end
 
 ---@param field Field

@@ -110,6 +110,8 @@ end
 ---@param options AttentionOptions
 ---@return Tensor
 local function attend_sliding(q, k, v, groups, scale, options)
+  -- A segment of training makes none of these pads, so they are counted apart from the layer's others.
+  local _ <close> = scope.set("path", scope.path .. ".window")
   local function windows(x)
     local slide = { size = options.window, stride = 1, dilation = 1, before = options.window - 1, after = 0 }
     return spatial.windows(x:transpose(-1, -2), { slide }, 0)
@@ -152,7 +154,7 @@ local function attend(q, k, v, options, need_weights)
   if options.window then
     options.window = check.size(options.window, "window")
     check.that(options.is_causal and q:size(-2) == k:size(-2), "a window needs is_causal, and a key for each query")
-    if scope.stream and not mask then
+    if scope.stream and not scope.stream.store and not mask then
       return attend_sliding(q, k, v, groups, scale, options)
     end
     mask = within_window(mask, k:size(-2), options.window)

@@ -116,7 +116,10 @@ local function avg_pool(rank, kernel_size, ...)
     for index, slide in ipairs(slides) do
       local axis = x:dim() - rank - 1 + index
       local share = shares(slide, x:size(axis), y:size(axis), options.count_include_pad)
-      if stream.probes("shares", x:size(axis)) and slide.before > 0 and not options.count_include_pad then
+      local is_probed = stream.probes("shares", x:size(axis))
+      if is_probed and (slide.before == 0 or options.count_include_pad) then
+        scale = scale / slide.size -- only the last window has another share
+      elseif is_probed then
         local ones = F.ones(x:size(axis)) -- a stream has no table for its windows, so it counts
         scale = scale / spatial.along(reduce_windows(ones, fit(ones, { slide }, options.ceil_mode), 0, sum), y, axis)
       else

@@ -108,6 +108,8 @@ function nn.stft_loss(given)
   local is_even = #sizes > 0 and #hops == #sizes and #lengths == #sizes
   check.that(is_even, "fft_sizes, hop_sizes and win_lengths need one number each for every resolution")
   local function magnitudes(x, index)
+    local complaint = "a row of %d samples is too short for the %d in fft_sizes, which needs more than half as many"
+    check.that(x:size(-1) > check.size(sizes[index], "each of fft_sizes") // 2, complaint, x:size(-1), sizes[index])
     local spectrum = F.stft(x, sizes[index], hops[index], lengths[index], F.hann_window(lengths[index]))
     return spectrum:transpose(-2, -3):square():sum(-1):clamp(eps):sqrt()
   end

@@ -111,7 +111,7 @@ function cache.attend(q, k, v, scale, options)
   -- A probe only follows time, so anything will do that has the right shape and reads each step of all three.
   local stand_in = (grouped * keys):sum(-1, { keepdim = true }) * values
   local mark = { inputs = { grouped, keys, values }, build = attend_piece, caches = true }
-  return stream.mark(core.barrier(stand_in, stand_in), mark):reshape(shape)
+  return stream.mark(stream.stand_in(stand_in, "attention"), mark):reshape(shape)
 end
 
 return cache

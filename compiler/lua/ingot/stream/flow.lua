@@ -181,6 +181,9 @@ local function find_rates(flow, growth)
       end
     end
   end
+  for _, output in ipairs(flow.outputs) do
+    output.rate = output.rate or own_rate(output)
+  end
 end
 
 ---@param flow Flow

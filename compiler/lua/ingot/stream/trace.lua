@@ -194,8 +194,19 @@ function Streamer:find_flow()
   end
 end
 
+---The probes are long, so both may lie past a bound such as that of `math.min(x:size(1), 200)`.
+function Streamer:check_declared_length()
+  local culprit = core.find_length(self.probed, self:probe(self.length, self.probed))
+  if culprit then
+    flows.at(culprit, stream.refuse, "it depends on the number of time steps, which changes from call to call")
+  end
+end
+
 function Streamer:check_carry()
   local is_plain = self.flow.hop == 1 and self.lateness.latency == 0
+  for _, stage in ipairs(self.flow.stages) do
+    check.that(stage.head.shift ~= "fold", "stream: carry = true cannot carry a transposed convolution along time")
+  end
   for key in pairs(self.probed.timed) do
     local kind = key:match "(%a+)%d+$"
     local is_carried = kind == "history" or kind == "scan"
@@ -227,6 +238,7 @@ end
 ---Checks that the net can be streamed, and finds how.
 function Streamer:open()
   self:find_flow()
+  self:check_declared_length()
   local flow = self.flow
   local lateness = delays.plan(flow)
   if lateness.latency > self.options.latency then
@@ -302,14 +314,18 @@ function Streamer:trace(trace, steps, only_last)
   rewrite(piece, self.flow)
   piece.path = "output"
   for index, node in ipairs(self.flow.outputs) do
-    local delay = self.lateness.output_delays[index]
-    local block = piece:masked(node, piece:take(node, delay), piece:real(node, delay, true), 0)
+    local delay, silence = self.lateness.output_delays[index], self.outputs[index].zero_point or 0
+    local block = piece:masked(node, piece:take(node, delay), piece:real(node, delay, true), silence)
     block = only_last and block:narrow(node.axis, -1, 1) or block
     trace:give { fields.port(self.outputs[index], block:movedim(node.axis, 1):squeeze(0)) }
   end
   for _, port in ipairs(self.probed.prints) do
-    local value = piece.values[self.flow.nodes[core.id(port.value)] or false]
-    scope.prints[#scope.prints + 1] = value and { role = port.role, key = port.key, value = value.block }
+    local node = self.flow.nodes[core.id(port.value)]
+    local block = node and piece.values[node] and piece.values[node].block
+    if block and node.delay then
+      block = piece:masked(node, block, piece:real(node, node.delay), block:dtype() == "float" and math.abs(0 / 0) or 0)
+    end
+    scope.prints[#scope.prints + 1] = block and { role = port.role, key = port.key, value = block } or nil
   end
   trace:assign(self.store.variables.position, self.store.variables.position) -- so that every stream has its region
   scope.draws = self.probed.draws

@@ -184,9 +184,9 @@ core.jacobians = nil
 ---@type fun(gradient: Tensor): Tensor?, Tensor
 core.sparse_rows = nil
 
----The two sums of a loss that is their quotient, as in graph/ratio.h; else nothing.
----@type fun(loss: Tensor, is_known: boolean): Tensor?, Tensor
-core.ratio = nil
+---The terms of a loss, as in graph/formula.h, and how many elements each adds up.
+---@type fun(loss: Tensor): Tensor[], integer[]
+core.formula_terms = nil
 
 -- Scans.
 
@@ -231,6 +231,9 @@ core.final = nil
 ---The nodes in order, or else the first that cannot be streamed, and why.
 ---@type fun(probe: Probe, twin: Probe): ProbedNode[], Tensor?, string?
 core.follow_time = nil
+---The first node of a probe whose twin has another number in it.
+---@type fun(probe: Probe, twin: Probe): Tensor?
+core.find_length = nil
 ---The same operation on other inputs, which are not checked.
 ---@type fun(x: Tensor, inputs: Tensor[], shape: Shape): Tensor
 core.remake = nil
