@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "cli/watchdog.h"
+#include "data/peek.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -34,6 +35,38 @@ static ingot_storage weight_type(const char *name) {
   return !name ? INGOT_F32 : !strcmp(name, "bf16") ? INGOT_BF16 : !strcmp(name, "f16") ? INGOT_F16 : INGOT_I8;
 }
 
+typedef struct {
+  const NameList *inputs;
+  Context *context;
+  ArrayQuery *query;
+  Array file, array;
+  bool is_found;
+} Peek;
+
+static void peek_at_array(void *argument) {
+  Peek *peek = argument;
+  ArrayQuery *query = peek->query;
+  peek->is_found =
+      ingot_peek(peek->context, peek->inputs, query->name, query->key, query->is_only, &peek->file, &peek->array);
+  if (!peek->is_found) return;
+  query->shape = ingot_array_shape(&peek->array);
+  int64_t count = ingot_shape_size(&query->shape);
+  if (count > query->most_values) return;
+  double *values = NEW(peek->context, double, count + 1);
+  for (int64_t i = 0; i < count; i++)
+    values[i] = ingot_array_value(&peek->array, i);
+  query->values = values;
+}
+
+static bool find_array(void *inputs, Context *context, ArrayQuery *query) {
+  Peek peek = {.inputs = inputs, .context = context, .query = query};
+  bool is_sound = ingot_try(context, peek_at_array, &peek);
+  ingot_array_close(&peek.array);
+  ingot_array_close(&peek.file);
+  ingot_require(context, is_sound);
+  return peek.is_found;
+}
+
 void ingot_job_open(Job *job) {
   const Options *options = &job->options;
   bool predicts = options->command & (COMMAND_RUN | COMMAND_EVAL | COMMAND_GENERATE);
@@ -42,6 +75,7 @@ void ingot_job_open(Job *job) {
                           .define_count = options->defines.count,
                           .name = options->name,
                           .batch = options->batch == NOT_GIVEN ? 0 : options->batch,
+                          .arrays = {find_array, &job->options.data.inputs},
                           .seed = (uint32_t)options->seed,
                           .inference = predicts || quantizes || options->inference,
                           .timeout = options->script_timeout,
@@ -66,10 +100,23 @@ void ingot_job_open(Job *job) {
   job->description = job->model->description;
 }
 
+static NameList inputs_to_read(const Job *job) {
+  const NameList *given = &job->options.data.inputs, *constants = &job->description->constant_inputs;
+  NameList inputs = {0};
+  for (int i = 0; i < given->count; i++) {
+    bool is_constant = false;
+    for (int c = 0; c < constants->count; c++)
+      is_constant |= ingot_after_key(given->items[i], constants->items[c]) != NULL;
+    if (!is_constant) PUSH(job->context, inputs, given->items[i]);
+  }
+  return inputs;
+}
+
 static Reader make_reader(const Job *job) {
   const Options *options = &job->options;
   const ModelOptions *found = &job->model->options;
   DataOptions data = options->data;
+  data.inputs = inputs_to_read(job);
   data.tokenizer = ingot_file_within(job->context, data.tokenizer, "tokenizer.json");
   if (!data.tokenizer && ingot_is_folder(options->weights))
     data.tokenizer = ingot_file_beside(job->context, found->weights, "tokenizer.json");

@@ -82,7 +82,7 @@ static const Option table[] = {
      "draw from the fewest tokens whose probabilities add up to X", 0, 0},
     {"--ignore-eos", "", VALUE_NONE, AT(ignore_eos), COMMAND_GENERATE, "go on past the token that ends a text", 0, 0},
     {"--output", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN,
-     "the .npy, .csv, .tsv or .wav file to write (default: print the rows)", 0, 0},
+     "the .npy, .npz, .csv, .tsv or .wav file to write (default: print the rows)", 0, 0},
     {"-o", "[KEY=]FILE", VALUE_LIST, AT(outputs), COMMAND_RUN, "the same", 0, 0},
     {"--top", "N", VALUE_INTEGER, AT(top), COMMAND_RUN, "print the N likeliest classes; 0 prints the scores", 0,
      INT32_MAX},
@@ -127,6 +127,10 @@ static const Option table[] = {
     {"--json", "", VALUE_NONE, AT(json), COMMAND_GENERATE | COMMAND_EVAL | COMMAND_BENCH, "print one JSON object", 0,
      0},
     {"-D", "NAME=VALUE", VALUE_LIST, AT(defines), EVERYWHERE, "set one of the script's nn.args", 0, 0},
+    {"--shape", "[INPUT=]A,B,...", VALUE_LIST, AT(shapes), EVERYWHERE,
+     "fix the shape of a model file's input (default: that of its array)", 0, 0},
+    {"--state", "INPUT=OUTPUT", VALUE_LIST, AT(states), EVERYWHERE,
+     "give an output of a model file to an input in the next call", 0, 0},
     {"--batch", "N", VALUE_INTEGER, AT(batch), EVERYWHERE, "rows in a batch (default: the script's)", 1, INT32_MAX},
     {"--threads", "N", VALUE_INTEGER, AT(threads), EVERYWHERE, "threads (default: the cores allowed)", 1, 4096},
     {"--seed", "N", VALUE_INTEGER, AT(seed), EVERYWHERE, "the seed of all that is random (default: 0)", 0, UINT32_MAX},
@@ -269,6 +273,21 @@ static void check_together(Context *context, const Options *options) {
   }
 }
 
+/* A model file takes these as settings, so that the library has them too. */
+static void define_ports(Context *context, Options *options) {
+  if (options->shapes.count + options->states.count && !ingot_is_model_file(options->script))
+    ingot_misuse(context, "--shape and --state are for model files; a script declares its own inputs");
+  for (int i = 0; i < options->shapes.count; i++) {
+    const char *shape = options->shapes.items[i];
+    PUSH(context, options->defines, ingot_format(context, "shape.%s%s", strchr(shape, '=') ? "" : "=", shape));
+  }
+  for (int i = 0; i < options->states.count; i++) {
+    const char *state = options->states.items[i];
+    if (!strchr(state, '=')) ingot_misuse(context, "--state takes INPUT=OUTPUT, not '%s'", state);
+    PUSH(context, options->defines, ingot_format(context, "state.%s", state));
+  }
+}
+
 Options ingot_parse_options(Context *context, CommandBit command, char *const *arguments, int count) {
   Options options = {.command = command, .architecture = "native", .engine = "auto", .seconds = 1};
   options.training = (TrainOptions){.epochs = NOT_GIVEN,
@@ -302,6 +321,8 @@ Options ingot_parse_options(Context *context, CommandBit command, char *const *a
     store(context, option, value, field);
     options.has_seed |= field == &options.seed;
   }
-  if (!options.help) check_together(context, &options);
+  if (options.help) return options;
+  check_together(context, &options);
+  define_ports(context, &options);
   return options;
 }

@@ -22,7 +22,7 @@ typedef enum {
 typedef struct {
   CommandBit command;
   const char *script;
-  NameList defines, entries, outputs, rates;
+  NameList defines, entries, outputs, rates, shapes, states;
   const char *entry, *engine, *weights, *weight_type, *config;
   int64_t batch, threads, seed;
   double script_timeout;

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/arrays.h"
 #include "cli/files.h"
 #include "cli/probabilities.h"
 #include "data/formats.h"
@@ -16,7 +17,7 @@
 
 enum { IMAGE_CLASSES = 5 };
 
-typedef enum { WRITE_NPY, WRITE_CSV, WRITE_TSV, WRITE_WAV } WriteFormat;
+typedef enum { WRITE_NPY, WRITE_NPZ, WRITE_CSV, WRITE_TSV, WRITE_WAV } WriteFormat;
 
 /* One output of the model. */
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
   const char *path; /* NULL if it is not written */
   WriteFormat format;
   Output *file;
+  bool follows; /* an earlier output has opened the same .npz file */
   const NameList *columns, *classes; /* of its target, or NULL */
   int64_t top;                       /* how many classes to print, instead of the numbers */
   ScoreKind kind;
@@ -41,33 +43,53 @@ struct Predictions {
   int count;
   int64_t rows; /* so far */
   Text text;
+  void **kept; /* by output: all its rows, if it goes into a .npz file */
 };
 
 /* The extension chooses the format, so that no name is given contents that belie it. */
 static WriteFormat format_of(Job *job, const char *path) {
   static const char *const extensions[] = {
-      [WRITE_NPY] = ".npy", [WRITE_CSV] = ".csv", [WRITE_TSV] = ".tsv", [WRITE_WAV] = ".wav"};
+      [WRITE_NPY] = ".npy", [WRITE_NPZ] = ".npz", [WRITE_CSV] = ".csv", [WRITE_TSV] = ".tsv", [WRITE_WAV] = ".wav"};
   if (!*ingot_extension(path)) return WRITE_NPY;
   for (int i = 0; i < COUNT_OF(extensions); i++)
     if (ingot_has_extension(path, extensions[i])) return (WriteFormat)i;
-  ingot_misuse(job->context, "--output writes .npy, .csv, .tsv and .wav files, not '%s'", path);
+  ingot_misuse(job->context, "--output writes .npy, .npz, .csv, .tsv and .wav files, not '%s'", path);
+}
+
+/* A .npz file with no key takes every output. */
+static const char **match_outputs(Job *job) {
+  const FieldList *fields = &job->entry->outputs;
+  const NameList *given = &job->options.outputs;
+  bool takes_all = given->count == 1 && ingot_has_extension(given->items[0], ".npz");
+  for (int i = 0; takes_all && i < fields->count; i++)
+    takes_all = !ingot_after_key(given->items[0], fields->items[i].key) &&
+                !ingot_after_key(given->items[0], fields->items[i].file.name);
+  if (!takes_all) return ingot_match_files(job->context, "--output", given, fields);
+  const char **paths = NEW(job->context, const char *, fields->count);
+  for (int i = 0; i < fields->count; i++)
+    paths[i] = given->items[0];
+  return paths;
 }
 
 Predictions *ingot_predictions_plan(Job *job) {
   const FieldList *fields = &job->entry->outputs;
-  const char **paths = ingot_match_files(job->context, "--output", &job->options.outputs, fields);
+  const char **paths = match_outputs(job);
   Predictions *predictions = NEW(job->context, Predictions, 1);
   *predictions = (Predictions){.job = job, .count = fields->count, .text = {.context = job->context}};
   predictions->sinks = NEW(job->context, Sink, fields->count);
+  predictions->kept = NEW(job->context, void *, fields->count);
   job->reader.options.sound_paths = NEW(job->context, const char *, fields->count);
   for (int i = 0; i < fields->count; i++) {
     predictions->sinks[i] = (Sink){.field = &fields->items[i], .path = paths[i]};
     if (!paths[i]) continue;
     predictions->sinks[i].format = format_of(job, paths[i]);
     if (predictions->sinks[i].format == WRITE_WAV) job->reader.options.sound_paths[i] = paths[i];
-    for (int j = 0; j < i; j++)
-      if (paths[j] && ingot_same_file(job->context, paths[i], paths[j]))
-        ingot_misuse(job->context, "--output names '%s' twice", paths[i]);
+    for (int j = 0; j < i; j++) {
+      if (!paths[j] || !ingot_same_file(job->context, paths[i], paths[j])) continue;
+      if (predictions->sinks[i].format != WRITE_NPZ) ingot_misuse(job->context, "--output names '%s' twice", paths[i]);
+      predictions->sinks[i].path = predictions->sinks[j].path;
+      predictions->sinks[i].follows = true;
+    }
     ingot_check_writable(job, paths[i], false);
   }
   return predictions;
@@ -263,11 +285,14 @@ void ingot_predictions_start(Predictions *predictions, const Dataset *dataset) {
     if (sink->field->type == TYPE_INT)
       sink->floats = NEW(job->context, float, dataset->batch_rows *ingot_shape_size(&sink->field->row));
     if (!sink->path) continue;
-    sink->file = ingot_output_open(job->context, sink->path);
+    if (!sink->follows) sink->file = ingot_output_open(job->context, sink->path);
     char header[NPY_HEADER_BYTES];
+    Shape shape = ingot_output_shape(dataset, sink->field);
     if (sink->format == WRITE_NPY)
       ingot_output_write(job->context, sink->file, header,
-                         ingot_write_npy_header(header, dataset->rows, &sink->field->row, type_in_file(sink->field)));
+                         ingot_write_npy_header(header, &shape, ingot_npy_code(type_in_file(sink->field))));
+    else if (sink->format == WRITE_NPZ)
+      predictions->kept[i] = NEW(job->context, char, dataset->rows *ingot_row_bytes(sink->field) + 1);
     else if (sink->format == WRITE_WAV)
       start_sound(predictions, sink);
     else
@@ -297,7 +322,10 @@ void ingot_predictions_add(Predictions *predictions, void *const *values, int64_
     print_row(predictions, values, row);
   for (int i = 0; i < predictions->count; i++) {
     Sink *sink = &predictions->sinks[i];
-    if (sink->file && (sink->format == WRITE_CSV || sink->format == WRITE_TSV))
+    int64_t row_bytes = ingot_row_bytes(sink->field);
+    if (predictions->kept[i])
+      memcpy((char *)predictions->kept[i] + predictions->rows * row_bytes, values[i], (size_t)(rows * row_bytes));
+    else if (sink->file && (sink->format == WRITE_CSV || sink->format == WRITE_TSV))
       write_table(predictions, sink, values[i], rows);
     else if (sink->file && sink->format == WRITE_WAV)
       write_sound(predictions->job, sink, sink->floats, rows);
@@ -307,7 +335,17 @@ void ingot_predictions_add(Predictions *predictions, void *const *values, int64_
   predictions->rows += rows;
 }
 
+static void write_archive(Predictions *predictions, const Sink *first) {
+  Job *job = predictions->job;
+  void **values = NEW(job->context, void *, predictions->count);
+  for (int i = 0; i < predictions->count; i++)
+    if (predictions->sinks[i].path == first->path) values[i] = predictions->kept[i];
+  ingot_write_outputs(job->context, first->file, predictions->dataset, &job->entry->outputs, values);
+}
+
 void ingot_predictions_commit(Predictions *predictions) {
+  for (int i = 0; i < predictions->count; i++)
+    if (predictions->sinks[i].file && predictions->kept[i]) write_archive(predictions, &predictions->sinks[i]);
   for (int i = 0; i < predictions->count; i++)
     if (predictions->sinks[i].file) ingot_output_commit(predictions->job->context, predictions->sinks[i].file);
 }

@@ -51,6 +51,10 @@ Array ingot_array_windows(const Array *array, int64_t first, int64_t rows, const
                  .bytes = array->bytes + (size_t)first * ingot_element_bytes(array->element)};
 }
 
+Shape ingot_array_shape(const Array *array) {
+  return array->is_scalar ? array->row : ingot_with_rows(array->rows, &array->row);
+}
+
 /* Whether each axis of `coarse` is a run of the axes of `fine`, which has the same number of elements. */
 static bool flattens_to(const Shape *fine, const Shape *coarse) {
   int64_t fine_size = 1, coarse_size = 1;

@@ -24,6 +24,7 @@ typedef struct {
   Element element;
   int64_t rows; /* may be 0 */
   Shape row;
+  bool is_scalar; /* it has no axes, and counts as one row */
   const unsigned char *bytes; /* row-major, in this machine's byte order, at any alignment */
   const float **windows;      /* in place of `bytes`, the start of each row, where rows of sound may overlap */
   int planes;                 /* above 1, a window interleaves this many channels, which its row has one by one */
@@ -51,6 +52,16 @@ void ingot_array_close(Array *array);
 
 /* Consecutive rows of this shape, from element `first` of an array, which must hold them all and outlive the view. */
 Array ingot_array_windows(const Array *array, int64_t first, int64_t rows, const Shape *row);
+
+static inline Shape ingot_with_rows(int64_t rows, const Shape *row) {
+  Shape shape = {row->rank + 1, {rows}};
+  for (int axis = 0; axis < row->rank; axis++)
+    shape.extent[axis + 1] = row->extent[axis];
+  return shape;
+}
+
+/* With the axis of the rows. */
+Shape ingot_array_shape(const Array *array);
 
 size_t ingot_element_bytes(Element element);
 

@@ -11,14 +11,20 @@ static const char *list_keys(Context *context, const FieldList *fields) {
   return keys;
 }
 
+const char *ingot_after_key(const char *value, const char *key) {
+  size_t length = key ? strlen(key) : 0;
+  return key && !strncmp(value, key, length) && value[length] == '=' ? value + length + 1 : NULL;
+}
+
 /* Takes the key off `value`. The key may be left out where there is only one field. */
 static int match_field(Context *context, const char *option, const char **value, const FieldList *fields) {
-  for (int i = 0; i < fields->count && fields->items[i].key; i++) {
-    size_t length = strlen(fields->items[i].key);
-    if (strncmp(*value, fields->items[i].key, length) != 0 || (*value)[length] != '=') continue;
-    *value += length + 1;
-    if (!**value) ingot_misuse(context, "%s %s= needs a file", option, fields->items[i].key);
-    return i;
+  for (int i = 0; i < 2 * fields->count; i++) {
+    const Field *field = &fields->items[i % fields->count];
+    const char *name = i < fields->count ? field->key : field->file.name, *rest = ingot_after_key(*value, name);
+    if (!rest) continue;
+    if (!*rest) ingot_misuse(context, "%s %s= needs a file", option, name);
+    *value = rest;
+    return i % fields->count;
   }
   if (fields->count == 1) return 0;
   if (!fields->count) ingot_misuse(context, "the model takes no %s", option);
@@ -37,10 +43,29 @@ const char **ingot_match_files(Context *context, const char *option, const NameL
   return paths;
 }
 
+/* An array in the shape that a model file declares is one row of it, and one with an axis more is several. */
+static void find_calls(Dataset *dataset, Array *array, const Field *field) {
+  Shape shape = ingot_array_shape(array);
+  if (!field->file.is_whole) return;
+  if (ingot_shape_equal(&shape, &field->file.shape)) {
+    array->rows = 1;
+    array->row = field->row;
+    array->is_scalar = false;
+  } else {
+    dataset->is_stacked |= ingot_shape_equal(&array->row, &field->file.shape);
+  }
+}
+
 static void check_array(const Reader *reader, const Dataset *dataset, int port) {
   Context *context = reader->context;
   const Array *array = &dataset->arrays[port];
   const Field *field = ingot_field_at(reader->entry, port);
+  if (array->is_scalar) ingot_fail(context, "%s: it holds a single number, not rows", array->name);
+  if (!ingot_array_fits(array, &field->row) && field->file.is_whole) {
+    Shape shape = ingot_array_shape(array);
+    ingot_fail(context, "%s: it is %s but the input '%s' is %s", array->name, ingot_shape_text(context, &shape),
+               field->file.name, ingot_shape_text(context, &field->file.shape));
+  }
   if (!ingot_array_fits(array, &field->row)) {
     bool is_one_row = array->rows * ingot_shape_size(&array->row) == ingot_shape_size(&field->row);
     ingot_fail(context, "%s: its rows are %s but the model's %s%s%s needs %s%s", array->name,
@@ -88,6 +113,8 @@ Dataset ingot_dataset_subset(const Reader *reader, const Dataset *whole, const i
 }
 
 void ingot_dataset_settle(const Reader *reader, Dataset *dataset) {
+  for (int i = 0; i < dataset->count; i++)
+    find_calls(dataset, &dataset->arrays[i], ingot_field_at(reader->entry, i));
   dataset->rows = dataset->arrays[0].rows;
   if (!dataset->rows && !ingot_is_function(reader->entry))
     ingot_fail(reader->context, "%s: it has no rows", dataset->arrays[0].name);

@@ -51,6 +51,7 @@ typedef struct {
   bool *is_text;                   /* by port: an input that holds the tokens of a text */
   bool *is_renamed;                /* by port: it is read from other columns than the weights were trained on */
   bool is_one_image;
+  bool is_stacked;       /* the arrays have one axis more than the ports of a model file that is taken whole */
   bool is_sequence;      /* the rows are consecutive windows of a sound or a text */
   Sound sound;           /* of the first WAV file; its rate is 0 if there is none */
   int64_t window_frames; /* the longest of the fields' windows */
@@ -58,6 +59,9 @@ typedef struct {
   int64_t overlap_rows;  /* how many rows before or after it may have some of a row's samples as their targets */
   Slides *slides;        /* NULL unless shuffling moves the windows too */
 } Dataset;
+
+/* What follows "KEY=" at the start of a value, or NULL. */
+const char *ingot_after_key(const char *value, const char *key);
 
 /* Gives each field the FILE of its [KEY=]FILE among `values`, or NULL. */
 const char **ingot_match_files(Context *context, const char *option, const NameList *values, const FieldList *fields);

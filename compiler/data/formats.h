@@ -29,7 +29,10 @@ bool ingot_read_idx_header(const char *name, const unsigned char *bytes, size_t 
 bool ingot_check_array_file(const char *name, const unsigned char *bytes, size_t size, ArrayHeader *header,
                             ingot_error *error);
 
-/* Fills in what precedes this machine's row-major floats in a .npy file, and returns its size. */
-size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], int64_t rows, const Shape *row, ingot_storage type);
+/* NumPy's code for a type of port, such as "f4". */
+const char *ingot_npy_code(ingot_storage type);
+
+/* Fills in what precedes this machine's row-major elements in a .npy file, and returns its size. */
+size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], const Shape *shape, const char *code);
 
 #endif

@@ -123,15 +123,19 @@ bool ingot_read_npy_header(const char *name, const unsigned char *bytes, size_t 
   return read_dictionary(name, &cursor, header, error);
 }
 
-size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], int64_t rows, const Shape *row, ingot_storage type) {
-  const char *kind = !ingot_is_integer(type) ? "f" : ingot_element_types[type].least ? "i" : "u";
+const char *ingot_npy_code(ingot_storage type) {
+  static const char *const codes[STORAGE_COUNT] = {
+      [INGOT_F32] = "f4", [INGOT_I32] = "i4", [INGOT_I16] = "i2", [INGOT_I8] = "i1", [INGOT_U8] = "u1"};
+  return codes[type];
+}
+
+size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], const Shape *shape, const char *code) {
   char order = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<';
   size_t size = (size_t)snprintf(bytes, NPY_HEADER_BYTES,
-                                 MAGIC "\1%c..{'descr': '%c%s%d', 'fortran_order': False, 'shape': (%" PRId64 "%s", 0,
-                                 order, kind, ingot_storage_bytes(type), rows, row->rank ? "" : ",");
-  for (int axis = 0; axis < row->rank; axis++)
-    size += (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, ", %" PRId64, row->extent[axis]);
-  size += (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, "), }");
+                                 MAGIC "\1%c..{'descr': '%c%s', 'fortran_order': False, 'shape': (", 0, order, code);
+  for (int axis = 0; axis < shape->rank; axis++)
+    size += (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, "%s%" PRId64, axis ? ", " : "", shape->extent[axis]);
+  size += (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, "%s), }", shape->rank == 1 ? "," : "");
   while (size % 64 != 63)
     bytes[size++] = ' ';
   bytes[size++] = '\n';

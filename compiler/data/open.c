@@ -26,14 +26,14 @@ static bool read_header(const char *name, const unsigned char *bytes, size_t siz
 
 /* The size of the whole file, by its header. */
 static bool measure(const char *name, const ArrayHeader *header, size_t *size, ingot_error *error) {
-  if (!header->rank) return ingot_report(error, "%s: it holds a single number, not rows", name);
   size_t bytes = ingot_element_bytes(header->element);
-  for (int axis = header->rank - 1; axis >= 0; axis--) {
-    if (axis && !header->extent[axis]) return ingot_report(error, "%s: its rows are empty", name);
-    if (__builtin_mul_overflow(bytes, header->extent[axis], &bytes) || bytes > SIZE_MAX / 16)
+  bool is_empty = false;
+  for (int axis = 0; axis < header->rank; axis++) {
+    is_empty |= !header->extent[axis];
+    if (__builtin_mul_overflow(bytes, ingot_max(header->extent[axis], 1), &bytes) || bytes > SIZE_MAX / 16)
       return ingot_report(error, "%s: its header declares an impossibly large array", name);
   }
-  *size = header->size + bytes;
+  *size = header->size + (is_empty ? 0 : bytes);
   return true;
 }
 
@@ -79,8 +79,9 @@ bool ingot_array_parse(Array *array, const char *name, const void *bytes, size_t
   ArrayHeader header = {0};
   if (!ingot_check_array_file(name, bytes, size, &header, error)) return false;
   array->element = header.element;
-  array->rows = header.extent[0];
-  array->row.rank = header.rank - 1;
+  array->is_scalar = !header.rank;
+  array->rows = header.rank ? header.extent[0] : 1;
+  array->row.rank = header.rank ? header.rank - 1 : 0;
   memcpy(array->row.extent, header.extent + 1, (size_t)array->row.rank * sizeof *header.extent);
   array->bytes = (const unsigned char *)bytes + header.size;
   return normalize(array, &header, error);

@@ -199,8 +199,9 @@ static void read_member(Reading *reading, int port) {
   const Choice *choice = &reading->choices[port];
   const Source *source = choice->source;
   bool is_input = port < reader->entry->inputs.count;
-  const char *key = ingot_field_at(reader->entry, port)->key, *name = choice->part;
-  const char *const usual[] = {key ? key : is_input ? "input" : "target", key ? key : is_input ? "x" : "y"};
+  const Field *field = ingot_field_at(reader->entry, port);
+  const char *key = field->key, *name = choice->part, *plain = key ? key : is_input ? "input" : "target";
+  const char *const usual[] = {field->file.name ? field->file.name : plain, plain, key ? key : is_input ? "x" : "y"};
   for (int i = 0; !name && i < COUNT_OF(usual); i++)
     if (has_member(source, usual[i])) name = usual[i];
   if (!name && source->members.count == 1 && (!port || source != reading->choices[0].source))

@@ -149,3 +149,14 @@ const Node *ingot_row_mixer(Graph *graph, const Node *input, Node *output) {
     if (flow.strides[nodes.items[n]->id] == MIXED && nodes.items[n]->op != OP_CARRY) return nodes.items[n];
   return output;
 }
+
+int ingot_axis_within(Graph *graph, const Node *input, int axis, Node *output) {
+  Flow flow = {input->shape.extent[axis], NEW(graph->context, int64_t, graph->nodes.count)};
+  absorb(&flow, input, ingot_axis_stride(&input->shape, axis));
+  NodeList nodes = ingot_reachable(graph, &output, 1);
+  while (propagate(&flow, nodes)) {
+  }
+  int64_t stride = flow.strides[output->id];
+  int found = stride > 0 ? locate(output, stride, flow.rows).axis : NO_AXIS;
+  return found != NO_AXIS && output->shape.extent[found] == flow.rows ? found : NO_AXIS;
+}

@@ -11,6 +11,9 @@ bool ingot_mixes_rows(Graph *graph, const Trace *predict);
 /* The same question of two tensors whose first axis is the rows: the first node that mixes them, or NULL. */
 const Node *ingot_row_mixer(Graph *graph, const Node *input, Node *output);
 
+/* The axis of `output` whose every index depends on the same index along an axis of `input`, and on no other; or -1. */
+int ingot_axis_within(Graph *graph, const Node *input, int axis, Node *output);
+
 /* The elements between one index along an axis and the next, row-major. */
 int64_t ingot_axis_stride(const Shape *shape, int axis);
 

@@ -37,11 +37,6 @@ static bool indexes_each_row(const Node *node, int64_t rows) {
   return node->inputs[0]->shape.extent[axis] % rows == 0 && node->inputs[1]->shape.extent[axis] % rows == 0;
 }
 
-/* A scale that is taken from the whole batch changes only how each row is rounded. */
-static bool finds_a_scale(const Node *node) {
-  return node->origin->layer && !strcmp(node->origin->layer, "DynamicQuantizeLinear");
-}
-
 /* Marks, by id, the nodes that reach the outputs otherwise than as indices, in which row numbers are at home. */
 static bool *find_values(Graph *graph, NodeList nodes, NodeList outputs) {
   bool *is_value = NEW(graph->context, bool, graph->nodes.count);
@@ -69,7 +64,7 @@ const Node *ingot_find_sequence(Graph *graph, NodeList inputs, NodeList outputs,
       int64_t from = strides[node->inputs[i]->id];
       is_positional |= from == POSITIONAL;
       int64_t to = from > 0 ? ingot_follow_axis(node, i, from, rows) : 0;
-      if (to < 0 && (indexes_each_row(node, rows) || finds_a_scale(node))) continue;
+      if (to < 0 && indexes_each_row(node, rows)) continue;
       if (to < 0 || (to && *stride && to != *stride)) return node;
       if (to) *stride = to;
     }

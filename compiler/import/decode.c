@@ -162,6 +162,7 @@ static OnnxElements listed_elements(Context *context, const OnnxTensor *tensor) 
   case ONNX_INT8:
   case ONNX_INT16:
   case ONNX_FLOAT16:
+  case ONNX_BFLOAT16:
   case ONNX_INT32:
   case ONNX_BOOL: return (OnnxElements){type, (int64_t)tensor->n_int32_data, 4, tensor->int32_data, NULL};
   default: ingot_fail(context, "the element type %d is not supported", type);
@@ -184,7 +185,7 @@ static OnnxElements find_elements(Context *context, const OnnxTensor *tensor, co
     return elements;
   }
   if (elements.type == ONNX_BOOL || elements.type == ONNX_UINT8 || elements.type == ONNX_INT8) elements.size = 1;
-  if (elements.type == ONNX_INT16 || elements.type == ONNX_FLOAT16) elements.size = 2;
+  if (elements.type == ONNX_INT16 || elements.type == ONNX_FLOAT16 || elements.type == ONNX_BFLOAT16) elements.size = 2;
   int64_t size = count * (int64_t)elements.size;
   if (!external && tensor->raw_data.len != (size_t)size)
     ingot_fail(context, "it has %zu bytes, but its shape needs %" PRId64, tensor->raw_data.len, size);
@@ -196,10 +197,12 @@ static OnnxElements find_elements(Context *context, const OnnxTensor *tensor, co
 
 OnnxElements ingot_onnx_elements(Context *context, const OnnxTensor *tensor, const char *path) {
   OnnxElements elements = find_elements(context, tensor, path);
-  if (elements.type != ONNX_FLOAT16) return elements;
+  if (elements.type != ONNX_FLOAT16 && elements.type != ONNX_BFLOAT16) return elements;
   float *floats = NEW(context, float, elements.count);
-  for (int64_t i = 0; i < elements.count; i++)
-    floats[i] = ingot_f16_to_float((uint16_t)ingot_onnx_integer(&elements, i));
+  for (int64_t i = 0; i < elements.count; i++) {
+    uint16_t bits = (uint16_t)ingot_onnx_integer(&elements, i);
+    floats[i] = elements.type == ONNX_FLOAT16 ? ingot_f16_to_float(bits) : ingot_bf16_to_float(bits);
+  }
   return (OnnxElements){ONNX_FLOAT, elements.count, sizeof *floats, floats, elements.file};
 }
 

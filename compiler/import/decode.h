@@ -19,11 +19,12 @@ enum {
   ONNX_INT64,
   ONNX_BOOL = 9,
   ONNX_FLOAT16,
-  ONNX_DOUBLE
+  ONNX_DOUBLE,
+  ONNX_BFLOAT16 = 16
 };
 
 /* A tensor's elements, row-major and of its own type; a bool or a narrow int may take four bytes.
- * Those of float16 have become floats. */
+ * Those of float16 and bfloat16 have become floats. */
 typedef struct {
   int type;
   int64_t count;

@@ -16,6 +16,16 @@ typedef struct {
 
 typedef LIST(NamedList) NamedLists;
 
+/* A port as a model file declares it. */
+typedef struct {
+  const char *name;      /* NULL in a script */
+  const char *type;      /* NumPy's code for it, such as "i8" */
+  bool is_whole;         /* its first axis is no batch, so a row is all of it */
+  Shape shape;           /* if so */
+  const char *count_key; /* NULL, or the output that tells how many indices along an axis are no padding */
+  int counted_axis;
+} FilePort;
+
 /* One input, target or output of an entry. */
 typedef struct {
   Role role;
@@ -36,6 +46,7 @@ typedef struct {
   bool is_per_call;                      /* of an input: a stream takes one for each call, and not for each step */
   int64_t per_hop;                       /* for an output of a stream: its steps in each hop */
   int64_t resize; /* what the shorter side of an image is scaled to before it is cropped; 0: images must fit */
+  FilePort file;
 } Field;
 
 typedef LIST(Field) FieldList;

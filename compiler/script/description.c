@@ -20,6 +20,20 @@ static NameList *list_field(lua_State *lua, const char *key) {
   return number ? ingot_lua_script(lua)->description.lists.items[number - 1].names : new_names(lua);
 }
 
+static FilePort read_file_port(lua_State *lua) {
+  FilePort port = {0};
+  if (lua_getfield(lua, -1, "file") != LUA_TNIL) {
+    port = (FilePort){.name = string_field(lua, "name"),
+                      .type = string_field(lua, "type"),
+                      .is_whole = boolean_field(lua, "shape"),
+                      .count_key = string_field(lua, "count_key"),
+                      .counted_axis = (int)integer_field(lua, "counted_axis")};
+    if (port.is_whole) port.shape = shape_field(lua, "shape");
+  }
+  lua_pop(lua, 1);
+  return port;
+}
+
 static Field read_field(lua_State *lua) {
   lua_getfield(lua, -1, "dtype");
   Field field = {.type = ingot_lua_type(lua, -1)};
@@ -46,6 +60,7 @@ static Field read_field(lua_State *lua) {
   field.is_per_call = boolean_field(lua, "per_call");
   field.per_hop = integer_field(lua, "per_hop");
   field.resize = integer_field(lua, "resize");
+  field.file = read_file_port(lua);
   return field;
 }
 
@@ -178,6 +193,7 @@ int ingot_lua_describe(lua_State *lua) {
   description->provenance->sample_rate = (int)integer_field(lua, "sample_rate");
   description->load = read_load_options(lua);
   READ_LIST(lua, "arguments", description->arguments, read_argument(lua));
+  READ_LIST(lua, "constant_inputs", description->constant_inputs, ingot_lua_keep(lua, -1));
   READ_LIST(lua, "layers", description->layers, read_layer(lua));
   READ_LIST(lua, "optimizers", description->optimizers, read_optimizer(lua));
   READ_LIST(lua, "lists", description->lists, read_list(lua));

@@ -1,10 +1,12 @@
 /* Hands an ONNX file to ingot/onnx/ as tables named after onnx.proto's fields. Tensors' elements stay in C. */
 #include "base/path.h"
+#include "graph/rows.h"
 #include "graph/sequence.h"
 #include "import/decode.h"
 #include "script/arguments.h"
 #include "script/state.h"
 
+#include <math.h>
 #include <string.h>
 
 static const char STORED[] = "ONNX tensor";
@@ -14,6 +16,7 @@ typedef struct {
   const char *path;
   const OnnxTensor *tensor;
   OnnxElements elements; /* once `type` is set */
+  OnnxElements floats;   /* the same for doubles that have been rounded */
 } Stored;
 
 static void push_message(lua_State *lua, const ProtobufCMessage *message, const char *path);
@@ -161,9 +164,26 @@ static int core_onnx_numbers(lua_State *lua) {
   return 1;
 }
 
+static const OnnxElements *check_floats(lua_State *lua, int index) {
+  const OnnxElements *elements = check_elements(lua, index);
+  luaL_argcheck(lua, ingot_onnx_is_real(elements->type), index, "floats expected");
+  if (elements->type == ONNX_FLOAT) return elements;
+  OnnxElements *rounded = &((Stored *)lua_touserdata(lua, index))->floats;
+  if (rounded->type) return rounded;
+  float *floats = ingot_lua_allocate(lua, (size_t)elements->count, sizeof *floats);
+  for (int64_t i = 0; i < elements->count; i++) {
+    double value = ingot_onnx_real(elements, i);
+    floats[i] = (float)value;
+    if (isfinite(value) && !isfinite(floats[i]))
+      ingot_lua_fail(lua, "the double %f is not supported: it does not fit 32 bits", value);
+  }
+  *rounded = (OnnxElements){ONNX_FLOAT, elements->count, sizeof *floats, floats, NULL};
+  return rounded;
+}
+
 static int core_onnx_contents(lua_State *lua) {
   const OnnxElements *elements = check_elements(lua, 1);
-  if (elements->type == ONNX_DOUBLE) ingot_lua_fail(lua, "the type double is not supported");
+  if (elements->type == ONNX_DOUBLE) elements = check_floats(lua, 1);
   Contents contents = {TYPE_FLOAT, elements->count, elements->bytes};
   if (elements->type != ONNX_FLOAT) {
     int32_t *narrowed = ingot_lua_allocate(lua, (size_t)elements->count, sizeof *narrowed);
@@ -189,12 +209,6 @@ static int core_onnx_floats(lua_State *lua) {
   *(Stored *)ingot_lua_new_object(lua, sizeof(Stored), STORED) =
       (Stored){.elements = {ONNX_FLOAT, count, sizeof *items, items, NULL}};
   return 1;
-}
-
-static const OnnxElements *check_floats(lua_State *lua, int index) {
-  const OnnxElements *elements = check_elements(lua, index);
-  luaL_argcheck(lua, elements->type == ONNX_FLOAT, index, "floats expected");
-  return elements;
 }
 
 static uint32_t bits_at(const OnnxElements *floats, int64_t index) {
@@ -249,6 +263,82 @@ static int core_onnx_sequence(lua_State *lua) {
   return 1;
 }
 
+static void push_shape(lua_State *lua, const Shape *shape) {
+  lua_newtable(lua);
+  for (int axis = 0; axis < shape->rank; axis++) {
+    lua_pushinteger(lua, shape->extent[axis]);
+    lua_rawseti(lua, -2, axis + 1);
+  }
+}
+
+static void push_numbers(lua_State *lua, const double *numbers, int64_t count) {
+  lua_newtable(lua);
+  for (int64_t i = 0; i < count; i++) {
+    lua_pushnumber(lua, numbers[i]);
+    lua_rawseti(lua, -2, i + 1);
+  }
+}
+
+typedef struct {
+  Script *script;
+  const Node *node;
+  Known known;
+} Folding;
+
+static void fold(void *argument) {
+  Folding *folding = argument;
+  folding->script->evaluator.context = &folding->script->context;
+  folding->known = ingot_known(&folding->script->evaluator, folding->node);
+}
+
+static int core_fixed_numbers(lua_State *lua) {
+  Folding folding = {.script = ingot_lua_script(lua), .node = ingot_lua_tensor(lua, 1)};
+  if (folding.node->is_fixed) ingot_lua_try(lua, fold, &folding);
+  if (!folding.known.values) return 0;
+  push_shape(lua, &folding.known.shape);
+  push_numbers(lua, folding.known.values, ingot_known_size(folding.known));
+  return 2;
+}
+
+static void follow_axis(void *argument) {
+  Call *call = argument;
+  call->axis = ingot_axis_within(call->graph, call->tensors[0], (int)call->integers[0], call->tensors[1]);
+}
+
+static int core_axis_within(lua_State *lua) {
+  Call call = ingot_lua_read_call(lua, "tit");
+  luaL_argcheck(lua, call.integers[0] >= 0 && call.integers[0] < call.tensors[0]->shape.rank, 2, "no such axis");
+  ingot_lua_try(lua, follow_axis, &call);
+  lua_pushinteger(lua, call.axis);
+  return call.axis >= 0;
+}
+
+typedef struct {
+  Script *script;
+  ArrayQuery query;
+  bool is_found;
+} Search;
+
+static void find_array(void *argument) {
+  Search *search = argument;
+  const ArrayFinder *finder = &search->script->arrays;
+  search->is_found = finder->find && finder->find(finder->argument, &search->script->context, &search->query);
+}
+
+static int core_given_array(lua_State *lua) {
+  Search search = {.script = ingot_lua_script(lua),
+                   .query = {.name = luaL_checkstring(lua, 1),
+                             .key = luaL_checkstring(lua, 2),
+                             .is_only = lua_toboolean(lua, 3),
+                             .most_values = luaL_checkinteger(lua, 4)}};
+  ingot_lua_try_unlimited(lua, find_array, &search);
+  if (!search.is_found) return 0;
+  push_shape(lua, &search.query.shape);
+  if (!search.query.values) return 1;
+  push_numbers(lua, search.query.values, ingot_shape_size(&search.query.shape));
+  return 2;
+}
+
 const luaL_Reg ingot_lua_onnx_functions[] = {
     {"read_onnx", core_read_onnx},
     {"onnx_numbers", core_onnx_numbers},
@@ -257,6 +347,9 @@ const luaL_Reg ingot_lua_onnx_functions[] = {
     {"onnx_summary", core_onnx_summary},
     {"onnx_same", core_onnx_same},
     {"onnx_sequence", core_onnx_sequence},
+    {"fixed_numbers", core_fixed_numbers},
+    {"axis_within", core_axis_within},
+    {"given_array", core_given_array},
     {"onnx_raw", core_onnx_raw},
     {"read_model_bytes", core_read_model_bytes},
     {NULL, NULL},

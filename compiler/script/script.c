@@ -42,6 +42,8 @@ static void open_core(lua_State *lua, const ScriptOptions *options) {
   lua_setfield(lua, -2, "max_rank");
   lua_pushinteger(lua, options->seed);
   lua_setfield(lua, -2, "seed");
+  lua_pushinteger(lua, options->batch);
+  lua_setfield(lua, -2, "batch");
   lua_pushboolean(lua, options->prints);
   lua_setfield(lua, -2, "prints");
   lua_pushstring(lua, options->config);
@@ -164,6 +166,8 @@ Script *ingot_script_open(const char *path, const ScriptOptions *options, ingot_
     return NULL;
   }
   script->seed = opening.options->seed;
+  script->batch = opening.options->batch;
+  script->arrays = opening.options->arrays;
   script->takes_warnings = true;
   bool opened = ingot_lua_run(script, run_script, &opening, error);
   script->takes_warnings = false;

@@ -15,6 +15,20 @@ typedef struct {
   void (*disarm)(void);
 } Watchdog;
 
+/* A question about the array that an input of a model file is to be given, and the answer. */
+typedef struct {
+  const char *name, *key; /* of the input: in the file, and as an identifier */
+  bool is_only;           /* so that an array of any name is its own */
+  int64_t most_values;
+  Shape shape;
+  const double *values; /* NULL if there are more than were asked for */
+} ArrayQuery;
+
+typedef struct {
+  bool (*find)(void *argument, Context *context, ArrayQuery *query); /* NULL if there are no arrays */
+  void *argument;                                                    /* it must outlive the script */
+} ArrayFinder;
+
 typedef struct {
   const char *const *defines; /* "NAME=VALUE", for nn.args */
   int define_count;
@@ -27,6 +41,7 @@ typedef struct {
   const char *config;        /* NULL, or the absolute path of the JSON file for nn.config */
   bool inference;            /* the model will not be trained, so load.optional leaves nothing out */
   Provenance carried;        /* from the weights; `defines` and `config` go before it */
+  ArrayFinder arrays;        /* from which a model file takes its open sizes */
   bool quiet;                /* `print` does nothing */
   bool prints;               /* F.print gives ports of ROLE_PRINT */
   bool calibrates;           /* instead, the quantized function gives probes there, and computes in floats */

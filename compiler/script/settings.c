@@ -59,7 +59,8 @@ static bool changes_predictions(Script *script, const Argument *setting, uint64_
       PUSH(context, others, ingot_format(context, "%s=%s", other->name, other->text));
   }
   ScriptOptions options = {.name = description->name,
-                           .batch = description->batch,
+                           .batch = script->batch,
+.arrays = script->arrays,
                            .seed = script->seed,
                            .timeout = script->limits.timeout,
                            .watchdog = script->limits.watchdog,

@@ -1,6 +1,7 @@
 find_path(ONNX_TEST_DATA node/test_add/model.onnx PATHS /usr/share/libonnx-testdata/data REQUIRED)
 ingot_add_test(onnx_backend backend.c backend_case.c)
 target_compile_definitions(test_onnx_backend PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}")
+target_link_libraries(test_onnx_backend PRIVATE ingot_data)
 
 ingot_add_test(onnx_commands commands.c builder.c ../cli/harness.c)
 add_dependencies(test_onnx_commands ingot)

@@ -1,8 +1,9 @@
 /* Goes through the ONNX project's backend cases. Each must pass, or be refused by naming what is not supported.
  *
- *   test_onnx_backend [--update] [--verbose]
+ *   test_onnx_backend [--update] [--verbose] [FOLDER]
  *
- * --update rewrites the figures in docs/onnx.md, and --verbose prints why each case is refused. */
+ * --update rewrites the figures in docs/onnx.md, and --verbose prints why each case is refused. FOLDER holds other
+ * cases than those of libonnx-testdata, as SET/NAME/model.onnx; nine in ten of them must pass. */
 #include "base/text.h"
 #include "onnx/backend_case.h"
 #include "script/script.h"
@@ -15,7 +16,7 @@
 
 #define MANUAL SOURCE_DIR "/docs/onnx.md"
 static const char BEGIN[] = "<!-- Written by test_onnx_backend --update. -->\n", END[] = "<!-- End. -->";
-enum { LEAST_PASSED = 450, LINE_WIDTH = 120 };
+enum { LEAST_PASSED = 900, LINE_WIDTH = 120 };
 
 typedef struct {
   const char *name;
@@ -26,6 +27,7 @@ static Context context;
 static LIST(Operator) operators;
 static int counts[VERDICT_FAILED + 1], total;
 static bool update, verbose;
+static const char *other_cases;
 
 /* A script's warnings are the one place where it can leave a list for its host. */
 static void list_operators(void) {
@@ -55,7 +57,7 @@ static void every_case_passes_or_is_refused_by_name(void **state) {
   (void)state;
   list_operators();
   glob_t models;
-  assert_int_equal(glob(ONNX_TEST_DATA "/*/*/model.onnx", 0, NULL, &models), 0);
+  assert_int_equal(glob(ingot_format(&context, "%s/*/*/model.onnx", other_cases ? other_cases : ONNX_TEST_DATA), 0, NULL, &models), 0);
   for (total = 0; total < (int)models.gl_pathc; total++) {
     Context own = {0};
     char *folder = models.gl_pathv[total];
@@ -63,17 +65,16 @@ static void every_case_passes_or_is_refused_by_name(void **state) {
     Case test = {.context = &own, .folder = folder};
     run_case(&test);
     counts[test.verdict]++;
-    if (test.verdict == VERDICT_PASSED)
-      note_operators(test.model->graph);
-    else if (test.verdict == VERDICT_FAILED || verbose)
+    if (test.verdict == VERDICT_PASSED) note_operators(test.model->graph);
+    if (test.verdict == VERDICT_FAILED || (verbose && test.verdict == VERDICT_REFUSED))
       printf("%s %s: %s\n", test.verdict == VERDICT_FAILED ? "FAILED" : "refused", strrchr(folder, '/') + 1,
              test.reason.message);
     ingot_context_free(&own);
   }
   globfree(&models);
-  printf("%d passed, %d refused, %d failed\n", counts[VERDICT_PASSED], counts[VERDICT_REFUSED], counts[VERDICT_FAILED]);
+  printf("%d passed, %d random, %d refused, %d failed\n", counts[VERDICT_PASSED], counts[VERDICT_RANDOM], counts[VERDICT_REFUSED], counts[VERDICT_FAILED]);
   assert_int_equal(counts[VERDICT_FAILED], 0);
-  assert_in_range(counts[VERDICT_PASSED], LEAST_PASSED, total);
+  assert_in_range(counts[VERDICT_PASSED], other_cases ? (9 * total + 9) / 10 : LEAST_PASSED, total);
 }
 
 static void append_operators(Text *text, bool passed) {
@@ -99,10 +100,10 @@ static void the_manual_has_these_figures(void **state) {
   assert_true(begin && end);
 
   const char *opening = ingot_format(&context, "Of the ONNX project's %d backend cases", total);
-  if (!update && !strstr(manual, opening)) skip(); /* another release of the cases */
+  if (other_cases || (!update && !strstr(manual, opening))) skip(); /* another release of the cases */
   Text text = {.context = &context};
-  ingot_append(&text, "%.*s%s%s, %d pass, %d are refused by name and %d fail.\n", (int)(begin - manual), manual, BEGIN,
-               opening, counts[VERDICT_PASSED], counts[VERDICT_REFUSED], counts[VERDICT_FAILED]);
+  ingot_append(&text, "%.*s%s%s, %d pass, %d draw random numbers, %d are refused by name and %d fail.\n", (int)(begin - manual), manual, BEGIN,
+               opening, counts[VERDICT_PASSED], counts[VERDICT_RANDOM], counts[VERDICT_REFUSED], counts[VERDICT_FAILED]);
   ingot_append(&text, "The cases that pass use these operators:\n\n");
   append_operators(&text, true);
   ingot_append(&text, "\nThese are imported too, but are in no such case:\n\n");
@@ -119,6 +120,7 @@ int main(int count, char **arguments) {
   for (int i = 1; i < count; i++) {
     update |= !strcmp(arguments[i], "--update");
     verbose |= !strcmp(arguments[i], "--verbose");
+    if (arguments[i][0] != '-') other_cases = arguments[i];
   }
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_case_passes_or_is_refused_by_name),

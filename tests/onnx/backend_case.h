@@ -6,7 +6,8 @@
 
 #define SCRATCH BUILD_DIR "/tests/onnx"
 
-typedef enum { VERDICT_PASSED, VERDICT_REFUSED, VERDICT_FAILED } Verdict;
+/* A case that draws random numbers has its shapes and types checked, and no more. */
+typedef enum { VERDICT_PASSED, VERDICT_RANDOM, VERDICT_REFUSED, VERDICT_FAILED } Verdict;
 
 typedef struct {
   Context *context;

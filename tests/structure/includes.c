@@ -15,7 +15,7 @@ static const char *const layers[][2] = {
     {"engine", "base graph target lower emit"},
     {"driver", "base graph model script emit engine"},
     {"data", "base graph model"},
-    {"train", "base model engine driver data"},
+    {"train", "base graph model engine driver data"},
     {"cli", "base graph model driver data train"},
 };
 

@@ -142,8 +142,7 @@ static void a_bad_header_is_refused_by_cause(void **state) {
       {"{'descr':'|u1','fortran_order':False,'shape':(99999999999999999999,)}", "malformed"},
       {"{'descr':'|u1','fortran_order':False,'shape':(4,1,1,1,1,1,1,1,1,1,1,1,1,1,1)}", "malformed"},
       {"{'descr':'|u1','fortran_order':False,'shape':(4294967296,4294967296)}", "impossibly large"},
-      {"{'descr':'<f4','fortran_order':False,'shape':()}", "a single number"},
-      {"{'descr':'|u1','fortran_order':False,'shape':(4,0)}", "rows are empty"},
+      {"{'descr':'|u1','fortran_order':False,'shape':(4000000000,4000000000,0)}", "impossibly large"},
       {"{'descr':'|u1','fortran_order':False,'shape':(5,)}", "truncated"},
       {"{'descr':'|u1','fortran_order':False,'shape':(3,)}", "goes on past"},
   };
@@ -169,11 +168,11 @@ static void every_cut_of_a_file_is_refused(void **state) {
 static void the_written_header_is_numpys(void **state) {
   (void)state;
   char header[NPY_HEADER_BYTES];
-  assert_int_equal(ingot_write_npy_header(header, 3, &(Shape){2, {4, 5}}, INGOT_F32), 128);
+  assert_int_equal(ingot_write_npy_header(header, &(Shape){3, {3, 4, 5}}, "f4"), 128);
   const char expected[] = "\x93NUMPY\1\0\x76\0{'descr': '<f4', 'fortran_order': False, 'shape': (3, 4, 5), }  ";
   assert_memory_equal(header, expected, sizeof expected - 1);
   assert_int_equal(header[127], '\n');
-  ingot_write_npy_header(header, 3, &(Shape){0}, INGOT_F32);
+  ingot_write_npy_header(header, &(Shape){1, {3}}, "f4");
   assert_non_null(memmem(header, 128, "'shape': (3,), }", 16));
 }
 

@@ -64,7 +64,7 @@ static void read_member(void *arrays) {
 /* The member is the start of a large array, and the zip file says that it has `size` bytes. */
 static void refuse_member(uint64_t size, const char *words) {
   char start[ARRAY_HEADER_LIMIT] = "";
-  ingot_write_npy_header(start, 100000, &(Shape){0}, INGOT_F32);
+  ingot_write_npy_header(start, &(Shape){1, {100000}}, "f4");
   unsigned char packed[1 << 10];
   uLongf length = sizeof packed;
   assert_int_equal(compress(packed, &length, (const Bytef *)start, sizeof start), Z_OK);

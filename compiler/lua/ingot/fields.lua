@@ -20,6 +20,15 @@ local core = require "ingot.core"
 ---@field per_call? boolean of an input: a stream takes one for each call
 ---@field per_hop? integer of a stream's output: its steps for each hop
 ---@field resize? integer
+---@field file? FilePort
+
+---As in model/field.h.
+---@class FilePort
+---@field name string
+---@field type? string of an output
+---@field shape? Shape if a row is all of it
+---@field count_key? string
+---@field counted_axis? integer
 
 ---@class FloatOptions
 ---@field per_call? boolean

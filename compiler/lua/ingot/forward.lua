@@ -113,6 +113,7 @@ local function output_ports(routine, result, rows, any_length)
     local prefix = routine.stem == "" and "" or routine.name .. "."
     value = quantization.output(prefix .. (is_keyed and "output." .. key or "output"), value)
     local row = fields.describe_ints({ dtype = value:dtype(), shape = { table.unpack(shape, 2) } }, value)
+    row.file = routine.output_files and routine.output_files[is_keyed and key or ""]
     local field = fields.new("output", is_keyed and tostring(key) or nil, prefix, row)
     list[#list + 1], ports[#ports + 1] = field, fields.port(field, value)
   end

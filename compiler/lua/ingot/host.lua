@@ -136,6 +136,7 @@ function host.describe()
     has_config = has_config,
     config = config,
     arguments = settings.arguments(),
+    constant_inputs = model.constant_inputs or {},
     has_data = model.data ~= nil,
   }
 end

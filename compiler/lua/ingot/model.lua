@@ -56,6 +56,8 @@ local nn = library.nn
 ---@field jacobian? boolean
 ---@field stream? StreamOptions
 ---@field streamer? Streamer
+---@field output_files? table<string, FilePort> of a model file, by key
+---@field state? { region: string, updates: Update[] } what its last run leaves in the workspace for the next call
 
 ---@class Model
 ---@field place Place
@@ -72,6 +74,7 @@ local nn = library.nn
 ---@field load { ignore: string[], optional: string[], optional_prefix?: string }
 ---@field parameters Parameter[] and buffers
 ---@field owners table<Parameter, Module>
+---@field constant_inputs? string[] as in model/description.h
 
 local metatable = { __name = "model" }
 

@@ -4,8 +4,6 @@ local core = require "ingot.core"
 local operand = require "ingot.operand"
 local stream = require "ingot.stream"
 
-local MOST_ELEMENTS = 0x7fffffff
-
 ---How a kernel slides along one axis.
 ---@class Slide
 ---@field size integer
@@ -73,7 +71,7 @@ end
 function spatial.input(x, rank)
   x = operand.tensor(x)
   if x:dim() ~= rank + 1 and x:dim() ~= rank + 2 then
-    local axes = rank == 1 and "length" or "height, width"
+    local axes = ({ "length", "height, width", "depth, height, width" })[rank]
     check.fail("needs [batch, channels, %s], but got %s", axes, check.shape_text(x:sizes()))
   end
   check.that(x:dtype() == "float", "takes floats, not %ss: convert with x:float()", x:dtype())
@@ -111,27 +109,43 @@ function spatial.along(vector, x, axis)
   return core.reshape(vector, shape)
 end
 
----Each result lies a fraction of the way from an element to the next. One gather takes both, if a tensor can hold them.
----@param x Tensor
----@param axis integer
----@param below integer[]
----@param fractions number[]
+---Adds each window to its place in a sum, which is cropped by the padding.
+---@param windows Tensor with an axis for each slide, and then one for each kernel axis
+---@param slides Slide[]
+---@param extents integer[] of the result
 ---@return Tensor
-function spatial.interpolate(x, axis, below, fractions)
-  local indices, weights, count = {}, {}, #below
-  for index, place in ipairs(below) do
-    indices[2 * index - 1], indices[2 * index] = place, math.min(place + 1, x:size(axis) - 1)
-    weights[2 * index - 1], weights[2 * index] = 1 - fractions[index], fractions[index]
+function spatial.fold(windows, slides, extents)
+  local first = windows:dim() - 2 * #slides - 1
+  for index = #slides, 1, -1 do
+    local slide = slides[index]
+    local extent = (windows:size(first + index) - 1) * slide.stride + spatial.span(slide)
+    windows = core.fold(windows, first + index, extent, slide.stride, slide.dilation)
   end
-  local places, shares = core.data("int", { 2 * count }, indices), core.data("float", { 2 * count }, weights)
-  local function terms(picked, factors)
-    return x:index_select(axis, picked) * spatial.along(factors, x, axis)
+  for index, slide in ipairs(slides) do
+    local after = extents[index] + slide.before - windows:size(first + index)
+    windows = core.pad(windows, first + index, -slide.before, after, 1, 0)
   end
-  if x:numel() // x:size(axis) * 2 * count > MOST_ELEMENTS then
-    places, shares = places:reshape(count, 2), shares:reshape(count, 2)
-    return terms(places:select(1, 0), shares:select(1, 0)) + terms(places:select(1, 1), shares:select(1, 1))
+  return windows
+end
+
+---The same for windows that are the columns of a matrix.
+---@param x Tensor [batch, channels * kernel, windows]
+---@param slides Slide[]
+---@param extents integer[]
+---@return Tensor
+function spatial.fold_columns(x, slides, extents)
+  local kernel, places, order, size, count = {}, {}, { 0, 1 }, 1, 1
+  for index, slide in ipairs(slides) do
+    kernel[index] = slide.size
+    places[index] = (extents[index] + slide.before + slide.after - spatial.span(slide)) // slide.stride + 1
+    order[index + 2], order[index + 2 + #slides] = index + 1 + #slides, index + 1
+    size, count = size * slide.size, count * math.max(places[index], 0)
   end
-  return terms(places, shares):unflatten(axis, { count, 2 }):sum(axis + 1)
+  if x:dim() ~= 3 or x:size(1) % size ~= 0 or x:size(2) ~= count then
+    check.fail("needs [batch, channels * %d, %d], but got %s", size, count, check.shape_text(x:sizes()))
+  end
+  local shape = { x:size(0), x:size(1) // size, table.unpack(table.move(places, 1, #places, #kernel + 1, kernel)) }
+  return spatial.fold(core.permute(core.reshape(x, shape), order), slides, extents)
 end
 
 return spatial

@@ -27,6 +27,7 @@ function functions.run(routine, trace, rows)
   local pass = forward.net(routine, rows)
   trace:take(pass.inputs)
   trace:give(pass.outputs)
+  trace:assign_all(routine.state and routine.state.updates or {})
   random.end_inference(trace)
   return pass
 end
@@ -138,16 +139,22 @@ local function add_stream(routine, name, gives_last_step)
 end
 
 ---@param routine Routine
----@param variants table<string, string?>
-local function add_streams(routine, variants)
-  local stream = add_stream(routine, routine.stem .. "stream", false)
-  stream.is_offered, stream.summary = true, STREAM_SUMMARY:format(routine.name, routine.stem)
+---@param region string
+local function add_reset(routine, region)
   entries.add {
     name = routine.stem .. "reset",
     summary = "Starts a new sequence. A workspace that is all zeros needs no reset.",
     structs = { workspace = "writes" },
-    clears = stream.state,
+    clears = region,
   }
+end
+
+---@param routine Routine
+---@param variants table<string, string?>
+local function add_streams(routine, variants)
+  local stream = add_stream(routine, routine.stem .. "stream", false)
+  stream.is_offered, stream.summary = true, STREAM_SUMMARY:format(routine.name, routine.stem)
+  add_reset(routine, stream.state)
   local streamer = routine.streamer --[[@as Streamer]]
   if not streamer.limit then
     entries.add {
@@ -186,6 +193,10 @@ function functions.add(routine, first)
     first_trace = first,
   }, routine)
   entry.variants.evaluation = routine.loss and add_evaluation(routine).name
+  if routine.state then
+    add_reset(routine, routine.state.region)
+    table.insert(entry.needs, routine.stem .. "reset")
+  end
   if routine.jacobian then
     add_jacobians(routine)
   end

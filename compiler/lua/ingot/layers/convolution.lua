@@ -1,4 +1,4 @@
--- Convolutions and their transposes, over one or two spatial axes.
+-- Convolutions and their transposes, over one to three spatial axes.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local keywords = require "ingot.keywords"
@@ -29,7 +29,7 @@ local F = library.F
 ---@return string positions
 ---@return string kernel
 local function letters(x, rank)
-  return x:dim() == rank + 2 and "n" or "", ("hw"):sub(1, rank), ("ij"):sub(1, rank)
+  return x:dim() == rank + 2 and "n" or "", ("hwd"):sub(1, rank), ("ijk"):sub(1, rank)
 end
 
 ---@param x Tensor
@@ -100,20 +100,17 @@ local function convolve_transposed(x, channel, weight, slides, options)
     x, weight = x:unflatten(channel, { groups, -1 }), weight:unflatten(0, { groups, -1 })
   end
   local y = core.contract(x, n .. g .. "c" .. at, weight, g .. "co" .. kernel, n .. g .. "o" .. at .. kernel)
-  local first = channel + #g
-  for index = #slides, 1, -1 do
-    local slide = slides[index]
-    local extent = (x:size(first + index) - 1) * slide.stride + spatial.span(slide)
+  local extents = {}
+  for index, slide in ipairs(slides) do
+    local extent = (x:size(channel + #g + index) - 1) * slide.stride + spatial.span(slide)
     check.that(
       extra[index] < math.max(slide.stride, slide.dilation),
       "output_padding must be below the stride or the dilation"
     )
     check.that(extent + extra[index] > 2 * slide.before, "a padding of %d leaves no output", slide.before)
-    y = core.fold(y, first + index, extent, slide.stride, slide.dilation)
+    extents[index] = extent + extra[index] - slide.before - slide.after
   end
-  for index, slide in ipairs(slides) do
-    y = core.pad(y, first + index, -slide.before, extra[index] - slide.after, 1, 0)
-  end
+  y = spatial.fold(y, slides, extents)
   return groups > 1 and y:flatten(channel, channel + 1) or y
 end
 
@@ -191,7 +188,7 @@ local function layer(kind, rank, transposed)
         if transposed then
           first, second = second, first
         end
-        local bound = (second // groups * kernel[1] * (kernel[2] or 1)) ^ -0.5
+        local bound = (second // groups * kernel[1] * (kernel[2] or 1) * (kernel[3] or 1)) ^ -0.5
         self.weight:materialize({ first, second // groups, table.unpack(kernel) }, nn.init.uniform(-bound, bound))
         if self.bias then
           self.bias:materialize({ out_channels }, nn.init.uniform(-bound, bound))
@@ -204,10 +201,14 @@ end
 
 F.conv1d = functional(1, false)
 F.conv2d = functional(2, false)
+F.conv3d = functional(3, false)
 F.conv_transpose1d = functional(1, true)
 F.conv_transpose2d = functional(2, true)
+F.conv_transpose3d = functional(3, true)
 
 nn.conv1d = layer("conv1d", 1, false)
 nn.conv2d = layer("conv2d", 2, false)
+nn.conv3d = layer("conv3d", 3, false)
 nn.conv_transpose1d = layer("conv_transpose1d", 1, true)
 nn.conv_transpose2d = layer("conv_transpose2d", 2, true)
+nn.conv_transpose3d = layer("conv_transpose3d", 3, true)

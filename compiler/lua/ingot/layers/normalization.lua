@@ -273,3 +273,19 @@ function F.normalize(x, options)
   x, options = operand.tensor(x), check.options(options, { dim = 1, eps = 1e-12 })
   return x * (x * x):sum(options.dim, KEEP):clamp(check.number(options.eps, "eps", 0) ^ 2):rsqrt()
 end
+
+---Divides by a power of the mean square of `size` neighbouring channels.
+---@param x Tensor [batch, channels, ...]
+---@param size integer
+---@param ... any alpha, beta, k
+---@return Tensor
+function F.local_response_norm(x, size, ...)
+  local options = keywords({ "alpha", "beta", "k" }, { alpha = 1e-4, beta = 0.75, k = 1.0 }, ...)
+  x, size = with_channels(x), check.size(size, "size")
+  local near = core.window(core.pad(x:square(), 1, size // 2, (size - 1) // 2, 1, 0), 1, size, 1, 1)
+  local base = near:mean(-1) * check.number(options.alpha, "alpha") + check.number(options.k, "k")
+  if check.number(options.beta, "beta") == 0.75 then -- far quicker than a power
+    return x * base:rsqrt() * base:rsqrt():sqrt()
+  end
+  return x * (base:log() * -options.beta):exp()
+end

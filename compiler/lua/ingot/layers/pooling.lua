@@ -1,4 +1,4 @@
--- Max, average and adaptive average pooling, over one or two spatial axes.
+-- Max, average, power and adaptive average pooling, over one to three spatial axes.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local keywords = require "ingot.keywords"
@@ -55,7 +55,7 @@ end
 ---@return Tensor
 local function reduce_windows(x, slides, fill, reduce)
   local rank = x:dim()
-  local reduced = reduce(spatial.windows(x, slides, fill), { rank, slides[2] and rank + 1 })
+  local reduced = reduce(spatial.windows(x, slides, fill), { rank, slides[2] and rank + 1, slides[3] and rank + 2 })
   return core.reshape(reduced, { table.unpack(core.sizes(reduced), 1, rank) })
 end
 
@@ -130,6 +130,24 @@ local function avg_pool(rank, kernel_size, ...)
   end
 end
 
+---@param rank integer
+---@param norm_type number
+---@param kernel_size integer|integer[]
+---@param ... any stride, ceil_mode
+---@return Pool
+local function lp_pool(rank, norm_type, kernel_size, ...)
+  local options = keywords({ "stride", "ceil_mode" }, { stride = check.NONE, ceil_mode = false }, ...)
+  check.that(check.number(norm_type, "norm_type") > 0, "norm_type must be above 0")
+  local average, size = avg_pool(rank, kernel_size, options), 1
+  for _, extent in ipairs(spatial.each(kernel_size, "kernel_size", rank, 1)) do
+    size = size * extent
+  end
+  return function(x)
+    local total = average(spatial.input(x, rank) ^ norm_type) * size
+    return (total:masked_fill(total:eq(0), 1) ^ (1 / norm_type)):masked_fill(total:eq(0), 0)
+  end
+end
+
 ---Averages `count` windows along an axis, which differ in length or overlap.
 ---@param x Tensor
 ---@param axis integer
@@ -189,3 +207,8 @@ nn.avg_pool1d, F.avg_pool1d = forms(avg_pool, "avg_pool1d", 1)
 nn.avg_pool2d, F.avg_pool2d = forms(avg_pool, "avg_pool2d", 2)
 nn.adaptive_avg_pool1d, F.adaptive_avg_pool1d = forms(adaptive_avg_pool, "adaptive_avg_pool1d", 1)
 nn.adaptive_avg_pool2d, F.adaptive_avg_pool2d = forms(adaptive_avg_pool, "adaptive_avg_pool2d", 2)
+nn.max_pool3d, F.max_pool3d = forms(max_pool, "max_pool3d", 3)
+nn.avg_pool3d, F.avg_pool3d = forms(avg_pool, "avg_pool3d", 3)
+nn.adaptive_avg_pool3d, F.adaptive_avg_pool3d = forms(adaptive_avg_pool, "adaptive_avg_pool3d", 3)
+nn.lp_pool1d, F.lp_pool1d = forms(lp_pool, "lp_pool1d", 1)
+nn.lp_pool2d, F.lp_pool2d = forms(lp_pool, "lp_pool2d", 2)

@@ -218,4 +218,4 @@ nn.rnn = recurrent "rnn"
 nn.lstm = recurrent "lstm"
 nn.gru = recurrent "gru"
 
-return { cells = cells, sweep = sweep }
+return { cells = cells, sweep = sweep, recur = recur }

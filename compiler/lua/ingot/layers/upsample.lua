@@ -1,9 +1,10 @@
--- Resizing the spatial axes, by the nearest element or by linear interpolation.
+-- Resizing the spatial axes, by the nearest element or by linear or cubic interpolation.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
 local module = require "ingot.module"
 local operand = require "ingot.operand"
+local resampling = require "ingot.resampling"
 local scope = require "ingot.scope"
 local spatial = require "ingot.spatial"
 
@@ -15,8 +16,9 @@ local F = library.F
 ---@class UpsampleOptions
 ---@field size? integer|integer[]
 ---@field scale_factor? number|number[]
----@field mode? "nearest"|"linear"|"bilinear"
+---@field mode? "nearest"|"linear"|"bilinear"|"trilinear"|"bicubic"
 ---@field align_corners? boolean
+---@field antialias? boolean
 
 -- PyTorch's kernel for images of up to this height plus width disregards the scale factor along an axis whose extent
 -- stays the same or doubles. Its other kernels follow the factor.
@@ -57,47 +59,39 @@ local function nearest(x, axis, count, ratio)
   return core.broadcast(x:unsqueeze(axis + 1), shape):flatten(axis, axis + 1)
 end
 
----Linear interpolation by a whole factor, in the form that streams: each element and its neighbours give `factor`.
----@param x Tensor
----@param axis integer
----@param factor integer
----@return Tensor
-local function between_neighbours(x, axis, factor)
-  local near = F.pad(x:movedim(axis, -1), { 1, 1 }, "replicate"):unfold(-1, 3, 1)
-  local own, offsets = near:narrow(-1, 1, 1), (F.arange(factor) + 0.5) / factor - 0.5
-  local neighbour = F.where(offsets:lt(0), near:narrow(-1, 0, 1), near:narrow(-1, 2, 1))
-  return (own * (1 - offsets:abs()) + neighbour * offsets:abs()):flatten(-2):movedim(-1, axis)
-end
-
 ---@param x Tensor
 ---@param axis integer
 ---@param count integer
 ---@param ratio number
----@param align_corners boolean
+---@param options UpsampleOptions
 ---@return Tensor
-local function linear(x, axis, count, ratio, align_corners)
-  local last, below, weights = x:size(axis) - 1, {}, {}
-  if count == last + 1 then
+local function filtered(x, axis, count, ratio, options)
+  local extent, is_cubic, is_aligned = x:size(axis), options.mode == "bicubic", options.align_corners
+  if count == extent and (ratio == 1 or not (is_cubic or options.antialias)) then
     return x
-  elseif scope.stream and not align_corners and math.abs(count // (last + 1) * ratio - 1) < 1e-12 then
-    return between_neighbours(x, axis, count // (last + 1))
+  elseif scope.stream and not (is_aligned or is_cubic) and math.abs(count // extent * ratio - 1) < 1e-12 then
+    return resampling.between_neighbours(x, axis, count // extent)
   end
-  for index = 1, count do
-    local source = align_corners and (index - 1) * last / math.max(count - 1, 1)
-      or math.max((index - 0.5) * ratio - 0.5, 0)
-    below[index] = math.min(math.floor(source), last)
-    weights[index] = source - below[index]
-  end
-  return spatial.interpolate(x, axis, below, weights)
+  ratio = is_aligned and (count > 1 and (extent - 1) / (count - 1) or 0) or ratio
+  return resampling.along(x, axis, count, {
+    filter = is_cubic and resampling.cubic(options.antialias and -0.5 or -0.75) or resampling.LINEAR,
+    source = function(index)
+      local source = is_aligned and not options.antialias and index * ratio or (index + 0.5) * ratio - 0.5
+      return (is_cubic or options.antialias) and source or math.max(source, 0)
+    end,
+    stretch = options.antialias and ratio or 1,
+    stays_inside = options.antialias,
+  })
 end
 
 ---@param given? UpsampleOptions
 ---@return UpsampleOptions
 local function checked(given)
   local options =
-    check.options(given, { size = check.NONE, scale_factor = check.NONE, mode = "nearest", align_corners = false })
+    check.options(given, { size = check.NONE, scale_factor = check.NONE, mode = "nearest", align_corners = false, antialias = false })
   check.that((options.size == nil) ~= (options.scale_factor == nil), "needs either size or scale_factor")
-  check.choice(options.mode, "mode", { "nearest", "linear", "bilinear" })
+  check.choice(options.mode, "mode", { "nearest", "linear", "bilinear", "trilinear", "bicubic" })
+  check.that(not options.antialias or options.mode:find "^bi", 'antialias needs mode "bilinear" or "bicubic"')
   check.that(options.mode ~= "nearest" or not options.align_corners, "align_corners needs a linear mode")
   return options
 end
@@ -108,7 +102,7 @@ end
 function F.interpolate(x, options)
   x, options = operand.tensor(x), checked(options)
   local rank, factors = x:dim() - 2, options.scale_factor
-  if rank < 1 or rank ~= (({ linear = 1, bilinear = 2 })[options.mode] or rank) then
+  if rank < 1 or rank ~= (({ linear = 1, bilinear = 2, bicubic = 2, trilinear = 3 })[options.mode] or rank) then
     check.fail('mode "%s" cannot resize %s', options.mode, check.shape_text(x:sizes()))
   end
   check.that(type(factors) ~= "table" or #factors == rank, "scale_factor must be one number or a list of %d", rank)
@@ -123,7 +117,7 @@ function F.interpolate(x, options)
   for index, count in ipairs(sizes) do
     local axis, extent = index + 1, x:size(index + 1)
     if options.mode ~= "nearest" then
-      x = linear(x, axis, count, ratios[index], options.align_corners)
+      x = filtered(x, axis, count, ratios[index], options)
     elseif is_small_image and (count == extent or count == 2 * extent) then
       x = nearest(x, axis, count, extent / count)
     else

@@ -2,6 +2,7 @@
 -- is dropped. Everything in it that the importer lacks is then reported at once.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local in_order = require "ingot.onnx.order"
 local registry = require "ingot.onnx.registry"
 local values = require "ingot.onnx.values"
 
@@ -14,6 +15,7 @@ local values = require "ingot.onnx.values"
 ---@field type? table the TypeProto of an input
 ---@field declared? table the same of an output
 ---@field needed? boolean
+---@field is_late? boolean whether it is too large, or comes of too much, to be worked out at import
 ---@field is_narrow? boolean whether it is computed as int32, if it is an integer
 ---@field uses table<string, boolean> the kinds of input that read it, and "import" if it must be known then
 ---@field reads Read[]
@@ -42,6 +44,7 @@ local values = require "ingot.onnx.values"
 ---@field is_early? boolean whether its inputs must be known at import
 
 ---@class Body
+---@field inputs Link[]
 ---@field steps OnnxStep[]
 ---@field outputs Link[]
 
@@ -49,7 +52,6 @@ local values = require "ingot.onnx.values"
 
 ---@class Graph: Body
 ---@field format ModelFormat
----@field inputs Link[]
 ---@field output_names string[]
 ---@field tensors Link[] the initializers and constants that are needed
 ---@field every_step OnnxStep[] with those of inner graphs
@@ -65,7 +67,7 @@ local values = require "ingot.onnx.values"
 ---@field depth integer
 ---@field shared { functions: table<string, table>, tensors: Link[], count: integer }
 
-local NEWEST_OPSET, MAX_DEPTH, MAX_STEPS = 26, 50, 500000
+local NEWEST_OPSET, MAX_DEPTH, MAX_STEPS = 29, 50, 500000
 local FLOAT = 1
 local STANDARD = { [""] = true, ["ai.onnx"] = true }
 local TYPE_FIELDS = { "f", "i", "s", "t", "g", "floats", "ints", "strings" }
@@ -209,7 +211,7 @@ end
 ---@param nodes table[]
 ---@param steps OnnxStep[] added to
 function expand_nodes(within, nodes, steps)
-  for _, node in ipairs(nodes) do
+  for _, node in ipairs(in_order(nodes)) do
     within.shared.count = within.shared.count + 1
     registry.supports(within.shared.count <= MAX_STEPS, "a model of more than %d nodes", MAX_STEPS)
     local step = new_step(within, node)
@@ -230,6 +232,40 @@ function expand_nodes(within, nodes, steps)
         step.outputs[position] = name ~= "" and define(within, name)
       end
       table.insert(steps, step)
+    end
+  end
+end
+
+---Whether an input is one number, which a user may make a constant.
+---@param link Link
+---@return boolean
+local function is_one_number(link)
+  for _, dimension in ipairs(((link.type.tensor_type or {}).shape or { dim = {} }).dim) do
+    if dimension.dim_value ~= 1 then
+      return false
+    end
+  end
+  return true
+end
+
+---@param body Body
+local function find_late_values(body)
+  for _, step in ipairs(body.steps) do
+    local reads, is_late = { table.unpack(step.inputs) }, false
+    for _, inner in pairs(step.bodies) do
+      for _, link in ipairs(inner.inputs) do
+        link.is_late = true
+      end
+      find_late_values(inner)
+      table.move(inner.outputs, 1, #inner.outputs, #reads + 1, reads)
+    end
+    for _, link in ipairs(step.type ~= "Shape" and step.type ~= "Size" and reads or {}) do
+      is_late = is_late or link and (link.is_late or link.tensor and not values.folds(link.tensor.dims, {})) or false
+    end
+    for _, link in ipairs(step.outputs) do
+      if link then
+        link.is_late = is_late
+      end
     end
   end
 end
@@ -256,9 +292,13 @@ local function prune(body, kept)
           local kind = operator and registry.kind(operator, position) or "value"
           link.needed, link.uses[kind] = true, true
           link.uses.import = link.uses.import or early or registry.AT_IMPORT[kind]
+          link.uses.import = link.uses.import or kind == "choice" and not link.is_late or nil
         end
       end
       for _, inner in pairs(step.bodies) do
+        for position, link in ipairs(step.type == "If" and inner.outputs or {}) do
+          link.uses.import = link.uses.import or (step.outputs[position] or link).uses.import
+        end
         prune(inner, kept)
       end
       backwards[#backwards + 1], kept[#kept + 1] = step, step
@@ -291,7 +331,7 @@ local function refuse_what_is_lacking(graph, steps)
     local declared = link.type.tensor_type
     local dtype, name = values.type_of(declared and declared.elem_type)
     name = declared and name or (next(link.type) or "undefined"):gsub("_type$", "")
-    lacking.type[name] = (not dtype or dtype == "double") or nil
+    lacking.type[name] = not dtype or nil
   end
   local parts = {}
   for _, kind in ipairs { "operator", "attribute", "type" } do
@@ -308,9 +348,9 @@ end
 ---@return Attributes
 local function read_attributes(step)
   local operator = registry.operators[step.type]
-  check.that(step.opset, "malformed: it has no opset")
+  check.that(step.opset or step.type:find "%.", "malformed: it has no opset")
   ---@type Attributes
-  local attributes = { opset = step.opset, output_count = #step.outputs }
+  local attributes = { opset = step.opset or NEWEST_OPSET, output_count = #step.outputs }
   for name, default in pairs(operator.attributes) do
     local is_marker, given = type(default) == "table", step.given[name]
     local field = is_marker and default.field or ({ integer = "i", float = "f" })[math.type(default)] or "s"
@@ -376,6 +416,10 @@ return function(path, format, output_names)
       or check.fail("the model has no value '%s'%s", name, check.suggestion(name, within.links, true))
   end
 
+  for _, link in ipairs(graph.inputs) do
+    link.is_late = not is_one_number(link)
+  end
+  find_late_values(graph)
   local steps = {}
   prune(graph, steps)
   for _, link in ipairs(shared.tensors) do

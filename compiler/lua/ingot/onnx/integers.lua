@@ -3,6 +3,7 @@
 -- An int64 is kept in 32 bits. A value that does not fit makes the call fail, as an index out of range does.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local guard = require "ingot.onnx.guard"
 local values = require "ingot.onnx.values"
 
 local integers = {}
@@ -12,17 +13,20 @@ local BOUND = 2.0 ^ 31
 
 -- The operators that can make a larger integer than they are given.
 local GROWING = {}
-for name in ("Add Sub Mul Div Neg Abs Pow Sum CumSum ReduceSum ReduceProd ReduceL1 ReduceSumSquare"):gmatch "%S+" do
+for name in ("Add Sub Mul Div Neg Abs Pow Sum CumSum CumProd ReduceSum ReduceProd ReduceL1 ReduceSumSquare"):gmatch "%S+" do
   GROWING[name] = true
 end
 
-local ALWAYS_WIDE = { Shape = true, Size = true, ArgMax = true, ArgMin = true }
+local ALWAYS_WIDE = { Shape = true, Size = true, ArgMax = true, ArgMin = true, NonZero = true }
+
+-- Their results after the first are indices.
+local MIXED = { TopK = true, MaxPool = true }
 
 ---@param x Tensor
 ---@param overflows Tensor
 ---@return Tensor x
 local function guarded(x, overflows)
-  return x + core.checked(overflows:int(), 1)
+  return x + core.checked(guard.indices(overflows:int()), 1)
 end
 
 ---@param x Tensor of floats
@@ -50,9 +54,9 @@ function integers.note_width(step)
   local narrow = step.attributes.to == INT32
     or step.type:find "Integer$" ~= nil
     or step.type ~= "Cast" and not ALWAYS_WIDE[step.type] and is_narrow(like)
-  for _, link in ipairs(step.outputs) do
+  for position, link in ipairs(step.outputs) do
     if link then
-      link.is_narrow = narrow
+      link.is_narrow = narrow and (position == 1 or not MIXED[step.type]) and not next(step.bodies)
     end
   end
 end
@@ -64,12 +68,12 @@ end
 function integers.keep_narrow(step, arguments, results)
   local like = arguments[(step.type == "Where" or step.type == "CastLike") and 2 or step.type == "OneHot" and 3 or 1]
   local storage = values.narrow_type(step.attributes.to) or step.type ~= "Cast" and like and values.storage(like)
-  if not storage or ALWAYS_WIDE[step.type] or step.type:find "[Q.]" or step.type:find "Integer$" then
+  if not storage or next(step.bodies) or ALWAYS_WIDE[step.type] or step.type:find "[Q.]" or step.type:find "Integer$" then
     return
   end
   for position, result in ipairs(results) do
-    results[position] = not check.is_plain(result) and result:dtype() == "int" and values.wrap(result, storage)
-      or result
+    local is_like = not check.is_plain(result) and result:dtype() == "int" and (position == 1 or not MIXED[step.type])
+    results[position] = is_like and values.wrap(result, storage) or result
   end
 end
 

@@ -7,34 +7,30 @@ require "ingot.sandbox" -- as loading a script does: it makes `pairs` go in orde
 library.load()
 
 local fields = require "ingot.fields"
+local find_batch = require "ingot.onnx.batch"
 local layer = require "ingot.onnx.layer"
+local module = require "ingot.module"
 local parameter = require "ingot.parameter"
+local ports = require "ingot.onnx.ports"
 local read_graph = require "ingot.onnx.graph"
+local sizes = require "ingot.onnx.sizes"
+local weights = require "ingot.onnx.weights"
 
 local nn = library.nn
 
 local LOSSES = { "cross_entropy", "nll", "mse", "l1", "huber", "smooth_l1", "bce", "bce_with_logits" }
 local OPTIMIZERS = { "adam", "adamw", "sgd", "rmsprop" }
+local STATE = "state"
 
----@param graph Graph
----@return string
-local function way_out(graph)
-  return "call it from a script, with nn." .. graph.format
-end
-
----@param names string[]
----@return string[] keys distinct ones
-local function keys_of(names)
-  local keys, taken = {}, {}
-  for position, name in ipairs(names) do
-    local key = fields.key_like(name)
-    while taken[key] do
-      key = key .. "_"
-    end
-    keys[position], taken[key] = key, true
-  end
-  return keys
-end
+---A file as a function from the rows of its ports.
+---@class FileModel
+---@field graph Graph
+---@field stored Stored
+---@field inputs FileInput[]
+---@field taken FileInput[] those that are ports
+---@field is_whole boolean
+---@field output_files table<string, FilePort>
+---@field state { region: string, updates: Update[] }
 
 ---@param keys string[]
 ---@param items any[]
@@ -45,42 +41,6 @@ local function pack(keys, items)
     keyed[key] = items[position]
   end
   return #keys == 1 and items[1] or keyed
-end
-
----Declares a row of each input, whose open dimensions are the script's arguments.
----@param graph Graph
----@param keys string[]
----@param has_float_ports boolean
----@return Field[] rows
----@return integer batch
-local function declare_inputs(graph, keys, has_float_ports)
-  local rows, batch, batch_names, missing = {}, nil, {}, {}
-  for position, link in ipairs(graph.inputs) do
-    local dtype, dimensions = layer.declared(link)
-    check.that(dimensions, "the input '%s' has no declared shape: %s", link.name, way_out(graph))
-    ---@cast dimensions -?
-    local first, shape = dimensions[1], {}
-    local is_fixed = type(first) == "number"
-    local has_batch = first ~= nil and not (is_fixed and batch and batch ~= first)
-    batch, batch_names[first or false] = is_fixed and first or batch, type(first) == "string"
-    for axis = 1, #dimensions - 1 do
-      local dimension = dimensions[axis + 1] or ("%s_%d"):format(keys[position], axis)
-      has_batch = has_batch and not batch_names[dimension]
-      shape[axis] = type(dimension) == "string" and nn.args({ [dimension] = -1 })[dimension] or dimension
-      if shape[axis] == -1 and not missing[dimension] then
-        missing[#missing + 1], missing[dimension] = ("-D %s=N"):format(dimension), true
-      end
-      shape[axis] = shape[axis] == -1 and 1 or shape[axis]
-      check.that(dimension ~= 0, "the input '%s' is empty, which is not supported", link.name)
-    end
-    check.that(has_batch, "the input '%s' does not have the batch as its first axis: %s", link.name, way_out(graph))
-    local storage, quantization = layer.narrow(link)
-    local declare = (dtype == "float" or quantization and has_float_ports) and nn.float or nn[storage or "int"]
-    local resize = #shape >= 2 and declare ~= nn.int and nn.args({ resize = 0 }).resize or 0
-    rows[position] = declare(shape, { resize = resize ~= 0 and resize or nil })
-  end
-  check.that(#missing == 0, "the model has open dimensions: fix them with %s", table.concat(missing, " "))
-  return rows, batch or 1
 end
 
 ---The answers in `-D trained=a,b*` and its like.
@@ -105,87 +65,168 @@ local function read_answers()
   return answers
 end
 
----The operator, if any, that makes the first axis a sequence. An open axis is tried at a length that nothing else has.
----@param graph Graph
----@param inputs Tensor[]
----@param run fun(inputs: Tensor[]): Tensor ...
----@return string? operator
----@return boolean is_open
-local function find_sequence(graph, inputs, run)
-  local rows, probes, open = core.unused_extent(1), {}, {}
-  for position, link in ipairs(graph.inputs) do
-    local _, dimensions = layer.declared(link)
-    local x, is_open = inputs[position], type(assert(dimensions)[1]) ~= "number"
-    probes[position] = is_open and core.input(link.name, core.storage(x), { rows, table.unpack(x:sizes(), 2) }) or x
-    open[#open + 1] = is_open and probes[position] or nil
-  end
-  rows = open[1] and rows or inputs[1]:size(0)
-  local outputs = { pcall(run, probes) }
-  local is_known = table.remove(outputs, 1) and rows > 1
-  return is_known and core.onnx_sequence(open[1] and open or inputs, outputs, rows, open[1] ~= nil) or nil,
-    open[1] ~= nil
+---A port that is taken whole, as one row. A first axis of 1 serves as the batch's, so that an image is still a row.
+---@param shape Shape
+---@return Shape
+local function as_row(shape)
+  local row = { table.unpack(shape, shape[1] == 1 and 2 or 1) }
+  return #row < core.max_rank and row or { row[1] * row[2], table.unpack(row, 3) }
 end
 
----The commands cut rows into batches, and `train` shuffles them, which only independent rows can bear.
----@param graph Graph
----@param net Module
----@param rows integer
----@param operator string?
----@param is_open boolean
-local function guard_sequence(graph, net, rows, operator, is_open)
-  if not operator then
-    return
+---@param x Tensor
+---@param shape Shape
+---@return Tensor
+local function reshaped(x, shape)
+  local y = x:reshape(shape)
+  fields.quantizations[y] = fields.quantizations[x]
+  return y
+end
+
+---@param input FileInput
+---@param is_whole boolean
+---@param has_float_ports boolean
+---@return Field
+local function declare(input, is_whole, has_float_ports)
+  local shape = is_whole and as_row(input.shape) or { table.unpack(input.shape, 2) }
+  local storage, quantization = ports.narrow(input.link)
+  local is_float = ports.declared(input.link) == "float" or quantization and has_float_ports
+  local make = is_float and nn.float or nn[storage or "int"]
+  local resize = #shape >= 2 and make ~= nn.int and nn.args({ resize = 0 }).resize or 0
+  local field = make(shape, { resize = resize ~= 0 and resize or nil })
+  field.file = { name = input.link.name, shape = is_whole and input.shape or nil }
+  return field
+end
+
+---What a state is given. Its variable starts as zeros, so a quantized one is kept less its zero point.
+---@param input FileInput
+---@return Tensor
+---@return fun(value: Tensor): Update
+local function read_state(input)
+  local dtype = ports.declared(input.link) == "float" and "float" or "int"
+  local _, quantization = ports.narrow(input.link)
+  input.variable = input.variable or core.variable(input.key, dtype, input.shape, { region = STATE })
+  return quantization and input.variable + quantization.zero_point or input.variable,
+    function(value)
+      if not check.same_shape(value:sizes(), input.shape) or (value:dtype() == "float") ~= (dtype == "float") then
+        local wanted = ("%s %s"):format(dtype, check.shape_text(input.shape))
+        local given = ("%s %s"):format(value:dtype(), check.shape_text(value:sizes()))
+        check.fail("--state: the input '%s' is %s, but its output is %s", input.link.name, wanted, given)
+      end
+      return { variable = input.variable, value = quantization and value - quantization.zero_point or value }
+    end
+end
+
+---The outputs that are no states, and then the count of each that is padded.
+---@param self FileModel
+---@param call OnnxCall
+---@param is_state table<integer, boolean>
+---@return Tensor|table<string, Tensor>
+local function give(self, call, is_state)
+  local names, tensors, files, count_of = {}, {}, {}, {}
+  local function add(name, y, code)
+    names[#names + 1], files[#files + 1] = name, { name = name, type = code, shape = self.is_whole and y:sizes() or nil }
+    tensors[#tensors + 1] = self.is_whole and reshaped(y, { 1, table.unpack(as_row(y:sizes())) }) or y
   end
-  local cause = ("the first axis is not a batch, as %s makes each row depend on its place among them"):format(operator)
-  check.that(rows > 1 or not is_open, "%s: give the length of the sequence as --batch N, or %s", cause, way_out(graph))
-  for _, member in pairs(net) do
-    if parameter.is(member) then
-      member.question = ("%s, and train shuffles rows: %s"):format(cause, way_out(graph))
+  for position, y in ipairs(call.outputs) do
+    if not is_state[position] then
+      add(self.graph.output_names[position], y, ports.numpy_code(self.graph.outputs[position], y))
+      count_of[#files] = call.padded[position]
     end
   end
+  check.that(#names > 0, "--state takes every output, so the model gives nothing")
+  for index, padded in pairs(count_of) do
+    add(names[index] .. "_count", padded.count, "i8")
+    files[index].counted_axis, count_of[index] = padded.axis, #names
+  end
+  local keys = sizes.keys_of(names)
+  for index, file in ipairs(files) do
+    file.count_key, self.output_files[#keys == 1 and "" or keys[index]] = keys[count_of[index] or 0], file
+  end
+  return pack(keys, tensors)
+end
+
+---@param self FileModel
+---@param given Tensor|table<string, Tensor>
+---@return Tensor|table<string, Tensor>
+local function run(self, given)
+  local arguments, rows, keepers, is_state = {}, {}, {}, {}
+  for position, input in ipairs(self.inputs) do
+    if input.state then
+      arguments[position], keepers[position] = read_state(input)
+    elseif input.constant then
+      arguments[position] = input.constant
+    else
+      rows[position] = #self.taken == 1 and given or given[input.key]
+      check.that(not self.is_whole or rows[position]:size(0) == 1, "the file is taken whole, so a call is one row")
+      arguments[position] = self.is_whole and reshaped(rows[position], input.shape) or rows[position]
+    end
+  end
+  local call = layer.call(self.graph, self.stored, arguments, false)
+  for position, row in pairs(rows) do
+    fields.quantizations[row] = fields.quantizations[arguments[position]]
+  end
+  self.state.updates = {}
+  for position, keep in pairs(keepers) do
+    is_state[self.inputs[position].state] = true
+    table.insert(self.state.updates, keep(call.outputs[self.inputs[position].state]))
+  end
+  return give(self, call, is_state)
+end
+
+---@param graph Graph
+---@param trains boolean
+---@return boolean
+local function has_float_ports(graph, trains)
+  for _, link in ipairs(graph.inputs) do
+    if select(2, ports.narrow(link)) then
+      return check.choice(nn.args({ ports = trains and "float" or "file" }).ports, "-D ports", { "file", "float" })
+        == "float"
+    end
+  end
+  return false
 end
 
 ---@param file string
 ---@return Model
 return function(file)
-  local graph, input_names = read_graph(file, file:lower():find "%.tflite$" and "tflite" or "onnx"), {}
-  check.that(#graph.inputs > 0, "the model has no inputs")
-  for position, link in ipairs(graph.inputs) do
-    input_names[position] = link.name
+  local graph = read_graph(file, file:lower():find "%.tflite$" and "tflite" or "onnx")
+  local way_out, args = "call it from a script, with nn." .. graph.format, nn.args { loss = "", optimizer = "adam" }
+  local inputs, trains = sizes.read(graph), args.loss ~= ""
+  local stored, members = weights.load(graph, read_answers())
+  local batch, cause = find_batch(graph, stored, inputs)
+  if not batch then
+    check.that(core.batch <= 1, "--batch does not apply, since %s: give the inputs' sizes with --shape", cause)
+    sizes.require_first_axes(inputs, cause --[[@as string]])
   end
-  local input_keys, output_keys = keys_of(input_names), keys_of(graph.output_names)
-  local args, is_quantized = nn.args { loss = "", optimizer = "adam" }, false
-  for _, link in ipairs(graph.inputs) do
-    is_quantized = is_quantized or select(2, layer.narrow(link)) ~= nil
+  for _, member in pairs(cause and members or {}) do
+    member.question = parameter.is(member) and ("%s, and train shuffles rows: %s"):format(cause, way_out) or nil
   end
-  local ports = is_quantized and nn.args({ ports = args.loss == "" and "file" or "float" }).ports or "file"
-  local rows, batch = declare_inputs(graph, input_keys, check.choice(ports, "-D ports", { "file", "float" }) == "float")
-  local net = layer.new(graph, read_answers())
-  local trains = args.loss ~= ""
-  check.that(not trains or #output_keys == 1, "-D loss needs a model with one output: %s", way_out(graph))
+  local self = { graph = graph, stored = stored, inputs = inputs, taken = {}, is_whole = not batch, output_files = {} }
+  self.state = { region = STATE, updates = {} }
+  local keys, rows, constants, has_state = {}, {}, {}, false
+  for _, input in ipairs(inputs) do
+    if input.constant and not input.is_kept then
+      table.move({ input.link.name, input.key }, 1, 2, #constants + 1, constants)
+    elseif not input.state then
+      keys[#keys + 1], rows[#rows + 1] = input.key, declare(input, self.is_whole, has_float_ports(graph, trains))
+      table.insert(self.taken, input)
+    end
+    has_state = has_state or input.state ~= nil
+  end
+  check.that(#rows > 0, "a model with no inputs is not supported")
+  check.that(not trains or #graph.outputs == 1, "-D loss needs a model with one output: %s", way_out)
   check.choice(args.optimizer, "-D optimizer", OPTIMIZERS)
-  local forward, is_first = net.forward, true
-  function net.forward(self, input)
-    local inputs = {}
-    for position, key in ipairs(input_keys) do
-      inputs[position] = #input_keys == 1 and input or input[key]
-    end
-    local outputs = { forward(self, inputs) }
-    local rows_given = inputs[1]:size(0)
-    if is_first and (trains or rows_given == 1) then
-      local function run(probes)
-        return forward(self, probes)
-      end
-      guard_sequence(graph, self, rows_given, find_sequence(graph, inputs, run))
-    end
-    is_first = false
-    return pack(output_keys, outputs)
+  function members.forward(_, given)
+    return run(self, given)
   end
-  return nn.model {
-    batch = batch,
-    input = pack(input_keys, rows),
-    net = net,
+  local model = nn.model {
+    batch = batch or 1,
+    input = pack(keys, rows),
+    net = module.new(graph.format, members),
     loss = trains and nn[check.choice(args.loss, "-D loss", LOSSES)]() or nil,
     optimizer = trains and nn[args.optimizer] {} or nil,
   }
+  model.constant_inputs = constants
+  model.predictor.output_files, model.predictor.state = self.output_files, has_state and self.state or nil
+  return model
 end

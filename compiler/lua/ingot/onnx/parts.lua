@@ -26,7 +26,8 @@ end
 ---@param link Link
 ---@return boolean
 function parts.is_floats(link)
-  return link.tensor ~= nil and values.type_of(link.tensor.data_type) == "float" and values.count(link.tensor.dims) > 0
+  local dtype = link.tensor and values.type_of(link.tensor.data_type)
+  return (dtype == "float" or dtype == "double") and values.count(link.tensor.dims) > 0
 end
 
 ---The call that PyTorch's newer exporter made a node from, as it prints one. A node that it rewrote has none.

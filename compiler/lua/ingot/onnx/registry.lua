@@ -8,12 +8,14 @@
 --   addend    a value that may be a bias
 --   state     a tensor that a layer keeps but does not learn
 --   fixed     a value that is compiled in, if the file stores it
+--   choice    a value that is worked out at import if it can be
 --   sequence  a list of values
+--   any       a value or a sequence
 --   known     a known array
 --   integers  its elements, as a list
 --   numbers   the same, of any type
 --
--- `?` marks an optional input, and `*` one that repeats. The function is given the attributes first. An attribute is
+-- `?` marks an optional input, and `*` one that repeats: with both, it may be absent. The function is given the attributes first. An attribute is
 -- declared by its default, or by a type if it has none; a node with any other is refused.
 local check = require "ingot.check"
 local values = require "ingot.onnx.values"
@@ -21,12 +23,13 @@ local values = require "ingot.onnx.values"
 ---@class Operator
 ---@field signature string
 ---@field kinds string[]
+---@field optional boolean[]
 ---@field required integer
 ---@field repeats boolean
 ---@field attributes table<string, any>
 ---@field run fun(attributes: Attributes, ...: any): ...
 
----A node's attributes, beside `opset` and `output_count`.
+---A node's attributes, beside `opset` and `output_count`, and while it runs its `step` and its `runner`.
 ---@alias Attributes table<string, any>
 
 local registry = {}
@@ -36,24 +39,24 @@ local MAX_LISTED, CALLED_OPSET = 1048576, 21
 ---@type table<string, Operator>
 registry.operators = {}
 
-registry.AS_GIVEN = { value = true, addend = true, fixed = true, sequence = true }
+registry.AS_GIVEN = { value = true, addend = true, fixed = true, choice = true, sequence = true, any = true }
 registry.AT_IMPORT = { known = true, integers = true, numbers = true }
 
 -- Named after the fields of AttributeProto.
 registry.INTEGER, registry.NUMBER, registry.TENSOR = { field = "i" }, { field = "f" }, { field = "t" }
 registry.INTEGERS, registry.NUMBERS, registry.STRINGS = { field = "ints" }, { field = "floats" }, { field = "strings" }
-registry.GRAPH = { field = "g" }
+registry.GRAPH, registry.STRING = { field = "g" }, { field = "s" }
 
 ---@param name string
 ---@param signature string
 ---@param attributes table<string, any>
 ---@param run fun(attributes: Attributes, ...: any): ... giving a value or a sequence for each output
 function registry.define(name, signature, attributes, run)
-  local operator = { kinds = {}, required = 0, repeats = false, attributes = attributes, run = run }
-  for kind, mark in signature:gmatch "(%a+)(%p?)" do
+  local operator = { kinds = {}, optional = {}, required = 0, repeats = false, attributes = attributes, run = run }
+  for kind, marks in signature:gmatch "(%a+)(%p*)" do
     table.insert(operator.kinds, kind)
-    operator.required = mark == "?" and operator.required or #operator.kinds
-    operator.repeats = mark == "*"
+    operator.required = marks:find "?" and operator.required or #operator.kinds
+    operator.optional[#operator.kinds], operator.repeats = marks == "?", marks:find "*" ~= nil
   end
   operator.signature, registry.operators[name] = signature, operator
 end
@@ -63,6 +66,22 @@ end
 ---@return string?
 function registry.kind(operator, position)
   return operator.kinds[operator.repeats and math.min(position, #operator.kinds) or position]
+end
+
+---@param operator Operator
+---@param position integer
+---@return boolean
+function registry.is_optional(operator, position)
+  return operator.optional[position] or position > #operator.kinds and not operator.repeats
+end
+
+---Whether any output needs a result of the running step.
+---@param node Attributes
+---@param position integer
+---@return boolean
+function registry.is_needed(node, position)
+  local link = node.step and node.step.outputs[position]
+  return link and link.needed or false
 end
 
 ---Runs one operator for another. An input that must be known at import is given as the operator wants it.

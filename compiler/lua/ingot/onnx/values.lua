@@ -18,8 +18,12 @@ local values = {}
 ---The most elements that are worked out at import.
 values.LIMIT = 1024
 
+---The same where the import cannot go on without them.
+local MOST_WORKED_OUT = 65536
+
 local TYPES =
   { [1] = "float", [2] = "int", [3] = "int", [5] = "int", [6] = "int", [7] = "int", [9] = "bool", [11] = "double" }
+TYPES[10], TYPES[16] = "float", "float" -- float16 and bfloat16
 local TYPE_NAMES = {}
 for name in
   ([[float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 bfloat16
@@ -224,6 +228,24 @@ local function strided(x, shape, strides)
   return result
 end
 
+---A tensor that is made of constants alone, as a known array. Any other value stays as it is.
+---@param x Value
+---@return Value
+function values.worked_out(x)
+  if not core.is_tensor(x) or x:numel() > MOST_WORKED_OUT then
+    return x
+  end
+  local shape, numbers = core.fixed_numbers(x --[[@as Tensor]])
+  if not shape then
+    return x
+  end
+  local strides = {}
+  for position, extent in ipairs(shape) do
+    strides[position] = extent == 1 and 0 or values.count(shape, position + 1)
+  end
+  return strided(values.known(x:dtype(), shape, numbers), x:sizes(), strides)
+end
+
 ---@param order integer[]
 ---@return Known
 function Known:permute(order)
@@ -359,6 +381,9 @@ function values.map(dtype, on_tensors, on_numbers, ...)
   local operands, shape = { ... }, {}
   for _, operand in ipairs(operands) do
     shape = values.broadcast_shape(shape, operand:sizes())
+  end
+  if values.count(shape) == 0 then
+    return values.known(dtype, shape, {})
   end
   local formula = values.folds(shape, operands) and on_numbers
   local prepared = {}

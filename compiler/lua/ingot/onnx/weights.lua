@@ -66,9 +66,9 @@ local function load_tensor(link)
   local proto, whole = assert(link.tensor), link.whole or link
   local dtype, shape = values.supported_type(proto.data_type), proto.dims
   registry.supports(#shape <= core.max_rank, "a tensor of rank %d", #shape)
-  local storage = values.narrow_type(proto.data_type)
+  local storage, held = values.narrow_type(proto.data_type), parts.is_floats(link) and "float" or "int"
   if is_fixed(link) and values.count(shape) > values.LIMIT and dtype ~= "bool" and not link.uses.import then
-    return core.data(storage or dtype --[[@as Dtype]], shape, core.onnx_contents(proto.stored))
+    return core.data(storage or held, shape, core.onnx_contents(proto.stored))
   elseif is_fixed(link) then
     return values.known(dtype, shape, core.onnx_numbers(proto.stored), storage)
   end
@@ -76,9 +76,9 @@ local function load_tensor(link)
   if not learns and not is_always_saved(whole) then
     return values.known(dtype, shape, core.onnx_numbers(proto.stored))
   end
-  local stored = learns and parameter.new(shape) or parameter.buffer(shape, 0, dtype == "float" and "float" or "int")
+  local stored = learns and parameter.new(shape) or parameter.buffer(shape, 0, held)
   stored.contents = core.onnx_contents(proto.stored)
-  stored.is_optional = not is_always_saved(link)
+  stored.is_optional = not is_always_saved(link) or dtype == "double"
   stored.has_optional_state = stored.is_optional or not looks_learned(link) or link.uses.state or false
   return stored
 end
@@ -290,12 +290,17 @@ end
 ---@param graph Graph
 ---@param stored Stored
 ---@param found table<Link, Value> added to
-function weights.read(graph, stored, found)
+---@param is_probe boolean whether inputs of the same shapes will do
+function weights.read(graph, stored, found, is_probe)
   local followers = {}
   for _, link in ipairs(graph.tensors) do
     local value = stored[link]
-    local dtype = values.type_of(link.tensor.data_type) --[[@as Dtype]]
-    found[link] = parameter.is(value) and operand.to(value --[[@as Tensor]], dtype) or value
+    local dtype = parts.is_floats(link) and "float" or values.type_of(link.tensor.data_type) --[[@as Dtype]]
+    if parameter.is(value) then
+      value = is_probe and core.input(link.name, dtype == "float" and dtype or "int", link.tensor.dims) or value
+      value = operand.to(value --[[@as Tensor]], dtype)
+    end
+    found[link] = value
     if link.leader then
       followers[link.leader] = followers[link.leader] or {}
       table.insert(followers[link.leader], link)

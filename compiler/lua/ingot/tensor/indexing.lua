@@ -1,146 +1,14 @@
--- Joining, padding and masking tensors, and reading or writing them at indices.
+-- Reading and writing tensors at indices.
 local check = require "ingot.check"
 local core = require "ingot.core"
 local keywords = require "ingot.keywords"
 local library = require "ingot.library"
 local operand = require "ingot.operand"
-local stream = require "ingot.stream"
 
 ---@class Tensor
 local Tensor = library.Tensor
 ---@class F
 local F = library.F
-
----A list of tensors, brought to one type.
----@param tensors any
----@return Tensor[]
-local function promoted(tensors)
-  local dtype, pieces = "bool", {}
-  for _, tensor in ipairs(check.list(tensors, "the tensors")) do
-    dtype = operand.wider(dtype, core.dtype(tensor))
-  end
-  for index, tensor in ipairs(tensors) do
-    pieces[index] = operand.to(tensor, dtype)
-  end
-  check.that(#pieces > 0, "the list of tensors is empty")
-  return pieces
-end
-
----@param tensors Tensor[]
----@param ... integer|{ dim?: integer }
----@return Tensor
-function F.cat(tensors, ...)
-  local pieces = promoted(tensors)
-  check.that(pieces[1]:dim() > 0, "cannot concatenate scalars: use F.stack")
-  return core.concat(pieces, check.axis(keywords({ "dim" }, { dim = 0 }, ...).dim, pieces[1]:dim()))
-end
-
----@param tensors Tensor[]
----@param ... integer|{ dim?: integer }
----@return Tensor
-function F.stack(tensors, ...)
-  local pieces = promoted(tensors)
-  local shape = pieces[1]:sizes()
-  local axis = check.axis(keywords({ "dim" }, { dim = 0 }, ...).dim, #shape + 1)
-  for index, piece in ipairs(pieces) do
-    if not check.same_shape(piece:sizes(), shape) then
-      check.fail("cannot stack %s with %s", check.shape_text(shape), check.shape_text(piece:sizes()))
-    end
-    pieces[index] = piece:unsqueeze(axis)
-  end
-  return core.concat(pieces, axis)
-end
-
----For each mode but "constant", `count` elements to go before an axis, or after it.
----@type table<string, fun(x: Tensor, axis: integer, count: integer, after: boolean): Tensor>
-local margins = {}
-
-function margins.reflect(x, axis, count, after)
-  check.that(count < x:size(axis), "reflection needs padding below the extent %d, not %d", x:size(axis), count)
-  return core.slice(x, axis, after and x:size(axis) - 2 or count, count, -1)
-end
-
-function margins.replicate(x, axis, count, after)
-  local shape = x:sizes()
-  shape[axis + 1] = count
-  return core.broadcast(x:narrow(axis, after and -1 or 0, 1), shape)
-end
-
-function margins.circular(x, axis, count, after)
-  check.that(count <= x:size(axis), "circular padding is at most the extent %d, not %d", x:size(axis), count)
-  return x:narrow(axis, after and 0 or -count, count)
-end
-
----@param x Tensor
----@param amounts integer[] before and after the last axis, then the axis before it, and so on; a negative one crops
----@param ... string|number|{ mode?: "constant"|"reflect"|"replicate"|"circular", value?: number }
----@return Tensor
-function F.pad(x, amounts, ...)
-  x, amounts = operand.tensor(x), check.integers("the padding", check.list(amounts, "the padding"))
-  local options = keywords({ "mode", "value" }, { mode = "constant", value = 0 }, ...)
-  local margin = margins[check.choice(options.mode, "mode", { "constant", "reflect", "replicate", "circular" })]
-  check.that(type(options.value) == "number", "value must be a number, not %s", check.show(options.value))
-  check.that(not margin or options.value == 0, "only constant padding takes a value")
-  check.that(#amounts % 2 == 0, "the padding needs two amounts for each axis, not %d in all", #amounts)
-  check.that(#amounts <= 2 * x:dim(), "cannot pad %d axes of %s", #amounts // 2, check.shape_text(x:sizes()))
-  for pair = 1, #amounts // 2 do
-    local axis, before, after = x:dim() - pair, amounts[2 * pair - 1], amounts[2 * pair]
-    if options.mode == "circular" then -- it wraps what the crop leaves, where the other modes crop last
-      x = core.pad(x, axis, math.min(before, 0), math.min(after, 0), 1, 0)
-      before, after = math.max(before, 0), math.max(after, 0)
-    end
-    local mirrored = margin and stream.mirror(x, axis, math.max(before, 0), math.max(after, 0), options.mode)
-    if mirrored then
-      x, before, after = mirrored, math.min(before, 0), math.min(after, 0)
-    elseif margin then
-      local pieces = { x }
-      if before > 0 then
-        table.insert(pieces, 1, margin(x, axis, before, false))
-      end
-      if after > 0 then
-        table.insert(pieces, margin(x, axis, after, true))
-      end
-      x, before, after = core.concat(pieces, axis), math.min(before, 0), math.min(after, 0)
-    end
-    x = stream.pad(x, axis, before, after, options.value)
-  end
-  return x
-end
-
----@param shift integer
----@param ... integer|{ dims?: integer } by default the tensor is rolled as if flat
----@return Tensor
-function Tensor:roll(shift, ...)
-  local axis = keywords({ "dims" }, { dims = check.NONE }, ...).dims
-  if axis == nil then
-    return self:flatten():roll(shift, 0):reshape(self:sizes())
-  end
-  local extent = self:size(axis)
-  shift = check.integer(shift, "the shift") % extent
-  return shift == 0 and self or F.cat({ self:narrow(axis, -shift, shift), self:narrow(axis, 0, extent - shift) }, axis)
-end
-
----How far each element of a matrix is above a diagonal.
----@param x Tensor
----@param ... integer|{ diagonal?: integer }
----@return Tensor
-local function height(x, ...)
-  local diagonal = check.integer(keywords({ "diagonal" }, { diagonal = 0 }, ...).diagonal, "diagonal")
-  check.that(x:dim() >= 2, "needs a matrix, not %s", check.shape_text(x:sizes()))
-  return F.arange(x:size(-1)) - (F.arange(x:size(-2)) + diagonal):unsqueeze(1)
-end
-
----@param ... integer|{ diagonal?: integer }
----@return Tensor
-function Tensor:tril(...)
-  return self:masked_fill(height(self, ...):gt(0), 0)
-end
-
----@param ... integer|{ diagonal?: integer }
----@return Tensor
-function Tensor:triu(...)
-  return self:masked_fill(height(self, ...):lt(0), 0)
-end
 
 ---@param indices any
 ---@return Tensor
@@ -242,6 +110,64 @@ function Tensor:scatter(...)
     end)
   end
   return self:to(kind):masked_fill(is_written, nothing):scatter_add(axis, indices, staying):to(dtype)
+end
+
+-- For each way to reduce: what joins two values, and the float and the int that change nothing.
+local REDUCTIONS = {
+  sum = { "add", 0, 0 },
+  mean = { "add", 0, 0 },
+  prod = { "mul", 1, 1 },
+  amax = { "maximum", -math.huge, -0x80000000 },
+  amin = { "minimum", math.huge, 0x7fffffff },
+}
+
+---A scatter can only add, so the values are sorted by index, and each takes in those before it at doubling distances.
+---@param op string
+---@param x Tensor
+---@param axis integer
+---@param indices Tensor
+---@param values Tensor
+---@return Tensor joined the values for each element of `x`, or 0 if it has none
+local function join_by_index(op, x, axis, indices, values)
+  local sorted, order = indices:sort(axis)
+  local distance = 1
+  values = core.gather(values, order, axis)
+  while distance < indices:size(axis) do
+    local is_same = sorted:eq(core.pad(sorted, axis, distance, -distance, 1, -1))
+    values = core.binary(op, values, core.pad(values, axis, distance, -distance, 1, 0)):where(is_same, values)
+    distance = 2 * distance
+  end
+  return F.zeros_like(x):scatter_add(axis, sorted, values:where(sorted:ne(core.pad(sorted, axis, -1, 1, 1, -1)), 0))
+end
+
+---This tensor with each element of `src` joined to the one at its index along an axis.
+---@param ... any dim, index, src, reduce, include_self
+---@return Tensor
+function Tensor:scatter_reduce(...)
+  local defaults = { dim = check.NONE, index = check.NONE, src = check.NONE, reduce = check.NONE, include_self = true }
+  local options = keywords({ "dim", "index", "src", "reduce" }, defaults, ...)
+  local op, float, int = table.unpack(REDUCTIONS[check.choice(options.reduce, "reduce", { "sum", "prod", "mean", "amax", "amin" })])
+  check.that(self:dtype() ~= "bool", "takes floats and ints, not bools")
+  local axis, indices = check.axis(options.dim, self:dim()), as_indices(options.index)
+  local values, is_float = cropped(operand.to(options.src, self:dtype()), indices), self:dtype() == "float"
+  local counts = F.zeros_like(self, { dtype = "int" }):scatter_add(axis, indices, F.ones_like(indices))
+  local start = options.include_self and self or self:masked_fill(counts:gt(0), is_float and float or int)
+  if op == "add" then
+    local total = start:scatter_add(axis, indices, values)
+    counts = options.include_self and counts + 1 or counts:maximum(1)
+    return options.reduce == "sum" and total or is_float and total / counts or total // counts
+  end
+  local result = core.binary(op, start, join_by_index(op, self, axis, indices, values)):where(counts:gt(0), start)
+  if op == "mul" or not is_float then
+    return result
+  end
+  -- As in PyTorch, all that tie for an extreme share its gradient evenly.
+  local own_ties, ties = start:eq(result), values:eq(result:gather(axis, indices))
+  local sharers = self:eq(result):float():scatter_add(axis, indices, ties:float())
+  local shared = start:where(own_ties, 0):scatter_add(axis, indices, values:where(ties, 0)) / sharers:maximum(1)
+  return core.custom(result, { shared }, function(gradient)
+    return gradient
+  end)
 end
 
 ---@param labels Tensor

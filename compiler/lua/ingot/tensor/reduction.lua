@@ -277,3 +277,17 @@ end
 
 Tensor.cumsum = cumulative("add", 0)
 Tensor.cumprod = cumulative("mul", 1)
+
+---@param ... integer|{ dim: integer }
+---@return Tensor
+function Tensor:logcumsumexp(...)
+  local axis, x = one_axis(self, ...), self:float()
+  if x:dim() == 0 then
+    return x
+  end
+  local _, results = F.scan(function(total, item)
+    total = F.stack({ total, item }):logsumexp(0)
+    return total, total
+  end, F.full_like(x:select(axis, 0), -math.huge), x, { dim = axis })
+  return results
+end

@@ -333,6 +333,18 @@ core.onnx_same = nil
 ---The operator, if any, by which the rows of the inputs depend on each other; see graph/sequence.h.
 ---@type fun(inputs: Tensor[], outputs: Tensor[], rows: integer, is_unique: boolean): string?
 core.onnx_sequence = nil
+---The elements of a tensor that is made of constants, in a shape that has 1 for each axis along which they repeat.
+---@type fun(x: Tensor): Shape?, number[]
+core.fixed_numbers = nil
+---The axis of `result` that is an axis of `x`, if each index on it depends on that index alone; see graph/rows.h.
+---@type fun(x: Tensor, axis: integer, result: Tensor): integer?
+core.axis_within = nil
+---The shape of the array that the command is given for an input, if any, and its elements if they are few enough.
+---@type fun(name: string, key: string, is_only: boolean, most_values: integer): Shape?, number[]?
+core.given_array = nil
+---The --batch, or 0.
+---@type integer
+core.batch = nil
 ---The "NAME=VALUE" of each -D.
 ---@type string[]
 core.defines = nil

@@ -1,6 +1,7 @@
--- Matrix products, attention and normalisation.
+-- Matrix products and normalisation.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local guard = require "ingot.onnx.guard"
 local library = require "ingot.library"
 local registry = require "ingot.onnx.registry"
 
@@ -15,7 +16,10 @@ local GEMM = { alpha = 1.0, beta = 1.0, transA = 0, transB = 0, broadcast = 0 }
 
 define("Gemm", "weight weight weight?", GEMM, function(node, a, b, c)
   supports(a:dtype() == "float", "the type %s", a:dtype())
-  if a:dim() ~= 2 or b:dim() ~= 2 or a:size(node.transA ~= 0 and 0 or 1) ~= b:size(node.transB ~= 0 and 1 or 0) then
+  if node.opset >= 29 and (a:dim() ~= 2 or b:dim() ~= 2) then
+    local y = (node.transA ~= 0 and a:dim() > 1 and a:transpose(-1, -2) or a):matmul(node.transB ~= 0 and b:dim() > 1 and b:transpose(-1, -2) or b) * node.alpha
+    return c and node.beta ~= 0 and y + c * node.beta or y
+  elseif a:dim() ~= 2 or b:dim() ~= 2 or a:size(node.transA ~= 0 and 0 or 1) ~= b:size(node.transB ~= 0 and 1 or 0) then
     check.fail("cannot multiply %s with %s", check.shape_text(a:sizes()), check.shape_text(b:sizes()))
   end
   local y = core.contract(a, node.transA ~= 0 and "km" or "mk", b, node.transB ~= 0 and "nk" or "kn", "mn")
@@ -28,29 +32,39 @@ define("Einsum", "tensor*", { equation = "" }, function(node, x, ...)
   return F.einsum(node.equation, x, ...)
 end)
 
-local ATTENTION = { is_causal = 0, scale = registry.NUMBER, softcap = 0.0, qk_matmul_output_mode = 0 }
-ATTENTION.q_num_heads, ATTENTION.kv_num_heads = registry.INTEGER, registry.INTEGER
-
-define("Attention", "tensor tensor tensor tensor?", ATTENTION, function(node, q, k, v, mask)
-  supports(node.softcap == 0, "softcap = %s", node.softcap)
-  local joined = q:dim() == 3
-  local function heads(x, count)
-    return joined and x:unflatten(2, { check.size(count, "the number of heads"), -1 }):transpose(1, 2) or x
-  end
-  q, k, v = heads(q, node.q_num_heads), heads(k, node.kv_num_heads), heads(v, node.kv_num_heads)
-  supports(not mask or mask:size(-1) == k:size(-2), "a mask that is shorter than the keys")
-  local options = { attn_mask = mask, is_causal = node.is_causal ~= 0, scale = node.scale, enable_gqa = true }
-  local y = F.scaled_dot_product_attention(q, k, v, options)
-  return joined and y:transpose(1, 2):flatten(2) or y
+define("GroupedMatMul", "tensor weight tensor weight?", { transB = 0 }, function(node, x, weights, groups, bias)
+  local chosen = guard.indices(groups):flatten()
+  local matrices = weights:index_select(0, chosen):unflatten(0, groups:sizes())
+  local y = core.contract(x, "mk", matrices, node.transB ~= 0 and "msnk" or "mskn", "msn")
+  return bias and y + bias:index_select(0, chosen):reshape(y:sizes()) or y
 end)
 
 local BATCH_NORM = { epsilon = 1e-5, momentum = 0.9, training_mode = 0, spatial = 1, is_test = 0 }
 
 define("BatchNormalization", "tensor weight weight state state", BATCH_NORM, function(node, x, weight, bias, mean, var)
-  supports(node.training_mode == 0 and node.output_count == 1, "training_mode")
+  supports(node.output_count == 1 or node.opset >= 14, "training before opset 14")
   supports(node.opset >= 7 or node.is_test ~= 0, "is_test = 0")
   supports(node.spatial == 1, "spatial = %d", node.spatial)
-  return F.batch_norm(x, mean, var, { weight = weight, bias = bias, eps = node.epsilon })
+  if node.training_mode == 0 then
+    return F.batch_norm(x, mean, var, { weight = weight, bias = bias, eps = node.epsilon })
+  end
+  local channels = x:transpose(0, 1):flatten(1)
+  local own_mean, own_var = channels:mean(1), channels:var(1, { correction = 0 })
+  local y = F.batch_norm(x, nil, nil, { weight = weight, bias = bias, eps = node.epsilon, training = true })
+  return y, own_mean:lerp(mean, node.momentum), own_var:lerp(var, node.momentum)
+end)
+
+define("MeanVarianceNormalization", "tensor", { axes = registry.INTEGERS, epsilon = 1e-9 }, function(node, x)
+  local axes = node.axes or { 0, 2, 3 }
+  return (x - x:mean(axes, { keepdim = true })) / (x:std(axes, { keepdim = true, correction = 0 }) + node.epsilon)
+end)
+
+define("LRN", "tensor", { size = 0, alpha = 1e-4, beta = 0.75, bias = 1.0 }, function(node, x)
+  -- An even size reaches further toward the last channel, and PyTorch's toward the first.
+  local function turned(y)
+    return node.size % 2 == 0 and y:flip(1) or y
+  end
+  return turned(F.local_response_norm(turned(x), node.size, node.alpha, node.beta, node.bias))
 end)
 
 define("InstanceNormalization", "tensor weight weight", { epsilon = 1e-5 }, function(node, x, weight, bias)
@@ -60,7 +74,10 @@ end)
 local GROUP_NORM = { epsilon = 1e-5, num_groups = 0, stash_type = 1 }
 
 define("GroupNormalization", "tensor weight weight", GROUP_NORM, function(node, x, weight, bias)
-  supports(node.opset >= 21, "the form before opset 21")
+  if node.opset < 21 then -- one gain for each group
+    local copies = x:size(1) // weight:numel()
+    weight, bias = weight:repeat_interleave(copies, 0), bias:repeat_interleave(copies, 0)
+  end
   return F.group_norm(x, node.num_groups, weight, bias, node.epsilon)
 end)
 
@@ -87,9 +104,12 @@ define("LayerNormalization", "tensor weight weight?", LAYER_NORM, function(node,
   return y, x:mean(axes, { keepdim = true }), (x:var(axes, { keepdim = true, correction = 0 }) + node.epsilon):rsqrt()
 end)
 
-define("RMSNormalization", "tensor weight", LAYER_NORM, function(node, x, weight)
-  return F.rms_norm(x, (trailing(x, node.axis)), weight, node.epsilon)
-end)
+-- ONNX Runtime had the second name for it first.
+for _, name in ipairs { "RMSNormalization", "SimplifiedLayerNormalization" } do
+  define(name, "tensor weight", LAYER_NORM, function(node, x, weight)
+    return F.rms_norm(x, (trailing(x, node.axis)), weight, node.epsilon)
+  end)
+end
 
 define("LpNormalization", "tensor", { axis = -1, p = 2 }, function(node, x)
   local norm = x:norm(node.p, node.axis, { keepdim = true })

@@ -1,4 +1,4 @@
--- Arithmetic, comparisons, casts and activations. Those that shape arithmetic uses have a formula for numbers too.
+-- Arithmetic, comparisons, casts and plain functions. Those that shape arithmetic uses have a formula for numbers too.
 local check = require "ingot.check"
 local integers = require "ingot.onnx.integers"
 local library = require "ingot.library"
@@ -7,7 +7,7 @@ local values = require "ingot.onnx.values"
 
 local F, Tensor, define, supports = library.F, library.Tensor, registry.define, registry.supports
 
-for name in ("Erf Exp Log Sin Cos Tan Tanh Sigmoid Relu Round IsNaN"):gmatch "%S+" do
+for name in ("Erf Exp Expm1 Log Log1p Sigmoid Relu Round IsNaN Sin Cos Tan Sinh Cosh Tanh Asin Acos Atan Asinh Acosh Atanh"):gmatch "%S+" do
   define(name, "tensor", {}, function(_, x)
     return Tensor[name:lower()](x)
   end)
@@ -39,6 +39,9 @@ unary("Neg", Tensor.neg, function(x)
 end)
 unary("Reciprocal", Tensor.reciprocal, function(x)
   return 1 / x
+end)
+unary("BitwiseNot", Tensor.bitwise_not, function(x)
+  return ~x
 end)
 unary("Not", Tensor.logical_not, function(x)
   return x == 0
@@ -91,14 +94,27 @@ local BINARY = {
   GreaterOrEqual = { Tensor.ge, function(a, b) return a >= b end, "bool" },
   And = { Tensor.logical_and, math.min },
   Or = { Tensor.logical_or, math.max },
+  BitwiseAnd = { Tensor.bitwise_and, function(a, b) return a & b end },
+  BitwiseOr = { Tensor.bitwise_or, function(a, b) return a | b end },
+  BitwiseXor = { Tensor.bitwise_xor, function(a, b) return a ~ b end },
   Xor = { Tensor.logical_xor, function(a, b) return a ~= b end },
 }
 
 for name, row in pairs(BINARY) do
-  define(name, name == "Add" and "addend addend" or "value value", { broadcast = 0 }, function(_, a, b)
-    return combine(row[1], row[2], a, b, row[3])
+  define(name, name == "Add" and "addend addend" or "value value", { broadcast = 0, axis = registry.INTEGER }, function(node, a, b)
+    local shape = b:sizes()
+    for _ = node.axis and values.axis(node.axis, a:dim()) + #shape or a:dim(), a:dim() - 1 do
+      table.insert(shape, 1) -- before opset 7, `axis` is where the second operand lines up
+    end
+    return combine(row[1], row[2], a, node.axis and b:reshape(shape) or b, row[3])
   end)
 end
+
+define("BitShift", "tensor tensor", { direction = "" }, function(node, x, places)
+  supports(values.storage(x) == "uint8", "a type other than uint8")
+  places = places:minimum(8)
+  return registry.choose(node, "direction", { LEFT = true, RIGHT = false }) and x << places or x >> places
+end)
 
 ---@param choose fun(a: number, b: number): number
 ---@return fun(a: number, b: number): number
@@ -133,12 +149,28 @@ define("Mod", "value value", { fmod = 0 }, function(node, a, b)
   end, a, b)
 end)
 
+---By squaring. A negative power of a whole number rounds toward zero.
+---@param base Tensor
+---@param exponent Tensor of ints
+---@return Tensor
+local function whole_power(base, exponent)
+  local result, square = F.ones_like(base), base
+  for bit = 0, 4 do
+    result, square = result * square:where((exponent:abs() & 1 << bit):ne(0), 1), square * square
+  end
+  return result:masked_fill(exponent:lt(0) & base:abs():ne(1) | base:eq(0) & exponent:ne(0), 0)
+end
+
 define("Pow", "value value", { broadcast = 0 }, function(_, base, exponent)
   local power = values.number(exponent)
   local whole = power and power >= 0 and math.tointeger(power)
-  supports(base:dtype() ~= "int" or whole, "a base of type int with an exponent that is not a whole constant")
   return values.map(base:dtype(), function(x, y)
-    return x:pow(whole or power or y):expand(values.broadcast_shape(x:sizes(), y:sizes()))
+    x = x:expand(values.broadcast_shape(x:sizes(), y:sizes()))
+    if x:dtype() ~= "int" or whole then
+      return x:pow(whole or power or y)
+    end
+    return y:dtype() == "int" and whole_power(x, y)
+      or whole_power(x, y:int()):where(y:floor():eq(y), x:float():pow(y):int())
   end, function(x, y)
     return x ^ y
   end, base, exponent)
@@ -151,6 +183,7 @@ define("Where", "value value value", {}, function(_, condition, if_true, if_fals
 end)
 
 local INT64 = 7
+local HALVES = { [10] = "f16", [16] = "bf16" }
 
 -- For the result of a cast to 64 bits, which may not fit its 32, the same numbers in the type that they came from.
 ---@type table<Tensor, Tensor>
@@ -187,7 +220,9 @@ end
 
 -- The options are for 8-bit floats.
 define("Cast", "value", { to = 0, saturate = 1, round_mode = "up" }, function(node, x)
-  return cast(x, values.supported_type(node.to), node.to == INT64)
+  local y = cast(x, values.supported_type(node.to), node.to == INT64)
+  local rounds = HALVES[node.to] and not (node.step and node.step.is_early) and y:numel() > 0
+  return rounds and values.tensor(y):to(HALVES[node.to]) or y
 end)
 
 define("CastLike", "value value", { saturate = 1, round_mode = "up" }, function(_, x, other)
@@ -214,63 +249,4 @@ end
 define("Clip", "tensor value? value?", { min = registry.NUMBER, max = registry.NUMBER }, function(node, x, min, max)
   min, max = clip_bound(min) or node.min, clip_bound(max) or node.max
   return (min or max) and x:clamp(min, max) or x
-end)
-
-define("LeakyRelu", "tensor", { alpha = 0.01 }, function(node, x)
-  return F.leaky_relu(x, node.alpha)
-end)
-
-define("PRelu", "tensor weight", {}, function(node, x, slope)
-  return node.opset < 7 and F.prelu(x, slope) or F.where(x:gt(0), x, x * slope)
-end)
-
-define("ThresholdedRelu", "tensor", { alpha = 1.0 }, function(node, x)
-  return F.where(x:gt(node.alpha), x, 0)
-end)
-
-define("Elu", "tensor", { alpha = 1.0 }, function(node, x)
-  return F.elu(x, node.alpha)
-end)
-
-define("Selu", "tensor", { alpha = 1.6732632423543772, gamma = 1.0507009873554805 }, function(node, x)
-  return F.elu(x, node.alpha) * node.gamma
-end)
-
-define("Celu", "tensor", { alpha = 1.0 }, function(node, x)
-  supports(node.alpha > 0, "alpha = %s", node.alpha)
-  return F.elu(x / node.alpha) * node.alpha
-end)
-
-define("Gelu", "tensor", { approximate = "none" }, function(node, x)
-  return F.gelu(x, { approximate = node.approximate })
-end)
-
-define("HardSigmoid", "tensor", { alpha = 0.2, beta = 0.5 }, function(node, x)
-  return (x * node.alpha + node.beta):clamp(0, 1)
-end)
-
-define("HardSwish", "tensor", {}, function(_, x)
-  return x * (x * (1 / 6) + 0.5):clamp(0, 1)
-end)
-
-define("Swish", "tensor", { alpha = 1.0 }, function(node, x)
-  return x * (x * node.alpha):sigmoid()
-end)
-
-define("Softplus", "tensor", {}, function(_, x)
-  return F.softplus(x)
-end)
-
-define("Mish", "tensor", {}, function(_, x)
-  return x * F.softplus(x):tanh()
-end)
-
-define("Softsign", "tensor", {}, function(_, x)
-  return x / (x:abs() + 1)
-end)
-
-define("Dropout", "tensor value? numbers?", { ratio = 0.5, is_test = 0, seed = 0 }, function(node, x, _, training)
-  supports(not training or training[1] == 0, "training_mode = true")
-  supports(node.opset >= 7 or node.is_test ~= 0, "is_test = 0")
-  return x, node.opset >= 12 and F.ones_like(x, { dtype = "bool" }) or nil
 end)

@@ -1,8 +1,10 @@
--- Slices, gathers, padding and masks.
+-- Slices, gathers and scatters.
 local check = require "ingot.check"
 local core = require "ingot.core"
+local guard = require "ingot.onnx.guard"
 local library = require "ingot.library"
 local registry = require "ingot.onnx.registry"
+local spatial = require "ingot.spatial"
 local values = require "ingot.onnx.values"
 
 local F, define, supports = library.F, registry.define, registry.supports
@@ -42,7 +44,7 @@ end)
 local function from_start(indices, extent)
   check.that(indices:dtype() == "int", "indices must be integers, not %ss", indices:dtype())
   return values.map("int", function(index)
-    return F.where(index:lt(0), index + extent, index)
+    return guard.indices(F.where(index:lt(0), index + extent, index))
   end, function(index)
     check.that(index >= -extent and index < extent, "index %d is out of range for an axis of %d", index, extent)
     return index % extent
@@ -78,25 +80,62 @@ define("GatherElements", "tensor value", { axis = 0 }, function(node, x, indices
   return x:gather(node.axis, values.tensor(from_start(indices, x:size(node.axis))))
 end)
 
----Merges the axes that the last axis of `indices` addresses.
+---Merges the axes that the last axis of `indices` addresses, with any that both have in front.
 ---@param x Tensor
 ---@param indices Tensor
+---@param shared integer
 ---@return Tensor x
 ---@return Tensor indices along its first axis
-local function flattened(x, indices)
-  local depth, flat = indices:size(-1), F.zeros({}, { dtype = "int" })
+local function flattened(x, indices, shared)
+  local depth, flat = shared + indices:size(-1), F.zeros({}, { dtype = "int" })
   supports(values.count(x:sizes(), 1, math.min(depth, x:dim())) <= 0x7fffffff, "an index beyond 32 bits")
   for axis = 0, depth - 1 do
     local extent = x:size(axis)
-    flat = flat * extent + core.checked(values.tensor(from_start(indices:select(-1, axis), extent)), extent)
+    local index = axis < shared and spatial.along(F.arange(extent), indices:select(-1, 0), axis)
+      or core.checked(values.tensor(from_start(indices:select(-1, axis - shared), extent)), extent)
+    flat = flat * extent + index
   end
   return x:flatten(0, depth - 1), flat
 end
 
 define("GatherND", "tensor tensor", { batch_dims = 0 }, function(node, x, indices)
-  supports(node.batch_dims == 0, "batch_dims = %d", node.batch_dims)
-  local rows, flat = flattened(x, indices)
+  local rows, flat = flattened(x, indices, check.integer(node.batch_dims, "batch_dims", 0, indices:dim() - 1))
   return gather(rows, 0, flat)
+end)
+
+local REDUCTIONS = { none = false, add = "sum", mul = "prod", max = "amax", min = "amin", mean = "mean" }
+
+---@param node Attributes
+---@param x Tensor
+---@param indices Value
+---@param updates Value
+---@return Tensor
+local function scatter_elements(node, x, indices, updates)
+  if indices:numel() == 0 then
+    return x
+  end
+  local reduce, places = registry.choose(node, "reduction", REDUCTIONS), values.tensor(from_start(indices, x:size(node.axis)))
+  if reduce then
+    return x:scatter_reduce(node.axis, places, values.tensor(updates), reduce)
+  end
+  return x:scatter(node.axis, places, values.tensor(updates))
+end
+
+define("ScatterElements", "tensor value value", { axis = 0, reduction = "none" }, scatter_elements)
+define("Scatter", "tensor value value", { axis = 0, reduction = "none" }, scatter_elements)
+
+define("TensorScatter", "tensor tensor tensor?", { axis = -2, mode = "linear" }, function(node, cache, update, starts)
+  local axis, is_circular = values.axis(node.axis, cache:dim()), registry.choose(node, "mode", { linear = false, circular = true })
+  local places = spatial.along(F.arange(update:size(axis)), update, axis) + (starts and spatial.along(starts, update, 0) or 0)
+  return cache:scatter(axis, (is_circular and places % cache:size(axis) or places):expand_as(update), update)
+end)
+
+define("ReverseSequence", "tensor tensor", { batch_axis = 1, time_axis = 0 }, function(node, x, lengths)
+  local axis = values.axis(node.time_axis, x:dim())
+  local steps = spatial.along(F.arange(x:size(axis)), x, axis)
+  lengths = spatial.along(core.checked(guard.indices(lengths), x:size(axis) + 1), x, values.axis(node.batch_axis, x:dim()))
+  local places = F.where(steps:lt(lengths), lengths - 1 - steps, steps)
+  return core.gather(x, places, axis)
 end)
 
 ---The position, from 1, of the last of the indices that names each row, or 0. A scatter can only add, so that is found
@@ -115,13 +154,18 @@ local function last_writers(flat, rows)
   return core.scatter(none, flat, (positions + 1) * running:int(), 0)
 end
 
-define("ScatterND", "tensor tensor tensor", { reduction = "none" }, function(node, x, indices, updates)
-  local adds = registry.choose(node, "reduction", { none = false, add = true })
-  local rows, flat = flattened(x:dtype() == "bool" and x:int() or x, indices)
+define("ScatterND", "tensor value value", { reduction = "none" }, function(node, x, indices, updates)
+  if indices:numel() == 0 then
+    return x
+  end
+  local reduce = registry.choose(node, "reduction", REDUCTIONS)
+  local rows, flat = flattened(x:dtype() == "bool" and x:int() or x, values.tensor(indices), 0)
   rows, flat = rows:reshape(rows:size(0), -1), flat:reshape(-1, 1)
-  updates = updates:to(rows:dtype()):reshape(flat:size(0), rows:size(1))
-  if adds then
+  updates = values.tensor(updates):to(rows:dtype()):reshape(flat:size(0), rows:size(1))
+  if reduce == "sum" then
     rows = core.scatter(rows, flat, updates, 0)
+  elseif reduce then
+    rows = rows:scatter_reduce(0, flat:expand_as(updates), updates, reduce)
   else
     local writers = last_writers(flat, rows:size(0))
     rows = F.where(writers:gt(0), updates:index_select(0, (writers - 1):clamp(0):reshape(-1)), rows)
@@ -136,32 +180,4 @@ define("OneHot", "tensor numbers tensor", { axis = -1 }, function(node, indices,
   indices = node.opset < 11 and indices or F.where(indices:lt(0), indices + classes, indices)
   local hot = indices:unsqueeze(-1):eq(F.arange(classes))
   return F.where(hot, levels:select(0, 1), levels:select(0, 0)):movedim(-1, node.axis)
-end)
-
-local PAD = { mode = "constant", pads = INTEGERS, value = 0.0 }
-local PAD_MODES = { constant = "constant", reflect = "reflect", edge = "replicate", wrap = "circular" }
-
-define("Pad", "tensor integers? numbers? integers?", PAD, function(node, x, pads, fill, axes)
-  local mode, rank, amounts = registry.choose(node, "mode", PAD_MODES), x:dim(), {}
-  local count = axes and #axes or rank
-  pads = pads or node.pads
-  check.that(pads and #pads == 2 * count, "needs two pads for each of %d axes", count)
-  for position = 1, 2 * rank do
-    amounts[position] = 0
-  end
-  for position = 1, count do
-    local pair = rank - values.axis(axes and axes[position] or position - 1, rank)
-    local before, after = pads[position], pads[position + count]
-    supports(mode == "constant" or math.min(before, after) >= 0, "a negative pad with mode = %s", node.mode)
-    supports(mode ~= "reflect" or math.max(before, after) < x:size(-pair), "reflection beyond the input")
-    amounts[2 * pair - 1], amounts[2 * pair] = before, after
-  end
-  local value = mode == "constant" and (fill and fill[1] or node.value) or 0
-  supports(x:dtype() ~= "int" or value >= -0x80000000 and value <= 0x7fffffff, "a value beyond 32 bits")
-  return F.pad(x, amounts, { mode = mode, value = value })
-end)
-
-define("Trilu", "tensor integers?", { upper = 1 }, function(node, x, offset)
-  local diagonal = math.max(-x:size(-2), math.min(offset and offset[1] or 0, x:size(-1)))
-  return node.upper ~= 0 and x:triu(diagonal) or x:tril(diagonal)
 end)

@@ -8,7 +8,7 @@ local values = require "ingot.onnx.values"
 
 local F, define, supports = library.F, registry.define, registry.supports
 
-for _, name in ipairs { "dense", "elementwise", "images", "reductions", "shapes" } do
+for _, name in ipairs { "activations", "dense", "pooling", "elementwise", "convolution", "reductions", "shapes" } do
   require("ingot.onnx.operators." .. name)
 end
 
@@ -135,7 +135,7 @@ define("ConvInteger", "tensor tensor fixed? fixed?", CONV, function(node, x, wei
   local is_exact = is_constant(weight) and is_constant(weight_zero)
     or weight:numel() // weight:size(0) <= EXACT_TERMS
   supports(is_exact, "a kernel of more than %d elements that is not a constant", EXACT_TERMS)
-  local filters = centred(weight, weight_zero, weight:dim() == 3 and { -1, 1, 1 } or { -1, 1, 1, 1 })
+  local filters = centred(weight, weight_zero, { table.unpack({ -1, 1, 1, 1, 1 }, 1, weight:dim()) })
   return integer_product(function(image)
     return registry.call("Conv", copy_of(node), image, filters)
   end, x, x_zero, { 1, table.unpack(x:sizes(), 2) })

@@ -1,33 +1,105 @@
 -- RNN, LSTM and GRU, on the library's cells. ONNX's order of gates is a way of reading the weights, not a copy.
 local check = require "ingot.check"
+local core = require "ingot.core"
+local guard = require "ingot.onnx.guard"
 local library = require "ingot.library"
 local recurrent = require "ingot.layers.recurrent"
 local registry = require "ingot.onnx.registry"
+local values = require "ingot.onnx.values"
 
 local F, supports = library.F, registry.supports
 
 local KINDS = {
-  RNN = { activations = "Tanh" },
-  LSTM = { activations = "Sigmoid Tanh Tanh", order = { 1, 3, 4, 2 }, attribute = "input_forget" },
-  GRU = { activations = "Sigmoid Tanh", order = { 2, 1, 3 }, attribute = "linear_before_reset" },
+  RNN = { activations = { "Tanh" } },
+  LSTM = { activations = { "Sigmoid", "Tanh", "Tanh" }, order = { 1, 3, 4, 2 }, attribute = "input_forget" },
+  GRU = { activations = { "Sigmoid", "Tanh" }, order = { 2, 1, 3 }, attribute = "linear_before_reset" },
 }
 
----ONNX's default GRU, which resets the state before projecting it, as no layer of PyTorch's does.
----@param weights table<string, Tensor>
----@param x Tensor
----@param initial Tensor[]
----@param reverse boolean
----@return Tensor[], Tensor
-local function sweep_resetting_first(weights, x, initial, reverse)
-  local size = initial[1]:size(1)
+-- Each activation, and how many of alpha and beta it takes.
+local ACTIVATIONS = { Relu = 0, Tanh = 0, Sigmoid = 0, Softsign = 0, Softplus = 0, LeakyRelu = 1, ThresholdedRelu = 1 }
+ACTIVATIONS.Elu, ACTIVATIONS.HardSigmoid, ACTIVATIONS.Affine, ACTIVATIONS.ScaledTanh = 1, 2, 2, 2
+
+---@alias Activation fun(x: Tensor, is_of_the_cell?: boolean): Tensor
+
+---@param node Attributes
+---@param name string
+---@param alpha number?
+---@param beta number?
+---@return Activation
+local function activation(node, name, alpha, beta)
+  return function(x, is_of_the_cell)
+    x = node.clip and not is_of_the_cell and x:clamp(-node.clip, node.clip) or x
+    if name == "Affine" or name == "ScaledTanh" then
+      check.that(alpha and beta, "%s needs an activation_alpha and an activation_beta", name)
+      return name == "Affine" and x * alpha + beta or (x * beta):tanh() * alpha
+    end
+    return registry.call(name, { alpha = alpha, beta = beta }, x)
+  end
+end
+
+---@param node Attributes
+---@param usual string[] those of one direction
+---@param directions integer
+---@return Activation[] activations of each direction in turn
+---@return boolean are_usual
+local function read_activations(node, usual, directions)
+  local list, are_usual, used = {}, not node.clip, { 0, 0 }
+  for index = 1, directions * #usual do
+    local standard = usual[(index - 1) % #usual + 1]
+    local name = node.activations and node.activations[index] or standard
+    for known in pairs(ACTIVATIONS) do
+      name = known:lower() == name:lower() and known or name
+    end
+    supports(ACTIVATIONS[name], "the activation %s", check.show(name))
+    for parameter = 1, ACTIVATIONS[name] do
+      used[parameter] = used[parameter] + 1
+    end
+    list[index] = activation(node, name, (node.activation_alpha or {})[used[1]], (node.activation_beta or {})[used[2]])
+    are_usual = are_usual and name == standard
+  end
+  return list, are_usual
+end
+
+---The steps that PyTorch's cells do not have: with other activations, clipping or peepholes, and ONNX's default GRU,
+---which resets the state before projecting it.
+---@type table<string, fun(node: Attributes, weights: table<string, Tensor>, f: Activation[], state: Tensor[], input: Tensor): Tensor[]>
+local steps = {}
+
+function steps.RNN(_, weights, f, state, input)
+  return { f[1](input + F.linear(state[1], weights.weight_hh, weights.bias_hh)) }
+end
+
+function steps.GRU(node, weights, f, state, input)
+  local size = state[1]:size(1)
   local gating, proposing = weights.weight_hh:split { 2 * size, size }
-  local inputs = F.linear(x, weights.weight_ih, weights.bias_ih and weights.bias_ih + weights.bias_hh)
-  return F.scan(function(state, input)
-    local update, reset = (F.linear(state[1], gating) + input:narrow(1, 0, 2 * size)):sigmoid():chunk(2, 1)
-    local proposal = (F.linear(reset * state[1], proposing) + input:narrow(1, 2 * size, size)):tanh()
-    local h = proposal + update * (state[1] - proposal)
-    return { h }, h
-  end, initial, inputs, { reverse = reverse })
+  local gating_bias, proposing_bias = (weights.bias_hh or F.zeros(3 * size)):split { 2 * size, size }
+  local update, reset = f[1](F.linear(state[1], gating, gating_bias) + input:narrow(1, 0, 2 * size)):chunk(2, 1)
+  local hidden = node.linear_before_reset ~= 0 and reset * F.linear(state[1], proposing, proposing_bias)
+    or F.linear(reset * state[1], proposing, proposing_bias)
+  local proposal = f[2](hidden + input:narrow(1, 2 * size, size))
+  return { proposal + update * (state[1] - proposal) }
+end
+
+function steps.LSTM(node, weights, f, state, input)
+  local i, o, forget, g = (input + F.linear(state[1], weights.weight_hh, weights.bias_hh)):chunk(4, 1)
+  local function gate(x, peephole, c)
+    return f[1](weights.peepholes and x + weights.peepholes:narrow(0, peephole * c:size(1), c:size(1)) * c or x)
+  end
+  i = gate(i, 0, state[2])
+  local c = (node.input_forget ~= 0 and 1 - i or gate(forget, 2, state[2])) * state[2] + i * f[2](g)
+  return { gate(o, 1, c) * f[3](c, true), c }
+end
+
+---Which steps of each row come before its length, or nil for all.
+---@param lengths Value?
+---@param x Tensor
+---@return Tensor? [steps, rows, 1]
+local function active_steps(lengths, x)
+  if not lengths or values.is_known(lengths) and math.min(x:size(0), table.unpack(lengths.items)) == x:size(0) then
+    return nil
+  end
+  local checked = core.checked(guard.indices(values.tensor(lengths)), x:size(0) + 1)
+  return F.arange(x:size(0)):reshape(-1, 1, 1):lt(checked:reshape(x:size(1), 1))
 end
 
 ---@param name string
@@ -39,22 +111,11 @@ local function check_shape(name, x, shape)
   end
 end
 
----@param name string
----@param node Attributes
----@param directions integer
----@return table options for the cell
-local function cell_options(name, node, directions)
-  local given = table.concat(node.activations or {}, " ")
-  local is_relu = name == "RNN" and given == ("Relu"):rep(directions, " ")
-  supports(is_relu or given == "" or given == KINDS[name].activations:rep(directions, " "), "activations = %s", given)
-  supports((node.input_forget or 0) == 0, "input_forget = 1")
-  return { order = KINDS[name].order, nonlinearity = is_relu and "relu" or "tanh" }
-end
-
 for name, kind in pairs(KINDS) do
   local cell = recurrent.cells[name:lower()]
-  local signature = "tensor weight weight weight? integers?" .. (" state?"):rep(cell.states)
+  local signature = "tensor weight weight weight? value?" .. (" state?"):rep(cell.states) .. (name == "LSTM" and " weight?" or "")
   local attributes = { hidden_size = 0, direction = "forward", layout = 0, activations = registry.STRINGS }
+  attributes.clip, attributes.activation_alpha, attributes.activation_beta = registry.NUMBER, registry.NUMBERS, registry.NUMBERS
   attributes[kind.attribute or "layout"] = 0
 
   registry.define(name, signature, attributes, function(node, x, w, r, bias, lengths, ...)
@@ -65,13 +126,15 @@ for name, kind in pairs(KINDS) do
       return node.layout ~= 0 and tensor:transpose(0, 1) or tensor
     end
     x = swapped(x)
-    local directions, size, options = #reversals, r:size(-1), cell_options(name, node, #reversals)
+    local directions, size, peepholes = #reversals, r:size(-1), select(3, ...)
+    local activations, are_usual = read_activations(node, kind.activations, directions)
+    local is_standard = are_usual and not peepholes and node.linear_before_reset ~= 0 and (node.input_forget or 0) == 0
     check_shape("W", w, { directions, cell.gates * size, x:size(2) })
     check_shape("R", r, { directions, cell.gates * size, size })
     check_shape("B", bias, { directions, 2 * cell.gates * size })
-    for _, length in ipairs(lengths or {}) do
-      supports(length == x:size(0), "sequence_lens shorter than the input")
-    end
+    check_shape("P", peepholes, { directions, 3 * size })
+    local active = active_steps(lengths, x)
+    x = active and x:where(active, 0) or x
 
     local initial, outputs, last_h, last_c = { ... }, {}, {}, {}
     for index = 1, cell.states do
@@ -84,11 +147,18 @@ for name, kind in pairs(KINDS) do
         weights.bias_ih, weights.bias_hh = bias:select(0, index - 1):chunk(2)
       end
       local start = { initial[1]:select(0, index - 1), initial[2] and initial[2]:select(0, index - 1) }
-      local last
-      if node.linear_before_reset == 0 then
-        last, outputs[index] = sweep_resetting_first(weights, x, start, reverse)
+      weights.peepholes = peepholes and peepholes:select(0, index - 1)
+      local own, last = { table.unpack(activations, (index - 1) * #kind.activations + 1) }, nil
+      if is_standard then
+        local options = { order = kind.order, nonlinearity = "tanh" }
+        last, outputs[index] = recurrent.sweep(cell, options, weights, x, start, reverse, active)
       else
-        last, outputs[index] = recurrent.sweep(cell, options, weights, x, start, reverse)
+        last, outputs[index] = recurrent.recur(function(state, input)
+          return steps[name](node, weights, own, state, input)
+        end, start, F.linear(x, weights.weight_ih, weights.bias_ih), reverse, active)
+      end
+      for position, state in ipairs(active and last or {}) do
+        last[position] = state:where(active:select(0, 0), 0) -- as ONNX Runtime does for a row of no steps
       end
       last_h[index], last_c[index] = last[1], last[2]
     end

@@ -11,7 +11,7 @@ local INTEGER, INTEGERS = registry.INTEGER, registry.INTEGERS
 local MAX_PIECES = 65536
 
 -- graph.lua takes a Constant that holds a tensor or floats, and an Identity, as another name for a value.
-define("Identity", "value", {}, function(_, x)
+define("Identity", "any", {}, function(_, x)
   return x
 end)
 
@@ -28,21 +28,27 @@ define("ConstantOfShape", "integers", { value = registry.TENSOR }, function(node
   local dtype = node.value and values.supported_type(node.value.data_type) or "float"
   local items = node.value and core.onnx_numbers(node.value.stored) or { 0.0 }
   check.that(#items == 1, "the value must have one element, not %d", #items)
-  return values.expand(values.known(dtype, {}, items), shape)
+  return values.expand(values.known(dtype, {}, items, values.narrow_type((node.value or {}).data_type)), shape)
 end)
 
-define("Range", "known numbers numbers", {}, function(_, first, limit, delta)
+define("Range", "known numbers numbers", { stash_type = 1 }, function(_, first, limit, delta)
   local start, stop, step = first.items[1], limit[1], delta[1]
   check.that(start and stop and step and step ~= 0, "needs a start, a limit, and a delta that is not 0")
   local shape = { check.integer(math.max(math.ceil((stop - start) / step), 0), "the count") }
   if not values.folds(shape, {}) then
-    supports(first:dtype() ~= "double", "the type double")
     supports(math.max(math.abs(start), math.abs(stop)) <= 0x7fffffff, "a range beyond 32 bits")
     return F.arange(shape[1]) * step + start
   end
   return values.generate(first:dtype(), shape, function(index)
     return start + index * step
   end)
+end)
+
+define("EyeLike", "value", { dtype = INTEGER, k = 0 }, function(node, x)
+  check.that(x:dim() == 2, "needs a matrix, not %s", check.shape_text(x:sizes()))
+  local offset = math.max(-x:size(0), math.min(node.k, x:size(1)))
+  local is_one = (F.arange(x:size(0)) + offset):unsqueeze(1):eq(F.arange(x:size(1)))
+  return is_one:to(values.held_as(node.dtype and values.known(values.supported_type(node.dtype), {}, {}) or x))
 end)
 
 define("Shape", "value", { start = 0, ["end"] = math.maxinteger }, function(node, x)
@@ -55,12 +61,6 @@ end)
 
 define("Size", "value", {}, function(_, x)
   return values.known("int", {}, { x:numel() })
-end)
-
-define("If", "numbers", { then_branch = registry.GRAPH, else_branch = registry.GRAPH }, function(node, condition)
-  check.that(#condition == 1 and node.then_branch and node.else_branch, "needs one condition and two branches")
-  local branch = condition[1] ~= 0 and node.then_branch or node.else_branch
-  return node.run(branch)
 end)
 
 define("Reshape", "value integers", { allowzero = 0 }, function(node, x, wanted)
@@ -171,10 +171,6 @@ define("SplitToSequence", "value known?", { axis = 0, keepdims = 1 }, function(n
   return pieces
 end)
 
-define("SequenceAt", "sequence integers", {}, function(_, pieces, positions)
-  return pieces[check.integer(positions[1], "the position", -#pieces, #pieces - 1) % #pieces + 1]
-end)
-
 ---@param x Tensor
 ---@param size integer
 ---@return integer ... batch, channels, height, width
@@ -193,8 +189,9 @@ define("DepthToSpace", "tensor", { blocksize = 0, mode = "DCR" }, function(node,
   return blocks:reshape(n, -1, h * size, w * size)
 end)
 
-define("SpaceToDepth", "tensor", { blocksize = 0 }, function(node, x)
+define("SpaceToDepth", "tensor", { blocksize = 0, mode = "DCR" }, function(node, x)
   local size = node.blocksize
   local n, c, h, w = image_extents(x, size)
-  return x:reshape(n, c, h // size, size, w // size, size):permute(0, 3, 5, 1, 2, 4):flatten(1, 3)
+  local order = registry.choose(node, "mode", { DCR = { 0, 3, 5, 1, 2, 4 }, CRD = { 0, 1, 3, 5, 2, 4 } })
+  return x:reshape(n, c, h // size, size, w // size, size):permute(order):flatten(1, 3)
 end)

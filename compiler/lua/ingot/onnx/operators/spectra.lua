@@ -48,9 +48,14 @@ define("STFT", "tensor integers fixed? integers?", { onesided = 1 }, function(no
 end)
 
 for name, weights in pairs { Hann = { 0.5, 0.5 }, Hamming = { 25 / 46, 21 / 46 }, Blackman = { 0.42, 0.5, 0.08 } } do
-  define(name .. "Window", "integers", { periodic = 1, output_datatype = FLOAT }, function(node, size)
+  local attributes = { periodic = 1, output_datatype = FLOAT }
+  if name == "Hamming" then
+    attributes.alpha, attributes.beta = 0.54, 0.46 -- from opset 29
+  end
+  define(name .. "Window", "integers", attributes, function(node, size)
     supports(node.output_datatype == FLOAT, "output_datatype = %d", node.output_datatype)
-    return fourier.cosine_window(check.size(size[1], "size"), node.periodic ~= 0, weights)
+    local chosen = node.alpha and node.opset >= 29 and { node.alpha, node.beta } or weights
+    return fourier.cosine_window(check.size(size[1], "size"), node.periodic ~= 0, chosen)
   end)
 end
 
