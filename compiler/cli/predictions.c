@@ -25,7 +25,7 @@ typedef struct {
   const char *path; /* NULL if it is not written */
   WriteFormat format;
   Output *file;
-  bool follows; /* an earlier output has opened the same .npz file */
+  bool follows;                      /* an earlier output has opened the same .npz file */
   const NameList *columns, *classes; /* of its target, or NULL */
   int64_t top;                       /* how many classes to print, instead of the numbers */
   ScoreKind kind;

@@ -163,7 +163,10 @@ static ingot_status visit_tensor(void *argument, const ingot_entry *entry) {
   if (!note_name(walk, entry->name, strlen(entry->name))) return INGOT_OK;
   const char *name = member_name(walk);
   if (entry->rank > INGOT_ENTRY_RANK) ingot_fail(walk->context, "%s: it has more than %d axes", name, INGOT_ENTRY_RANK);
-  Array array = {.name = name, .element = tensor_element(walk, entry), .rows = entry->rank ? (int64_t)entry->shape[0] : 1, .is_scalar = !entry->rank};
+  Array array = {.name = name,
+                 .element = tensor_element(walk, entry),
+                 .rows = entry->rank ? (int64_t)entry->shape[0] : 1,
+                 .is_scalar = !entry->rank};
   int64_t size = 1;
   for (size_t axis = 1; axis < entry->rank; axis++) {
     array.row.extent[array.row.rank++] = (int64_t)entry->shape[axis];

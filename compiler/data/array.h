@@ -24,7 +24,7 @@ typedef struct {
   Element element;
   int64_t rows; /* may be 0 */
   Shape row;
-  bool is_scalar; /* it has no axes, and counts as one row */
+  bool is_scalar;             /* it has no axes, and counts as one row */
   const unsigned char *bytes; /* row-major, in this machine's byte order, at any alignment */
   const float **windows;      /* in place of `bytes`, the start of each row, where rows of sound may overlap */
   int planes;                 /* above 1, a window interleaves this many channels, which its row has one by one */

@@ -20,7 +20,8 @@ const char *ingot_after_key(const char *value, const char *key) {
 static int match_field(Context *context, const char *option, const char **value, const FieldList *fields) {
   for (int i = 0; i < 2 * fields->count; i++) {
     const Field *field = &fields->items[i % fields->count];
-    const char *name = i < fields->count ? field->key : field->file.name, *rest = ingot_after_key(*value, name);
+    const char *key = field->key ? field->key : field->file.key;
+    const char *name = i < fields->count ? key : field->file.name, *rest = ingot_after_key(*value, name);
     if (!rest) continue;
     if (!*rest) ingot_misuse(context, "%s %s= needs a file", option, name);
     *value = rest;
@@ -46,13 +47,12 @@ const char **ingot_match_files(Context *context, const char *option, const NameL
 /* An array in the shape that a model file declares is one row of it, and one with an axis more is several. */
 static void find_calls(Dataset *dataset, Array *array, const Field *field) {
   Shape shape = ingot_array_shape(array);
-  if (!field->file.is_whole) return;
-  if (ingot_shape_equal(&shape, &field->file.shape)) {
+  if (ingot_shape_equal(&shape, field->file.is_whole ? &field->file.shape : &field->row)) {
     array->rows = 1;
     array->row = field->row;
     array->is_scalar = false;
   } else {
-    dataset->is_stacked |= ingot_shape_equal(&array->row, &field->file.shape);
+    dataset->is_stacked |= field->file.is_whole && ingot_shape_equal(&array->row, &field->file.shape);
   }
 }
 
@@ -113,7 +113,7 @@ Dataset ingot_dataset_subset(const Reader *reader, const Dataset *whole, const i
 }
 
 void ingot_dataset_settle(const Reader *reader, Dataset *dataset) {
-  for (int i = 0; i < dataset->count; i++)
+  for (int i = 0; i < dataset->count && reader->entry->inputs.items[0].file.is_whole; i++)
     find_calls(dataset, &dataset->arrays[i], ingot_field_at(reader->entry, i));
   dataset->rows = dataset->arrays[0].rows;
   if (!dataset->rows && !ingot_is_function(reader->entry))

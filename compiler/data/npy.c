@@ -134,7 +134,8 @@ size_t ingot_write_npy_header(char bytes[NPY_HEADER_BYTES], const Shape *shape, 
   size_t size = (size_t)snprintf(bytes, NPY_HEADER_BYTES,
                                  MAGIC "\1%c..{'descr': '%c%s', 'fortran_order': False, 'shape': (", 0, order, code);
   for (int axis = 0; axis < shape->rank; axis++)
-    size += (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, "%s%" PRId64, axis ? ", " : "", shape->extent[axis]);
+    size +=
+        (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, "%s%" PRId64, axis ? ", " : "", shape->extent[axis]);
   size += (size_t)snprintf(bytes + size, NPY_HEADER_BYTES - size, "%s), }", shape->rank == 1 ? "," : "");
   while (size % 64 != 63)
     bytes[size++] = ' ';

@@ -16,7 +16,7 @@ typedef struct {
   const NamedArray *arrays;
   int count;
   zipFile zip;
-  unsigned char *bytes;                     /* those after the ones that have been written out */
+  unsigned char *bytes;                      /* those after the ones that have been written out */
   uint64_t written, position, end, capacity; /* the first three count from the start of the file */
 } Writer;
 

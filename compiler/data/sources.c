@@ -201,7 +201,11 @@ static void read_member(Reading *reading, int port) {
   bool is_input = port < reader->entry->inputs.count;
   const Field *field = ingot_field_at(reader->entry, port);
   const char *key = field->key, *name = choice->part, *plain = key ? key : is_input ? "input" : "target";
-  const char *const usual[] = {field->file.name ? field->file.name : plain, plain, key ? key : is_input ? "x" : "y"};
+  const char *const usual[] = {field->file.name ? field->file.name : plain, field->file.key ? field->file.key : plain,
+                               plain,
+                               key        ? key
+                               : is_input ? "x"
+                                          : "y"};
   for (int i = 0; !name && i < COUNT_OF(usual); i++)
     if (has_member(source, usual[i])) name = usual[i];
   if (!name && source->members.count == 1 && (!port || source != reading->choices[0].source))

@@ -68,8 +68,9 @@ static void write_assignment(Writer *writer, const Kernel *kernel) {
   const char *target = place_text(writer, kernel, &kernel->instructions[1]);
   ingot_line(&writer->body, "%s = %s;", element_at(context, target),
              source->kind == INSTRUCTION_LOAD ? element_at(context, place_text(writer, kernel, source))
-             : source->type == TYPE_FLOAT     ? ingot_float_literal(context, (float)source->number)
-                                              : ingot_int_literal(context, (int32_t)source->number));
+             : source->type == TYPE_FLOAT
+                 ? ingot_float_literal(context, (float)source->number)
+                 : ingot_int_literal(context, (int32_t)(source->type == TYPE_BOOL ? -source->number : source->number)));
 }
 
 static void call_kernel(Writer *writer, const Kernel *kernel) {

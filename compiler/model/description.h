@@ -45,8 +45,8 @@ typedef struct {
   bool has_config; /* the script calls nn.config */
   LIST(Argument) arguments;
   NameList constant_inputs; /* the names and keys of a model file's inputs that were compiled in */
-  Provenance *provenance;  /* of the weights that it has now; see provenance.h */
-  ingot_load_options load; /* what the script says of weights files, and its adapters */
+  Provenance *provenance;   /* of the weights that it has now; see provenance.h */
+  ingot_load_options load;  /* what the script says of weights files, and its adapters */
   LIST(LayerSummary) layers;
   NameList warnings;     /* whole lines, each with its place */
   NameList dependencies; /* every file read, the script first */

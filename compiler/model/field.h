@@ -19,6 +19,7 @@ typedef LIST(NamedList) NamedLists;
 /* A port as a model file declares it. */
 typedef struct {
   const char *name;      /* NULL in a script */
+  const char *key;       /* that it would have among several */
   const char *type;      /* NumPy's code for it, such as "i8" */
   bool is_whole;         /* its first axis is no batch, so a row is all of it */
   Shape shape;           /* if so */

@@ -24,6 +24,7 @@ static FilePort read_file_port(lua_State *lua) {
   FilePort port = {0};
   if (lua_getfield(lua, -1, "file") != LUA_TNIL) {
     port = (FilePort){.name = string_field(lua, "name"),
+                      .key = string_field(lua, "key"),
                       .type = string_field(lua, "type"),
                       .is_whole = boolean_field(lua, "shape"),
                       .count_key = string_field(lua, "count_key"),

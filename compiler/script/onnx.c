@@ -1,5 +1,6 @@
 /* Hands an ONNX file to ingot/onnx/ as tables named after onnx.proto's fields. Tensors' elements stay in C. */
 #include "base/path.h"
+#include "graph/constants.h"
 #include "graph/rows.h"
 #include "graph/sequence.h"
 #include "import/decode.h"
@@ -279,25 +280,23 @@ static void push_numbers(lua_State *lua, const double *numbers, int64_t count) {
   }
 }
 
-typedef struct {
-  Script *script;
-  const Node *node;
-  Known known;
-} Folding;
-
-static void fold(void *argument) {
-  Folding *folding = argument;
-  folding->script->evaluator.context = &folding->script->context;
-  folding->known = ingot_known(&folding->script->evaluator, folding->node);
+static void work_out(void *argument) {
+  Call *call = argument;
+  call->pointer = ingot_work_out(call->graph, call->tensors[0]);
 }
 
-static int core_fixed_numbers(lua_State *lua) {
-  Folding folding = {.script = ingot_lua_script(lua), .node = ingot_lua_tensor(lua, 1)};
-  if (folding.node->is_fixed) ingot_lua_try(lua, fold, &folding);
-  if (!folding.known.values) return 0;
-  push_shape(lua, &folding.known.shape);
-  push_numbers(lua, folding.known.values, ingot_known_size(folding.known));
-  return 2;
+static int core_work_out(lua_State *lua) {
+  Call call = ingot_lua_read_call(lua, "t");
+  const Node *node = call.tensors[0];
+  luaL_argcheck(lua, node->type != TYPE_BOOL, 1, "numbers expected");
+  ingot_lua_try(lua, work_out, &call);
+  if (!call.pointer) return 0;
+  lua_newtable(lua);
+  for (int64_t i = 0; i < ingot_size(node); i++) {
+    lua_pushnumber(lua, ingot_read_element(call.pointer, node->storage, i));
+    lua_rawseti(lua, -2, i + 1);
+  }
+  return 1;
 }
 
 static void follow_axis(void *argument) {
@@ -347,7 +346,7 @@ const luaL_Reg ingot_lua_onnx_functions[] = {
     {"onnx_summary", core_onnx_summary},
     {"onnx_same", core_onnx_same},
     {"onnx_sequence", core_onnx_sequence},
-    {"fixed_numbers", core_fixed_numbers},
+    {"work_out", core_work_out},
     {"axis_within", core_axis_within},
     {"given_array", core_given_array},
     {"onnx_raw", core_onnx_raw},

@@ -60,7 +60,7 @@ static bool changes_predictions(Script *script, const Argument *setting, uint64_
   }
   ScriptOptions options = {.name = description->name,
                            .batch = script->batch,
-.arrays = script->arrays,
+                           .arrays = script->arrays,
                            .seed = script->seed,
                            .timeout = script->limits.timeout,
                            .watchdog = script->limits.watchdog,

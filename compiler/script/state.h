@@ -2,7 +2,6 @@
 #ifndef INGOT_SCRIPT_STATE_H
 #define INGOT_SCRIPT_STATE_H
 
-#include "graph/known.h"
 #include "script/script.h"
 
 #include <lauxlib.h>
@@ -43,7 +42,6 @@ struct Script {
   uint32_t seed;
   int64_t batch; /* this and the next as the options gave them */
   ArrayFinder arrays;
-  Evaluator evaluator; /* of the constants that an importer needs */
   const char *path;
   int64_t tensors_made;
   int next_alias;             /* the number that it gets, or 0 outside a trace */

@@ -1,12 +1,11 @@
 """The sections on ONNX files."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 
 import contenders
 import numpy as np
-import onnx
+import wheels
 from contenders import PREDICTORS
 from jobs import EXPORTED, predict
 from report import Row
@@ -63,17 +62,20 @@ def vision(session: Session) -> list[Row]:
     return rows
 
 
-def slow_files(session: Session) -> list[Row]:
-    """Each file has one float input, of a fixed shape."""
-    paths = sorted(session.options.onnx_folder.glob("slow-*.onnx")) if session.options.onnx_folder else []
-    if not paths:
-        announce("skipped: give --onnx-folder a folder with files named slow-*.onnx")
-    rows = []
-    for path in paths:
-        announce(path.name)
-        folder = session.empty_folder()
-        shutil.copyfile(path, folder / "model.onnx")
-        shape = [axis.dim_value for axis in onnx.load(path).graph.input[0].type.tensor_type.shape.dim]
-        np.save(folder / "input.npy", np.random.default_rng(0).standard_normal(shape, np.float32))
-        rows.append(race_files(session, path.name, folder, ["ONNX Runtime"]))
-    return rows
+def race_published(session: Session, file: wheels.Published) -> Row:
+    announce(file.path.name)
+    folder, peer = session.empty_folder(), session.peer("ONNX Runtime")
+    arrays = ["--input", str(file.save(folder)), "--output", str(folder / "out.npz")]
+    contenders.run([*contenders.ingot("run", [str(file.path)], session.options.engine, 1), *arrays])
+    ours = np.load(folder / "out.npz")
+    for name, theirs in peer.ask("prepare_published", path=str(file.path), arrays=arrays[1]).items():
+        require_same(file.path.name, ours[name], peer.name, theirs, 1e-3, 1e-4)
+    row: Row = {"job": file.path.name, "threads": 1}
+    timers = {"Ingot": session.ingot_timer(file.arguments, "predict", row)}
+    session.sample_peak()
+    return session.alternate(timers | {peer.name: partial(peer.measure, session.options.seconds)}) | row
+
+
+def files(session: Session) -> list[Row]:
+    published = [] if session.options.workloads else [wheels.fetch(name) for name in wheels.FILES]
+    return [race_published(session, file) for file in published + wheels.in_folder(session.options.onnx_folder)]

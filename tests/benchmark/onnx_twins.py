@@ -36,6 +36,21 @@ def bound_call(model: bytes, x: Any, threads: int) -> Call:
     return call
 
 
+def bound_file(path: str, inputs: dict[str, Any], threads: int) -> Call:
+    session = open_session(Path(path).read_bytes(), threads)
+    binding, names = session.io_binding(), [port.name for port in session.get_outputs()]
+    outputs = dict(zip(names, session.run(None, inputs), strict=True))
+    for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
+        for name, array in arrays.items():
+            bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+
+    def call(_inputs: Any = inputs) -> Any:
+        session.run_with_iobinding(binding)
+        return outputs
+
+    return call
+
+
 def variants(folder: Path, threads: int) -> list[Call]:
     return [bound_call((folder / "model.onnx").read_bytes(), np.load(folder / "input.npy"), threads)]
 

@@ -130,6 +130,13 @@ class Peer:
         self.call = lambda: session.run(None, arrays)[0]
         return self.call().ravel().tolist()
 
+    def prepare_published(self, path: str, arrays: str) -> dict[str, list[float]]:
+        """The same with every port bound, for a file whose inputs are in a .npz. Returns each output."""
+        import onnx_twins
+
+        self.call = onnx_twins.bound_file(path, dict(np.load(arrays)), self.threads)
+        return {name: output.ravel().tolist() for name, output in self.call().items()}
+
     def first_step(self, job: dict[str, Any], folder: str) -> float:
         """Seconds from building the model to the end of its first step. Imports are not counted."""
         import torch._inductor.compile_fx  # noqa: F401

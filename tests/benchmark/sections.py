@@ -112,8 +112,8 @@ SECTIONS = {
         race_table,
     ),
     "onnx_files": Section(
-        "the files named slow-*.onnx in --onnx-folder, against ONNX Runtime",
-        imported.slow_files,
+        "published files from PyPI's wheels, and those in --onnx-folder, against ONNX Runtime",
+        imported.files,
         "ONNX files, one thread (µs)",
         race_table,
     ),

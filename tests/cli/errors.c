@@ -48,7 +48,7 @@ static void a_bad_command_line_exits_with_2(void **state) {
       {"train net.lua --save a --log ./a" DATA, "the same file"},
       {"run net.lua", "needs --input FILE"},
       {"run net.lua --input x.npy --input y.npy", "--input is given twice"},
-      {"run net.lua --input x.npy --output y.png", "writes .npy, .csv"},
+      {"run net.lua --input x.npy --output y.png", "writes .npy, .npz, .csv"},
       {"eval net.lua" DATA, "--weights FILE is missing"},
       {"bench net.lua", "--mode"},
   };

@@ -21,8 +21,9 @@ foreach(name onnx tflite)
   target_sources(fuzz_${name} PRIVATE importer.c)
   target_link_options(fuzz_${name} PRIVATE LINKER:--wrap=lua_sethook)
 endforeach()
-add_executable(onnx_seeds onnx_seeds.c)
-target_link_libraries(onnx_seeds PRIVATE ingot_compiler)
+add_executable(onnx_seeds onnx_seeds.c ../onnx/builder.c ../onnx/samples.c)
+target_include_directories(onnx_seeds PRIVATE ..)
+target_link_libraries(onnx_seeds PRIVATE ingot_compiler PkgConfig::CMOCKA)
 
 if(INGOT_FUZZ)
   set_property(SOURCE "${PROJECT_SOURCE_DIR}/compiler/base/context.c" TARGET_DIRECTORY ingot_compiler APPEND

@@ -1,6 +1,7 @@
 /* onnx_seeds FOLDER CASE... makes seeds of the small models among ONNX's test cases. Their small inputs after the first
- * become initializers, since the importer must know such things as shapes and axes. */
-#include "import/decode.h"
+ * become initializers, since the importer must know such things as shapes and axes. Those cases have few
+ * inner graphs, and no functions or external data, so it adds the samples of the tests. */
+#include "onnx/samples.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -40,7 +41,23 @@ static void write_seed(void *argument) {
   if (file && fclose(file)) seed->failed = true;
 }
 
+static void write_samples(const char *folder) {
+  static void (*const plain[])(void) = {build_branch, build_scan, build_function_with_external_data, build_accumulator,
+                                        build_picker};
+  static void (*const loops[])(int64_t trips) = {build_counted_loop, build_stopping_loop, build_sequence_loop};
+  for (int i = 0; i < COUNT_OF(plain) + COUNT_OF(loops); i++) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/sample_%d", folder, i);
+    if (i < COUNT_OF(plain))
+      plain[i]();
+    else
+      loops[i - COUNT_OF(plain)](3);
+    save_model(path);
+  }
+}
+
 int main(int count, char **arguments) {
+  if (count > 1) write_samples(arguments[1]);
   for (int i = 2; i < count; i++) {
     Seed seed = {.folder = arguments[1], .test = arguments[i]};
     ingot_try(&seed.context, write_seed, &seed); /* a case whose inputs are not tensors is left out */

@@ -8,10 +8,10 @@ add_dependencies(test_onnx_commands ingot)
 target_compile_definitions(test_onnx_commands PRIVATE $<$<NOT:$<BOOL:${INGOT_JIT}>>:WITHOUT_JIT>)
 target_link_libraries(test_onnx_commands PRIVATE ingot_data)
 
-ingot_add_test(onnx_limits limits.c builder.c ../cli/harness.c)
+ingot_add_test(onnx_limits limits.c builder.c samples.c ../cli/harness.c)
 
-foreach(name roles numbers)
-  ingot_add_test(onnx_${name} ${name}.c builder.c ../cli/harness.c)
+foreach(name roles numbers whole)
+  ingot_add_test(onnx_${name} ${name}.c builder.c samples.c ../cli/harness.c)
   add_dependencies(test_onnx_${name} ingot)
   target_compile_definitions(test_onnx_${name} PRIVATE $<$<NOT:$<BOOL:${INGOT_JIT}>>:WITHOUT_JIT>)
   target_link_libraries(test_onnx_${name} PRIVATE ingot_data)

@@ -2,8 +2,8 @@
  *
  *   test_onnx_backend [--update] [--verbose] [FOLDER]
  *
- * --update rewrites the figures in docs/onnx.md, and --verbose prints why each case is refused. FOLDER holds other
- * cases than those of libonnx-testdata, as SET/NAME/model.onnx; nine in ten of them must pass. */
+ * --update rewrites the figures in docs/model-files.md, and --verbose prints why each case is refused. FOLDER holds
+ * other cases than those of libonnx-testdata, as SET/NAME/model.onnx; nine in ten of them must pass. */
 #include "base/text.h"
 #include "onnx/backend_case.h"
 #include "script/script.h"
@@ -14,7 +14,7 @@
 
 #include <cmocka.h>
 
-#define MANUAL SOURCE_DIR "/docs/onnx.md"
+#define MANUAL SOURCE_DIR "/docs/model-files.md"
 static const char BEGIN[] = "<!-- Written by test_onnx_backend --update. -->\n", END[] = "<!-- End. -->";
 enum { LEAST_PASSED = 900, LINE_WIDTH = 120 };
 
@@ -57,7 +57,9 @@ static void every_case_passes_or_is_refused_by_name(void **state) {
   (void)state;
   list_operators();
   glob_t models;
-  assert_int_equal(glob(ingot_format(&context, "%s/*/*/model.onnx", other_cases ? other_cases : ONNX_TEST_DATA), 0, NULL, &models), 0);
+  assert_int_equal(
+      glob(ingot_format(&context, "%s/*/*/model.onnx", other_cases ? other_cases : ONNX_TEST_DATA), 0, NULL, &models),
+      0);
   for (total = 0; total < (int)models.gl_pathc; total++) {
     Context own = {0};
     char *folder = models.gl_pathv[total];
@@ -72,7 +74,8 @@ static void every_case_passes_or_is_refused_by_name(void **state) {
     ingot_context_free(&own);
   }
   globfree(&models);
-  printf("%d passed, %d random, %d refused, %d failed\n", counts[VERDICT_PASSED], counts[VERDICT_RANDOM], counts[VERDICT_REFUSED], counts[VERDICT_FAILED]);
+  printf("%d passed, %d random, %d refused, %d failed\n", counts[VERDICT_PASSED], counts[VERDICT_RANDOM],
+         counts[VERDICT_REFUSED], counts[VERDICT_FAILED]);
   assert_int_equal(counts[VERDICT_FAILED], 0);
   assert_in_range(counts[VERDICT_PASSED], other_cases ? (9 * total + 9) / 10 : LEAST_PASSED, total);
 }
@@ -102,8 +105,9 @@ static void the_manual_has_these_figures(void **state) {
   const char *opening = ingot_format(&context, "Of the ONNX project's %d backend cases", total);
   if (other_cases || (!update && !strstr(manual, opening))) skip(); /* another release of the cases */
   Text text = {.context = &context};
-  ingot_append(&text, "%.*s%s%s, %d pass, %d draw random numbers, %d are refused by name and %d fail.\n", (int)(begin - manual), manual, BEGIN,
-               opening, counts[VERDICT_PASSED], counts[VERDICT_RANDOM], counts[VERDICT_REFUSED], counts[VERDICT_FAILED]);
+  ingot_append(&text, "%.*s%s%s, %d pass, %d draw random numbers, %d are refused by name and %d fail.\n",
+               (int)(begin - manual), manual, BEGIN, opening, counts[VERDICT_PASSED], counts[VERDICT_RANDOM],
+               counts[VERDICT_REFUSED], counts[VERDICT_FAILED]);
   ingot_append(&text, "The cases that pass use these operators:\n\n");
   append_operators(&text, true);
   ingot_append(&text, "\nThese are imported too, but are in no such case:\n\n");
@@ -113,7 +117,7 @@ static void the_manual_has_these_figures(void **state) {
   if (update)
     write_scratch(&context, MANUAL, fresh, strlen(fresh));
   else if (strcmp(manual, fresh) != 0)
-    fail_msg("docs/onnx.md is out of date: run test_onnx_backend --update");
+    fail_msg("docs/model-files.md is out of date: run test_onnx_backend --update");
 }
 
 int main(int count, char **arguments) {

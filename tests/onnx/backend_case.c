@@ -86,7 +86,8 @@ static bool find_array(void *inputs, Context *context, ArrayQuery *query) {
 /* Doubles get the check that the command gives them. */
 static const void *input_values(Case *test, const Field *field, const Given *given) {
   Context *context = test->context;
-  Array doubles = {.name = given->name, .element = ELEMENT_F64, .rows = given->elements.count, .bytes = given->elements.bytes};
+  Array doubles = {
+      .name = given->name, .element = ELEMENT_F64, .rows = given->elements.count, .bytes = given->elements.bytes};
   bool fits = given->elements.type != ONNX_DOUBLE || ingot_array_check(&doubles, field->storage, &context->error);
   if (!fits) test->verdict = VERDICT_REFUSED;
   ingot_require(context, fits);

@@ -12,6 +12,7 @@ enum { MOST = 32 }; /* of anything in one list */
 static Context context;
 static OnnxModel *model;
 static OnnxFunction *function;
+static LIST(Ingot__Onnx__GraphProto *) outer_graphs;
 
 static void *make(const ProtobufCMessageDescriptor *descriptor) {
   void *message = ingot_allocate(&context, 1, descriptor->sizeof_message);
@@ -43,6 +44,7 @@ static char **words(const char *text, size_t *count) {
 void begin_model(int opset, const char *outputs) {
   ingot_context_free(&context);
   context = (Context){0};
+  memset(&outer_graphs, 0, sizeof outer_graphs);
   model = MAKE(model_proto);
   model->has_ir_version = true;
   model->ir_version = 9;
@@ -178,6 +180,22 @@ void begin_function(const char *name, const char *inputs, const char *outputs, c
 
 void end_function(void) {
   function = NULL;
+}
+
+void begin_graph(OnnxNode *node, const char *attribute, const char *inputs, const char *outputs) {
+  OnnxAttribute *body = set_float(node, attribute, 0);
+  body->has_f = false;
+  body->type = INGOT__ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__GRAPH;
+  PUSH(&context, outer_graphs, model->graph);
+  model->graph = body->g = MAKE(graph_proto);
+  for (char **name = words(inputs, NULL); *name; name++)
+    APPEND(model->graph, input, MAKE(value_info_proto))->name = *name;
+  for (char **name = words(outputs, NULL); *name; name++)
+    APPEND(model->graph, output, MAKE(value_info_proto))->name = *name;
+}
+
+void end_graph(void) {
+  model->graph = outer_graphs.items[--outer_graphs.count];
 }
 
 size_t save_model(const char *path) {

@@ -38,6 +38,10 @@ OnnxAttribute *set_float(OnnxNode *node, const char *name, float value);
 void begin_function(const char *name, const char *inputs, const char *outputs, const char *attribute, float value);
 void end_function(void);
 
+/* Until it ends, nodes and initializers go into a graph that is an attribute of a node. Such graphs may nest. */
+void begin_graph(OnnxNode *node, const char *attribute, const char *inputs, const char *outputs);
+void end_graph(void);
+
 /* Returns the size of the file. */
 size_t save_model(const char *path);
 

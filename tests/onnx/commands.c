@@ -63,7 +63,8 @@ static void defines_fix_dimensions_and_names_become_keys(void **state) {
   save_model("m.onnx");
   WRITE_FLOATS("a.npy", "(1, 2)", 1, 2);
   WRITE_INTS("b.npy", "(1, 1)", 5);
-  refuse(1, "fix them with -D width=N -D x7_1=N", "ingot check m.onnx");
+  refuse(1, "fix them with --shape a_1=1,N --shape x7=1,N", "ingot check m.onnx");
+  assert_string_equal(succeed("ingot run m.onnx --input a.1=a.npy --input 7=b.npy"), "int_=-5 sum_0=6,7\n");
   assert_string_equal(succeed("ingot run m.onnx -D width=2 -D x7_1=1 --input a_1=a.npy --input x7=b.npy"),
                       "int_=-5 sum_0=6,7\n");
 }
@@ -203,15 +204,15 @@ static void one_message_lists_all_that_is_lacking(void **state) {
   (void)state;
   begin_model(17, "y");
   add_input("x", 4, "batch 2");
-  add_node("NonZero", "x", "a");
+  add_node("Unique", "x", "a");
   add_node("com.example:Fused", "a", "b");
   set_int(add_node("Relu", "b", "c"), "leak", 1);
-  add_node("NonZero", "c", "d");
+  add_node("Unique", "c", "d");
   add_node("Det", "d", "y");
   save_model("m.onnx");
   refuse(
       1,
-      "m.onnx: not supported: the operators Det, NonZero, com.example.Fused; the attribute Relu.leak; the type uint16",
+      "m.onnx: not supported: the operators Det, Unique, com.example.Fused; the attribute Relu.leak; the type uint16",
       "ingot check m.onnx");
 }
 

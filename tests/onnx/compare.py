@@ -12,17 +12,30 @@ from pathlib import Path
 from typing import Any
 
 import exports
+import graphs
 import numpy as np
 import onnxruntime
 import operators
 import roles
 import torch
+import wheels
 from safetensors.numpy import load_file
 from torch import nn
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 FOLDER = BUILD / "onnx"
-NAMES = [*exports.MAKERS, "minilm", "tuning", "roles", "operators"]
+NAMES = [
+    *exports.MAKERS,
+    "minilm",
+    "tuning",
+    "roles",
+    "operators",
+    "graphs",
+    "wheels",
+    "converted",
+    "optimized",
+    "folder",
+]
 STEPS, BATCH = 5, 8
 
 TUNING_SCRIPT = """local nn = require "ingot.nn"
@@ -52,6 +65,49 @@ def prediction(model: exports.Export, engine: str) -> float:
     output = FOLDER / "output.npy"
     ingot("run", *model.arguments, *exports.input_options(model, FOLDER), "--output", output, "--engine", engine)
     return share(np.load(output), expected, 1e-4, 1e-3)
+
+
+def as_array(result: Any) -> Any:
+    """A list of maps from labels to scores stands for the scores."""
+    return np.array([list(row.values()) for row in result], np.float32) if isinstance(result, list) else result
+
+
+def whole_file(model: wheels.Published, engine: str) -> float:
+    """With no other options than the two .npz files. Every output must have its name, shape and type."""
+    session = onnxruntime.InferenceSession(model.path)
+    ingot("run", model.path, "--input", model.save(FOLDER), "--output", FOLDER / "out.npz", "--engine", engine)
+    ours, errors = np.load(FOLDER / "out.npz"), []
+    for port, expected in zip(session.get_outputs(), map(as_array, session.run(None, model.inputs)), strict=True):
+        actual = ours[port.name]
+        errors.append(share(actual * 1.0, expected * 1.0, 1e-4, 1e-3) if actual.dtype == expected.dtype else np.inf)
+    return max(errors)
+
+
+def each_graph(engine: str) -> float:
+    errors = {text: cell(partial(whole_file, graphs.make(text, FOLDER)), engine) for text in graphs.GRAPHS}
+    for text, (report, fits) in errors.items():
+        if not fits:
+            print(f"{report}: {text}", file=sys.stderr)
+    return max(float(report) if fits else np.inf for report, fits in errors.values())
+
+
+def optimized_minilm() -> wheels.Published:
+    """As ONNX Runtime saves it, with its own fused operators."""
+    model, options = exports.minilm(), onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(FOLDER / "minilm_optimized.onnx")
+    onnxruntime.InferenceSession(model.path, options)
+    return wheels.Published(FOLDER / "minilm_optimized.onnx", model.inputs)
+
+
+def files(name: str, folder: Path | None) -> list[wheels.Published]:
+    if name == "wheels":
+        return [wheels.fetch(file) for file in wheels.FILES]
+    if name == "converted":
+        script, python = Path(__file__).with_name("converted.py"), wheels.CACHE.with_name("converters") / "bin/python"
+        subprocess.run([python, script, FOLDER / "converted"], check=True, capture_output=True)
+        return wheels.in_folder(FOLDER / "converted", 3)
+    return [optimized_minilm()] if name == "optimized" else wheels.in_folder(folder)
 
 
 def tuning(exporter: str, engine: str) -> float:
@@ -115,10 +171,15 @@ def each_operator(engine: str) -> float:
     return max(errors.values())
 
 
-def measures(name: str) -> Iterator[tuple[str, Callable[[str], float]]]:
+def measures(name: str, folder: Path | None) -> Iterator[tuple[str, Callable[[str], float]]]:
     """Where each file comes from, and its error on an engine."""
     if name == "operators":
         yield "onnx.parser", each_operator
+    elif name == "graphs":
+        yield "onnx.parser", each_graph
+    elif name in ("wheels", "converted", "optimized", "folder"):
+        for file in files(name, folder):
+            yield file.path.name, partial(whole_file, file)
     elif name == "minilm":
         yield "published", partial(prediction, exports.minilm())
     else:
@@ -144,16 +205,17 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/check-onnx", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=NAMES, default=NAMES, metavar="NAME", help=", ".join(NAMES))
     parser.add_argument("--engines", nargs="+", choices=["jit", "native", "reference"], default=["jit", "native"])
+    parser.add_argument("--folder", type=Path, help="more .onnx files to compare, on random arrays")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     onnxruntime.set_default_logger_severity(3)
     FOLDER.mkdir(exist_ok=True)
     print("The largest error, as a share of the tolerance:\n")
-    print("| Model | Exporter |", " | ".join(options.engines), "|\n|---|---|" + "---:|" * len(options.engines))
+    print("| Model | Source |", " | ".join(options.engines), "|\n|---|---|" + "---:|" * len(options.engines))
     passed = True
     for name in options.models:
-        for exporter, measure in measures(name):
+        for exporter, measure in measures(name, options.folder):
             cells = [cell(measure, engine) for engine in options.engines]
             passed &= all(fits for _, fits in cells)
             print(f"| {name} | {exporter} |", " | ".join(text for text, _ in cells), "|", flush=True)

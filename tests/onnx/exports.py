@@ -1,6 +1,5 @@
 """The models that the importer is compared on, as ONNX files with rows to give them."""
 
-import sys
 from collections.abc import Callable
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field
@@ -9,14 +8,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import jobs
 import numpy as np
 import torch
-from torch import Tensor, nn
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmark"))
-
-import jobs
 import torch_models
+from torch import Tensor, nn
 
 WORKLOADS = ["mlp", "policy", "cnn", "rnn", "llama", "block"]
 EXPORTERS = ["torchscript", "dynamo"]

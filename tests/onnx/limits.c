@@ -1,6 +1,6 @@
 /* Small ONNX files that ask for much work, or for impossible things, are refused by name. */
 #include "cli/harness.h"
-#include "onnx/builder.h"
+#include "onnx/samples.h"
 #include "script/script.h"
 
 #include <stdio.h>
@@ -56,11 +56,37 @@ static void an_axis_that_is_listed_at_import_has_a_limit(void **state) {
   refuse_model("a split into more than 65536 pieces is not supported");
 }
 
+static void loops_and_sequences_have_limits(void **state) {
+  (void)state;
+  build_counted_loop((1 << 20) + 1);
+  refuse_model("a loop that may take more than 1048576 steps is not supported");
+  build_stopping_loop(INT64_MAX);
+  refuse_model("a loop that may take more than 1048576 steps is not supported");
+  build_sequence_loop(70000);
+  refuse_model("writing loops out to more than 100000 nodes is not supported");
+  begin_with_input("1 65536");
+  ADD_INTS("first", "", 0);
+  set_int(add_node("SplitToSequence", "x", "pieces"), "axis", 1);
+  add_node("SequenceInsert", "pieces x", "more");
+  add_node("SequenceAt", "more first", "y");
+  refuse_model("a sequence of more than 65536 tensors is not supported");
+}
+
+static void nodes_in_a_circle_are_refused(void **state) {
+  (void)state;
+  begin_with_input("1 2");
+  add_node("Add", "x b", "y");
+  add_node("Neg", "y", "b");
+  refuse_model("'y' is used before it is defined");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(a_graph_that_is_given_again_and_again_is_refused),
       FOLDER_TEST(a_function_that_calls_itself_is_refused),
       FOLDER_TEST(an_axis_that_is_listed_at_import_has_a_limit),
+      FOLDER_TEST(loops_and_sequences_have_limits),
+      FOLDER_TEST(nodes_in_a_circle_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -103,7 +103,12 @@ static void a_first_axis_of_time_is_not_cut_into_rows(void **state) {
   add_node("MatMul", "sums fc.weight", "y");
   WRITE_FLOATS("x.npy", "(3, 1)", 1, 2, 3);
   assert_prints("--batch 3", "2\n6\n12\n");
-  refuse(1, "give the length of the sequence as --batch N", "ingot run m.onnx --input x.npy");
+  assert_prints("", "2,6,12\n");
+  refuse(1,
+         "CumSum makes each row depend on its place among them, and the model has open dimensions: fix them with "
+         "--shape x=N,1",
+         "ingot check m.onnx");
+  refuse(1, "train shuffles rows", "ingot train m.onnx -D loss=mse --input x.npy --target x.npy");
   refuse(1, "train shuffles rows", "ingot train m.onnx -D loss=mse --batch 3 --input x.npy --target x.npy");
 }
 
@@ -177,13 +182,26 @@ static void a_weight_that_its_type_cannot_hold_is_refused(void **state) {
   refuse(1, "'weight' holds a number too large", "ingot run m.onnx --input x.npy --weights w --weight-type f16");
 }
 
-static void a_scale_that_is_taken_from_the_batch_makes_no_sequence(void **state) {
+static void a_scale_is_taken_from_all_the_rows_that_are_given(void **state) {
   (void)state;
   begin(ONNX_FLOAT, "batch 3");
   add_node("DynamicQuantizeLinear", "x", "q scale zero");
   add_node("DequantizeLinear", "q scale zero", "y");
   WRITE_FLOATS("x.npy", "(2, 3)", 0, 255, 100.4f, 510, 0, 2.8f);
-  assert_prints("", "0,255,100\n510,0,2\n");
+  assert_prints("", "0,256,100,510,0,2\n");
+  assert_prints("--batch 1", "0,255,100\n510,0,2\n");
+}
+
+static void a_graph_that_divides_by_its_rows_sees_them_all(void **state) {
+  (void)state;
+  begin(ONNX_FLOAT, "batch 1");
+  ADD_INTS("zero", "", 0);
+  add_node("Shape", "x", "shape");
+  add_node("Gather", "shape zero", "rows");
+  set_int(add_node("Cast", "rows", "count"), "to", ONNX_FLOAT);
+  add_node("Div", "x count", "y");
+  WRITE_FLOATS("x.npy", "(4, 1)", 4, 8, 2, 1);
+  assert_prints("", "1,2,0.5,0.25\n");
 }
 
 int main(void) {
@@ -197,7 +215,8 @@ int main(void) {
       FOLDER_TEST(a_first_axis_of_time_is_not_cut_into_rows),
       FOLDER_TEST(row_numbers_in_indices_make_no_sequence),
       FOLDER_TEST(row_numbers_that_pick_equal_rows_make_no_sequence),
-      FOLDER_TEST(a_scale_that_is_taken_from_the_batch_makes_no_sequence),
+      FOLDER_TEST(a_scale_is_taken_from_all_the_rows_that_are_given),
+      FOLDER_TEST(a_graph_that_divides_by_its_rows_sees_them_all),
       FOLDER_TEST(int8_scales_a_matmul_by_output_and_keeps_a_mask),
       FOLDER_TEST(a_weight_that_its_type_cannot_hold_is_refused),
   };

@@ -10,6 +10,7 @@ from pathlib import Path
 import cases_derivatives
 import cases_entries
 import cases_functions
+import cases_images
 import cases_layers
 import cases_spectra
 import cases_tensors
@@ -23,6 +24,7 @@ GROUPS = {
     "tensors": cases_tensors.structural,
     "functions": cases_functions.functions,
     "spectra": cases_spectra.spectra,
+    "images": cases_images.images,
     "layers": cases_layers.feedforward,
     "sequences": cases_layers.sequences,
     "training": cases_training.training,

@@ -14,7 +14,7 @@
 
 enum { NATIVE_SAMPLE = 89 }; /* one case in this many */
 
-static const char *const groups[] = {"elementwise", "tensors",  "functions", "spectra",     "layers",
+static const char *const groups[] = {"elementwise", "tensors",  "functions", "spectra",     "images", "layers",
                                      "sequences",   "training", "workloads", "derivatives", "entries"};
 
 typedef struct {

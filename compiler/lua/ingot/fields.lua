@@ -25,6 +25,7 @@ local core = require "ingot.core"
 ---As in model/field.h.
 ---@class FilePort
 ---@field name string
+---@field key string
 ---@field type? string of an output
 ---@field shape? Shape if a row is all of it
 ---@field count_key? string

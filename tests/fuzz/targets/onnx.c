@@ -1,5 +1,6 @@
 /* ONNX import: decoding, the Lua importer and tracing, then autodiff and the passes. The input is the file. It is
- * opened as a command opens it if its size divides by four, and otherwise from a script, which needs no batch axis. */
+ * opened as a command opens it if its size has a remainder below 2 by 4, and otherwise from a script. Its external data
+ * may be in weights.bin. */
 #include "base/text.h"
 #include "harness.h"
 #include "import/decode.h"
@@ -56,11 +57,13 @@ static void write_script(void *argument) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+  static const float external[16] = {1, -2, 0.5F, 3};
+  scratch_file("weights.bin", external, sizeof external);
   Import import = {.path = scratch_file("model.onnx", bytes, size)};
   if (!ingot_try(&import.context, write_script, &import))
     check_refusal(&import.context.error);
   else
-    check_script(size % 4 ? scratch_file("model.lua", import.script, strlen(import.script)) : import.path, size);
+    check_script(size % 4 > 1 ? scratch_file("model.lua", import.script, strlen(import.script)) : import.path, size);
   ingot_context_free(&import.context);
   return 0;
 }

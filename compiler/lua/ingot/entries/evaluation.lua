@@ -38,7 +38,7 @@ local function find_formula(routine)
   return has_sum and formula or nil
 end
 
----The terms as they would be for a whole batch of such rows. They go after the script's metrics, and average as those do.
+---The terms as they would be for a whole batch of such rows. They follow the script's metrics, and average as those do.
 ---@param value Tensor
 ---@param is_sum boolean[]
 ---@param scale number

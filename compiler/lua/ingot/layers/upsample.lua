@@ -67,7 +67,7 @@ end
 ---@return Tensor
 local function filtered(x, axis, count, ratio, options)
   local extent, is_cubic, is_aligned = x:size(axis), options.mode == "bicubic", options.align_corners
-  if count == extent and (ratio == 1 or not (is_cubic or options.antialias)) then
+  if count == extent and (ratio == 1 or not is_cubic or options.antialias) then
     return x
   elseif scope.stream and not (is_aligned or is_cubic) and math.abs(count // extent * ratio - 1) < 1e-12 then
     return resampling.between_neighbours(x, axis, count // extent)
@@ -87,8 +87,10 @@ end
 ---@param given? UpsampleOptions
 ---@return UpsampleOptions
 local function checked(given)
-  local options =
-    check.options(given, { size = check.NONE, scale_factor = check.NONE, mode = "nearest", align_corners = false, antialias = false })
+  local options = check.options(
+    given,
+    { size = check.NONE, scale_factor = check.NONE, mode = "nearest", align_corners = false, antialias = false }
+  )
   check.that((options.size == nil) ~= (options.scale_factor == nil), "needs either size or scale_factor")
   check.choice(options.mode, "mode", { "nearest", "linear", "bilinear", "trilinear", "bicubic" })
   check.that(not options.antialias or options.mode:find "^bi", 'antialias needs mode "bilinear" or "bicubic"')

@@ -60,9 +60,10 @@ end
 function attention.attend(q, k, v, how)
   local masks, is_capped = { table.unpack(how.masks) }, (how.softcap or 0) > 0
   local is_plain = not (is_capped or how.shows)
+  local ahead = how.ahead ---@cast ahead integer
   local is_causal = is_plain and how.offset == 0 and how.ahead == 0
   local distance = F.arange(k:size(-2)) - (F.arange(q:size(-2)):unsqueeze(1) + how.offset)
-  masks[#masks + 1] = how.ahead and not is_causal and distance:le(math.min(how.ahead, 0x7fffffff)) or nil
+  masks[#masks + 1] = ahead and not is_causal and distance:le(math.min(ahead, 0x7fffffff)) or nil
   masks[#masks + 1] = how.behind and distance:ge(-math.min(how.behind, 0x7fffffff)) or nil
   local mask = merged(masks)
   if is_plain then
@@ -73,7 +74,7 @@ function attention.attend(q, k, v, how)
   local stages = { [0] = core.contract(q, "bhqe", k:repeat_interleave(copies, 1), "bhke", "bhqk") }
   stages[0] = stages[0] * (how.scale or q:size(-1) ^ -0.5)
   stages[1] = is_capped and (stages[0] / how.softcap):tanh() * how.softcap or stages[0]
-  stages[2] = not mask and stages[1] or mask:dtype() == "bool" and stages[1]:where(mask, -math.huge) or stages[1] + mask
+  stages[2] = mask and (mask:dtype() == "bool" and stages[1]:where(mask, -math.huge) or stages[1] + mask) or stages[1]
   local is_blind = stages[2]:detach():amax(-1, { keepdim = true }):eq(-math.huge)
   stages[3] = stages[2]:masked_fill(is_blind, 0):softmax(-1):masked_fill(is_blind, 0)
   return stages[3]:matmul(v:repeat_interleave(copies, 1)), stages[how.shows]
@@ -88,7 +89,8 @@ end
 function attention.rotated(x, cos, sin, is_interleaved)
   local count, size = cos:size(-1), x:size(-1)
   local axis = is_interleaved and -1 or -2
-  local first, second = x:narrow(-1, 0, 2 * count):unflatten(-1, is_interleaved and { count, 2 } or { 2, count }):unbind(axis)
+  local first, second =
+    x:narrow(-1, 0, 2 * count):unflatten(-1, is_interleaved and { count, 2 } or { 2, count }):unbind(axis)
   cos, sin = cos:unsqueeze(1), sin:unsqueeze(1)
   local turned = F.stack({ first * cos - second * sin, second * cos + first * sin }, axis):flatten(-2)
   return 2 * count == size and turned or F.cat({ turned, x:narrow(-1, 2 * count, size - 2 * count) }, -1)

@@ -36,8 +36,14 @@ end
 local function counts_rows(graph, probed)
   for _, step in ipairs(graph.every_step) do
     local is_cast = step.type:find "^Cast" and not step.is_early and step.inputs[1].maker
-    local from, to = is_cast and probed.found[step.inputs[1]], is_cast and probed.found[step.outputs[1]]
-    local is_number = values.is_known(from) and from:dtype() == "int" and to and values.held_as(to) == "float"
+    local from, to =
+      probed.found[step.inputs[1]], --[[@as Known]]
+      probed.found[step.outputs[1]]
+    local is_number = is_cast
+      and values.is_known(from)
+      and from:dtype() == "int"
+      and to
+      and values.held_as(to) == "float"
     for _, item in ipairs(is_number and from.items or {}) do
       if item ~= 0 and item % probed.rows == 0 then
         return true
@@ -120,11 +126,14 @@ return function(graph, stored, inputs)
     local is_mixed = axes.has_open and axes.has_fixed and core.batch == 0
     return not is_mixed and batch or nil, is_mixed and "the inputs differ in their first axes" or nil
   end
-  cause = first and misfit_output(graph, first) or (core.batch == 0 or not first) and misfit_output(graph, probed)
-  if cause then
-    return nil, cause
+  local misfit = first and misfit_output(graph, first)
+    or (core.batch == 0 or not first) and misfit_output(graph, probed)
+  if misfit then
+    return nil, misfit
   end
   cause = mixing(graph, probed, unique and true or false)
-    or not first and core.batch == 0 and ("the first axis is not a batch, as it cannot be %d"):format(batch)
-  return (not cause or core.batch > 0) and batch or nil, cause or nil
+  if not (cause or first) and core.batch == 0 then
+    cause = ("the first axis is not a batch, as it cannot be %d"):format(batch)
+  end
+  return (not cause or core.batch > 0) and batch or nil, cause
 end

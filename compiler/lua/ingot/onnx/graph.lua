@@ -292,7 +292,7 @@ local function prune(body, kept)
           local kind = operator and registry.kind(operator, position) or "value"
           link.needed, link.uses[kind] = true, true
           link.uses.import = link.uses.import or early or registry.AT_IMPORT[kind]
-          link.uses.import = link.uses.import or kind == "choice" and not link.is_late or nil
+          link.uses.import = link.uses.import or kind == "choice" and not link.is_late
         end
       end
       for _, inner in pairs(step.bodies) do

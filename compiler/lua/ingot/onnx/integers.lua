@@ -13,7 +13,9 @@ local BOUND = 2.0 ^ 31
 
 -- The operators that can make a larger integer than they are given.
 local GROWING = {}
-for name in ("Add Sub Mul Div Neg Abs Pow Sum CumSum CumProd ReduceSum ReduceProd ReduceL1 ReduceSumSquare"):gmatch "%S+" do
+for name in
+  ("Add Sub Mul Div Neg Abs Pow Sum CumSum CumProd ReduceSum ReduceProd ReduceL1 ReduceSumSquare"):gmatch "%S+"
+do
   GROWING[name] = true
 end
 
@@ -68,7 +70,13 @@ end
 function integers.keep_narrow(step, arguments, results)
   local like = arguments[(step.type == "Where" or step.type == "CastLike") and 2 or step.type == "OneHot" and 3 or 1]
   local storage = values.narrow_type(step.attributes.to) or step.type ~= "Cast" and like and values.storage(like)
-  if not storage or next(step.bodies) or ALWAYS_WIDE[step.type] or step.type:find "[Q.]" or step.type:find "Integer$" then
+  if
+    not storage
+    or next(step.bodies)
+    or ALWAYS_WIDE[step.type]
+    or step.type:find "[Q.]"
+    or step.type:find "Integer$"
+  then
     return
   end
   for position, result in ipairs(results) do

@@ -93,7 +93,7 @@ local function declare(input, is_whole, has_float_ports)
   local make = is_float and nn.float or nn[storage or "int"]
   local resize = #shape >= 2 and make ~= nn.int and nn.args({ resize = 0 }).resize or 0
   local field = make(shape, { resize = resize ~= 0 and resize or nil })
-  field.file = { name = input.link.name, shape = is_whole and input.shape or nil }
+  field.file = { name = input.link.name, key = input.key, shape = is_whole and input.shape or nil }
   return field
 end
 
@@ -104,15 +104,16 @@ end
 local function read_state(input)
   local dtype = ports.declared(input.link) == "float" and "float" or "int"
   local _, quantization = ports.narrow(input.link)
-  input.variable = input.variable or core.variable(input.key, dtype, input.shape, { region = STATE })
-  return quantization and input.variable + quantization.zero_point or input.variable,
+  local variable = input.variable or core.variable(input.key, dtype, input.shape, { region = STATE })
+  input.variable = variable
+  return quantization and variable + quantization.zero_point or variable,
     function(value)
       if not check.same_shape(value:sizes(), input.shape) or (value:dtype() == "float") ~= (dtype == "float") then
         local wanted = ("%s %s"):format(dtype, check.shape_text(input.shape))
         local given = ("%s %s"):format(value:dtype(), check.shape_text(value:sizes()))
         check.fail("--state: the input '%s' is %s, but its output is %s", input.link.name, wanted, given)
       end
-      return { variable = input.variable, value = quantization and value - quantization.zero_point or value }
+      return { variable = variable, value = quantization and value - quantization.zero_point or value }
     end
 end
 
@@ -124,7 +125,8 @@ end
 local function give(self, call, is_state)
   local names, tensors, files, count_of = {}, {}, {}, {}
   local function add(name, y, code)
-    names[#names + 1], files[#files + 1] = name, { name = name, type = code, shape = self.is_whole and y:sizes() or nil }
+    names[#names + 1], files[#files + 1] =
+      name, { name = name, type = code, shape = self.is_whole and y:sizes() or nil }
     tensors[#tensors + 1] = self.is_whole and reshaped(y, { 1, table.unpack(as_row(y:sizes())) }) or y
   end
   for position, y in ipairs(call.outputs) do
@@ -140,6 +142,7 @@ local function give(self, call, is_state)
   end
   local keys = sizes.keys_of(names)
   for index, file in ipairs(files) do
+    file.key = keys[index]
     file.count_key, self.output_files[#keys == 1 and "" or keys[index]] = keys[count_of[index] or 0], file
   end
   return pack(keys, tensors)

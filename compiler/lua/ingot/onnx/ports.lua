@@ -26,7 +26,9 @@ function ports.declared(link)
     dimensions[position] = extent > 0 and extent or name ~= "" and name
   end
   local dtype = values.supported_type(declared.elem_type)
-  return dtype == "double" and "float" or dtype --[[@as Dtype]], dimensions
+  local held = dtype == "double" and "float" or dtype --[[@as Dtype]]
+  return held, --[[@as Dtype]]
+    dimensions
 end
 
 ---@class Scaling

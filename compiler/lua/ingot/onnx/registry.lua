@@ -15,8 +15,9 @@
 --   integers  its elements, as a list
 --   numbers   the same, of any type
 --
--- `?` marks an optional input, and `*` one that repeats: with both, it may be absent. The function is given the attributes first. An attribute is
--- declared by its default, or by a type if it has none; a node with any other is refused.
+-- `?` marks an optional input, `*` one that repeats, and both one that repeats or is absent. The function is given the
+-- attributes first. An attribute is declared by its default, or by a type if it has none; a node with any other is
+-- refused.
 local check = require "ingot.check"
 local values = require "ingot.onnx.values"
 

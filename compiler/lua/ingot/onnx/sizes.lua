@@ -114,7 +114,7 @@ end
 ---@param text string?
 local function read_shape(input, text)
   for axis, dimension in ipairs(input.dimensions or {}) do
-    local extent = math.type(dimension) == "integer" and dimension or OPEN
+    local extent = math.type(dimension) and math.tointeger(dimension) or OPEN
     for _, name in ipairs(extent == OPEN and { ("%s_%d"):format(input.key, axis - 1), dimension or nil } or {}) do
       local given = nn.args({ [name] = OPEN })[name]
       extent = extent == OPEN and given ~= OPEN and check.integer(given, "-D " .. name, 0) or extent
@@ -230,9 +230,10 @@ function sizes.read(graph)
   for position, link in ipairs(graph.inputs) do
     local _, dimensions = ports.declared(link)
     local is_open = not dimensions or #dimensions > 0 and type(dimensions[1]) ~= "number"
-    names[position], inputs[position] = link.name, { link = link, dimensions = dimensions, shape = {}, is_open = is_open }
+    names[position], inputs[position] =
+      link.name, { link = link, dimensions = dimensions, shape = {}, is_open = is_open }
     for _, name in ipairs(dimensions or {}) do
-      is_dimension[name] = true
+      is_dimension[tostring(name)] = true
     end
   end
   local shapes, states, unsettled = settings(names, "shape"), settings(names, "state"), {}

@@ -235,15 +235,11 @@ function values.worked_out(x)
   if not core.is_tensor(x) or x:numel() > MOST_WORKED_OUT then
     return x
   end
-  local shape, numbers = core.fixed_numbers(x --[[@as Tensor]])
-  if not shape then
-    return x
-  end
-  local strides = {}
-  for position, extent in ipairs(shape) do
-    strides[position] = extent == 1 and 0 or values.count(shape, position + 1)
-  end
-  return strided(values.known(x:dtype(), shape, numbers), x:sizes(), strides)
+  local tensor = x --[[@as Tensor]]
+  local numbers = core.work_out(x:dtype() == "bool" and tensor:int() or tensor)
+  return numbers and values.generate(x:dtype(), x:sizes(), function(index)
+    return numbers[index + 1]
+  end) or x
 end
 
 ---@param order integer[]

@@ -114,11 +114,11 @@ end
 
 -- For each way to reduce: what joins two values, and the float and the int that change nothing.
 local REDUCTIONS = {
-  sum = { "add", 0, 0 },
-  mean = { "add", 0, 0 },
-  prod = { "mul", 1, 1 },
-  amax = { "maximum", -math.huge, -0x80000000 },
-  amin = { "minimum", math.huge, 0x7fffffff },
+  sum = { op = "add", float = 0, int = 0 },
+  mean = { op = "add", float = 0, int = 0 },
+  prod = { op = "mul", float = 1, int = 1 },
+  amax = { op = "maximum", float = -math.huge, int = -0x80000000 },
+  amin = { op = "minimum", float = math.huge, int = 0x7fffffff },
 }
 
 ---A scatter can only add, so the values are sorted by index, and each takes in those before it at doubling distances.
@@ -146,12 +146,13 @@ end
 function Tensor:scatter_reduce(...)
   local defaults = { dim = check.NONE, index = check.NONE, src = check.NONE, reduce = check.NONE, include_self = true }
   local options = keywords({ "dim", "index", "src", "reduce" }, defaults, ...)
-  local op, float, int = table.unpack(REDUCTIONS[check.choice(options.reduce, "reduce", { "sum", "prod", "mean", "amax", "amin" })])
+  local how = REDUCTIONS[check.choice(options.reduce, "reduce", { "sum", "prod", "mean", "amax", "amin" })]
+  local op = how.op
   check.that(self:dtype() ~= "bool", "takes floats and ints, not bools")
   local axis, indices = check.axis(options.dim, self:dim()), as_indices(options.index)
   local values, is_float = cropped(operand.to(options.src, self:dtype()), indices), self:dtype() == "float"
   local counts = F.zeros_like(self, { dtype = "int" }):scatter_add(axis, indices, F.ones_like(indices))
-  local start = options.include_self and self or self:masked_fill(counts:gt(0), is_float and float or int)
+  local start = options.include_self and self or self:masked_fill(counts:gt(0), is_float and how.float or how.int)
   if op == "add" then
     local total = start:scatter_add(axis, indices, values)
     counts = options.include_self and counts + 1 or counts:maximum(1)

@@ -333,9 +333,9 @@ core.onnx_same = nil
 ---The operator, if any, by which the rows of the inputs depend on each other; see graph/sequence.h.
 ---@type fun(inputs: Tensor[], outputs: Tensor[], rows: integer, is_unique: boolean): string?
 core.onnx_sequence = nil
----The elements of a tensor that is made of constants, in a shape that has 1 for each axis along which they repeat.
----@type fun(x: Tensor): Shape?, number[]
-core.fixed_numbers = nil
+---The elements of a tensor that is made of constants, as in graph/constants.h.
+---@type fun(x: Tensor): number[]?
+core.work_out = nil
 ---The axis of `result` that is an axis of `x`, if each index on it depends on that index alone; see graph/rows.h.
 ---@type fun(x: Tensor, axis: integer, result: Tensor): integer?
 core.axis_within = nil

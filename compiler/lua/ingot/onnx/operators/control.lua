@@ -40,9 +40,10 @@ end
 local function either(condition, first, second)
   local chosen = {}
   for position, a in ipairs(first) do
-    supports(are_alike(a, second[position] or {}), "a result whose shape depends on a condition that is not known at import")
-    chosen[position] = values.map(a:dtype(), F.where, nil, condition, a, second[position])
-    chosen[position] = values.storage(a) and values.wrap(chosen[position], values.storage(a)) or chosen[position]
+    local b = second[position] or {}
+    supports(are_alike(a, b), "a result whose shape depends on a condition that is not known at import")
+    local y, storage = values.map(a:dtype(), F.where, nil, condition, a, b), values.storage(a)
+    chosen[position] = storage and values.wrap(y, storage) or y
   end
   return chosen
 end
@@ -54,7 +55,7 @@ define("If", "choice", { then_branch = GRAPH, else_branch = GRAPH }, function(no
     return table.unpack(runner:run(holds and node.then_branch or node.else_branch, {}))
   end
   local first = guard.within(holds, runner.run, runner, node.then_branch, {})
-  return table.unpack(either(holds, first, guard.within(~holds, runner.run, runner, node.else_branch, {})))
+  return table.unpack(either(holds, first, guard.within(holds:logical_not(), runner.run, runner, node.else_branch, {})))
 end)
 
 ---@param list any[]
@@ -116,13 +117,14 @@ local function loop(node, iterate, state, sequences, item)
       return tensors(next_state), tensors(stacked)
     end, tensors(state), tensors(sequences))
   end
-  local count, stacks, stacked = sequences[1]:size(0), {}, nil
+  local count, stacks = sequences[1]:size(0), {}
   node.runner:spend(count * (#node.body.steps + 1))
   for index = 0, count - 1 do
     local items = item and item(index) or {}
     for position, sequence in ipairs(item and {} or sequences) do
       items[position] = values.slice(sequence, 0, index, 1, 1):reshape(part(sequence:sizes(), 2))
     end
+    local stacked
     state, stacked = iterate(state, items)
     for position, x in ipairs(stacked) do
       check.that(not check.is_plain(x), "cannot stack sequences")
@@ -235,12 +237,13 @@ define("Loop", "integers? choice? any?*", { body = GRAPH }, function(node, most,
   if count == 0 then
     return table.unpack(state, 2)
   end
-  -- The condition's place in the state holds the steps taken so far, and where it is not certain, the condition is last.
+  -- The state starts with the steps taken so far, and ends with the condition if that is not certain.
   local carried = #state
   state[1], state[carried + 1] = scalar(0), not is_certain and values.tensor(state[1]):reshape({}):bool() or nil
   local function iterate(before, items)
     local inputs = { items[1], TRUE, table.unpack(before, 2, carried) }
-    local outputs = is_certain and runner:run(body, inputs) or guard.within(before[carried + 1], runner.run, runner, body, inputs)
+    local outputs = is_certain and runner:run(body, inputs)
+      or guard.within(before[carried + 1], runner.run, runner, body, inputs)
     local after = { before[1], table.unpack(outputs, 2, carried) }
     if not is_certain then
       after[1], after[carried + 1] = values.tensor(before[1]) + 1, values.tensor(outputs[1]):reshape({}):bool()

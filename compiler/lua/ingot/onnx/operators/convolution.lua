@@ -54,7 +54,8 @@ define("ConvTranspose", "tensor weight weight?", TRANSPOSED, function(node, x, w
 end)
 
 define("Col2Im", "tensor integers integers", windows.attributes {}, function(node, x, extents, kernel)
-  local slides = spatial.slides(#extents, kernel, { stride = node.strides or 1, padding = 0, dilation = node.dilations })
+  local slides =
+    spatial.slides(#extents, kernel, { stride = node.strides or 1, padding = 0, dilation = node.dilations })
   local pads = spatial.each(node.pads or 0, "pads", 2 * #extents, 0)
   for index, slide in ipairs(slides) do
     slide.before, slide.after = pads[index], pads[index + #extents]

@@ -17,7 +17,9 @@ local GEMM = { alpha = 1.0, beta = 1.0, transA = 0, transB = 0, broadcast = 0 }
 define("Gemm", "weight weight weight?", GEMM, function(node, a, b, c)
   supports(a:dtype() == "float", "the type %s", a:dtype())
   if node.opset >= 29 and (a:dim() ~= 2 or b:dim() ~= 2) then
-    local y = (node.transA ~= 0 and a:dim() > 1 and a:transpose(-1, -2) or a):matmul(node.transB ~= 0 and b:dim() > 1 and b:transpose(-1, -2) or b) * node.alpha
+    local y = (node.transA ~= 0 and a:dim() > 1 and a:transpose(-1, -2) or a):matmul(
+      node.transB ~= 0 and b:dim() > 1 and b:transpose(-1, -2) or b
+    ) * node.alpha
     return c and node.beta ~= 0 and y + c * node.beta or y
   elseif a:dim() ~= 2 or b:dim() ~= 2 or a:size(node.transA ~= 0 and 0 or 1) ~= b:size(node.transB ~= 0 and 1 or 0) then
     check.fail("cannot multiply %s with %s", check.shape_text(a:sizes()), check.shape_text(b:sizes()))

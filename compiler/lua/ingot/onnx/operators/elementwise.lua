@@ -7,7 +7,10 @@ local values = require "ingot.onnx.values"
 
 local F, Tensor, define, supports = library.F, library.Tensor, registry.define, registry.supports
 
-for name in ("Erf Exp Expm1 Log Log1p Sigmoid Relu Round IsNaN Sin Cos Tan Sinh Cosh Tanh Asin Acos Atan Asinh Acosh Atanh"):gmatch "%S+" do
+local PLAIN = [[Erf Exp Expm1 Log Log1p Sigmoid Relu Round IsNaN Sin Cos Tan Sinh Cosh Tanh Asin Acos Atan Asinh Acosh
+  Atanh]]
+
+for name in PLAIN:gmatch "%S+" do
   define(name, "tensor", {}, function(_, x)
     return Tensor[name:lower()](x)
   end)
@@ -41,7 +44,7 @@ unary("Reciprocal", Tensor.reciprocal, function(x)
   return 1 / x
 end)
 unary("BitwiseNot", Tensor.bitwise_not, function(x)
-  return ~x
+  return -1 - x
 end)
 unary("Not", Tensor.logical_not, function(x)
   return x == 0
@@ -100,8 +103,10 @@ local BINARY = {
   Xor = { Tensor.logical_xor, function(a, b) return a ~= b end },
 }
 
+local LEGACY = { broadcast = 0, axis = registry.INTEGER }
+
 for name, row in pairs(BINARY) do
-  define(name, name == "Add" and "addend addend" or "value value", { broadcast = 0, axis = registry.INTEGER }, function(node, a, b)
+  define(name, name == "Add" and "addend addend" or "value value", LEGACY, function(node, a, b)
     local shape = b:sizes()
     for _ = node.axis and values.axis(node.axis, a:dim()) + #shape or a:dim(), a:dim() - 1 do
       table.insert(shape, 1) -- before opset 7, `axis` is where the second operand lines up

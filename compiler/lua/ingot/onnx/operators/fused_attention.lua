@@ -22,7 +22,11 @@ end
 ---@return Tensor
 local function mask_bias(node, mask, k)
   local rows, keys, is_seen = k:size(0), F.arange(k:size(2)), mask:ne(0)
-  supports(mask:dim() <= 3 and (mask:dim() > 1 or mask:size(0) <= 2 * rows), "a mask of %s", check.shape_text(mask:sizes()))
+  supports(
+    mask:dim() <= 3 and (mask:dim() > 1 or mask:size(0) <= 2 * rows),
+    "a mask of %s",
+    check.shape_text(mask:sizes())
+  )
   if mask:dim() == 1 then
     local ends, starts = mask:unsqueeze(1):split(rows)
     is_seen = starts and keys:lt(ends) & keys:ge(starts) or keys:lt(ends)
@@ -66,33 +70,54 @@ local function attend_projected(node, projected, mask, past, bias)
 end
 
 local PROJECTING = { num_heads = 0, unidirectional = 0, scale = 0.0, mask_filter_value = -10000.0, do_rotary = 0 }
-PROJECTING.past_present_share_buffer, PROJECTING.rotary_embedding_dim, PROJECTING.qkv_hidden_sizes = 0, 0, registry.INTEGERS
+PROJECTING.past_present_share_buffer, PROJECTING.rotary_embedding_dim, PROJECTING.qkv_hidden_sizes =
+  0, 0, registry.INTEGERS
 
 define("Attention", "tensor weight weight? tensor? value? tensor?", PROJECTING, function(node, x, weight, bias, ...)
   return attend_projected(node, bias and x:matmul(weight) + bias or x:matmul(weight), ...)
 end)
 
-define("QAttention", "tensor fixed weight fixed fixed tensor? fixed? fixed? value?", PROJECTING, function(node, x, weight, bias, ...)
-  local x_scale, weight_scale, mask, x_zero, weight_zero, past = ...
-  local projected = registry.call("com.microsoft.MatMulIntegerToFloat", {}, x, weight, x_scale, weight_scale, x_zero, weight_zero, bias)
-  return attend_projected(node, projected, mask, past)
-end)
+define(
+  "QAttention",
+  "tensor fixed weight fixed fixed tensor? fixed? fixed? value?",
+  PROJECTING,
+  function(node, x, weight, bias, ...)
+    local x_scale, weight_scale, mask, x_zero, weight_zero, past = ...
+    local projected = registry.call(
+      "com.microsoft.MatMulIntegerToFloat",
+      {},
+      x,
+      weight,
+      x_scale,
+      weight_scale,
+      x_zero,
+      weight_zero,
+      bias
+    )
+    return attend_projected(node, projected, mask, past)
+  end
+)
 
 local HEADS = { num_heads = 0, unidirectional = 0, scale = 0.0, mask_filter_value = -10000.0 }
 
-define("MultiHeadAttention", "tensor tensor tensor weight? tensor? tensor? value? value?", HEADS, function(node, q, k, v, bias, ...)
-  local mask, score_bias, past_keys, past_values = ...
-  supports(q:dim() == 3, "packed queries, keys and values")
-  if bias and k:dim() == 3 then
-    local q_bias, k_bias, v_bias = bias:split { q:size(2), k:size(2), v:size(2) }
-    q, k, v = q + q_bias, k + k_bias, v + v_bias
-  elseif bias then -- keys and values that are already in heads have theirs
-    q = q + bias:narrow(0, 0, q:size(2))
+define(
+  "MultiHeadAttention",
+  "tensor tensor tensor weight? tensor? tensor? value? value?",
+  HEADS,
+  function(node, q, k, v, bias, ...)
+    local mask, score_bias, past_keys, past_values = ...
+    supports(q:dim() == 3, "packed queries, keys and values")
+    if bias and k:dim() == 3 then
+      local q_bias, k_bias, v_bias = bias:split { q:size(2), k:size(2), v:size(2) }
+      q, k, v = q + q_bias, k + k_bias, v + v_bias
+    elseif bias then -- keys and values that are already in heads have theirs
+      q = q + bias:narrow(0, 0, q:size(2))
+    end
+    k = attention.after(past_keys, attention.heads(k, node.num_heads))
+    v = attention.after(past_values, attention.heads(v, node.num_heads))
+    return attend(node, attention.heads(q, node.num_heads), k, v, mask, score_bias), k, v
   end
-  k = attention.after(past_keys, attention.heads(k, node.num_heads))
-  v = attention.after(past_values, attention.heads(v, node.num_heads))
-  return attend(node, attention.heads(q, node.num_heads), k, v, mask, score_bias), k, v
-end)
+)
 
 local ROTARY = { interleaved = 0, num_heads = 0, rotary_embedding_dim = 0, scale = 1.0, is_packed_batching = 0 }
 
@@ -130,7 +155,8 @@ define("GroupQueryAttention", GROUPED, GROUPS, function(node, q, k, v, past_keys
     local size = q:size(2) // check.size(node.num_heads + 2 * node.kv_num_heads, "the number of heads")
     q, k, v = q:split({ node.num_heads * size, node.kv_num_heads * size, node.kv_num_heads * size }, 2)
   end
-  q, k, v = attention.heads(q, node.num_heads), attention.heads(k, node.kv_num_heads), attention.heads(v, node.kv_num_heads)
+  q, k, v =
+    attention.heads(q, node.num_heads), attention.heads(k, node.kv_num_heads), attention.heads(v, node.kv_num_heads)
   local steps, total = q:size(2), check.size(totals[1], "total_sequence_length")
   local lengths = lasts:reshape(-1, 1, 1, 1) + 1
   local starts = steps == total and F.zeros_like(lengths) or core.checked(guard.indices(lengths - steps), total)
@@ -138,10 +164,13 @@ define("GroupQueryAttention", GROUPED, GROUPS, function(node, q, k, v, past_keys
     check.that(cos and sin, "do_rotary needs the two caches of angles")
     positions = guard.indices(positions or starts:reshape(-1, 1) + F.arange(steps))
     cos, sin = F.embedding(positions, cos), F.embedding(positions, sin)
-    q, k = attention.rotated(q, cos, sin, node.rotary_interleaved ~= 0), attention.rotated(k, cos, sin, node.rotary_interleaved ~= 0)
+    q, k =
+      attention.rotated(q, cos, sin, node.rotary_interleaved ~= 0),
+      attention.rotated(k, cos, sin, node.rotary_interleaved ~= 0)
   end
   k, v = written(past_keys, k, starts, total), written(past_values, v, starts, total)
   local how = { masks = { F.arange(total):lt(lengths), bias }, offset = starts, ahead = 0, softcap = node.softcap }
-  how.scale, how.behind = node.scale ~= 0 and node.scale or nil, node.local_window_size > 0 and node.local_window_size - 1 or nil
+  how.scale, how.behind =
+    node.scale ~= 0 and node.scale or nil, node.local_window_size > 0 and node.local_window_size - 1 or nil
   return attention.joined((attention.attend(q, k:narrow(2, 0, total), v:narrow(2, 0, total), how))), k, v
 end)

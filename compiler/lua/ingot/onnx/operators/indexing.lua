@@ -10,6 +10,8 @@ local values = require "ingot.onnx.values"
 local F, define, supports = library.F, registry.define, registry.supports
 local INTEGERS = registry.INTEGERS
 
+local MOST_LISTED_ROWS = 1 << 18
+
 ---A bound of a slice: from the end if it is negative, and then clamped.
 ---@param index integer
 ---@param extent integer
@@ -114,7 +116,8 @@ local function scatter_elements(node, x, indices, updates)
   if indices:numel() == 0 then
     return x
   end
-  local reduce, places = registry.choose(node, "reduction", REDUCTIONS), values.tensor(from_start(indices, x:size(node.axis)))
+  local reduce, places =
+    registry.choose(node, "reduction", REDUCTIONS), values.tensor(from_start(indices, x:size(node.axis)))
   if reduce then
     return x:scatter_reduce(node.axis, places, values.tensor(updates), reduce)
   end
@@ -125,15 +128,18 @@ define("ScatterElements", "tensor value value", { axis = 0, reduction = "none" }
 define("Scatter", "tensor value value", { axis = 0, reduction = "none" }, scatter_elements)
 
 define("TensorScatter", "tensor tensor tensor?", { axis = -2, mode = "linear" }, function(node, cache, update, starts)
-  local axis, is_circular = values.axis(node.axis, cache:dim()), registry.choose(node, "mode", { linear = false, circular = true })
-  local places = spatial.along(F.arange(update:size(axis)), update, axis) + (starts and spatial.along(starts, update, 0) or 0)
+  local axis, is_circular =
+    values.axis(node.axis, cache:dim()), registry.choose(node, "mode", { linear = false, circular = true })
+  local places = spatial.along(F.arange(update:size(axis)), update, axis)
+    + (starts and spatial.along(starts, update, 0) or 0)
   return cache:scatter(axis, (is_circular and places % cache:size(axis) or places):expand_as(update), update)
 end)
 
 define("ReverseSequence", "tensor tensor", { batch_axis = 1, time_axis = 0 }, function(node, x, lengths)
   local axis = values.axis(node.time_axis, x:dim())
   local steps = spatial.along(F.arange(x:size(axis)), x, axis)
-  lengths = spatial.along(core.checked(guard.indices(lengths), x:size(axis) + 1), x, values.axis(node.batch_axis, x:dim()))
+  lengths =
+    spatial.along(core.checked(guard.indices(lengths), x:size(axis) + 1), x, values.axis(node.batch_axis, x:dim()))
   local places = F.where(steps:lt(lengths), lengths - 1 - steps, steps)
   return core.gather(x, places, axis)
 end)
@@ -154,6 +160,32 @@ local function last_writers(flat, rows)
   return core.scatter(none, flat, (positions + 1) * running:int(), 0)
 end
 
+---The same as a scatter, where its places are known.
+---@param rows Tensor
+---@param places integer[]
+---@param updates Tensor
+---@return Value
+local function replace_rows(rows, places, updates)
+  local count, is_run, sources = rows:size(0), true, {}
+  for index, place in ipairs(places) do
+    is_run = is_run and place == places[1] + index - 1
+  end
+  if is_run then
+    local after = places[#places] + 1
+    return values.concat(
+      { values.slice(rows, 0, 0, places[1], 1), updates, values.slice(rows, 0, after, count - after, 1) },
+      0
+    )
+  end
+  for index = 1, count do
+    sources[index] = index - 1
+  end
+  for index, place in ipairs(places) do
+    sources[place + 1] = count + index - 1
+  end
+  return values.take(F.cat { rows, updates }, 0, sources)
+end
+
 define("ScatterND", "tensor value value", { reduction = "none" }, function(node, x, indices, updates)
   if indices:numel() == 0 then
     return x
@@ -162,7 +194,10 @@ define("ScatterND", "tensor value value", { reduction = "none" }, function(node,
   local rows, flat = flattened(x:dtype() == "bool" and x:int() or x, values.tensor(indices), 0)
   rows, flat = rows:reshape(rows:size(0), -1), flat:reshape(-1, 1)
   updates = values.tensor(updates):to(rows:dtype()):reshape(flat:size(0), rows:size(1))
-  if reduce == "sum" then
+  local places = not reduce and rows:size(0) <= MOST_LISTED_ROWS and values.worked_out(flat)
+  if values.is_known(places) then
+    rows = values.tensor(replace_rows(rows, (places --[[@as Known]]).items, updates))
+  elseif reduce == "sum" then
     rows = core.scatter(rows, flat, updates, 0)
   elseif reduce then
     rows = rows:scatter_reduce(0, flat:expand_as(updates), updates, reduce)

@@ -106,11 +106,18 @@ end
 define("AveragePool", "tensor", windows.attributes { ceil_mode = 0, count_include_pad = 0 }, function(node, x)
   -- Here the specification's cases and ONNX Runtime give different answers.
   local is_disputed = node.ceil_mode ~= 0 and node.count_include_pad ~= 0 and not node.pads
-  registry.supports(not (is_disputed and math.max(1, table.unpack(node.dilations or {})) > 1), "counting what a dilated window has past the end")
+  registry.supports(
+    not (is_disputed and math.max(1, table.unpack(node.dilations or {})) > 1),
+    "counting what a dilated window has past the end"
+  )
   local y = pool(node, x, 0, sum)
   for index, slide in ipairs((windows.slides(node, x, node.kernel_shape))) do
     local is_even = slide.before + slide.after == 0 and (node.ceil_mode == 0 or scope.stream)
-    y = y * (is_even and 1 / slide.size or spatial.along(shares(node, slide, x:size(index + 1), y:size(index + 1)), y, index + 1))
+    y = y
+      * (
+        is_even and 1 / slide.size
+        or spatial.along(shares(node, slide, x:size(index + 1), y:size(index + 1)), y, index + 1)
+      )
   end
   return y
 end)

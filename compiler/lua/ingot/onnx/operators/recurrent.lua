@@ -19,13 +19,13 @@ local KINDS = {
 local ACTIVATIONS = { Relu = 0, Tanh = 0, Sigmoid = 0, Softsign = 0, Softplus = 0, LeakyRelu = 1, ThresholdedRelu = 1 }
 ACTIVATIONS.Elu, ACTIVATIONS.HardSigmoid, ACTIVATIONS.Affine, ACTIVATIONS.ScaledTanh = 1, 2, 2, 2
 
----@alias Activation fun(x: Tensor, is_of_the_cell?: boolean): Tensor
+---@alias Gate fun(x: Tensor, is_of_the_cell?: boolean): Tensor
 
 ---@param node Attributes
 ---@param name string
 ---@param alpha number?
 ---@param beta number?
----@return Activation
+---@return Gate
 local function activation(node, name, alpha, beta)
   return function(x, is_of_the_cell)
     x = node.clip and not is_of_the_cell and x:clamp(-node.clip, node.clip) or x
@@ -40,7 +40,7 @@ end
 ---@param node Attributes
 ---@param usual string[] those of one direction
 ---@param directions integer
----@return Activation[] activations of each direction in turn
+---@return Gate[] activations of each direction in turn
 ---@return boolean are_usual
 local function read_activations(node, usual, directions)
   local list, are_usual, used = {}, not node.clip, { 0, 0 }
@@ -62,7 +62,7 @@ end
 
 ---The steps that PyTorch's cells do not have: with other activations, clipping or peepholes, and ONNX's default GRU,
 ---which resets the state before projecting it.
----@type table<string, fun(node: Attributes, weights: table<string, Tensor>, f: Activation[], state: Tensor[], input: Tensor): Tensor[]>
+---@type table<string, fun(node: Attributes, weights: table, f: Gate[], state: Tensor[], input: Tensor): Tensor[]>
 local steps = {}
 
 function steps.RNN(_, weights, f, state, input)
@@ -113,9 +113,12 @@ end
 
 for name, kind in pairs(KINDS) do
   local cell = recurrent.cells[name:lower()]
-  local signature = "tensor weight weight weight? value?" .. (" state?"):rep(cell.states) .. (name == "LSTM" and " weight?" or "")
+  local signature = "tensor weight weight weight? value?"
+    .. (" state?"):rep(cell.states)
+    .. (name == "LSTM" and " weight?" or "")
   local attributes = { hidden_size = 0, direction = "forward", layout = 0, activations = registry.STRINGS }
-  attributes.clip, attributes.activation_alpha, attributes.activation_beta = registry.NUMBER, registry.NUMBERS, registry.NUMBERS
+  attributes.clip, attributes.activation_alpha, attributes.activation_beta =
+    registry.NUMBER, registry.NUMBERS, registry.NUMBERS
   attributes[kind.attribute or "layout"] = 0
 
   registry.define(name, signature, attributes, function(node, x, w, r, bias, lengths, ...)
@@ -148,7 +151,8 @@ for name, kind in pairs(KINDS) do
       end
       local start = { initial[1]:select(0, index - 1), initial[2] and initial[2]:select(0, index - 1) }
       weights.peepholes = peepholes and peepholes:select(0, index - 1)
-      local own, last = { table.unpack(activations, (index - 1) * #kind.activations + 1) }, nil
+      local own = { table.unpack(activations, (index - 1) * #kind.activations + 1) }
+      local last
       if is_standard then
         local options = { order = kind.order, nonlinearity = "tanh" }
         last, outputs[index] = recurrent.sweep(cell, options, weights, x, start, reverse, active)
@@ -157,8 +161,8 @@ for name, kind in pairs(KINDS) do
           return steps[name](node, weights, own, state, input)
         end, start, F.linear(x, weights.weight_ih, weights.bias_ih), reverse, active)
       end
-      for position, state in ipairs(active and last or {}) do
-        last[position] = state:where(active:select(0, 0), 0) -- as ONNX Runtime does for a row of no steps
+      for position, state in ipairs(last) do
+        last[position] = active and state:where(active:select(0, 0), 0) or state -- a row of no steps gives zeros
       end
       last_h[index], last_c[index] = last[1], last[2]
     end

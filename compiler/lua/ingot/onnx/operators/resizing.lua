@@ -24,11 +24,14 @@ local COORDINATES = {
   asymmetric = function(index, axis) return index / axis.scale end,
   half_pixel = function(index, axis) return (index + 0.5) / axis.scale - 0.5 end,
   pytorch_half_pixel = function(index, axis) return axis.count > 1 and (index + 0.5) / axis.scale - 0.5 or 0 end,
-  half_pixel_symmetric = function(index, axis) return (index + 0.5 - axis.count / 2) / axis.scale + (axis.extent - 1) / 2 end,
+  half_pixel_symmetric = function(index, axis)
+    return (index + 0.5 - axis.count / 2) / axis.scale + (axis.extent - 1) / 2
+  end,
   tf_half_pixel_for_nn = function(index, axis) return (index + 0.5) / axis.scale end,
   align_corners = function(index, axis) return index * (axis.extent - 1) / math.max(axis.count - 1, 1) end,
   tf_crop_and_resize = function(index, axis)
-    return (axis.first + (axis.count > 1 and index / (axis.count - 1) or 0.5) * (axis.last - axis.first)) * (axis.extent - 1)
+    local share = axis.count > 1 and index / (axis.count - 1) or 0.5
+    return (axis.first + share * (axis.last - axis.first)) * (axis.extent - 1)
   end,
 }
 
@@ -73,7 +76,13 @@ local function resize_axis(node, x, axis, stretch)
   end
   if count == extent and stretch.scale == 1 and not (crops and stretch.last - stretch.first ~= 1) then
     return x
-  elseif scope.stream and filter == resampling.LINEAR and count % extent == 0 and is_whole and node.coordinate_transformation_mode:find "half_pixel$" then
+  elseif
+    scope.stream
+    and filter == resampling.LINEAR
+    and count % extent == 0
+    and is_whole
+    and node.coordinate_transformation_mode:find "half_pixel$"
+  then
     return resampling.between_neighbours(x, axis, count // extent)
   end
   local how = { filter = filter, source = source, stays_inside = (node.exclude_outside or 0) ~= 0 }
@@ -107,13 +116,14 @@ local function resize(node, x, scales, sizes, region)
     common = choose and choose(common or scale, scale)
   end
   local y, is_cropped = x, node.coordinate_transformation_mode == "tf_crop_and_resize"
-  check.that(not is_cropped or #(region or {}) == 2 * count, "needs a start and an end for each of %d axes", count)
+  region = is_cropped and region or {}
+  check.that(not is_cropped or #region == 2 * count, "needs a start and an end for each of %d axes", count)
   for position, axis in ipairs(axes) do
     local extent, number = x:size(axis), given[position]
     local size = common and extent * common + 0.5 or sizes and number or values.convert(extent * number, "float")
     local stretch = { extent = extent, count = check.size(math.floor(size), "a size") }
     stretch.scale = common or sizes and number / extent or number
-    stretch.first, stretch.last = is_cropped and region[position] or 0, is_cropped and region[position + count] or 1
+    stretch.first, stretch.last = region[position] or 0, region[position + count] or 1
     y = resize_axis(node, y, axis, stretch)
   end
   -- As in ONNX Runtime and PyTorch, scales that change no extent change nothing.

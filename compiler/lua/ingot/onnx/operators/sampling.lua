@@ -7,7 +7,8 @@ local registry = require "ingot.onnx.registry"
 
 local F, define, supports = library.F, registry.define, registry.supports
 
-local SAMPLING = { linear = "bilinear", bilinear = "bilinear", nearest = "nearest", cubic = "bicubic", bicubic = "bicubic" }
+local SAMPLING =
+  { linear = "bilinear", bilinear = "bilinear", nearest = "nearest", cubic = "bicubic", bicubic = "bicubic" }
 
 for _, domain in ipairs { "", "com.microsoft." } do
   local attributes = { mode = "linear", padding_mode = "zeros", align_corners = 0 }
@@ -52,12 +53,17 @@ local ROI = { mode = "avg", output_height = 1, output_width = 1, sampling_ratio 
 ROI.coordinate_transformation_mode = registry.STRING
 
 define("RoiAlign", "tensor tensor tensor", ROI, function(node, x, regions, images)
-  check.that(x:dim() == 4 and regions:dim() == 2 and regions:size(1) == 4, "needs images, and four numbers for each region")
+  check.that(
+    x:dim() == 4 and regions:dim() == 2 and regions:size(1) == 4,
+    "needs images, and four numbers for each region"
+  )
   node.coordinate_transformation_mode = node.coordinate_transformation_mode or node.opset >= 16 and "half_pixel" or nil
   local left, top, right, bottom = (regions * node.spatial_scale):unbind(1)
   local _, channels, height, width = x:shape()
-  local rows, row_weights, row_samples = region_taps(node, top, bottom, check.size(node.output_height, "output_height"), height)
-  local columns, column_weights, column_samples = region_taps(node, left, right, check.size(node.output_width, "output_width"), width)
+  local rows, row_weights, row_samples =
+    region_taps(node, top, bottom, check.size(node.output_height, "output_height"), height)
+  local columns, column_weights, column_samples =
+    region_taps(node, left, right, check.size(node.output_width, "output_width"), width)
   local function down(y)
     return y:unsqueeze(2):unsqueeze(4)
   end

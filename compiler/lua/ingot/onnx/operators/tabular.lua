@@ -34,12 +34,18 @@ define("Binarizer", "tensor", { threshold = 0.0 }, function(node, x)
   return x:gt(node.threshold):to(x:dtype())
 end)
 
-local IMPUTER = { imputed_value_floats = NUMBERS, replaced_value_float = 0.0, imputed_value_int64s = INTEGERS, replaced_value_int64 = 0 }
+local IMPUTER = {
+  imputed_value_floats = NUMBERS,
+  replaced_value_float = 0.0,
+  imputed_value_int64s = INTEGERS,
+  replaced_value_int64 = 0,
+}
 
 define("Imputer", "tensor", IMPUTER, function(node, x)
   local is_float = x:dtype() == "float"
   local missing = is_float and node.replaced_value_float or node.replaced_value_int64
-  local fill = F.tensor(is_float and node.imputed_value_floats or node.imputed_value_int64s or {}, { dtype = x:dtype() })
+  local fill =
+    F.tensor(is_float and node.imputed_value_floats or node.imputed_value_int64s or {}, { dtype = x:dtype() })
   return F.where(missing ~= missing and x:isnan() or x:eq(missing), fill, x)
 end)
 
@@ -59,24 +65,41 @@ end)
 local function linear(node, x)
   x = x:dim() == 1 and x:float():unsqueeze(0) or x:float()
   check.that(node.coefficients and #node.coefficients % x:size(1) == 0, "the coefficients do not fit the input")
-  return F.linear(x, F.tensor(node.coefficients, { dtype = "float" }):reshape(-1, x:size(1))) + floats(node.intercepts, 0)
+  return F.linear(x, F.tensor(node.coefficients, { dtype = "float" }):reshape(-1, x:size(1)))
+    + floats(node.intercepts, 0)
 end
 
 ---@param node Attributes
 ---@param scores Tensor
 ---@return Tensor
 local function transformed(node, scores)
-  return registry.choose(node, "post_transform", { NONE = scores, LOGISTIC = scores:sigmoid(), SOFTMAX = scores:softmax(1) })
+  return registry.choose(
+    node,
+    "post_transform",
+    { NONE = scores, LOGISTIC = scores:sigmoid(), SOFTMAX = scores:softmax(1) }
+  )
 end
 
-define("LinearRegressor", "tensor", { coefficients = NUMBERS, intercepts = NUMBERS, targets = 1, post_transform = "NONE" }, function(node, x)
-  return transformed(node, linear(node, x))
-end)
+define(
+  "LinearRegressor",
+  "tensor",
+  { coefficients = NUMBERS, intercepts = NUMBERS, targets = 1, post_transform = "NONE" },
+  function(node, x)
+    return transformed(node, linear(node, x))
+  end
+)
 
-local CLASSIFIER = { coefficients = NUMBERS, intercepts = NUMBERS, classlabels_ints = INTEGERS, multi_class = 0, post_transform = "NONE" }
+local CLASSIFIER = {
+  coefficients = NUMBERS,
+  intercepts = NUMBERS,
+  classlabels_ints = INTEGERS,
+  multi_class = 0,
+  post_transform = "NONE",
+}
 
 define("LinearClassifier", "tensor", CLASSIFIER, function(node, x)
   local scores, labels = linear(node, x), node.classlabels_ints or {}
   supports(#labels == scores:size(1), "a number of scores that is not that of the labels")
-  return values.tensor(values.known("int", { #labels }, labels)):index_select(0, scores:argmax(1)), transformed(node, scores)
+  return values.tensor(values.known("int", { #labels }, labels)):index_select(0, scores:argmax(1)),
+    transformed(node, scores)
 end)

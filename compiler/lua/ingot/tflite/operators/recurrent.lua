@@ -17,12 +17,12 @@ define("WHILE", {
   run = function(call, ...)
     local node, carried = call.node, { ... }
     for _ = 0, MOST_TURNS do
-      local goes_on = values.number(node.run(node.condition_graph, table.unpack(carried)))
+      local goes_on = values.number(node.runner:run(node.condition_graph, carried)[1])
       supports(goes_on, "a loop whose length is not known at import")
       if goes_on == 0 then
         return table.unpack(carried)
       end
-      carried = { node.run(node.body_graph, table.unpack(carried)) }
+      carried = node.runner:run(node.body_graph, carried)
     end
     supports(false, "a loop of more than %d turns", MOST_TURNS)
   end,

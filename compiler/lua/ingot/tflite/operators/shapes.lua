@@ -157,7 +157,7 @@ local function pad(x, sides, first, mode, fill)
     pads[position], pads[count + position], axes[position] =
       sides[2 * position - 1], sides[2 * position], first + position - 1
   end
-  return onnx("Pad", { mode = mode }, x, pads, { fill }, axes)
+  return onnx("Pad", { mode = mode }, x, pads, fill and values.known("float", {}, { fill }), axes)
 end
 
 ---@param call TfliteCall

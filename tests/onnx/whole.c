@@ -1,0 +1,209 @@
+/* Files whose first axis is no batch: arrays under their own names, branches, loops, states and padded results. */
+#include "cli/harness.h"
+#include "data/archive.h"
+#include "data/npz.h"
+#include "onnx/samples.h"
+
+#define FLOATS(...)                                                                                                    \
+  INGOT_F32, (float[]) {                                                                                               \
+    __VA_ARGS__                                                                                                        \
+  }
+#define WRITE_NPZ(...) write_npz((NamedArray[]){__VA_ARGS__}, COUNT_OF(((NamedArray[]){__VA_ARGS__})))
+#define ASSERT_MEMBER(name, element, shape, ...) assert_member(name, element, shape, (double[]){__VA_ARGS__})
+
+static void write_npz(const NamedArray *arrays, int count) {
+  Context context = {0};
+  Output *file = ingot_output_open(&context, "in.npz");
+  ingot_write_npz(&context, file, arrays, count);
+  ingot_output_commit(&context, file);
+  ingot_context_free(&context);
+}
+
+static void assert_member(const char *name, Element element, const char *shape, const double *expected) {
+  Context context = {0};
+  Array file, array = {0};
+  assert_true(ingot_bytes_open(&file, "out.npz", NULL));
+  ingot_archive_read(&context, &file, name, &array);
+  Shape actual = ingot_array_shape(&array);
+  assert_string_equal(ingot_shape_text(&context, &actual), shape);
+  assert_int_equal(array.element, element);
+  for (int64_t i = 0; i < ingot_shape_size(&actual); i++)
+    assert_close(ingot_array_value(&array, i), expected[i]);
+  ingot_array_close(&array);
+  ingot_array_close(&file);
+  ingot_context_free(&context);
+}
+
+static void run(const char *engine, const char *options) {
+  save_model("m.onnx");
+  succeed("ingot run m.onnx --input in.npz --output out.npz --engine %s %s", engine, options);
+}
+
+static void a_scalar_chooses_a_branch_from_an_array_a_setting_or_each_call(void **state) {
+  (void)state;
+  build_branch();
+  for (const char *const *engine = engines; *engine; engine++) {
+    WRITE_NPZ({"x:0", "f4", {2, {2, 2}}, FLOATS(1, 2, 3, 4)}, {"at", "i8", {0, {0}}, FLOATS(1)});
+    run(*engine, "");
+    ASSERT_MEMBER("y", ELEMENT_F32, "[2, 2]", 21, 22, 23, 24);
+    run(*engine, "-D at=5");
+    ASSERT_MEMBER("y", ELEMENT_F32, "[2, 2]", -1, -2, -3, -4);
+    WRITE_NPZ({"x:0", "f8", {3, {2, 1, 2}}, FLOATS(1, 2, 3, 4)}, {"at", "i8", {1, {2}}, FLOATS(7, 0)});
+    run(*engine, ""); /* the index of the branch that is not taken fails nothing */
+    ASSERT_MEMBER("y", ELEMENT_F32, "[2, 1, 2]", -1, -2, 13, 14);
+  }
+  WRITE_FLOATS("x.npy", "(1, 2)", 1, 2);
+  WRITE_INTS("at.npy", "()", 0);
+  assert_string_equal(succeed("ingot run m.onnx --input x_0=x.npy --input at=at.npy"), "11,12\n");
+  refuse(1, "the input 'at' takes whole numbers, not 0.5", "ingot check m.onnx -D at=0.5");
+  refuse(1, "--shape: the input 'x:0' is [batch, 2], which [1, 3] does not fit", "ingot check m.onnx --shape x:0=1,3");
+  refuse(1, "--shape: the inputs are x:0, at, and 'z' is none of them", "ingot check m.onnx --shape z=1");
+}
+
+static void axes_of_one_name_take_their_own_sizes(void **state) {
+  (void)state;
+  begin_model(17, "y is_large");
+  add_input("x", ONNX_INT64, "? ? ?");
+  ADD_INTS("two", "", 2);
+  add_node("Transpose", "x", "y");
+  add_node("Greater", "x two", "is_large");
+  WRITE_NPZ({"x", "i8", {3, {2, 1, 3}}, FLOATS(0, 1, 2, 3, 4, 5)});
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_I64, "[3, 1, 2]", 0, 3, 1, 4, 2, 5);
+  ASSERT_MEMBER("is_large", ELEMENT_U8, "[2, 1, 3]", 0, 0, 0, 1, 1, 1);
+  succeed("ingot run m.onnx --input in.npz --output y=y.npy");
+  assert_npy("y.npy", "[3, 1, 2]", (double[]){0, 3, 1, 4, 2, 5});
+  assert_contains(succeed("ingot build m.onnx --shape 2,1,3 -o m && cat m/m.h"), "M_INPUT_SIZE 6");
+  refuse(1, "it is [2, 1, 3] but the input 'x' is [2, 2, 2]", "ingot run m.onnx --input in.npz --shape 2,2,2");
+}
+
+static void loops_count_stop_and_fill_sequences(void **state) {
+  (void)state;
+  for (const char *const *engine = engines; *engine; engine++) {
+    WRITE_NPZ({"x", "f4", {2, {1, 2}}, FLOATS(1, 2)});
+    build_counted_loop(3);
+    run(*engine, "");
+    ASSERT_MEMBER("y", ELEMENT_F32, "[1, 2]", 4, 5);
+    ASSERT_MEMBER("steps", ELEMENT_F32, "[3, 1, 2]", 1, 2, 2, 3, 4, 5);
+    WRITE_NPZ({"x", "f4", {1, {2}}, FLOATS(1, 3)});
+    build_stopping_loop(100);
+    run(*engine, "");
+    ASSERT_MEMBER("y", ELEMENT_F32, "[2]", 4, 12);
+    ASSERT_MEMBER("steps", ELEMENT_F32, "[2, 2]", 2, 6, 4, 12);
+    build_sequence_loop(3);
+    run(*engine, "");
+    ASSERT_MEMBER("y", ELEMENT_F32, "[3, 2]", 1, 3, 1, 3, 1, 3);
+    WRITE_NPZ({"x", "f4", {2, {2, 3}}, FLOATS(1, 2, 3, 4, 5, 6)});
+    build_scan();
+    run(*engine, "");
+    ASSERT_MEMBER("y", ELEMENT_F32, "[3, 2]", 3, 6, 5, 11, 6, 15);
+  }
+}
+
+static void a_function_reads_external_data(void **state) {
+  (void)state;
+  build_function_with_external_data();
+  succeed("printf '....\\0\\0\\200\\77\\0\\0\\0\\100' > weights.bin");
+  WRITE_NPZ({"x", "f4", {2, {1, 2}}, FLOATS(1, 2)});
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[1, 2]", 4, 8);
+}
+
+static void a_state_goes_from_call_to_call_until_a_reset(void **state) {
+  (void)state;
+  build_accumulator();
+  WRITE_NPZ({"x", "f4", {3, {3, 1, 2}}, FLOATS(1, 2, 3, 4, 5, 6)});
+  for (const char *const *engine = engines; *engine; engine++) {
+    run(*engine, "--state state=next");
+    ASSERT_MEMBER("y", ELEMENT_F32, "[3, 1, 2]", 2, 4, 8, 12, 18, 24);
+  }
+  WRITE_NPZ({"x", "f4", {2, {1, 2}}, FLOATS(1, 2)}, {"state", "f4", {3, {1, 1, 2}}, FLOATS(10, 20)});
+  run("auto", "");
+  ASSERT_MEMBER("next", ELEMENT_F32, "[1, 1, 2]", 11, 22);
+  write_text("main.c", "#include \"m.h\"\n"
+                       "static m_workspace work;\n"
+                       "int main(void) {\n"
+                       "  float x[] = {1, 2, 3, 4}, y[4], z[2];\n"
+                       "  m_predict(m_embedded_params(), &work, x, y, 2);\n"
+                       "  m_reset(&work);\n"
+                       "  m_predict(m_embedded_params(), &work, x + 2, z, 1);\n"
+                       "  return !(y[0] == 2 && y[3] == 12 && z[0] == 6);\n"
+                       "}\n");
+  succeed("ingot build m.onnx --state state=next --embed --entries predict -o m && "
+          "cc -std=c11 -march=native -Wall -Wextra -Werror main.c m/*.c -I m -lm -lpthread && ./a.out");
+  refuse(1, "the input 'state' is float [1, 1, 2], but its output is float [1, 2]",
+         "ingot check m.onnx --state state=y");
+  refuse(1, "the outputs are y, next, and 'z' is none of them", "ingot check m.onnx --state state=z");
+  refuse(2, "--shape and --state are for model files", "ingot check m.lua --state a=b");
+}
+
+static void a_varying_number_of_rows_is_padded_and_counted(void **state) {
+  (void)state;
+  build_picker();
+  WRITE_NPZ({"x", "f4", {2, {2, 3}}, FLOATS(0, 7, 0, 8, 0, 9)});
+  for (const char *const *engine = engines; *engine; engine++) {
+    run(*engine, "");
+    ASSERT_MEMBER("places", ELEMENT_I64, "[2, 3]", 0, 1, 1, 1, 0, 2);
+    ASSERT_MEMBER("y", ELEMENT_F32, "[3]", 7, 8, 9);
+    ASSERT_MEMBER("y_count", ELEMENT_I64, "[]", 3);
+  }
+  assert_contains(succeed("ingot run m.onnx --input in.npz"), "y=7,8,9,0,0,0 y_count=3");
+  static const char *const uses[][2] = {{"ReduceMean", "mixes the rows of NonZero"},
+                                        {"Size", "counts the rows of NonZero"}};
+  for (int i = 0; i < COUNT_OF(uses); i++) {
+    begin_model(17, "y");
+    add_input("x", ONNX_FLOAT, "4");
+    add_node("NonZero", "x", "places");
+    set_int(add_node("Cast", "places", "numbers"), "to", ONNX_FLOAT);
+    add_node(uses[i][0], "numbers", "y");
+    save_model("m.onnx");
+    refuse(1, uses[i][1], "ingot check m.onnx");
+  }
+}
+
+static void halves_and_doubles_compute_as_floats_and_train(void **state) {
+  (void)state;
+  static const uint16_t halves[] = {0x3E00, 0xC000}, brains[] = {0x3FC0, 0xC000};
+  static const double doubles[] = {1.5, -2};
+  static const struct {
+    int type;
+    const void *weights;
+    size_t size;
+  } cases[] = {{ONNX_FLOAT16, halves, 4}, {ONNX_BFLOAT16, brains, 4}, {ONNX_DOUBLE, doubles, 16}};
+  WRITE_NPZ({"x", "f2", {2, {1, 2}}, FLOATS(2, 1)}, {"y", "f4", {2, {1, 1}}, FLOATS(0)});
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    begin_model(17, "y");
+    add_input("x", cases[i].type, "batch 2");
+    add_initializer("fc.weight", cases[i].type, "2 1", cases[i].weights, cases[i].size);
+    add_node("MatMul", "x fc.weight", "y");
+    run("auto", "");
+    ASSERT_MEMBER("y", ELEMENT_F32, "[1, 1]", 1);
+    succeed("ingot train m.onnx -D loss=mse -D optimizer=sgd --lr 0.5 --input in.npz --save w.safetensors");
+    assert_string_equal(succeed("ingot run m.onnx --input in.npz --weights w.safetensors"), "-4\n");
+  }
+}
+
+static void an_empty_past_is_compiled_in(void **state) {
+  (void)state;
+  begin_model(17, "y");
+  add_input("past", ONNX_FLOAT, "batch before");
+  add_input("x", ONNX_FLOAT, "batch 1");
+  add_node("Concat", "past x", "y");
+  WRITE_NPZ({"past", "f4", {2, {2, 0}}, FLOATS(0)}, {"x", "f4", {2, {2, 1}}, FLOATS(5, 6)});
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[2, 1]", 5, 6);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      FOLDER_TEST(a_scalar_chooses_a_branch_from_an_array_a_setting_or_each_call),
+      FOLDER_TEST(axes_of_one_name_take_their_own_sizes),
+      FOLDER_TEST(loops_count_stop_and_fill_sequences),
+      FOLDER_TEST(a_function_reads_external_data),
+      FOLDER_TEST(a_state_goes_from_call_to_call_until_a_reset),
+      FOLDER_TEST(a_varying_number_of_rows_is_padded_and_counted),
+      FOLDER_TEST(halves_and_doubles_compute_as_floats_and_train),
+      FOLDER_TEST(an_empty_past_is_compiled_in),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
