@@ -194,6 +194,17 @@ static Choice choose_target(Reading *reading, const char *value, int port) {
   return (Choice){first, NULL};
 }
 
+static bool is_named_port(const Reading *reading, const Source *source, const char *name) {
+  const Entry *entry = reading->reader->entry;
+  for (int port = 0; port < entry->inputs.count + entry->targets.count; port++) {
+    const Field *field = ingot_field_at(entry, port);
+    const char *const names[] = {field->key, field->file.name, field->file.key};
+    for (int i = 0; reading->choices[port].source == source && i < COUNT_OF(names); i++)
+      if (names[i] && strcmp(names[i], name) == 0) return true;
+  }
+  return false;
+}
+
 static void read_member(Reading *reading, int port) {
   Reader *reader = reading->reader;
   const Choice *choice = &reading->choices[port];
@@ -208,8 +219,8 @@ static void read_member(Reading *reading, int port) {
                                           : "y"};
   for (int i = 0; !name && i < COUNT_OF(usual); i++)
     if (has_member(source, usual[i])) name = usual[i];
-  if (!name && source->members.count == 1 && (!port || source != reading->choices[0].source))
-    name = source->members.items[0];
+  bool takes_any = !name && source->members.count == 1 && (!port || source != reading->choices[0].source);
+  if (takes_any && !is_named_port(reading, source, source->members.items[0])) name = source->members.items[0];
   if (!has_member(source, name))
     ingot_fail(reader->context, "%s: it has no array '%s'; write %s:NAME with one of %s", source->path,
                name ? name : usual[0], source->path,

@@ -39,6 +39,7 @@ static Node *drop_neutral(Graph *graph, Node *node) {
   case OP_NEG:
   case OP_NOT: return a->op == node->op ? a->inputs[0] : node;
   case OP_SELECT:
+    if (node->inputs[1] == b) return b;
     if (a->op == OP_CONSTANT) return a->attributes.number != 0 ? node->inputs[1] : b;
     return a->op == OP_NOT ? ingot_select(graph, a->inputs[0], b, node->inputs[1]) : node;
   default: return node;

@@ -1,6 +1,7 @@
 /* What the targets for model files share. */
 #include "importer.h"
 
+#include "data/array.h"
 #include "entries.h"
 #include "harness.h"
 #include "passes.h"
@@ -34,15 +35,27 @@ void set_hook(lua_State *lua, lua_Hook hook, int mask, int count) {
   real_set_hook(lua, count_line, mask | LUA_MASKLINE, count);
 }
 
+/* The fuzzer learns the phrases that are looked for, and makes them names, which a refusal quotes. */
+static bool has_phrase(const char *path, const char *phrase) {
+  Array file;
+  REQUIRE(ingot_bytes_open(&file, path, NULL));
+  bool is_found = false;
+  for (size_t at = 0, length = strlen(phrase); !is_found && at + length <= (size_t)file.rows; at++)
+    is_found = memcmp(file.bytes + at, phrase, length) == 0;
+  ingot_array_close(&file);
+  return is_found;
+}
+
 /* A refusal must be the importer's own, and prompt: not an error of Lua's, nor a limit on scripts. */
-static void check_cause(const ingot_error *error) {
+static void check_cause(const ingot_error *error, const char *path) {
   static const char *const accidents[] = {"attempt to ",    "bad argument",     "integer representation", "'for' ",
                                           "stack overflow", "assertion failed", "too many results",       "index is n",
                                           "too long: is",   "of memory"};
   check_refusal(error);
   for (int i = 0; i < COUNT_OF(accidents); i++) {
-    if (strstr(error->message, accidents[i])) fprintf(stderr, "%s\n", error->message);
-    REQUIRE(!strstr(error->message, accidents[i]));
+    bool is_accident = strstr(error->message, accidents[i]) && !has_phrase(path, accidents[i]);
+    if (is_accident) fprintf(stderr, "%s\n", error->message);
+    REQUIRE(!is_accident);
   }
 }
 
@@ -51,7 +64,7 @@ void check_script(const char *path, size_t choice) {
   ingot_error error = {""};
   Script *script = ingot_script_open(path, &options, &error);
   if (!script) {
-    check_cause(&error);
+    check_cause(&error, path);
     return;
   }
   const Trace *predict = named_trace(script, "predict", ingot_script_description(script)->batch, &error);

@@ -133,6 +133,14 @@ OnnxAttribute *set_int(OnnxNode *node, const char *name, int64_t value) {
   return attribute;
 }
 
+void set_list_of_one(OnnxNode *node, const char *name, int64_t value) {
+  OnnxAttribute *attribute = set_int(node, name, value);
+  attribute->has_i = false;
+  attribute->type = INGOT__ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INTS;
+  attribute->n_ints = 1;
+  attribute->ints = &attribute->i;
+}
+
 void make_constant(void) {
   OnnxTensor *tensor = model->graph->initializer[--model->graph->n_initializer];
   OnnxAttribute *attribute = set_float(add_node("Constant", "", tensor->name), "value", 0);

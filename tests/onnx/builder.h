@@ -32,6 +32,7 @@ void mark_call(OnnxNode *node, const char *name, const char *target, const char 
 /* Adds to the function that is open, or else to the graph. An operator may have a domain: "local:Twice". */
 OnnxNode *add_node(const char *type, const char *inputs, const char *outputs);
 OnnxAttribute *set_int(OnnxNode *node, const char *name, int64_t value);
+void set_list_of_one(OnnxNode *node, const char *name, int64_t value);
 OnnxAttribute *set_float(OnnxNode *node, const char *name, float value);
 
 /* A function of the domain "local", with the default of one attribute. */

@@ -192,6 +192,153 @@ static void an_empty_past_is_compiled_in(void **state) {
   WRITE_NPZ({"past", "f4", {2, {2, 0}}, FLOATS(0)}, {"x", "f4", {2, {2, 1}}, FLOATS(5, 6)});
   run("auto", "");
   ASSERT_MEMBER("y", ELEMENT_F32, "[2, 1]", 5, 6);
+  assert_contains(succeed("ingot build m.onnx -D before=0 -o m && cat m/m.h"), "M_OUTPUT_SIZE 1");
+}
+
+static void begin_counting_rows(void) {
+  begin_model(17, "y");
+  add_input("x", ONNX_FLOAT, "batch 1");
+  ADD_INTS("one", "", 1);
+  add_node("Size", "x", "n");
+}
+
+static void rows_that_depend_on_their_number_or_each_other_are_one_call(void **state) {
+  (void)state;
+  WRITE_NPZ({"x", "f4", {2, {3, 1}}, FLOATS(4, 8, 12)}, {"i", "i8", {1, {3}}, FLOATS(-1, 0, 1)});
+  begin_counting_rows();
+  add_node("Add", "n one", "more");
+  set_int(add_node("Cast", "more", "divisor"), "to", ONNX_FLOAT);
+  add_node("Div", "x divisor", "y");
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[3, 1]", 1, 2, 3);
+
+  begin_counting_rows();
+  add_node("Greater", "n one", "are_many");
+  OnnxNode *choice = add_node("If", "are_many", "y");
+  begin_graph(choice, "then_branch", "", "a");
+  add_node("Neg", "x", "a");
+  end_graph();
+  begin_graph(choice, "else_branch", "", "b");
+  add_node("Abs", "x", "b");
+  end_graph();
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[3, 1]", -4, -8, -12);
+
+  begin_counting_rows();
+  add_input("i", ONNX_INT64, "batch");
+  add_node("Gather", "x i", "y");
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[3, 1]", 12, 4, 8);
+
+  begin_counting_rows();
+  add_node("EyeLike", "x", "y");
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[3, 1]", 1, 0, 0);
+
+  begin_counting_rows();
+  ADD_INTS("shape", "3", 0, 1, 1);
+  add_node("Reshape", "x shape", "image");
+  set_list_of_one(add_node("MaxPool", "image", "top y"), "kernel_shape", 1);
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_I64, "[3, 1, 1]", 0, 1, 2);
+
+  WRITE_NPZ({"x", "f4", {2, {40, 1}}, INGOT_F32, (float[40]){0}});
+  begin_counting_rows();
+  ADD_INTS("first", "1", 0);
+  ADD_INTS("last", "1", 39);
+  add_node("Slice", "x first last", "y");
+  run("auto", "");
+  assert_member("y", ELEMENT_F32, "[39, 1]", (double[39]){0});
+}
+
+static void padding_is_neither_counted_nor_checked(void **state) {
+  (void)state;
+  begin_model(17, "y");
+  add_input("x", ONNX_INT64, "4");
+  ADD_INTS("twelve", "", 12);
+  add_node("NonZero", "x", "places");
+  add_node("Gather", "x places", "kept");
+  add_node("Div", "twelve kept", "y");
+  WRITE_NPZ({"x", "i8", {1, {4}}, FLOATS(0, 3, 0, 4)});
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_I64, "[1, 2]", 4, 3);
+
+  begin_model(17, "y");
+  add_input("x", ONNX_INT64, "4");
+  ADD_INTS("one", "", 1);
+  add_node("NonZero", "x", "places");
+  add_node("Shape", "places", "extents");
+  add_node("Expand", "one extents", "ones");
+  add_node("ReduceSum", "ones", "count");
+  add_node("Add", "places count", "y");
+  save_model("m.onnx");
+  refuse(1, "counts the rows of NonZero", "ingot check m.onnx");
+}
+
+static void an_only_array_is_not_given_to_another_input(void **state) {
+  (void)state;
+  begin_model(17, "y");
+  add_input("mask", ONNX_FLOAT, "batch 1");
+  add_input("ids", ONNX_FLOAT, "batch 1");
+  add_node("Mul", "mask ids", "y");
+  save_model("m.onnx");
+  WRITE_NPZ({"ids", "f4", {2, {1, 1}}, FLOATS(3)});
+  refuse(1, "it has no array 'mask'", "ingot run m.onnx --input in.npz");
+}
+
+static void a_counter_bounds_a_loop_that_may_stop_sooner(void **state) {
+  (void)state;
+  begin_model(17, "y");
+  add_input("x", ONNX_FLOAT, "1");
+  ADD_INTS("three", "", 3);
+  ADD_FLOATS("most", "", 100);
+  add_node("Equal", "three three", "yes");
+  begin_graph(add_node("Loop", "_ yes x", "y"), "body", "i go s", "on t");
+  add_node("Add", "s s", "t");
+  set_int(add_node("ReduceMax", "t", "top"), "keepdims", 0);
+  add_node("Less", "top most", "is_small");
+  add_node("Less", "i three", "is_early");
+  add_node("And", "is_small is_early", "on");
+  end_graph();
+  WRITE_NPZ({"x", "f4", {2, {2, 1}}, FLOATS(1, 30)});
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[2]", 16, 120);
+}
+
+static void only_the_branch_that_is_taken_trains_and_so_does_a_weight_in_its_condition(void **state) {
+  (void)state;
+  begin_model(17, "y");
+  add_input("x", ONNX_FLOAT, "batch 1");
+  ADD_FLOATS("w", "1 1", -1);
+  ADD_FLOATS("zero", "", 0);
+  add_node("MatMul", "x w", "h");
+  add_node("Greater", "w zero", "is_positive");
+  OnnxNode *choice = add_node("If", "is_positive", "y");
+  begin_graph(choice, "then_branch", "", "a");
+  add_node("Sqrt", "h", "a");
+  end_graph();
+  begin_graph(choice, "else_branch", "", "b");
+  add_node("Neg", "h", "b");
+  end_graph();
+  save_model("m.onnx");
+  WRITE_FLOATS("x.npy", "(1, 1)", 1);
+  WRITE_FLOATS("y.npy", "(1, 1)", 3);
+  succeed(
+      "ingot train m.onnx --input x.npy --target y.npy -D loss=mse -D optimizer=sgd --lr 0.25 --steps 1 --save w.st");
+  assert_string_equal(succeed("ingot run m.onnx --weights w.st --input x.npy"), "2\n");
+}
+
+static void a_quantized_lstm_has_its_weights_scaled(void **state) {
+  (void)state;
+  begin_model(17, "y");
+  add_input("x", ONNX_FLOAT, "1 1 1");
+  add_initializer("w", ONNX_INT8, "1 1 4", (int8_t[]){3, 3, 3, 3}, 4);
+  add_initializer("zero", ONNX_INT8, "1", (int8_t[]){1}, 1);
+  ADD_FLOATS("scale", "1", 0.5f);
+  add_node("com.microsoft:DynamicQuantizeLSTM", "x w w _ _ _ _ _ scale zero scale zero", "y");
+  WRITE_NPZ({"x", "f4", {3, {1, 1, 1}}, FLOATS(1)});
+  run("auto", "");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[1, 1, 1, 1]", 0.3696064); /* sigmoid(1) tanh(sigmoid(1) tanh(1)) */
 }
 
 int main(void) {
@@ -204,6 +351,12 @@ int main(void) {
       FOLDER_TEST(a_varying_number_of_rows_is_padded_and_counted),
       FOLDER_TEST(halves_and_doubles_compute_as_floats_and_train),
       FOLDER_TEST(an_empty_past_is_compiled_in),
+      FOLDER_TEST(rows_that_depend_on_their_number_or_each_other_are_one_call),
+      FOLDER_TEST(padding_is_neither_counted_nor_checked),
+      FOLDER_TEST(an_only_array_is_not_given_to_another_input),
+      FOLDER_TEST(a_counter_bounds_a_loop_that_may_stop_sooner),
+      FOLDER_TEST(only_the_branch_that_is_taken_trains_and_so_does_a_weight_in_its_condition),
+      FOLDER_TEST(a_quantized_lstm_has_its_weights_scaled),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,12 @@
 -- Whether the first axis of a file's ports is a batch: commands cut such rows into calls, and `train` shuffles them.
+local check = require "ingot.check"
 local core = require "ingot.core"
 local layer = require "ingot.onnx.layer"
 local ports = require "ingot.onnx.ports"
+local registry = require "ingot.onnx.registry"
 local values = require "ingot.onnx.values"
+
+local INDEXING = { Gather = true, GatherElements = true, GatherND = true, ScatterElements = true, ScatterND = true }
 
 ---@class RowProbe: OnnxCall
 ---@field inputs Tensor[]
@@ -29,24 +33,48 @@ local function probe(graph, stored, inputs, rows)
   end
 end
 
----Whether the graph computes with the number of rows, as `x / x.size(0)` does.
----@param graph Graph
----@param probed RowProbe of a count that divides no other extent
+---@param a any
+---@param b any
 ---@return boolean
-local function counts_rows(graph, probed)
-  for _, step in ipairs(graph.every_step) do
-    local is_cast = step.type:find "^Cast" and not step.is_early and step.inputs[1].maker
-    local from, to =
-      probed.found[step.inputs[1]], --[[@as Known]]
-      probed.found[step.outputs[1]]
-    local is_number = is_cast
-      and values.is_known(from)
-      and from:dtype() == "int"
-      and to
-      and values.held_as(to) == "float"
-    for _, item in ipairs(is_number and from.items or {}) do
-      if item ~= 0 and item % probed.rows == 0 then
+local function differ(a, b)
+  local are_alike = values.is_known(a) and values.is_known(b) and check.same_shape(a:sizes(), b:sizes())
+  for index, item in ipairs(are_alike and a.items or {}) do
+    if item ~= b.items[index] and item == item then
+      return true
+    end
+  end
+  return false
+end
+
+---Whether the number of rows reaches an output otherwise than as a shape or an index, as in `x / x.size(0)`.
+---@param body Body
+---@param a RowProbe
+---@param b RowProbe of another number of rows
+---@param is_value table<Link, boolean> added to
+---@return boolean
+local function counts_rows(body, a, b, is_value)
+  for _, link in ipairs(body.outputs) do
+    is_value[link] = true
+  end
+  for index = #body.steps, 1, -1 do
+    local step, matters = body.steps[index], false
+    for _, link in ipairs(step.outputs) do
+      matters = matters or link and is_value[link] and not values.is_known(a.found[link]) or false
+    end
+    for _, inner in pairs(matters and step.bodies or {}) do
+      if counts_rows(inner, a, b, is_value) then
         return true
+      end
+    end
+    for _, read in ipairs(matters and step.reads or {}) do
+      local link = step.inputs[read.position] --[[@as Link]]
+      local is_index = read.position == 2 and INDEXING[step.type]
+      local is_size = registry.AT_IMPORT[registry.kind_of(read)] and not next(step.bodies)
+      if not (is_index or is_size) then
+        is_value[link] = true
+        if differ(a.found[link], b.found[link]) then
+          return true
+        end
       end
     end
   end
@@ -64,17 +92,14 @@ local function misfit_output(graph, probed)
   end
 end
 
----@param graph Graph
 ---@param probed RowProbe
 ---@param is_unique boolean whether its rows divide no other extent
 ---@return string? cause
-local function mixing(graph, probed, is_unique)
+local function mixing(probed, is_unique)
   local operator = probed.rows > 1 and core.onnx_sequence(probed.inputs, probed.outputs, probed.rows, is_unique)
-  if operator then
-    return ("the first axis is not a batch, as %s makes each row depend on its place among them"):format(operator)
-  elseif is_unique and counts_rows(graph, probed) then
-    return "the first axis is not a batch, as the graph computes with its length"
-  end
+  return operator
+      and ("the first axis is not a batch, as %s makes each row depend on its place among them"):format(operator)
+    or nil
 end
 
 ---@class FirstAxes
@@ -121,17 +146,23 @@ return function(graph, stored, inputs)
   local given = not axes.fixed and core.batch == 0 and axes.given ~= batch and axes.given ~= 0 and axes.given
   local first = probe(graph, stored, inputs, batch)
   local unique = not axes.has_fixed and probe(graph, stored, inputs, core.unused_extent(1))
-  local probed = unique or given and probe(graph, stored, inputs, given) or first
+  local whole = given and probe(graph, stored, inputs, given)
+  local probed = unique or whole or first
   if not probed then
     local is_mixed = axes.has_open and axes.has_fixed and core.batch == 0
     return not is_mixed and batch or nil, is_mixed and "the inputs differ in their first axes" or nil
   end
   local misfit = first and misfit_output(graph, first)
     or (core.batch == 0 or not first) and misfit_output(graph, probed)
+    or whole and misfit_output(graph, whole)
   if misfit then
     return nil, misfit
   end
-  cause = mixing(graph, probed, unique and true or false)
+  cause = mixing(probed, unique and true or false)
+  for _, other in ipairs(first and { probed, whole or nil } or {}) do
+    local is_counted = not cause and counts_rows(graph, first --[[@as RowProbe]], other, {})
+    cause = is_counted and "the first axis is not a batch, as the graph computes with its length" or cause
+  end
   if not (cause or first) and core.batch == 0 then
     cause = ("the first axis is not a batch, as it cannot be %d"):format(batch)
   end

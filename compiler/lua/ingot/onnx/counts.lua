@@ -3,11 +3,12 @@
 local check = require "ingot.check"
 local core = require "ingot.core"
 local library = require "ingot.library"
-local registry = require "ingot.onnx.registry"
 local spatial = require "ingot.spatial"
 local values = require "ingot.onnx.values"
 
 local F = library.F
+
+local RESHAPING = { Reshape = true, Expand = true }
 
 ---@class Padded
 ---@field tensor Tensor
@@ -17,7 +18,7 @@ local F = library.F
 ---@class Counts
 ---@field padded Padded[]
 ---@field makers table<Link, OnnxStep> for each value that comes of such a result, the step that gave that
----@field is_size table<Link, boolean> whether a value was worked out at import from the padded shape
+---@field is_size table<Link, boolean> whether a value comes of the padded shape, and not of the rows
 ---@field is_fresh? boolean whether the running step has given such a result
 local Counts = {}
 Counts.__index = Counts
@@ -30,9 +31,11 @@ end
 ---@param x Tensor
 ---@param axis integer
 ---@param count Tensor
----@return Tensor x in the form that can be followed: with a node of its own, and more than one row
+---@return Tensor x in the form that can be followed: with a node of its own, and more than one row. The padding is
+---the first row again, which later checks of indices and divisors accept.
 function Counts:pad(x, axis, count)
   x = core.pad(x, axis, 0, x:size(axis) == 1 and 1 or 0, 1, 0)
+  x = x:where(spatial.along(F.arange(x:size(axis)):lt(count), x, axis), x:narrow(axis, 0, 1))
   x = core.barrier(x, x)
   self.padded[#self.padded + 1], self.is_fresh = { tensor = x, axis = axis, count = count }, true
   return x
@@ -47,6 +50,9 @@ end
 ---@param result any
 ---@return boolean
 function Counts:reaches(result)
+  if check.is_plain(result) then
+    return self:reaches(result[1])
+  end
   for _, padded in ipairs(core.is_tensor(result) and self.padded or {}) do
     if core.comes_from(result, padded.tensor) then
       return true
@@ -61,9 +67,8 @@ end
 function Counts:follow(step, results)
   local maker, reads_size = nil, false
   for position, link in ipairs(#self.padded > 0 and step.inputs or {}) do
-    local kind = registry.kind(registry.operators[step.type], position)
     maker = maker or self.makers[link]
-    reads_size = reads_size or self.is_size[link] and not registry.AT_IMPORT[kind]
+    reads_size = reads_size or self.is_size[link] and not (position == 2 and RESHAPING[step.type])
   end
   for _, body in pairs(#self.padded > 0 and step.bodies or {}) do
     for _, link in ipairs(body.outputs) do
@@ -76,9 +81,9 @@ function Counts:follow(step, results)
     refuse(maker, "it counts")
   end
   for position, link in ipairs((maker or self.is_fresh) and step.outputs or {}) do
-    if link and (maker or self:reaches(results[position])) then
-      self.makers[link] = maker or step
-      self.is_size[link] = reads_size or step.type == "Shape" or step.type == "Size"
+    local has_rows = self:reaches(results[position])
+    if link and (maker or has_rows) then
+      self.makers[link], self.is_size[link] = maker or step, not has_rows
     end
   end
   self.is_fresh = false

@@ -16,6 +16,7 @@ local values = require "ingot.onnx.values"
 ---@field declared? table the same of an output
 ---@field needed? boolean
 ---@field is_late? boolean whether it is too large, or comes of too much, to be worked out at import
+---@field may_learn? boolean whether it comes of stored floats that have the form of weights
 ---@field is_narrow? boolean whether it is computed as int32, if it is an integer
 ---@field uses table<string, boolean> the kinds of input that read it, and "import" if it must be known then
 ---@field reads Read[]
@@ -143,7 +144,8 @@ local expand_nodes
 local function expand_graph(within, proto)
   registry.supports(#proto.sparse_initializer == 0, "a sparse initializer")
   for _, tensor in ipairs(proto.initializer) do
-    define_tensor(within, tensor.name, tensor).is_initializer = true
+    local link = define_tensor(within, tensor.name, tensor)
+    link.is_initializer, link.may_learn = true, #tensor.dims > 0 and values.type_of(tensor.data_type) == "float"
   end
   local body = { steps = {}, inputs = {}, outputs = {} }
   for _, input in ipairs(proto.input) do
@@ -251,7 +253,7 @@ end
 ---@param body Body
 local function find_late_values(body)
   for _, step in ipairs(body.steps) do
-    local reads, is_late = { table.unpack(step.inputs) }, false
+    local reads, is_late, may_learn = { table.unpack(step.inputs) }, false, false
     for _, inner in pairs(step.bodies) do
       for _, link in ipairs(inner.inputs) do
         link.is_late = true
@@ -261,10 +263,11 @@ local function find_late_values(body)
     end
     for _, link in ipairs(step.type ~= "Shape" and step.type ~= "Size" and reads or {}) do
       is_late = is_late or link and (link.is_late or link.tensor and not values.folds(link.tensor.dims, {})) or false
+      may_learn = may_learn or link and link.may_learn or false
     end
     for _, link in ipairs(step.outputs) do
       if link then
-        link.is_late = is_late
+        link.is_late, link.may_learn = is_late, may_learn
       end
     end
   end
@@ -292,7 +295,8 @@ local function prune(body, kept)
           local kind = operator and registry.kind(operator, position) or "value"
           link.needed, link.uses[kind] = true, true
           link.uses.import = link.uses.import or early or registry.AT_IMPORT[kind]
-          link.uses.import = link.uses.import or kind == "choice" and not link.is_late
+          local waits = link.is_late or link.may_learn and next(step.bodies)
+          link.uses.import = link.uses.import or kind == "choice" and not waits
         end
       end
       for _, inner in pairs(step.bodies) do

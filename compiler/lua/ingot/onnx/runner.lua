@@ -2,6 +2,7 @@
 local Counts = require "ingot.onnx.counts"
 local check = require "ingot.check"
 local core = require "ingot.core"
+local guard = require "ingot.onnx.guard"
 local integers = require "ingot.onnx.integers"
 local registry = require "ingot.onnx.registry"
 local scope = require "ingot.scope"
@@ -36,7 +37,8 @@ local function as_argument(kind, link, value)
   elseif not registry.AT_IMPORT[kind] then
     return values.tensor(value)
   end
-  check.that(values.is_known(value), "the input '%s' is not supported unless it is known at import", link.name)
+  local hint = link.type and not link.is_late and (": give -D %s=VALUE"):format(link.name) or ""
+  check.that(values.is_known(value), "the input '%s' is not supported unless it is known at import%s", link.name, hint)
   check.that(kind ~= "integers" or value:dtype() == "int", "the input '%s' must be integers", link.name)
   return kind == "known" and value or (value --[[@as Known]]).items
 end
@@ -54,7 +56,7 @@ function Runner:step(step)
   end
   for _, read in ipairs(step.reads) do
     local x = arguments[read.position]
-    arguments[read.position] = read.is_detached and core.is_tensor(x) and x:detach() or x
+    arguments[read.position] = read.is_detached and core.is_tensor(x) and x:detach() or guard.gradient(x)
   end
   step.attributes.runner, step.attributes.step = self, step
   local results = { operator.run(step.attributes, table.unpack(arguments, 1, #step.inputs)) }

@@ -267,6 +267,10 @@ function sizes.read(graph)
   share_extents(inputs)
   require_extents(inputs, 2, "")
   for _, input in ipairs(inputs) do
+    if not input.constant and values.count { 1, table.unpack(input.shape, 2) } == 0 then
+      input.shape[1] = input.shape[1] == OPEN and math.max(core.batch, 1) or input.shape[1]
+      input.constant = constant_of(input, {})
+    end
     registry.supports(#input.shape <= core.max_rank, "a tensor of rank %d", #input.shape)
   end
   return inputs

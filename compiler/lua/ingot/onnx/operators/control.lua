@@ -11,7 +11,7 @@ local values = require "ingot.onnx.values"
 local F, define, supports = library.F, registry.define, registry.supports
 local GRAPH, INTEGERS = registry.GRAPH, registry.INTEGERS
 
-local MAX_TRIPS = 1 << 20
+local MAX_TRIPS, MAX_UNCERTAIN_TRIPS = 1 << 20, 2048
 
 ---@param condition Value
 ---@return boolean|Tensor
@@ -205,7 +205,8 @@ end
 
 local TRUE = values.known("bool", {}, { 1 })
 
----How many steps a Loop takes, as far as its condition can be followed at import.
+---How many steps a Loop takes, as far as its condition can be followed at import. Where that is not known, the loop
+---is supposed to go on, since a counter may still stop it.
 ---@param node Attributes
 ---@param most integer
 ---@param state Value[] with the condition first
@@ -213,11 +214,13 @@ local TRUE = values.known("bool", {}, { 1 })
 ---@return boolean is_certain
 local function count_trips(node, most, state)
   local steps, changes = steps_of_condition(node.body)
+  local is_certain = true
   for index = 0, most - 1 do
     local holds = truth(state[1])
-    if holds ~= true then
-      return holds and most or index, not holds
-    elseif index == 2 and not changes then
+    is_certain, state[1] = is_certain and type(holds) == "boolean", TRUE
+    if not holds then
+      return index, is_certain
+    elseif index == 2 and not changes or not is_certain and (most <= MAX_TRIPS or index > MAX_UNCERTAIN_TRIPS) then
       break
     end
     node.runner:spend(#steps + 1)
@@ -226,7 +229,7 @@ local function count_trips(node, most, state)
       state[position] = outputs[position] or state[position]
     end
   end
-  return most, true
+  return most, is_certain
 end
 
 define("Loop", "integers? choice? any?*", { body = GRAPH }, function(node, most, condition, ...)
@@ -235,6 +238,7 @@ define("Loop", "integers? choice? any?*", { body = GRAPH }, function(node, most,
   local count, is_certain = count_trips(node, math.max(most and most[1] or math.maxinteger, 0), part(state, 1))
   supports(count <= MAX_TRIPS, "a loop that may take more than %d steps", MAX_TRIPS)
   if count == 0 then
+    supports(not registry.is_needed(node, #state), "the empty stack of a loop that takes no step")
     return table.unpack(state, 2)
   end
   -- The state starts with the steps taken so far, and ends with the condition if that is not certain.

@@ -108,6 +108,11 @@ local LEGACY = { broadcast = 0, axis = registry.INTEGER }
 for name, row in pairs(BINARY) do
   define(name, name == "Add" and "addend addend" or "value value", LEGACY, function(node, a, b)
     local shape = b:sizes()
+    for _, x in ipairs(name == "And" and a:numel() == 1 and check.same_shape(a:sizes(), shape) and { a, b } or {}) do
+      if values.is_known(x) and values.number(x) == 0 then
+        return x -- a counter that ends a loop, whatever the data
+      end
+    end
     for _ = node.axis and values.axis(node.axis, a:dim()) + #shape or a:dim(), a:dim() - 1 do
       table.insert(shape, 1) -- before opset 7, `axis` is where the second operand lines up
     end

@@ -170,3 +170,22 @@ for name, kind in pairs(KINDS) do
     return node.layout ~= 0 and y:movedim(2, 0) or y, swapped(F.stack(last_h)), last_c[1] and swapped(F.stack(last_c))
   end)
 end
+
+---@param codes Tensor [directions, inputs, gates]
+---@param scale Tensor for each direction, or each of its gates
+---@param zero Tensor
+---@return Tensor weights as LSTM takes them
+local function dequantized(codes, scale, zero)
+  local shape = { codes:size(0), 1, -1 }
+  return ((codes:float() - zero:float():reshape(shape)) * scale:reshape(shape)):transpose(1, 2)
+end
+
+registry.define(
+  "com.microsoft.DynamicQuantizeLSTM",
+  "tensor tensor tensor weight? value? state? state? weight? tensor tensor tensor tensor",
+  registry.operators.LSTM.attributes,
+  function(node, x, w, r, bias, lengths, h, c, peepholes, w_scale, w_zero, r_scale, r_zero)
+    w, r = dequantized(w, w_scale, w_zero), dequantized(r, r_scale, r_zero)
+    return registry.call("LSTM", node, x, w, r, bias, lengths, h, c, peepholes)
+  end
+)
