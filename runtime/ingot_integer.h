@@ -28,6 +28,8 @@ INGOT_INLINE void ingot_copy_bytes(void *target, const void *source, size_t byte
 #include "ingot_integer_avx2.h"
 #elif defined(INGOT_AVX512)
 #include "ingot_integer_avx512.h"
+#elif defined(INGOT_SSE2) || defined(INGOT_WASM)
+#include "ingot_integer_sse2_wasm.h"
 #elif defined(INGOT_NEON)
 #include "ingot_integer_neon.h"
 #elif defined(INGOT_CORTEX_M55)

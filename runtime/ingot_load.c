@@ -449,7 +449,7 @@ static ingot_status load(const ingot_source *source, Walk *walk, const ingot_sec
   return INGOT_OK;
 }
 
-static ingot_status read_metadata(const ingot_source *source, const char *key, char *value, size_t capacity,
+static ingot_status find_metadata(const ingot_source *source, const char *key, char *value, size_t capacity,
                                   ingot_error *error) {
   ingot_header_pass pass = {.key = key, .value = ingot_text_in(value, capacity)};
   ingot_status status = ingot_read_header(source, &pass, error);
@@ -478,7 +478,7 @@ ingot_status ingot_load_memory(const void *bytes, size_t size, const ingot_secti
 ingot_status ingot_read_metadata_memory(const void *bytes, size_t size, const char *key, char *value, size_t capacity,
                                         ingot_error *error) {
   ingot_source source = memory_source(bytes, size);
-  return read_metadata(&source, key, value, capacity, error);
+  return find_metadata(&source, key, value, capacity, error);
 }
 
 #ifndef INGOT_NO_FILES
@@ -526,7 +526,7 @@ ingot_status ingot_read_metadata_file(const char *path, const char *key, char *v
     return ingot_refuse(error, INGOT_ERROR_MISMATCH, found, "the metadata has no '%s'", key);
   if (!status) status = ingot_source_open(&source, found, error);
   if (status) return status;
-  status = read_metadata(&source, key, value, capacity, error);
+  status = find_metadata(&source, key, value, capacity, error);
   ingot_source_close(&source);
   return status;
 }

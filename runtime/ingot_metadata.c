@@ -34,7 +34,7 @@ typedef struct {
 } Cursor;
 
 /* 0 at the end, and after a read that fails. */
-static int peek(Cursor *cursor) {
+static int peek_text(Cursor *cursor) {
   if (cursor->at == cursor->size) {
     uint64_t left = cursor->end - cursor->next;
     size_t size = left < sizeof cursor->window ? (size_t)left : sizeof cursor->window;
@@ -46,22 +46,22 @@ static int peek(Cursor *cursor) {
   return cursor->window[cursor->at];
 }
 
-static bool accept(Cursor *cursor, int byte) {
-  if (peek(cursor) != byte) return false;
+static bool accept_text(Cursor *cursor, int byte) {
+  if (peek_text(cursor) != byte) return false;
   cursor->at++;
   return true;
 }
 
 static bool accept_token(Cursor *cursor, int byte) {
-  while (accept(cursor, ' ')) {
+  while (accept_text(cursor, ' ')) {
   }
-  return accept(cursor, byte);
+  return accept_text(cursor, byte);
 }
 
 /* Appends digits to `number`, and returns how many. */
 static int read_digits(Cursor *cursor, double *number) {
   int count = 0;
-  for (; count < 100 && peek(cursor) >= '0' && peek(cursor) <= '9'; count++)
+  for (; count < 100 && peek_text(cursor) >= '0' && peek_text(cursor) <= '9'; count++)
     *number = *number * 10 + (cursor->window[cursor->at++] - '0');
   return count;
 }
@@ -70,9 +70,9 @@ static bool read_float(Cursor *cursor, float *value) {
   bool negative = accept_token(cursor, '-'), shrinks = false;
   double number = 0, power = 0;
   if (!read_digits(cursor, &number)) return false;
-  int exponent = accept(cursor, '.') ? -read_digits(cursor, &number) : 0;
-  if (accept(cursor, 'e') || accept(cursor, 'E')) {
-    shrinks = !accept(cursor, '+') && accept(cursor, '-');
+  int exponent = accept_text(cursor, '.') ? -read_digits(cursor, &number) : 0;
+  if (accept_text(cursor, 'e') || accept_text(cursor, 'E')) {
+    shrinks = !accept_text(cursor, '+') && accept_text(cursor, '-');
     if (!read_digits(cursor, &power) || power > 400) return false;
   }
   for (exponent += (int)(shrinks ? -power : power); exponent > 0; exponent--)
@@ -93,13 +93,13 @@ bool ingot_metadata_floats(const ingot_source *source, const ingot_span *value, 
     if (!accept_token(&cursor, i ? ',' : '[') || !read_float(&cursor, &number)) return false;
     if (memory) ingot_tensor_write_part(tensor, memory, i, 1, &number);
   }
-  return accept_token(&cursor, ']') && !peek(&cursor);
+  return accept_token(&cursor, ']') && !peek_text(&cursor);
 }
 
 bool ingot_metadata_equals(const ingot_source *source, const ingot_span *value, const char *text) {
   Cursor cursor = {.source = source, .next = value->begin, .end = value->end};
   for (; *text; text++)
-    if (((*text == '"' || *text == '\\') && !accept(&cursor, '\\')) || !accept(&cursor, (unsigned char)*text))
+    if (((*text == '"' || *text == '\\') && !accept_text(&cursor, '\\')) || !accept_text(&cursor, (unsigned char)*text))
       return false;
-  return !peek(&cursor);
+  return !peek_text(&cursor);
 }

@@ -9,7 +9,7 @@
 #include "ingot_runtime.h"
 
 #ifndef INGOT_NO_THREADS
-#if defined(__STDC_NO_ATOMICS__) || defined(__TINYC__) || defined(_MSC_VER)
+#if defined(__STDC_NO_ATOMICS__) || !defined(__GNUC__) || defined(__TINYC__)
 
 static void run_inline(ingot_pool *pool, ingot_tasks *tasks, const void *context, ptrdiff_t count) {
   (void)pool;
@@ -47,7 +47,7 @@ typedef struct Pool Pool;
 
 /* The plain fields may be read only by a thread that holds an unfinished piece. */
 typedef struct {
-  _Alignas(LINE) atomic_int unclaimed;
+  __attribute__((aligned(LINE))) atomic_int unclaimed;
   atomic_int unfinished;
   ingot_tasks *tasks;
   const void *context;
@@ -65,7 +65,7 @@ struct Pool {
   atomic_bool stopping, has_sleepers;
   pthread_mutex_t mutex;
   pthread_cond_t wake;
-  _Alignas(LINE) atomic_bool busy;
+  __attribute__((aligned(LINE))) atomic_bool busy;
   Share shares[];
 };
 

@@ -1,7 +1,8 @@
 /* What generated models and their callers share: statuses, the thread pool, stored tensors and their files.
  *
- * Define INGOT_NO_THREADS to leave out the built-in pool, and INGOT_NO_FILES to leave out all file access. With both,
- * which a freestanding compiler implies, the runtime needs only memcpy and memset. Only the pool allocates.
+ * INGOT_NO_THREADS leaves out the built-in pool, and INGOT_NO_FILES all file access. With both the runtime needs only
+ * memcpy and memset. They are implied for a freestanding compiler and for a target with no operating system, unless
+ * INGOT_POSIX says that it has files and pthreads. Only the pool allocates.
  * Without threads a struct's `pool` is never read, unless INGOT_OWN_POOL says that the program brings one. */
 #ifndef INGOT_RUNTIME_H
 #define INGOT_RUNTIME_H
@@ -14,17 +15,24 @@
 extern "C" {
 #elif defined(_MSC_VER)
 #define INGOT_ALIGNED __declspec(align(64))
+#elif defined(__GNUC__)
+#define INGOT_ALIGNED __attribute__((aligned(64)))
 #else
 #define INGOT_ALIGNED _Alignas(64)
 #endif
 
-#if defined(__STDC_HOSTED__) && !__STDC_HOSTED__
+#if (defined(__STDC_HOSTED__) && !__STDC_HOSTED__) ||                                                                  \
+    !(defined(INGOT_POSIX) || defined(__unix__) || defined(__unix) || defined(__APPLE__) || defined(_WIN32) ||         \
+      defined(__HAIKU__))
 #ifndef INGOT_NO_THREADS
 #define INGOT_NO_THREADS
 #endif
 #ifndef INGOT_NO_FILES
 #define INGOT_NO_FILES
 #endif
+#endif
+#if defined(__wasm__) && !defined(__wasm_atomics__) && !defined(INGOT_NO_THREADS)
+#define INGOT_NO_THREADS
 #endif
 
 /* The number is major * 10000 + minor * 100 + patch. */

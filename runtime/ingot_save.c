@@ -204,7 +204,7 @@ static ingot_status check_tensors(const char *path, const ingot_section *section
   return INGOT_OK;
 }
 
-static ingot_status check_metadata(const char *path, const ingot_metadata *metadata, int count, ingot_error *error) {
+static ingot_status check_keys(const char *path, const ingot_metadata *metadata, int count, ingot_error *error) {
   for (int i = 0; i < count; i++) {
     const char *key = metadata[i].key;
     bool taken = !ingot_text_compare(key, "format") || !ingot_text_compare(key, "ingot_format");
@@ -221,7 +221,7 @@ static ingot_status check(const char *path, const Writer *writer, ingot_error *e
   if (!status)
     status =
         ingot_check_adapters(path, writer->sections, writer->count, options->adapters, options->adapter_count, error);
-  return status ? status : check_metadata(path, options->metadata, options->metadata_count, error);
+  return status ? status : check_keys(path, options->metadata, options->metadata_count, error);
 }
 
 /* Returns the length of the whole file. */

@@ -108,10 +108,21 @@ INGOT_INLINE int32_t ingot_read_lane(const void *source, int size, ptrdiff_t str
 #define INGOT_AVX512
 #endif
 
+/* On 64-bit Windows gcc spills wide vectors with aligned moves, to a stack that it does not align. */
+#if defined(_WIN64) && defined(__GNUC__) && !defined(__clang__) && (defined(INGOT_AVX2) || defined(INGOT_AVX512))
+__asm__(".ifndef .Lunaligned\n.set .Lunaligned, 1\n"
+        ".irp kind, ps, pd\n.macro vmova\\kind operands:vararg\nvmovu\\kind \\operands\n.endm\n.endr\n"
+        ".irp bits, , 32, 64\n.macro vmovdqa\\bits operands:vararg\nvmovdqu\\bits \\operands\n.endm\n.endr\n.endif");
+#endif
+
 #if defined(INGOT_AVX2)
 #include "ingot_vector_avx2.h"
 #elif defined(INGOT_AVX512)
 #include "ingot_vector_avx512.h"
+#elif defined(INGOT_SSE2)
+#include "ingot_vector_sse2.h"
+#elif defined(INGOT_WASM)
+#include "ingot_vector_wasm.h"
 #elif defined(INGOT_NEON)
 #include "ingot_vector_neon.h"
 #elif defined(INGOT_CORTEX_M55)

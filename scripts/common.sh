@@ -49,7 +49,7 @@ need_test_packages() {
   [[ "$(uname -m)" == aarch64 ]] || cross=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
   need_build_packages libcmocka-dev g++ clang libclang-rt-dev libsimde-dev libonnx-testdata tcc gcc-mingw-w64-x86-64-win32 gcc-arm-none-eabi \
     libnewlib-arm-none-eabi qemu-system-arm strace git make groff-base dpkg-dev file libopenmpi-dev openmpi-bin \
-    locales libxml2-utils qemu-user mount util-linux bsdutils "${cross[@]}"
+    lld wasi-libc libclang-rt-dev-wasm32 nodejs locales libxml2-utils qemu-user mount util-linux bsdutils "${cross[@]}"
 }
 
 # need_conda NAME PACKAGE[=VERSION]...: keeps these conda-forge packages in $cache/NAME.

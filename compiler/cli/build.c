@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static void remove_if_empty(void *made) {
   const char *folder = *(const char **)made;
@@ -41,18 +42,16 @@ static bool is_current(Job *job, const char *path, const SourceFile *source) {
 
 /* The first line tells: a model's files say there that Ingot wrote them, and the runtime's open with the same comment
  * in every release. */
-static void require_ingots_own(Job *job, const char *path, const SourceFile *source) {
+static bool is_ingots_own(Job *job, const char *path, const char *text) {
   struct stat status;
-  if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size) return;
+  if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size) return true;
   char line[1024] = "";
   FILE *file = fopen(path, "rb");
   if (!file) ingot_fail(job->context, "%s: cannot read: %s", path, strerror(errno));
   size_t length = fgets(line, sizeof line, file) ? strcspn(line, "\r\n") : 0;
   fclose(file);
-  bool opens_alike = length == strcspn(source->text, "\n") && !strncmp(line, source->text, length);
-  if (!opens_alike && !ingot_text_matches("/* The * Ingot * wrote this*", line))
-    ingot_fail(job->context, "%s: Ingot did not write this file, so it is not replaced; choose another -o or --name",
-               path);
+  bool opens_alike = text && length == strcspn(text, "\n") && !strncmp(line, text, length);
+  return opens_alike || ingot_text_matches("/* The * Ingot * wrote this*", line);
 }
 
 /* Spells a path as Make and Ninja read it. They have no common spelling for some characters, and Make would run what
@@ -118,7 +117,9 @@ void ingot_command_build(Job *job) {
     if (job->options.depfile && ingot_same_file(job->context, path, job->options.depfile))
       ingot_misuse(job->context, "--depfile names the generated file '%s'", path);
     if (is_current(job, path, source)) continue;
-    require_ingots_own(job, path, source);
+    if (!is_ingots_own(job, path, source->text))
+      ingot_fail(job->context, "%s: Ingot did not write this file, so it is not replaced; choose another -o or --name",
+                 path);
     Output *output = ingot_output_open(job->context, path);
     ingot_output_write(job->context, output, source->text, source->size);
     PUSH(job->context, changed, output);
@@ -131,6 +132,10 @@ void ingot_command_build(Job *job) {
   if (depfile) ingot_output_commit(job->context, depfile);
   for (int i = 0; i < changed.count; i++)
     ingot_output_commit(job->context, changed.items[i]);
+  for (int i = 0; i < generated.outdated.count; i++) {
+    const char *path = ingot_format(job->context, "%s/%s", folder, generated.outdated.items[i]);
+    if (is_ingots_own(job, path, NULL)) unlink(path);
+  }
   printf("%s: %s for %s, %d of %d files changed\n", folder, name, generated.architecture, changed.count,
          generated.files.count);
 }

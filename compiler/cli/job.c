@@ -201,8 +201,10 @@ void ingot_job_warn(const Job *job) {
 }
 
 Generated ingot_job_generate(Job *job, const ingot_section *embedded) {
-  GenerateOptions options = {
-      .architecture = job->options.architecture, .embedded = embedded, .holds_inputs = job->options.holds_inputs};
+  GenerateOptions options = {.architecture = job->options.architecture,
+                             .embedded = embedded,
+                             .holds_inputs = job->options.holds_inputs,
+                             .is_single_file = job->options.is_single_file};
   if (options.holds_inputs && job->description->batch != 1)
     ingot_misuse(job->context, "--input-in-workspace needs --batch 1");
   for (int i = 0; i < job->options.entries.count; i++)

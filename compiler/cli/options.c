@@ -29,8 +29,10 @@ static const Option table[] = {
      "the prefix of files and symbols (default: the script's)", 0, 0},
     {"--depfile", "FILE", VALUE_TEXT, AT(depfile), COMMAND_BUILD, "list the files that were read, as a rule for Make",
      0, 0},
-    {"--arch", "native|avx2|avx512|avx512-vnni|neon|cortex-m4|cortex-m55|portable", VALUE_CHOICE, AT(architecture),
-     COMMAND_BUILD | COMMAND_CHECK, "the instructions to use (default: native)", 0, 0},
+    {"--arch", "auto|native|sse2|avx2|avx512|avx512-vnni|neon|wasm|cortex-m4|cortex-m55|portable", VALUE_CHOICE,
+     AT(architecture), COMMAND_BUILD | COMMAND_CHECK, "the instructions to use (default: auto, for any CPU)", 0, 0},
+    {"--single-file", "", VALUE_NONE, AT(is_single_file), COMMAND_BUILD,
+     "write only NAME.h and NAME.c, with the runtime in them", 0, 0},
     {"--entries", "A,B,...", VALUE_LIST, AT(entries), COMMAND_BUILD | COMMAND_CHECK,
      "leave out all but these entries, and what they need", 0, 0},
     {"--entry", "NAME", VALUE_TEXT, AT(entry), READS_DATA | COMMAND_BENCH | COMMAND_GENERATE,
@@ -289,7 +291,7 @@ static void define_ports(Context *context, Options *options) {
 }
 
 Options ingot_parse_options(Context *context, CommandBit command, char *const *arguments, int count) {
-  Options options = {.command = command, .architecture = "native", .engine = "auto", .seconds = 1};
+  Options options = {.command = command, .architecture = "auto", .engine = "auto", .seconds = 1};
   options.training = (TrainOptions){.epochs = NOT_GIVEN,
                                     .steps = NOT_GIVEN,
                                     .validate_every = NOT_GIVEN,

@@ -32,7 +32,8 @@ typedef struct {
   const char *mode, *prompt;
   int64_t top, steps, tokens, top_k;
   double seconds, temperature, top_p;
-  bool has_seed, overwrite, ignore_eos, embed, embed_frozen, holds_inputs, profile, inference, silence, json, help;
+  bool has_seed, overwrite, ignore_eos, embed, embed_frozen, holds_inputs, is_single_file, profile, inference, silence,
+      json, help;
 } Options;
 
 /* Parses what follows the command's name, and fails on anything that the command does not take. */

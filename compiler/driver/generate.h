@@ -2,24 +2,20 @@
 #ifndef INGOT_DRIVER_GENERATE_H
 #define INGOT_DRIVER_GENERATE_H
 
+#include "driver/files.h"
 #include "driver/model.h"
 #include "emit/usage.h"
 
 typedef struct {
-  const char *architecture;      /* "native", or a name in target/architecture.c */
+  const char *architecture;      /* "auto", "native", or a name in target/architecture.c */
   NameList entries;              /* none stands for all */
   const ingot_section *embedded; /* the weights to build in, in any layout; or NULL */
-  bool holds_inputs;
+  bool holds_inputs, is_single_file;
 } GenerateOptions;
 
 typedef struct {
-  const char *name; /* without a folder */
-  const char *text;
-  size_t size;
-} SourceFile;
-
-typedef struct {
-  LIST(SourceFile) files; /* NAME.h, NAME.c and the runtime files that they need */
+  SourceFiles files; /* NAME.h, NAME.c and the files that they need */
+  NameList outdated; /* those of other builds of the model, which would clash with these */
   const char *architecture;
   EntryList entries;
   size_t bytes[STRUCT_COUNT]; /* sizeof each struct; 0 if there is none */

@@ -15,7 +15,7 @@ static const Callee *callee_of(const Api *api, const Routine *routine) {
   return &api->unit->callees[routine - api->unit->program->routines];
 }
 
-static const char *signature(const Wrapper *wrapper) {
+static const char *parameters(const Wrapper *wrapper) {
   const Entry *entry = wrapper->entry;
   Text list = {.context = wrapper->api->context};
   for (StructKind kind = 0; kind < STRUCT_COUNT; kind++)
@@ -27,8 +27,7 @@ static const char *signature(const Wrapper *wrapper) {
   if (entry->drive != DRIVE_ONCE) ingot_append(&list, ", size_t %s", entry->drive == DRIVE_STEPS ? "steps" : "rows");
   if (entry->reports == REPORTS_LOSS) ingot_append(&list, ", float *loss");
   if (entry->reports == REPORTS_METRICS) ingot_append(&list, ", $_%smetrics *metrics", entry->stem);
-  return ingot_format(list.context, "%s $_%s(%s)", entry->rows || entry->silence ? "ingot_status" : "void", entry->name,
-                      list.bytes);
+  return list.bytes;
 }
 
 static const char *port_argument(const Wrapper *wrapper, const Trace *trace, const Port *port, int phase) {
@@ -204,28 +203,38 @@ static void write_input_places(const Wrapper *wrapper) {
                *type = ingot_element_types[buffer->storage].c_name;
     ingot_api_comment(api, "Room for one row of the input, to fill and pass to $_%s. The call overwrites it.",
                       wrapper->entry->name);
-    ingot_api_begin(api, "%s *$_%sinput%s%s_in($_workspace *work)", type, wrapper->entry->stem, key ? "_" : "",
-                    key ? key : "");
-    ingot_api_code(api, "return (%s *)work->arena + %lld;", type,
-                   (long long)buffer->offset / ingot_storage_bytes(buffer->storage));
+    const char *name =
+        ingot_format(api->context, "$_%sinput%s%s_in", wrapper->entry->stem, key ? "_" : "", key ? key : "");
+    if (ingot_api_begin_variant(api, ingot_format(api->context, "%s *", type), name, "$_workspace *work"))
+      ingot_api_code(api, "return (%s *)work->arena + %lld;", type,
+                     (long long)buffer->offset / ingot_storage_bytes(buffer->storage));
     ingot_api_end(api);
   }
+}
+
+static void write_reset(const Wrapper *wrapper) {
+  Api *api = wrapper->api;
+  const Entry *entry = wrapper->entry;
+  if (entry->silence)
+    ingot_api_warm_up(api, entry);
+  else
+    ingot_api_code(api, "ingot_clear(%s, sizeof($_%s));", region_argument(wrapper, entry->state, USE_WRITES),
+                   ingot_region_name(api->unit, entry->state));
 }
 
 void ingot_api_entry(Api *api, const Entry *entry) {
   Wrapper wrapper = {.api = api, .entry = entry};
   wrapper.count = ingot_api_routines(api, entry, wrapper.routines);
   write_summary(api, entry);
-  ingot_api_begin(api, "%s", signature(&wrapper));
-  if (entry->traced) {
+  const char *result = entry->rows || entry->silence ? "ingot_status " : "void ";
+  const char *name = ingot_format(api->context, "$_%s", entry->name);
+  if (!entry->traced) {
+    ingot_api_begin(api, "%s%s(%s)", result, name, parameters(&wrapper));
+    write_reset(&wrapper);
+  } else if (ingot_api_begin_variant(api, result, name, parameters(&wrapper))) {
     write_body(&wrapper);
-  } else if (entry->silence) {
-    ingot_api_warm_up(api, entry);
-  } else {
-    const char *region = region_argument(&wrapper, entry->state, USE_WRITES);
-    ingot_api_code(api, "ingot_clear(%s, sizeof($_%s));", region, ingot_region_name(api->unit, entry->state));
   }
   ingot_api_end(api);
   if (ingot_is_function(entry)) write_input_places(&wrapper);
-  if (entry->drive == DRIVE_STEPS) ingot_api_position(api, entry);
+  if (entry->drive == DRIVE_STEPS && !api->variant) ingot_api_position(api, entry);
 }

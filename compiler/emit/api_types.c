@@ -87,9 +87,10 @@ static size_t define_region(Api *api, Region region, size_t (*add_more)(Api *api
   return more + (size_t)ingot_max(api->unit->program->region_bytes[region], INGOT_ALIGNMENT);
 }
 
-/* Of the largest arena among the entries that run in a struct. With STRUCT_PARAMS, of those that have no other. */
-static int64_t arena_bytes(const Api *api, StructKind owner) {
+int64_t ingot_api_arena_bytes(const Api *api, StructKind owner) {
   int64_t bytes = INGOT_ALIGNMENT;
+  for (int i = 0; ingot_api_chooses(api) && i < api->interface->variants.count; i++)
+    bytes = ingot_max(bytes, api->interface->variants.items[i].arena_bytes[owner]);
   for (int i = 0; i < api->entries->count; i++) {
     const Use *structs = api->entries->items[i]->structs;
     if (owner == STRUCT_PARAMS ? structs[STRUCT_WORKSPACE] || structs[STRUCT_TRAINER] : !structs[owner]) continue;
@@ -101,13 +102,14 @@ static int64_t arena_bytes(const Api *api, StructKind owner) {
 }
 
 static size_t declare_arena(Api *api, const char *name, StructKind owner) {
-  int64_t bytes = arena_bytes(api, owner);
+  int64_t bytes = ingot_api_arena_bytes(api, owner);
   ingot_api_header(api, "INGOT_ALIGNED float %s[%zu];", name, (size_t)bytes / sizeof(float));
   return (size_t)bytes;
 }
 
 static size_t declare_init_arena(Api *api) {
-  return arena_bytes(api, STRUCT_PARAMS) > STACK_ARENA_BYTES ? declare_arena(api, "INIT_ARENA", STRUCT_PARAMS) : 0;
+  return ingot_api_arena_bytes(api, STRUCT_PARAMS) > STACK_ARENA_BYTES ? declare_arena(api, "INIT_ARENA", STRUCT_PARAMS)
+                                                                       : 0;
 }
 
 /* A struct with room for the longest piece of each of an entry's fields. */

@@ -59,6 +59,35 @@ void ingot_api_begin(Api *api, const char *format, ...) {
   ingot_line(&api->functions, "%s {", signature);
 }
 
+/* The last word of each declaration. */
+static const char *names_of(Context *context, const char *parameters) {
+  Text names = {.context = context};
+  for (const char *end = parameters; *end; end += *end == ',') {
+    const char *start = end += strcspn(end, ",");
+    while (start[-1] != ' ' && start[-1] != '*')
+      start--;
+    ingot_append(&names, "%s%.*s", names.size ? ", " : "", (int)(end - start), start);
+  }
+  return ingot_string(&names);
+}
+
+bool ingot_api_begin_variant(Api *api, const char *result, const char *name, const char *parameters) {
+  if (api->variant) {
+    ingot_api_code(api, "%s%s_%s(%s);", result, name, api->variant, parameters);
+    ingot_api_code(api, "%s%s_%s(%s) {", result, name, api->variant, parameters);
+    return true;
+  }
+  ingot_api_begin(api, "%s%s(%s)", result, name, parameters);
+  if (!ingot_api_chooses(api)) return true;
+  for (int i = 0; i < api->interface->variants.count; i++)
+    ingot_api_claim(api, ingot_format(api->context, "%s_%s", name, api->interface->variants.items[i].architecture));
+  ingot_api_code(api, "typedef %sfunction(%s);", result, parameters);
+  ingot_api_code(api, "function INGOT_VARIANTS(%s);", name);
+  ingot_api_code(api, "%sINGOT_BEST(%s)(%s);", strcmp(result, "void ") ? "return " : "", name,
+                 names_of(api->context, parameters));
+  return false;
+}
+
 void ingot_api_end(Api *api) {
   ingot_line(&api->functions, "}");
   ingot_blank_line(&api->functions);

@@ -16,7 +16,8 @@ typedef struct {
   const Description *description; /* these two are the interface's */
   const EntryList *entries;
   Unit *unit;
-  bool has_phases; /* an entry goes on from where another has stopped */
+  const char *variant; /* the one whose file is being written, or NULL */
+  bool has_phases;     /* an entry goes on from where another has stopped */
   Text header, functions;
   LIST(Definition) definitions;
   ApiFiles files;
@@ -24,6 +25,11 @@ typedef struct {
 
 /* Room for the initialisers' temporaries is on the stack up to this size, and in the parameters beyond it. */
 enum { STACK_ARENA_BYTES = 4096 };
+
+/* Whether this is a NAME.c whose entries only call those of a variant. */
+static inline bool ingot_api_chooses(const Api *api) {
+  return !api->variant && api->interface->variants.count;
+}
 
 /* api_writer.c */
 
@@ -39,6 +45,10 @@ void ingot_api_comment(Api *api, const char *format, ...) INGOT_PRINTF(2, 3);
 /* Declares a function in the header and opens its definition; ingot_api_end closes that. */
 void ingot_api_begin(Api *api, const char *format, ...) INGOT_PRINTF(2, 3);
 void ingot_api_end(Api *api);
+
+/* The same for a function that each variant has. Returns whether its body is to follow; otherwise it has been given one
+ * that calls the variant's. */
+bool ingot_api_begin_variant(Api *api, const char *result, const char *name, const char *parameters);
 
 /* A preprocessor line, in both files. */
 void ingot_api_directive(Api *api, const char *line);
@@ -72,6 +82,9 @@ void ingot_api_names(Api *api);
 void ingot_api_weights(Api *api);
 void ingot_api_entry(Api *api, const Entry *entry);
 void ingot_api_training(Api *api);
+
+/* Of the largest arena among the entries that run in a struct. With STRUCT_PARAMS, of those that have no other. */
+int64_t ingot_api_arena_bytes(const Api *api, StructKind owner);
 
 /* api_weights.c also has these: `$_REGION_table`, and loading and saving, for the weights alone or with the trainer. */
 void ingot_api_table(Api *api, Region region);

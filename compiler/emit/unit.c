@@ -1,8 +1,8 @@
 /* Putting a translation unit together. */
 #include "emit/unit.h"
 
-Unit *ingot_emit_unit(const Program *program, const char *prefix) {
-  Context *context = program->graph->context;
+Unit *ingot_begin_unit(const Program *program, const char *prefix) {
+  Context *context = program->context;
   Unit *unit = NEW(context, Unit, 1);
   *unit = (Unit){.context = context, .program = program, .prefix = prefix, .names = {.context = context}};
   unit->constants = unit->kernels = unit->routines = (Text){.context = context};
@@ -14,7 +14,12 @@ Unit *ingot_emit_unit(const Program *program, const char *prefix) {
       if (program->graph->variables.items[id]->region == region)
         unit->members[id] = ingot_claim_name(&names, program->graph->variables.items[id]->name);
   }
-  unit->callees = NEW(context, Callee, program->routine_count);
+  return unit;
+}
+
+Unit *ingot_emit_unit(const Program *program, const char *prefix) {
+  Unit *unit = ingot_begin_unit(program, prefix);
+  unit->callees = NEW(unit->context, Callee, program->routine_count);
   for (int i = 0; i < program->routine_count; i++)
     ingot_emit_routine(unit, &program->routines[i], &unit->callees[i]);
   return unit;

@@ -35,6 +35,8 @@ typedef struct {
   bool packs, sorts;
 } Unit;
 
+/* The first has only the names of the structs' members. */
+Unit *ingot_begin_unit(const Program *program, const char *prefix);
 Unit *ingot_emit_unit(const Program *program, const char *prefix);
 
 /* The function for a kernel, written if it is the first of its kind. */

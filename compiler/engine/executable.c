@@ -71,7 +71,8 @@ static void *map_memory(Context *context, Mapping *mapping, int64_t size, const 
   return pages;
 }
 
-/* INGOT_ARCH picks a lesser architecture than the CPU's best. */
+/* INGOT_ARCH picks a lesser architecture than the CPU's best. INGOT_LAYOUTS gives it the weights' layouts of another,
+ * as in a build for any CPU. */
 static Program *lower_for_host(const Executable *executable) {
   const char *name = getenv("INGOT_ARCH");
   const Architecture *best = ingot_find_architecture("native"),
@@ -81,7 +82,11 @@ static Program *lower_for_host(const Executable *executable) {
   if (executable->engine == ENGINE_JIT && found->extends) found = ingot_find_architecture(found->extends);
   Architecture architecture = *found;
   architecture.hosted = executable->engine == ENGINE_JIT;
-  return ingot_lower(executable->graph, executable->traces, executable->trace_count, &architecture);
+  Graph *graph = executable->graph;
+  const char *layouts = architecture.hosted ? NULL : getenv("INGOT_LAYOUTS");
+  const Architecture *other = layouts ? ingot_find_architecture(layouts) : NULL;
+  const Program *lead = other ? ingot_lower(graph, executable->traces, executable->trace_count, other) : NULL;
+  return ingot_lower_like(graph->context, lead, graph, executable->traces, executable->trace_count, &architecture);
 }
 
 static void mark_kernel(void *context, int step) {

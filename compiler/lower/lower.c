@@ -30,7 +30,7 @@ static void rewrite(Computation *computation, const Trace *trace, const char *pa
 static void prepare(Lowering *lowering) {
   const Trace *trace = lowering->trace;
   Computation computation = ingot_computation(lowering->program->graph, trace);
-  computation.evaluator = &(Evaluator){.context = lowering->context};
+  computation.evaluator = &(Evaluator){.context = computation.graph->context};
   computation.architecture = lowering->architecture;
   dump_graph("trace", &computation, trace);
   rewrite(&computation, trace, "unfold", ingot_unfold);
@@ -81,13 +81,14 @@ static void finish(Lowering *lowering) {
   }
 }
 
-static Program *new_program(Graph *graph) {
-  Program *program = NEW(graph->context, Program, 1);
+static Program *new_program(Context *context, Graph *graph) {
+  Program *program = NEW(context, Program, 1);
+  program->context = context;
   program->graph = graph;
   program->slot_count = graph->variables.count;
-  program->slots = NEW(graph->context, Slot, program->slot_count);
+  program->slots = NEW(context, Slot, program->slot_count);
   program->region_count = graph->regions.count;
-  program->region_bytes = NEW(graph->context, int64_t, program->region_count);
+  program->region_bytes = NEW(context, int64_t, program->region_count);
   return program;
 }
 
@@ -129,14 +130,14 @@ static void place_variables(Program *program, const Trace *const *traces, int co
 }
 
 Program *ingot_plain_program(Graph *graph, const Trace *const *traces, int count) {
-  Program *program = new_program(graph);
+  Program *program = new_program(graph->context, graph);
   place_variables(program, traces, count);
   return program;
 }
 
-Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const Architecture *architecture) {
-  Context *context = graph->context;
-  Program *program = new_program(graph);
+Program *ingot_lower_like(Context *context, const Program *lead, Graph *graph, const Trace *const *traces, int count,
+                          const Architecture *architecture) {
+  Program *program = new_program(context, graph);
   program->architecture = *architecture;
   program->routines = NEW(context, Routine, count);
   program->routine_count = count;
@@ -154,11 +155,20 @@ Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const 
                               .builder = builder};
     prepare(&lowerings[i]);
   }
-  ingot_count_votes(program);
-  place_variables(program, traces, count);
+  if (lead) {
+    program->slots = lead->slots;
+    program->region_bytes = lead->region_bytes;
+  } else {
+    ingot_count_votes(program);
+    place_variables(program, traces, count);
+  }
   for (int i = 0; i < count; i++)
     finish(&lowerings[i]);
   return program;
+}
+
+Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const Architecture *architecture) {
+  return ingot_lower_like(graph->context, NULL, graph, traces, count, architecture);
 }
 
 static ingot_tensor describe(const Variable *variable, const Slot *slot) {

@@ -63,6 +63,7 @@ static inline bool ingot_is_scalar(const Variable *variable) {
 }
 
 typedef struct {
+  Context *context;
   Graph *graph;
   Architecture architecture;
   Slot *slots; /* by variable id */
@@ -76,6 +77,10 @@ typedef struct {
 
 /* Fails through the graph's context. */
 Program *ingot_lower(Graph *graph, const Trace *const *traces, int count, const Architecture *architecture);
+
+/* The same in a context that may be freed before the graph's, and with the variables where `lead`, if any, has them. */
+Program *ingot_lower_like(Context *context, const Program *lead, Graph *graph, const Trace *const *traces, int count,
+                          const Architecture *architecture);
 
 /* A program with no routines and row-major variables, as the interpreter wants them. */
 Program *ingot_plain_program(Graph *graph, const Trace *const *traces, int count);

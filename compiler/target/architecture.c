@@ -10,6 +10,8 @@ const Architecture ingot_architectures[] = {
     {"avx512", .lanes = 16, .registers = 32, .panel = 64, .cache_bytes = 1 << 20,
      .integers = {22, 32, 2, INGOT_I16, 0}},
     {"avx2", .lanes = 8, .registers = 16, .panel = 16, .cache_bytes = 1 << 19, .integers = {16, 16, 2, INGOT_I16, 0}},
+    {"sse2", .lanes = 4, .registers = 16, .panel = 16, .cache_bytes = 1 << 18, .integers = {16, 8, 2, INGOT_I16, 0}},
+    {"wasm", .lanes = 4, .registers = 16, .panel = 16, .cache_bytes = 1 << 18, .integers = {16, 8, 2, INGOT_I16, 0}},
     {"neon", .lanes = 4, .registers = 32, .panel = 16, .cache_bytes = 1 << 19, .integers = {22, 16, 4, INGOT_I8, 0}},
     {"portable", .lanes = 1, .registers = 22, .panel = 4, .cache_bytes = 1 << 18, .integers = {12, 4, 1, INGOT_I8, 1},
      .is_small = true},
@@ -28,6 +30,7 @@ bool ingot_runs_here(const Architecture *architecture) {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
   if (!strcmp(name, "avx2")) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (!strcmp(name, "sse2")) return true;
 #elif defined(__aarch64__)
   if (!strcmp(name, "neon")) return true;
 #endif

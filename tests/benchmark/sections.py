@@ -13,6 +13,7 @@ import imported
 import published
 import races
 import tiny
+import variants
 from jobs import STREAM_STEPS
 from report import Row, Table, cost_table, csv_table, growth_table, race_table, ratio_table, speed_table
 from session import Session
@@ -74,6 +75,18 @@ SECTIONS = {
         audio.streams,
         "A call of a stream in generated C (µs)",
         audio.stream_table,
+    ),
+    "any_cpu": Section(
+        "the default build, for any CPU, against `--arch native`",
+        variants.any_cpu,
+        "A build for any CPU (µs)",
+        ratio_table("auto", "native"),
+    ),
+    "four_lanes": Section(
+        "streams for `sse2` and `wasm` against `portable` on the same target",
+        variants.four_lanes,
+        "A call of 64 steps, with vectors of four (µs)",
+        ratio_table("portable", "vectors"),
     ),
     "stft_loss": Section(
         "the multi-resolution STFT loss and its gradient, against PyTorch",

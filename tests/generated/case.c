@@ -156,7 +156,7 @@ void drive_models(const char *architecture, const char *compiler, const char *ru
     write_case(*name, false);
     succeed("ingot build " MODELS "/%s.lua -o out --arch %s", *name, architecture);
     if (name == model_names) succeed("%s -c out/ingot_*.c", compiler);
-    succeed("%s -I . -I out " PROGRAMS "/drive.c out/%s.c ingot_*.o -lm -lpthread -o drive", compiler, *name);
+    succeed("%s -I . -I out " PROGRAMS "/drive.c out/%s.*c ingot_*.o -lm -lpthread -o drive", compiler, *name);
     assert_as_expected(*name, succeed("%s ./drive", runner));
   }
 }

@@ -57,7 +57,7 @@ static void the_command_trains_on_a_cpu_without_avx2(void **state) {
 #endif
   need_programs("qemu-x86_64");
   const char *ingot = "qemu-x86_64 -cpu Nehalem moved/bin/ingot", *script = "moved/share/doc/ingot/models/spiral.lua";
-  assert_contains(succeed("%s build %s", ingot, script), "spiral for portable");
+  assert_contains(succeed("%s build %s --arch native", ingot, script), "spiral for sse2");
   succeed("%s train %s -D points=100 --steps 3 --log old.jsonl", ingot, script);
   succeed("moved/bin/ingot train %s -D points=100 --steps 3 --log reference.jsonl --engine reference", script);
   assert_close(json_field(read_text("old.jsonl"), 2, "loss"), json_field(read_text("reference.jsonl"), 2, "loss"));
@@ -81,6 +81,14 @@ static void the_reload_example_builds_with_pkg_config_and_follows_edits(void **s
   assert_int_equal(count_lines(printed), 5);
   assert_contains(printed, "\nreload.lua:8: ");
   assert_contains(printed, "\nreloaded\nloss 0.00");
+}
+
+static void the_library_links_into_a_shared_one(void **state) {
+  (void)state;
+  succeed("cp moved/share/doc/ingot/models/reload.* . && cc -shared -fPIC -Dmain=plugin -Wl,--no-undefined,-z,text "
+          "reload.c " PKG_CONFIG " -o libplugin.so");
+  write_text("host.c", "int plugin(int, char **);\nint main(int n, char **words) { return plugin(n, words); }\n");
+  assert_contains(succeed("cc host.c ./libplugin.so -o host && ./host reload.lua </dev/null"), "loss ");
 }
 
 static void the_man_page_has_every_option_of_every_command(void **state) {
@@ -115,6 +123,7 @@ int main(int count, char **arguments) {
       cmocka_unit_test(the_command_trains_on_a_cpu_without_avx2),
       cmocka_unit_test(the_library_exports_only_prefixed_symbols),
       cmocka_unit_test(the_reload_example_builds_with_pkg_config_and_follows_edits),
+      cmocka_unit_test(the_library_links_into_a_shared_one),
       cmocka_unit_test(the_man_page_has_every_option_of_every_command),
       cmocka_unit_test(the_tarball_and_the_debian_package_hold_a_working_command),
   };

@@ -145,6 +145,13 @@ static void native_agrees_with_the_reference(void **state) {
   check_engine(ENGINE_NATIVE, 1, 40);
 }
 
+static void a_variant_agrees_with_the_layouts_of_another(void **state) {
+  (void)state;
+  setenv("INGOT_ARCH", ingot_runs_here(ingot_find_architecture("sse2")) ? "sse2" : "neon", 1);
+  setenv("INGOT_LAYOUTS", "avx512", 1);
+  check_engine(ENGINE_NATIVE, 41, 20);
+}
+
 static void compare_with_an_error(void *argument) {
   Graph *graph = ingot_graph_new(argument);
   Maker maker = maker_new(graph, 1, (Style){0});
@@ -172,6 +179,7 @@ int main(void) {
       cmocka_unit_test_teardown(reference_engine_keeps_variables_for_the_interpreter, name_crash),
       cmocka_unit_test_teardown(jit_agrees_with_the_reference, name_crash),
       cmocka_unit_test_teardown(native_agrees_with_the_reference, name_crash),
+      cmocka_unit_test_teardown(a_variant_agrees_with_the_layouts_of_another, name_crash), /* last: it sets variables */
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -164,9 +164,13 @@ static void only_fma_is_fused(void) {
   static volatile float factor = 1 + 0x1p-13f, addend = -(1 + 0x1p-12f);
   int lane = 0;
   EXPECT_FLOAT(ingot_vadd(ingot_vmul(ingot_splat(factor), ingot_splat(factor)), ingot_splat(addend)), 0);
-#ifndef INGOT_SIMDE /* which fuses only if the host's flags allow */
-  EXPECT_FLOAT(ingot_vfma(ingot_splat(factor), ingot_splat(factor), ingot_splat(addend)),
-               INGOT_LANES > 1 ? 0x1p-26f : 0);
+#ifndef INGOT_SIMDE                                                /* which fuses only if the host's flags allow */
+#if INGOT_LANES == 1 || defined(INGOT_SSE2) || defined(INGOT_WASM) /* which have no such instruction */
+  const float expected = 0;
+#else
+  const float expected = 0x1p-26f;
+#endif
+  EXPECT_FLOAT(ingot_vfma(ingot_splat(factor), ingot_splat(factor), ingot_splat(addend)), expected);
 #endif
 }
 

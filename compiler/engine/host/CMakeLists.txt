@@ -7,7 +7,7 @@ endif()
 
 set(architectures portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND architectures avx2 avx512)
+  list(APPEND architectures sse2 avx2 avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND architectures neon)
 endif()
