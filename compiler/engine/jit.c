@@ -10,8 +10,14 @@
 #include <errno.h>
 #include <libtcc.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+
+/* A static libtcc that was compiled for programs cannot reach the C library's variables from a shared library, so the
+ * build points it at these. */
+__attribute__((visibility("hidden"))) FILE *ingot_tcc_stdout, *ingot_tcc_stderr;
+__attribute__((visibility("hidden"))) char **ingot_tcc_environ; /* only for running a `main` */
 
 /* tcc's offsets into a struct have 32 bits. */
 static const int64_t LARGEST_REGION = INT32_MAX;
@@ -76,6 +82,8 @@ static bool relocate(Compiled *compiled, ingot_error *error) {
 
 static bool compile(Compiled *compiled, const char *source, const HostRoutine *routines, ingot_error *error) {
   bool fits = ingot_has_headroom(TCC_BASE_BYTES + TCC_BYTES_PER_BYTE * strlen(source));
+  ingot_tcc_stdout = stdout;
+  ingot_tcc_stderr = stderr;
   TCCState *state = compiled->state = fits ? tcc_new() : NULL;
   if (!state) return ingot_report(error, "out of memory");
   tcc_set_error_func(state, error, keep_first_error);

@@ -2,7 +2,7 @@
  *
  *   ingot train models/audio/lstm.lua --epochs 30 --save effect.safetensors
  *   ingot build models/audio/lstm.lua --inference -o generated/effect
- *   cc -O2 -march=native models/audio/callback.c generated/effect/[a-z]*.c -I generated/effect -lm -lpthread -o effect
+ *   cc -O2 models/audio/callback.c generated/effect/[a-z]*.c -I generated/effect -lm -lpthread -o effect
  *   ./effect effect.safetensors < dry.f32 > wet.f32 */
 #include "effect.h"
 

@@ -1,5 +1,6 @@
 /* Times one entry of a generated model, named `model`: its stream at 64 steps with -DSTREAM, its training step with
- * -DTRAIN, or else its prediction of a batch. It prints the microseconds of a call, and then the first call's result. */
+ * -DTRAIN, or else its prediction of a batch. It prints the microseconds of a call, and then the first call's result.
+ */
 #define _POSIX_C_SOURCE 200809L
 #include "model.h"
 
@@ -7,10 +8,10 @@
 #include <stdio.h>
 #include <time.h>
 
-enum { STEPS = 64, SHOWN = 8, TURNS = 9, TURN_MICROSECONDS = 20000 };
+enum { MOST_VALUES = 1 << 20, STEPS = 64, SHOWN = 8, TURNS = 9, TURN_MICROSECONDS = 20000 };
 
 static model_params params;
-static float input[MODEL_BATCH * MODEL_INPUT_SIZE], output[MODEL_BATCH * MODEL_OUTPUT_SIZE];
+static float input[MOST_VALUES], output[MOST_VALUES];
 
 #ifdef TRAIN
 static model_trainer trainer;
@@ -20,7 +21,7 @@ static model_workspace work;
 
 static ingot_status call(void) {
 #if defined(TRAIN)
-  static const int32_t zeros[MODEL_BATCH * MODEL_TARGET_SIZE];
+  static const int32_t zeros[MOST_VALUES];
   return model_train_step(&params, &trainer, input, (const void *)zeros, &output[SHOWN]);
 #elif defined(STREAM)
   return model_stream(&params, &work, input, output, STEPS);

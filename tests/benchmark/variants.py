@@ -49,7 +49,8 @@ def any_cpu(session: Session) -> list[Row]:
 
 def four_lanes(session: Session) -> list[Row]:
     return [
-        race(session, name, mode, {"portable": "portable", "vectors": arch}, arch == "wasm") | {"job": f"{name}, {arch}"}
+        race(session, name, mode, {"portable": "portable", "vectors": arch}, arch == "wasm")
+        | {"job": f"{name}, {arch}"}
         for arch in ("sse2", "wasm")
         for name, mode in STREAMS
     ]

@@ -86,7 +86,9 @@ static void build_rewrites_only_the_files_that_change(void **state) {
   succeed("ingot build " MLP " -o 'a b/c'");
   assert_string_equal(succeed("%s", changed), "");
   succeed("ingot build " MLP " -o 'a b/c' -D classes=3");
-  assert_string_equal(succeed("%s", changed), "./mlp.c\n./mlp.h\n");
+  assert_string_equal(
+      succeed("%s", changed),
+      "./mlp.avx2.c\n./mlp.avx512.c\n./mlp.c\n./mlp.h\n./mlp.neon.c\n./mlp.portable.c\n./mlp.sse2.c\n./mlp.wasm.c\n");
   refuse(1, "a b/c/mlp.c: cannot make the folder", "ingot build " MLP " -o 'a b/c/mlp.c/d'");
   refuse(1, "cannot write: File too large", "ulimit -f 1; ingot build " MLP " -o new/folder");
 }

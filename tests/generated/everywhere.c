@@ -92,6 +92,18 @@ static void a_build_has_only_the_runtime_that_it_uses(void **state) {
   succeed("echo 'int main(void) {}' | arm-none-eabi-gcc -mcpu=cortex-m4 --specs=nosys.specs out/*.c -lm -x c -");
 }
 
+static void the_web_page_s_model_learns_and_needs_no_import(void **state) {
+  (void)state;
+  need_programs("clang wasm-ld node");
+  succeed("cp \"$SOURCE\"/models/web/* . && sed -n 's/^ \\*   \\(ingot\\|clang\\)/\\1/p' main.c | sh -e");
+  write_text("page.js", "const code = new WebAssembly.Module(require('fs').readFileSync('boundary.wasm'));\n"
+                        "const model = new WebAssembly.Instance(code).exports;\n"
+                        "model.start(0);\n"
+                        "const losses = Array.from({length: 1500}, model.step);\n"
+                        "console.log(losses[0] > 1, losses[1499] < 0.01);\n");
+  assert_string_equal(succeed("node page.js"), "true true\n");
+}
+
 /* Their weights are laid out for wider vectors than their own. */
 static void the_lesser_variants_agree_on_every_model(void **state) {
   (void)state;
@@ -107,6 +119,7 @@ int main(int count, char **arguments) {
       FOLDER_TEST(single_files_link_into_one_program),
       FOLDER_TEST(another_kind_of_build_removes_the_variants_and_no_file_of_the_user_s),
       FOLDER_TEST(a_build_has_only_the_runtime_that_it_uses),
+      FOLDER_TEST(the_web_page_s_model_learns_and_needs_no_import),
       FOLDER_TEST(the_lesser_variants_agree_on_every_model),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -134,10 +134,10 @@ static void a_deep_chain_compiles_or_is_refused(void **state) {
   write_forward("for _ = 1, 100000 do x = x:sin() end return x");
   refuse(1, "m.lua:2: net (sin): the model has a chain of more than 40000 operations", "ingot check m.lua");
   write_forward("local y = x for _ = 1, 39990 do y = F.linear(y, F.ones(4, 4)) end return x:gather(1, y:int())");
-  succeed("ingot check m.lua");
+  succeed("ingot check m.lua --arch native");
   write_forward(
       "for _ = 1, 9990 do x = x:reshape(2, 2, 2):transpose(1, 2):reshape(2, 4):flip(1) end return self.fc(x)");
-  succeed("ingot check m.lua --batch 2");
+  succeed("ingot check m.lua --arch native --batch 2");
 }
 
 static void too_many_operations_are_refused(void **state) {

@@ -29,7 +29,7 @@ void cross_build_and_run(const char *folder, const char *options) {
   succeed("cmake -S 'my project' -B %s --toolchain \"$HERE/aarch64.cmake\" %s && cmake --build %s", folder, options,
           folder);
   assert_string_equal(succeed("qemu-aarch64 %s/fit", folder), "7 7.00\n");
-  succeed("grep -q INGOT_NEON %s/ingot-models/fit/line/line.c", folder);
+  succeed("nm $(find %s -name line.neon.c.o) | grep -q line_predict_neon", folder);
 }
 
 void assert_regenerates(const char *folder) {

@@ -52,6 +52,9 @@ if(TCC_LIBRARY MATCHES "\\.a$" AND CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CM
   file(STRINGS "${TCC_INCLUDE_DIR}/libtcc.h" declarations REGEX "^LIBTCCAPI")
   string(REGEX MATCHALL "tcc_[a-z_]+" functions "${declarations}")
   list(TRANSFORM functions PREPEND --keep-global-symbol=)
+  foreach(variable stdout stderr environ) # see jit.c
+    list(APPEND functions --redefine-sym=${variable}=ingot_tcc_${variable})
+  endforeach()
   add_custom_command(OUTPUT "${object}"
     COMMAND "${CMAKE_LINKER}" -r -d --whole-archive "${TCC_LIBRARY}" -o "${object}"
     COMMAND "${CMAKE_OBJCOPY}" ${functions} "${object}"
