@@ -10,13 +10,21 @@
 #include <string.h>
 #else
 #include <immintrin.h>
-#if defined(__clang__) && defined(INGOT_AVX512_VNNI)
-#pragma clang attribute push(__attribute__((target("avx2,fma,f16c,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni"))),   \
-                             apply_to = function)
-#define INGOT_VECTOR_END INGOT_PRAGMA(clang attribute pop)
-#elif defined(__clang__)
-#pragma clang attribute push(__attribute__((target("avx2,fma,f16c,avx512f,avx512dq,avx512bw,avx512vl"))),              \
-                             apply_to = function)
+#if defined(__clang__)
+#ifdef INGOT_AVX512_VNNI
+#define INGOT_AND_VNNI ",avx512vnni"
+#else
+#define INGOT_AND_VNNI ""
+#endif
+#if __clang_major__ >= 18 && __clang_major__ <= 21 &&                                                                  \
+    !defined(__apple_build_version__) /* where 512 bits are a feature */
+#define INGOT_AND_WIDTH ",evex512"
+#else
+#define INGOT_AND_WIDTH ""
+#endif
+#pragma clang attribute push(                                                                                          \
+    __attribute__((target("avx2,fma,f16c,avx512f,avx512dq,avx512bw,avx512vl" INGOT_AND_VNNI INGOT_AND_WIDTH))),        \
+    apply_to = function)
 #define INGOT_VECTOR_END INGOT_PRAGMA(clang attribute pop)
 #elif defined(__GNUC__)
 #pragma GCC push_options

@@ -39,7 +39,7 @@ void ingot_write_outputs(Context *context, Output *file, const Dataset *dataset,
                         port->name ? port->type : ingot_npy_code(field->storage), ingot_output_shape(dataset, field),
                         field->storage, values[i]};
     for (int c = 0; port->count_key && is_one_call(dataset, field) && c < outputs->count; c++)
-      if (values[c] && !strcmp(outputs->items[c].key, port->count_key))
+      if (values[c] && outputs->items[c].key && !strcmp(outputs->items[c].key, port->count_key))
         trim(&array, values[i], port->counted_axis, *(const int32_t *)values[c]);
     PUSH(context, arrays, array);
   }

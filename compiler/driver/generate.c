@@ -66,7 +66,7 @@ static void free_scratch(void *scratch) {
   ingot_context_free(scratch);
 }
 
-/* Only its text is kept, so that the variants take the memory of two. */
+/* Only its text is kept, and the nodes that its rewrites add to the graph. */
 static Variant follow_lead(const Program *lead, TraceList traces, const Architecture *target,
                            const Interface *interface) {
   Context *context = lead->context, *scratch = NEW(context, Context, 1);
@@ -130,7 +130,8 @@ Generated ingot_generate(Model *model, const GenerateOptions *options) {
     if (is_auto) add_file(context, &generated, file, interface.variants.items[i].source);
     if (!is_auto || options->is_single_file) PUSH(context, generated.outdated, file);
   }
-  if (options->is_single_file) PUSH(context, generated.outdated, ingot_format(context, "%s_weights.c", name));
+  if (options->is_single_file && options->embedded)
+    PUSH(context, generated.outdated, ingot_format(context, "%s_weights.c", name));
   if (options->embedded) {
     size_t size = files.bytes[STRUCT_PARAMS];
     ingot_section image = {ingot_program_table(program, REGION_PARAMS), NEW(context, char, size), ""};

@@ -1,7 +1,7 @@
 /* One header and one source from all of a model's files.
  *
  * Each file of the model gets its own copy of the vector headers, since the variants give the same names other
- * meanings. So the names in that copy, and the file's static names, take a prefix. The runtime's functions take the
+ * meanings. So the names in that copy take a prefix, as do every file's static names. The runtime's functions take the
  * model's name by macros, so that several models link into one program. */
 #include "base/map.h"
 #include "base/text.h"
@@ -35,12 +35,12 @@ static void **word_at(Joiner *joiner, Map *map, const char *word, size_t length)
   return ingot_map_at(joiner->context, map, ingot_format(joiner->context, "%.*s", (int)length, word));
 }
 
-/* Of a word, a comment, a string or one other character. */
+/* Of a word, a comment, a literal or one other character. */
 static size_t token_length(const char *text) {
   if (text[0] == '/' && text[1] == '*') return (size_t)(strstr(text + 2, "*/") + 2 - text);
   size_t length = strspn(text, WORD);
-  if (*text != '"') return length ? length : 1;
-  for (length = 1; text[length] != '"'; length++)
+  if (*text != '"' && *text != '\'') return length ? length : 1;
+  for (length = 1; text[length] != *text; length++)
     length += text[length] == '\\';
   return length + 1;
 }
@@ -83,7 +83,7 @@ static bool starts_with(const char *text, const char *start) {
   return !strncmp(text, start, strlen(start));
 }
 
-static void append_own(Joiner *joiner, Text *text, const char *source, const char *prefix) {
+static void append_prefixed(Joiner *joiner, Text *text, const char *source, const char *prefix) {
   Map statics = {0};
   size_t length = 0;
   for (const char *line = source; *line; line = next_line(line)) {
@@ -93,10 +93,10 @@ static void append_own(Joiner *joiner, Text *text, const char *source, const cha
   }
   Text flat = {.context = joiner->context};
   flatten(joiner, &flat, source, &(Map){0});
-  for (const char *token = flat.bytes; *token; token += length) {
+  for (const char *token = ingot_string(&flat); *token; token += length) {
     length = token_length(token);
     bool is_member = token > flat.bytes + 1 && (token[-1] == '.' || starts_with(token - 2, "->"));
-    bool is_ours = starts_with(token, "ingot_") || starts_with(token, "INGOT_");
+    bool is_ours = joiner->variant && (starts_with(token, "ingot_") || starts_with(token, "INGOT_"));
     if (isalpha((unsigned char)*token) && !is_member &&
         (is_ours ? !*word_at(joiner, &joiner->shared_words, token, length)
                  : !!*word_at(joiner, &statics, token, length)))
@@ -107,7 +107,7 @@ static void append_own(Joiner *joiner, Text *text, const char *source, const cha
 
 static void share_words(Joiner *joiner, const char *text) {
   for (size_t length; *text; text += length) {
-    length = *text == '"' ? 1 : token_length(text);
+    length = token_length(text);
     if (isalpha((unsigned char)*text)) *word_at(joiner, &joiner->shared_words, text, length) = joiner;
   }
 }
@@ -165,10 +165,9 @@ SourceFiles ingot_join_files(Context *context, SourceFiles files, int own, const
     ingot_append(&text, "\n");
     const char *part = i < own ? file->name + strlen(name) + 1 : "";
     joiner.variant = i > 1 && i < own ? ingot_format(context, "%.*s", (int)strcspn(part, "."), part) : NULL;
-    if (i >= own)
-      flatten(&joiner, &text, file->text, &(Map){0});
-    else
-      append_own(&joiner, &text, i == 1 ? next_line(file->text) : file->text, i == 1 ? "own" : joiner.variant);
+    const char *stem = i < own ? "ingot_model" : ingot_format(context, "%.*s", (int)strlen(file->name) - 2, file->name);
+    append_prefixed(&joiner, &text, i == 1 ? next_line(file->text) : file->text,
+                    joiner.variant ? joiner.variant : stem);
   }
   PUSH(context, joined, (SourceFile){files.items[1].name, text.bytes, text.size});
   return joined;

@@ -29,6 +29,8 @@ static void run_on_other_targets(void) {
   run_on(BOARD);
   succeed("tcc -Wall -Werror -I . -I out " PROGRAMS "/drive.c out/*.c -lm -o drive");
   run_on("");
+  need_programs("x86_64-w64-mingw32-gcc");
+  succeed("x86_64-w64-mingw32-gcc" FLAGS "-O0 " PROGRAMS "/drive.c out/*.c -lpthread -o drive.exe");
 }
 
 static void run_on_this_kind_of_cpu(const char *compiler) {
@@ -47,8 +49,6 @@ static void a_default_build_runs_on_every_target(void **state) {
   build_cnn("");
   run_on_this_kind_of_cpu("cc");
   run_on_other_targets();
-  need_programs("x86_64-w64-mingw32-gcc");
-  succeed("x86_64-w64-mingw32-gcc" FLAGS PROGRAMS "/drive.c out/*.c -lpthread -o drive.exe");
 }
 
 static void so_does_a_single_file(void **state) {
