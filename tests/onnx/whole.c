@@ -243,12 +243,15 @@ static void rows_that_depend_on_their_number_or_each_other_are_one_call(void **s
   ASSERT_MEMBER("y", ELEMENT_I64, "[3, 1, 1]", 0, 1, 2);
 
   WRITE_NPZ({"x", "f4", {2, {40, 1}}, INGOT_F32, (float[40]){0}});
-  begin_counting_rows();
+  begin_model(17, "y");
+  add_input("x", ONNX_FLOAT, "rows 1");
   ADD_INTS("first", "1", 0);
   ADD_INTS("last", "1", 39);
   add_node("Slice", "x first last", "y");
   run("auto", "");
   assert_member("y", ELEMENT_F32, "[39, 1]", (double[39]){0});
+  assert_contains(succeed("ingot build m.onnx --shape 40,1 -o m && cat m/m.h"), "M_OUTPUT_SIZE 39");
+  refuse(1, "as Slice crops it", "ingot build m.onnx -o m");
 }
 
 static void padding_is_neither_counted_nor_checked(void **state) {

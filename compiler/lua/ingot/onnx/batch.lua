@@ -7,6 +7,7 @@ local registry = require "ingot.onnx.registry"
 local values = require "ingot.onnx.values"
 
 local INDEXING = { Gather = true, GatherElements = true, GatherND = true, ScatterElements = true, ScatterND = true }
+local NO_BOUND = 1 << 16 -- exporters write any large number for the end of an axis
 
 ---@class RowProbe: OnnxCall
 ---@field inputs Tensor[]
@@ -102,6 +103,29 @@ local function mixing(probed, is_unique)
     or nil
 end
 
+---Whether a slice would crop more rows than the probe has, as `x[:100]` does.
+---@param graph Graph
+---@param probed RowProbe whose rows divide no other extent
+---@return boolean
+local function crops_rows(graph, probed)
+  for _, step in ipairs(graph.every_step) do
+    local x, lists = step.type == "Slice" and probed.found[step.inputs[1]], {}
+    for position, name in ipairs(core.is_tensor(x) and { "starts", "ends", "axes" } or {}) do
+      local given = probed.found[step.inputs[position + 1] or false]
+      lists[name] = values.is_known(given) and (given --[[@as Known]]).items or step.attributes[name]
+    end
+    for index, last in ipairs(lists.starts and lists.ends or {}) do
+      local extent = (x --[[@as Tensor]]):size(lists.axes and lists.axes[index] or index - 1)
+      for _, bound in ipairs(extent == probed.rows and { last, -lists.starts[index] } or {}) do
+        if bound > extent and bound < NO_BOUND then
+          return true
+        end
+      end
+    end
+  end
+  return false
+end
+
 ---@class FirstAxes
 ---@field fixed? integer the extent that the file or a setting gives
 ---@field given? integer that of the arrays
@@ -159,6 +183,8 @@ return function(graph, stored, inputs)
     return nil, misfit
   end
   cause = mixing(probed, unique and true or false)
+    or unique and crops_rows(graph, unique) and "the first axis is not a batch, as Slice crops it"
+    or nil
   for _, other in ipairs(first and { probed, whole or nil } or {}) do
     local is_counted = not cause and counts_rows(graph, first --[[@as RowProbe]], other, {})
     cause = is_counted and "the first axis is not a batch, as the graph computes with its length" or cause
