@@ -2,6 +2,8 @@
 #ifndef INGOT_INTEGER_CORTEX_M55_H
 #define INGOT_INTEGER_CORTEX_M55_H
 
+#include "ingot_arm_integer.h"
+
 INGOT_INLINE ingot_ivec ingot_load_i8(const int8_t *source) {
   return vldrbq_s32(source);
 }
@@ -25,27 +27,6 @@ INGOT_INLINE void ingot_store_u8(uint8_t *target, ingot_ivec a) {
 
 INGOT_INLINE void ingot_store_i16(int16_t *target, ingot_ivec a) {
   ingot_store_u16((uint16_t *)target, a);
-}
-
-/* The instruction reads one byte of a count. */
-INGOT_INLINE ingot_ivec ingot_limit_count(ingot_ivec count) {
-  return vreinterpretq_s32_u32(vminq_u32(vreinterpretq_u32_s32(count), vdupq_n_u32(32)));
-}
-
-INGOT_INLINE ingot_ivec ingot_ishift_left(ingot_ivec a, ingot_ivec count) {
-  return vshlq_s32(a, ingot_limit_count(count));
-}
-
-INGOT_INLINE ingot_ivec ingot_ishift_right(ingot_ivec a, ingot_ivec count) {
-  return vshlq_s32(a, vnegq_s32(ingot_limit_count(count)));
-}
-
-INGOT_INLINE ingot_ivec ingot_imul_floor(ingot_ivec a, ingot_ivec b) {
-  return vqdmulhq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_imul_round(ingot_ivec a, ingot_ivec b) {
-  return vqrdmulhq_s32(a, b);
 }
 
 /* One instruction multiplies 16 bytes by 16 and adds them all to an ordinary register, so each lane has one of those.

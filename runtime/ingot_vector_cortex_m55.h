@@ -8,35 +8,15 @@
 
 #include <arm_mve.h>
 
-#define INGOT_LANES 4
-#define INGOT_LANE_BITS 2
-
-typedef float32x4_t ingot_vec;
-typedef int32x4_t ingot_ivec;
+#include "ingot_arm_vector.h"
 
 /* For loads and stores, since the intrinsics assume that memory keeps its type. */
 typedef int32_t __attribute__((vector_size(16), aligned(4), may_alias)) ingot_any_ivec;
 
 /* Making vectors. */
 
-INGOT_INLINE ingot_vec ingot_splat(float value) {
-  return vdupq_n_f32(value);
-}
-
-INGOT_INLINE ingot_ivec ingot_splat_i32(int32_t value) {
-  return vdupq_n_s32(value);
-}
-
 INGOT_INLINE ingot_ivec ingot_lane_index(void) {
   return vreinterpretq_s32_u32(vidupq_n_u32(0, 1));
-}
-
-INGOT_INLINE ingot_ivec ingot_bits(ingot_vec a) {
-  return vreinterpretq_s32_f32(a);
-}
-
-INGOT_INLINE ingot_vec ingot_from_bits(ingot_ivec a) {
-  return vreinterpretq_f32_s32(a);
 }
 
 /* gcc 12 fails when it tries to fold a predicate, so none is let through to it. */
@@ -51,24 +31,8 @@ INGOT_INLINE ingot_ivec ingot_mask(mve_pred16_t lanes) {
 
 /* Floats. There are no vector instructions to divide or to take a root. */
 
-INGOT_INLINE ingot_vec ingot_vadd(ingot_vec a, ingot_vec b) {
-  return vaddq_f32(a, b);
-}
-
-INGOT_INLINE ingot_vec ingot_vsub(ingot_vec a, ingot_vec b) {
-  return vsubq_f32(a, b);
-}
-
-INGOT_INLINE ingot_vec ingot_vmul(ingot_vec a, ingot_vec b) {
-  return vmulq_f32(a, b);
-}
-
 INGOT_INLINE ingot_vec ingot_vdiv(ingot_vec a, ingot_vec b) {
   return (ingot_vec){a[0] / b[0], a[1] / b[1], a[2] / b[2], a[3] / b[3]};
-}
-
-INGOT_INLINE ingot_vec ingot_vfma(ingot_vec a, ingot_vec b, ingot_vec c) {
-  return vfmaq_f32(c, a, b);
 }
 
 INGOT_INLINE float ingot_root(float a) {
@@ -78,10 +42,6 @@ INGOT_INLINE float ingot_root(float a) {
 
 INGOT_INLINE ingot_vec ingot_vsqrt(ingot_vec a) {
   return (ingot_vec){ingot_root(a[0]), ingot_root(a[1]), ingot_root(a[2]), ingot_root(a[3])};
-}
-
-INGOT_INLINE ingot_vec ingot_vfloor(ingot_vec a) {
-  return vrndmq_f32(a);
 }
 
 /* The instructions for "less" are true of a NaN. */
@@ -128,26 +88,6 @@ INGOT_INLINE ingot_ivec ingot_isub(ingot_ivec a, ingot_ivec b) {
 
 INGOT_INLINE ingot_ivec ingot_imul(ingot_ivec a, ingot_ivec b) {
   return vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(a), vreinterpretq_u32_s32(b)));
-}
-
-INGOT_INLINE ingot_ivec ingot_imaximum(ingot_ivec a, ingot_ivec b) {
-  return vmaxq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_iminimum(ingot_ivec a, ingot_ivec b) {
-  return vminq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_iand(ingot_ivec a, ingot_ivec b) {
-  return vandq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_ior(ingot_ivec a, ingot_ivec b) {
-  return vorrq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_ixor(ingot_ivec a, ingot_ivec b) {
-  return veorq_s32(a, b);
 }
 
 INGOT_INLINE ingot_ivec ingot_iless(ingot_ivec a, ingot_ivec b) {
@@ -212,10 +152,6 @@ INGOT_INLINE void ingot_store_part_i32(int32_t *target, ingot_ivec a, int count)
 }
 
 /* Conversions. A NaN or a float out of range becomes INT32_MIN; lanes stored as uint16_t must fit. */
-
-INGOT_INLINE ingot_vec ingot_ito_float(ingot_ivec a) {
-  return vcvtq_f32_s32(a);
-}
 
 INGOT_INLINE ingot_ivec ingot_vto_int(ingot_vec a) {
   return vpselq_s32(vcvtq_s32_f32(a), ingot_splat_i32(INT32_MIN),

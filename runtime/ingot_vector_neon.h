@@ -5,63 +5,23 @@
 #include <arm_neon.h>
 #include <string.h>
 
-#define INGOT_LANES 4
-#define INGOT_LANE_BITS 2
-
-typedef float32x4_t ingot_vec;
-typedef int32x4_t ingot_ivec;
+#include "ingot_arm_vector.h"
 
 /* Making vectors. */
-
-INGOT_INLINE ingot_vec ingot_splat(float value) {
-  return vdupq_n_f32(value);
-}
-
-INGOT_INLINE ingot_ivec ingot_splat_i32(int32_t value) {
-  return vdupq_n_s32(value);
-}
 
 INGOT_INLINE ingot_ivec ingot_lane_index(void) {
   static const int32_t index[INGOT_LANES] = {0, 1, 2, 3};
   return vld1q_s32(index);
 }
 
-INGOT_INLINE ingot_ivec ingot_bits(ingot_vec a) {
-  return vreinterpretq_s32_f32(a);
-}
-
-INGOT_INLINE ingot_vec ingot_from_bits(ingot_ivec a) {
-  return vreinterpretq_f32_s32(a);
-}
-
 /* Floats. */
-
-INGOT_INLINE ingot_vec ingot_vadd(ingot_vec a, ingot_vec b) {
-  return vaddq_f32(a, b);
-}
-
-INGOT_INLINE ingot_vec ingot_vsub(ingot_vec a, ingot_vec b) {
-  return vsubq_f32(a, b);
-}
-
-INGOT_INLINE ingot_vec ingot_vmul(ingot_vec a, ingot_vec b) {
-  return vmulq_f32(a, b);
-}
 
 INGOT_INLINE ingot_vec ingot_vdiv(ingot_vec a, ingot_vec b) {
   return vdivq_f32(a, b);
 }
 
-INGOT_INLINE ingot_vec ingot_vfma(ingot_vec a, ingot_vec b, ingot_vec c) {
-  return vfmaq_f32(c, a, b);
-}
-
 INGOT_INLINE ingot_vec ingot_vsqrt(ingot_vec a) {
   return vsqrtq_f32(a);
-}
-
-INGOT_INLINE ingot_vec ingot_vfloor(ingot_vec a) {
-  return vrndmq_f32(a);
 }
 
 INGOT_INLINE ingot_ivec ingot_vless(ingot_vec a, ingot_vec b) {
@@ -106,26 +66,6 @@ INGOT_INLINE ingot_ivec ingot_isub(ingot_ivec a, ingot_ivec b) {
 
 INGOT_INLINE ingot_ivec ingot_imul(ingot_ivec a, ingot_ivec b) {
   return vmulq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_imaximum(ingot_ivec a, ingot_ivec b) {
-  return vmaxq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_iminimum(ingot_ivec a, ingot_ivec b) {
-  return vminq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_iand(ingot_ivec a, ingot_ivec b) {
-  return vandq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_ior(ingot_ivec a, ingot_ivec b) {
-  return vorrq_s32(a, b);
-}
-
-INGOT_INLINE ingot_ivec ingot_ixor(ingot_ivec a, ingot_ivec b) {
-  return veorq_s32(a, b);
 }
 
 INGOT_INLINE ingot_ivec ingot_iless(ingot_ivec a, ingot_ivec b) {
@@ -201,10 +141,6 @@ INGOT_INLINE void ingot_store_part_i32(int32_t *target, ingot_ivec a, int count)
 }
 
 /* Conversions. A NaN or a float out of range becomes INT32_MIN; lanes stored as uint16_t must fit. */
-
-INGOT_INLINE ingot_vec ingot_ito_float(ingot_ivec a) {
-  return vcvtq_f32_s32(a);
-}
 
 INGOT_INLINE ingot_ivec ingot_vto_int(ingot_vec a) {
   return vbslq_s32(vcaltq_f32(a, ingot_splat(2147483648.0f)), vcvtq_s32_f32(a), ingot_splat_i32(INT32_MIN));
