@@ -1,4 +1,3 @@
-/* Paths, as text: nothing here touches a file. */
 #include "base/path.h"
 
 #include <string.h>
@@ -38,6 +37,16 @@ const char *ingot_file_within(Context *context, const char *path, const char *na
 
 const char *ingot_file_beside(Context *context, const char *path, const char *name) {
   const char *found = path ? ingot_format(context, "%s%s", ingot_folder_of(context, path), name) : NULL;
+  return found && ingot_exists(found) ? found : NULL;
+}
+
+bool ingot_exists(const char *path) {
   struct stat status;
-  return found && !stat(found, &status) ? found : NULL;
+  return !stat(path, &status);
+}
+
+FilePart ingot_file_part(Context *context, const char *text) {
+  const char *colon = strrchr(text, ':');
+  const char *path = colon && !ingot_exists(text) ? ingot_format(context, "%.*s", (int)(colon - text), text) : NULL;
+  return path && ingot_exists(path) ? (FilePart){path, colon + 1} : (FilePart){text, NULL};
 }

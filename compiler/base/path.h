@@ -1,4 +1,4 @@
-/* The parts of a path. */
+/* The parts of a path, and what it leads to. */
 #ifndef INGOT_BASE_PATH_H
 #define INGOT_BASE_PATH_H
 
@@ -24,5 +24,13 @@ bool ingot_has_extension(const char *path, const char *extension);
 bool ingot_is_folder(const char *path);
 const char *ingot_file_within(Context *context, const char *path, const char *name);
 const char *ingot_file_beside(Context *context, const char *path, const char *name);
+
+bool ingot_exists(const char *path);
+
+/* The file that FILE or FILE:PART names. `part` is NULL unless that exists and the whole text names nothing. */
+typedef struct {
+  const char *path, *part;
+} FilePart;
+FilePart ingot_file_part(Context *context, const char *text);
 
 #endif

@@ -1,6 +1,7 @@
 /* Keeps an output off the files that the command reads, and off those that hold other work. */
 #include "cli/files.h"
 
+#include "base/path.h"
 #include "data/image.h"
 #include "data/recordings.h"
 #include "ingot_internal.h"
@@ -23,17 +24,14 @@ static bool is_row_of(const char *folder, const char *path) {
 }
 
 /* Whether FILE, FILE:PART or FOLDER reads this file. */
-static bool names_file(const char *value, const char *path) {
-  char file[INGOT_PATH_BYTES];
-  const char *colon = strrchr(value, ':');
-  snprintf(file, sizeof file, "%.*s", colon ? (int)(colon - value) : 0, value);
-  return ingot_same_inode(path, value) || ingot_same_inode(path, file) || is_row_of(value, path);
+static bool names_file(Job *job, const char *value, const char *path) {
+  return ingot_same_inode(path, ingot_file_part(job->context, value).path) || is_row_of(value, path);
 }
 
-static bool is_among(const char *path, const char *const *values, int count) {
+static bool is_among(Job *job, const char *path, const char *const *values, int count) {
   for (int i = 0; i < count; i++) {
     const char *after_key = strchr(values[i], '=');
-    if (names_file(values[i], path) || (after_key && names_file(after_key + 1, path))) return true;
+    if (names_file(job, values[i], path) || (after_key && names_file(job, after_key + 1, path))) return true;
   }
   return false;
 }
@@ -41,11 +39,11 @@ static bool is_among(const char *path, const char *const *values, int count) {
 void ingot_check_writable(Job *job, const char *path, bool holds_weights) {
   const Options *options = &job->options;
   if (!holds_weights && ingot_is_stream(path)) return;
-  if (is_among(path, job->description->dependencies.items, job->description->dependencies.count) ||
-      is_among(path, options->data.inputs.items, options->data.inputs.count) ||
-      is_among(path, options->data.targets.items, options->data.targets.count) ||
-      is_among(path, options->training.validation_inputs.items, options->training.validation_inputs.count) ||
-      is_among(path, options->training.validation_targets.items, options->training.validation_targets.count) ||
+  if (is_among(job, path, job->description->dependencies.items, job->description->dependencies.count) ||
+      is_among(job, path, options->data.inputs.items, options->data.inputs.count) ||
+      is_among(job, path, options->data.targets.items, options->data.targets.count) ||
+      is_among(job, path, options->training.validation_inputs.items, options->training.validation_inputs.count) ||
+      is_among(job, path, options->training.validation_targets.items, options->training.validation_targets.count) ||
       (!holds_weights && job->model->options.weights && ingot_same_inode(path, job->model->options.weights)))
     ingot_fail(job->context, "%s: cannot write: the command also reads this file; choose another name", path);
   if (holds_weights && ingot_is_model_file(path))

@@ -1,5 +1,6 @@
 #include "data/peek.h"
 
+#include "base/path.h"
 #include "data/archive.h"
 #include "data/dataset.h"
 #include "data/formats.h"
@@ -24,9 +25,8 @@ bool ingot_peek(Context *context, const NameList *inputs, const char *name, cons
   const char *keyed = NULL;
   for (int i = 0; !keyed && i < 2 * inputs->count; i++)
     keyed = ingot_after_key(inputs->items[i / 2], i % 2 ? name : key);
-  const char *path = keyed ? keyed : inputs->count == 1 ? inputs->items[0] : "", *colon = strrchr(path, ':');
-  const char *member = is_file(path) || !colon ? NULL : colon + 1;
-  if (member) path = ingot_format(context, "%.*s", (int)(colon - path), path);
+  FilePart given = ingot_file_part(context, keyed ? keyed : inputs->count == 1 ? inputs->items[0] : "");
+  const char *path = given.path, *member = given.part;
   if (!is_file(path)) return false;
   ingot_require(context, ingot_bytes_open(file, path, &context->error));
   size_t size = (size_t)file->rows;

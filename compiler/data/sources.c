@@ -15,7 +15,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 typedef enum {
   FORMAT_ARRAY,
@@ -54,11 +53,6 @@ typedef struct {
 
 static void close_array(void *array) {
   ingot_array_close(array);
-}
-
-static bool exists(const char *path) {
-  struct stat status;
-  return !stat(path, &status);
 }
 
 /* `has_parts` says that the command line takes several fields or named parts from the file, which a text cannot give.
@@ -100,7 +94,7 @@ static Source *open_source(Reading *reading, const char *path, int port, bool ha
     if (!strcmp(reading->choices[i].source->path, path)) return reading->choices[i].source;
   Source *source = NEW(reader->context, Source, 1);
   source->path = path;
-  if (ingot_field_at(reader->entry, port)->is_per_call && !exists(path) && ingot_is_number_list(path)) {
+  if (ingot_field_at(reader->entry, port)->is_per_call && !ingot_exists(path) && ingot_is_number_list(path)) {
     source->format = FORMAT_NUMBERS;
     return source;
   }
@@ -123,12 +117,10 @@ static Source *open_source(Reading *reading, const char *path, int port, bool ha
 
 /* FILE, or FILE:PART. */
 static Choice choose_file(Reading *reading, const char *value, int port) {
-  const char *colon = strrchr(value, ':');
-  const char *path = colon ? ingot_format(reading->reader->context, "%.*s", (int)(colon - value), value) : value;
-  if (exists(value) || !exists(path)) return (Choice){open_source(reading, value, port, false), NULL};
-  Choice choice = {open_source(reading, path, port, true), colon + 1};
-  if (choice.source->format != FORMAT_ARCHIVE && choice.source->format != FORMAT_TABLE)
-    ingot_fail(reading->reader->context, "%s: it has no named parts, so it cannot give '%s'", path, choice.part);
+  FilePart file = ingot_file_part(reading->reader->context, value);
+  Choice choice = {open_source(reading, file.path, port, file.part != NULL), file.part};
+  if (file.part && choice.source->format != FORMAT_ARCHIVE && choice.source->format != FORMAT_TABLE)
+    ingot_fail(reading->reader->context, "%s: it has no named parts, so it cannot give '%s'", file.path, file.part);
   return choice;
 }
 
@@ -156,7 +148,7 @@ static void choose_inputs(Reading *reading) {
   Reader *reader = reading->reader;
   const FieldList *fields = &reader->entry->inputs;
   const NameList *values = &reader->options.inputs;
-  if (fields->count > 1 && values->count == 1 && exists(values->items[0])) {
+  if (fields->count > 1 && values->count == 1 && ingot_exists(values->items[0])) {
     Source *source = open_source(reading, values->items[0], 0, true);
     for (int i = 0; i < fields->count; i++)
       reading->choices[i].source = source;
@@ -185,7 +177,7 @@ static Choice choose_target(Reading *reading, const char *value, int port) {
       return (Choice){source, value};
   }
   bool has_parts = first->format == FORMAT_TABLE || first->format == FORMAT_ARCHIVE;
-  if (value && has_parts && !exists(value) && !strpbrk(value, "/:")) return (Choice){first, value};
+  if (value && has_parts && !ingot_exists(value) && !strpbrk(value, "/:")) return (Choice){first, value};
   if (value) return choose_file(reading, value, port);
   bool is_only = reader->entry->targets.count == 1;
   if (!has_parts &&

@@ -1,10 +1,11 @@
 /* Training and validation rows, from two sets of files or from one that is split. */
 #include "train/split.h"
 
+#include "base/path.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 /* A model that mixes rows is evaluated on whole batches only. */
 static int64_t rows_to_hold_out(const Training *training, const Dataset *whole) {
@@ -39,11 +40,8 @@ static void split(Training *training, const Reader *reader, Dataset *whole) {
   training->validation = ingot_dataset_subset(reader, whole, members + kept, held);
 }
 
-/* FILE or FILE:PART. */
 static bool names_a_file(const Training *training, const char *value) {
-  const char *colon = strrchr(value, ':');
-  return !access(value, F_OK) ||
-         (colon && !access(ingot_format(training->context, "%.*s", (int)(colon - value), value), F_OK));
+  return ingot_exists(ingot_file_part(training->context, value).path);
 }
 
 /* Targets that are columns are the same columns in the validation file. */
