@@ -120,6 +120,10 @@ static void a_state_goes_from_call_to_call_until_a_reset(void **state) {
   WRITE_NPZ({"x", "f4", {2, {1, 2}}, FLOATS(1, 2)}, {"state", "f4", {3, {1, 1, 2}}, FLOATS(10, 20)});
   run("auto", "");
   ASSERT_MEMBER("next", ELEMENT_F32, "[1, 1, 2]", 11, 22);
+  refuse(1, "'state' starts as zeros", "ingot run m.onnx --input in.npz --state state=next");
+  WRITE_NPZ({"x", "f4", {2, {1, 2}}, FLOATS(1, 2)}, {"state", "f4", {3, {1, 1, 2}}, FLOATS(0, 0)});
+  run("auto", "--state state=next");
+  ASSERT_MEMBER("y", ELEMENT_F32, "[1, 2]", 2, 4);
   write_text("main.c", "#include \"m.h\"\n"
                        "static m_workspace work;\n"
                        "int main(void) {\n"
@@ -202,6 +206,32 @@ static void begin_counting_rows(void) {
   add_node("Size", "x", "n");
 }
 
+static void negate_if_rows_are(const char *comparison, int64_t bound) {
+  begin_model(17, "y");
+  add_input("x", ONNX_FLOAT, "rows 1");
+  add_node("Size", "x", "n");
+  ADD_INTS("bound", "", bound);
+  add_node(comparison, "n bound", "holds");
+  OnnxNode *choice = add_node("If", "holds", "y");
+  begin_graph(choice, "then_branch", "", "a");
+  add_node("Neg", "x", "a");
+  end_graph();
+  begin_graph(choice, "else_branch", "", "b");
+  add_node("Abs", "x", "b");
+  end_graph();
+}
+
+static void a_branch_on_the_number_of_rows_is_seen_without_an_array(void **state) {
+  (void)state;
+  static const char *const comparisons[] = {"Greater", "Less", "Equal", "LessOrEqual"};
+  for (int i = 0; i < COUNT_OF(comparisons); i++) {
+    negate_if_rows_are(comparisons[i], 5000);
+    save_model("m.onnx");
+    assert_contains(succeed("ingot build m.onnx --shape 5001,1 -o m && cat m/m.h"), "M_OUTPUT_SIZE 5001");
+    refuse(1, "the graph computes with its length", "ingot build m.onnx -o m");
+  }
+}
+
 static void rows_that_depend_on_their_number_or_each_other_are_one_call(void **state) {
   (void)state;
   WRITE_NPZ({"x", "f4", {2, {3, 1}}, FLOATS(4, 8, 12)}, {"i", "i8", {1, {3}}, FLOATS(-1, 0, 1)});
@@ -212,15 +242,7 @@ static void rows_that_depend_on_their_number_or_each_other_are_one_call(void **s
   run("auto", "");
   ASSERT_MEMBER("y", ELEMENT_F32, "[3, 1]", 1, 2, 3);
 
-  begin_counting_rows();
-  add_node("Greater", "n one", "are_many");
-  OnnxNode *choice = add_node("If", "are_many", "y");
-  begin_graph(choice, "then_branch", "", "a");
-  add_node("Neg", "x", "a");
-  end_graph();
-  begin_graph(choice, "else_branch", "", "b");
-  add_node("Abs", "x", "b");
-  end_graph();
+  negate_if_rows_are("Greater", 1);
   run("auto", "");
   ASSERT_MEMBER("y", ELEMENT_F32, "[3, 1]", -4, -8, -12);
 
@@ -355,6 +377,7 @@ int main(void) {
       FOLDER_TEST(halves_and_doubles_compute_as_floats_and_train),
       FOLDER_TEST(an_empty_past_is_compiled_in),
       FOLDER_TEST(rows_that_depend_on_their_number_or_each_other_are_one_call),
+      FOLDER_TEST(a_branch_on_the_number_of_rows_is_seen_without_an_array),
       FOLDER_TEST(padding_is_neither_counted_nor_checked),
       FOLDER_TEST(an_only_array_is_not_given_to_another_input),
       FOLDER_TEST(a_counter_bounds_a_loop_that_may_stop_sooner),

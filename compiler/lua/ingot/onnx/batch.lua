@@ -7,6 +7,9 @@ local registry = require "ingot.onnx.registry"
 local values = require "ingot.onnx.values"
 
 local INDEXING = { Gather = true, GatherElements = true, GatherND = true, ScatterElements = true, ScatterND = true }
+local COMPARING = { Clip = true, Div = true, Equal = true, Max = true, Min = true, Mod = true }
+COMPARING.Greater, COMPARING.GreaterOrEqual, COMPARING.Less, COMPARING.LessOrEqual = true, true, true, true
+local MOST_TURNS = 8
 local NO_BOUND = 1 << 16 -- exporters write any large number for the end of an axis
 
 ---@class RowProbe: OnnxCall
@@ -126,6 +129,46 @@ local function crops_rows(graph, probed)
   return false
 end
 
+---Adds the numbers of rows on either side of where a value that grows with them meets a constant.
+---@param turns table<integer, boolean>
+---@param a RowProbe
+---@param b RowProbe of another number of rows
+---@param link Link
+---@param constant Known
+local function add_turns(turns, a, b, link, constant)
+  local at_a, at_b = a.found[link], b.found[link] --[[@as Known]]
+  for index, item in ipairs((at_a --[[@as Known]]).items) do
+    local slope = (at_b.items[index] - item) / (b.rows - a.rows)
+    local rows = a.rows + ((constant.items[index] or constant.items[1] or item) - item) / slope
+    if rows >= 1 and rows < NO_BOUND then
+      turns[math.floor(rows)], turns[math.floor(rows) + 1] = true, true
+    end
+  end
+end
+
+---The numbers of rows at which the graph may act otherwise, as it does at 101 if it has `if x.size(0) > 100`.
+---@param graph Graph
+---@param a RowProbe
+---@param b RowProbe of another number of rows
+---@return integer[]
+local function turning_points(graph, a, b)
+  local turns, list = {}, {}
+  for _, step in ipairs(graph.every_step) do
+    for _, link in ipairs(COMPARING[step.type] and step.inputs or {}) do
+      for _, other in ipairs(differ(a.found[link], b.found[link]) and step.inputs or {}) do
+        local constant = a.found[other]
+        if values.is_known(constant) and not differ(constant, b.found[other]) then
+          add_turns(turns, a, b, link --[[@as Link]], constant --[[@as Known]])
+        end
+      end
+    end
+  end
+  for rows in pairs(turns) do
+    list[#list + 1] = rows ~= a.rows and #list < MOST_TURNS and rows or nil
+  end
+  return list
+end
+
 ---@class FirstAxes
 ---@field fixed? integer the extent that the file or a setting gives
 ---@field given? integer that of the arrays
@@ -176,16 +219,22 @@ return function(graph, stored, inputs)
     local is_mixed = axes.has_open and axes.has_fixed and core.batch == 0
     return not is_mixed and batch or nil, is_mixed and "the inputs differ in their first axes" or nil
   end
+  local others = { whole or nil }
+  for _, rows in ipairs(first and unique and core.batch == 0 and turning_points(graph, first, unique) or {}) do
+    others[#others + 1] = probe(graph, stored, inputs, rows)
+  end
   local misfit = first and misfit_output(graph, first)
     or (core.batch == 0 or not first) and misfit_output(graph, probed)
-    or whole and misfit_output(graph, whole)
+  for _, other in ipairs(others) do
+    misfit = misfit or misfit_output(graph, other)
+  end
   if misfit then
     return nil, misfit
   end
   cause = mixing(probed, unique and true or false)
     or unique and crops_rows(graph, unique) and "the first axis is not a batch, as Slice crops it"
     or nil
-  for _, other in ipairs(first and { probed, whole or nil } or {}) do
+  for _, other in ipairs(first and { probed, table.unpack(others) } or {}) do
     local is_counted = not cause and counts_rows(graph, first --[[@as RowProbe]], other, {})
     cause = is_counted and "the first axis is not a batch, as the graph computes with its length" or cause
   end

@@ -24,6 +24,7 @@ local nn = library.nn
 ---@field variable? Tensor that holds that
 
 local OPEN = -1
+local MOST_STATE_VALUES = 1 << 22 -- that are looked at
 
 local sizes = {}
 
@@ -173,6 +174,18 @@ local function read_array(input, is_only)
   end
 end
 
+---A state has no port, so an array for it could only be passed over.
+---@param input FileInput
+local function require_no_start(input)
+  local shape, numbers = core.given_array(input.link.name, input.key, false, MOST_STATE_VALUES)
+  local is_zeros = not shape or numbers ~= nil
+  for _, number in ipairs(numbers or {}) do
+    is_zeros = is_zeros and number == 0
+  end
+  local complaint = "--state: '%s' starts as zeros, but --input has other values for it; leave out one or the other"
+  check.that(is_zeros, complaint, input.link.name)
+end
+
 ---An axis takes the extent that its name has in another input, and a state's that of the first input's first axis.
 ---@param inputs FileInput[]
 local function share_extents(inputs)
@@ -249,6 +262,7 @@ function sizes.read(graph)
       local outputs = table.concat(graph.output_names, ", ")
       input.state = position_of(graph.output_names, output)
         or check.fail("--state: the outputs are %s, and '%s' is none of them", outputs, output)
+      require_no_start(input)
     elseif constants[position] or math.min(1, table.unpack(input.shape)) == 0 then
       input.constant = constant_of(input, numbers_in(constants[position] or "", "-D " .. key))
     else
