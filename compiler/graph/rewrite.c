@@ -18,21 +18,21 @@ static void list_node(Graph *graph, NodeList *nodes, bool *listed, Node *node) {
 static void collect(Computation *computation, const NodeList *preferred) {
   Graph *graph = computation->graph;
   NodeList live = ingot_reachable(graph, computation->roots.items, computation->roots.count);
-  int *uses = NEW(graph->context, int, graph->nodes.count);
+  for (computation->uses.count = 0; computation->uses.count < graph->nodes.count;)
+    PUSH(graph->context, computation->uses, 0);
+  int *uses = computation->uses.items;
   for (int n = 0; n < live.count; n++)
     for (int i = 0; i < live.items[n]->input_count; i++)
       uses[live.items[n]->inputs[i]->id]++;
   for (int i = 0; i < computation->roots.count; i++)
     uses[computation->roots.items[i]->id]++;
 
-  NodeList nodes = {0};
+  computation->nodes.count = 0;
   bool *listed = NEW(graph->context, bool, graph->nodes.count);
   for (int n = 0; n < preferred->count; n++)
-    if (uses[preferred->items[n]->id]) list_node(graph, &nodes, listed, preferred->items[n]);
+    if (uses[preferred->items[n]->id]) list_node(graph, &computation->nodes, listed, preferred->items[n]);
   for (int n = 0; n < live.count; n++)
-    list_node(graph, &nodes, listed, live.items[n]);
-  computation->nodes = nodes;
-  computation->uses = (Counts){uses, graph->nodes.count, graph->nodes.count};
+    list_node(graph, &computation->nodes, listed, live.items[n]);
 }
 
 /* The users of a node go over to what replaces it, so that one round can follow a change through a deep model. */
@@ -44,8 +44,11 @@ static void pass_on_uses(Computation *computation, const Node *old, const Node *
 
 static bool rewrite_once(Computation *computation, Rule *rule) {
   Graph *graph = computation->graph;
-  Node **replacement = NEW(graph->context, Node *, graph->nodes.count);
-  NodeList order = {0}, inputs = {0};
+  while (computation->replacements.count < graph->nodes.count)
+    PUSH(graph->context, computation->replacements, NULL);
+  Node **replacement = computation->replacements.items;
+  NodeList inputs = {0};
+  computation->order.count = 0;
   bool changed = false;
   for (int n = 0; n < computation->nodes.count; n++) {
     Node *node = computation->nodes.items[n];
@@ -59,11 +62,11 @@ static bool rewrite_once(Computation *computation, Rule *rule) {
     replacement[node->id] = rule(computation, has_new_inputs ? ingot_remake(graph, node, inputs.items) : node);
     if (replacement[node->id] != node) pass_on_uses(computation, node, replacement[node->id]);
     changed |= replacement[node->id] != node;
-    PUSH(graph->context, order, replacement[node->id]);
+    PUSH(graph->context, computation->order, replacement[node->id]);
   }
   for (int i = 0; i < computation->roots.count; i++)
     computation->roots.items[i] = replacement[computation->roots.items[i]->id];
-  if (changed) collect(computation, &order);
+  if (changed) collect(computation, &computation->order);
   return changed;
 }
 

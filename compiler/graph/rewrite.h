@@ -18,6 +18,7 @@ typedef struct {
   bool has_gradients;
   const Architecture *architecture; /* for rules that go by an estimate of the cost */
   Evaluator *evaluator;             /* for those that work out constants */
+  NodeList replacements, order;     /* a round's: by id, and as `nodes`. Every round uses the same memory */
 } Computation;
 
 /* Gives an equal node: `node` itself if there is nothing to do. Its inputs have been rewritten already. */

@@ -19,6 +19,7 @@ int64_t ingot_most_rows(const Kernel *kernel, int axis) {
   if (kernel->axes[axis].role != AXIS_PARALLEL || (has_vectors && kernel->form != FORM_LOOPS)) return 1;
   for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
     const Access *access = &it->access;
+    if (it->kind == INSTRUCTION_APPLY) continue;
     if (access->paneled.stride[axis] || (has_vectors && access->padded) ||
         (it->kind == INSTRUCTION_IOTA && ingot_varies(access, axis)))
       return 1;
