@@ -78,7 +78,11 @@ static void check_gathering(const Array *array, ingot_storage type) {
 void check_array(const Array *array) {
   REQUIRE(array->rows >= 0 && array->row.rank >= 0 && array->row.rank < MAX_RANK);
   for (int axis = 0; axis < array->row.rank; axis++)
-    REQUIRE(array->row.extent[axis] >= 1);
+    REQUIRE(array->row.extent[axis] >= 0);
+  if (!ingot_shape_size(&array->row)) { /* as a cache with no past is: no port takes it */
+    REQUIRE(!ingot_array_fits(array, &(Shape){0}));
+    return;
+  }
   REQUIRE(ingot_array_fits(array, &(Shape){1, {ingot_shape_size(&array->row)}}));
   ingot_array_fits(array, &(Shape){3, {2, 1, 3}});
   if (!array->rows) return;
