@@ -18,7 +18,7 @@ install(FILES include/ingot.h runtime/ingot_runtime.h DESTINATION "${header_fold
 install(DIRECTORY runtime/ DESTINATION "${runtime_folder}" FILES_MATCHING PATTERN "*.[ch]")
 install(DIRECTORY docs models DESTINATION "${doc_folder}")
 install(FILES LICENSE DESTINATION "${doc_folder}" RENAME copyright)
-install(FILES README.md DESTINATION "${doc_folder}" OPTIONAL)
+install(FILES README.md CHANGELOG.md DESTINATION "${doc_folder}" OPTIONAL)
 
 if(NOT CMAKE_CROSSCOMPILING)
   set(man_page "${PROJECT_BINARY_DIR}/ingot.1")

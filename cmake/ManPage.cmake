@@ -26,7 +26,7 @@ ask(overview --help)
 string(REGEX MATCH "^Usage: ([^\n]*)\n\n([^\n]*)" _ "${overview}")
 set(page ".TH INGOT 1 \"\" \"${version}\"
 .SH NAME
-ingot \\- compile a neural network from Lua to C
+ingot \\- compile a neural network to C
 .SH SYNOPSIS
 .B ${CMAKE_MATCH_1}
 .SH DESCRIPTION

@@ -13,7 +13,7 @@ static void the_example_in_the_readme_builds_and_runs(void **state) {
 static void every_link_leads_to_a_file_and_a_heading(void **state) {
   (void)state;
   const char *broken =
-      succeed("cd \"$SOURCE\" && for page in README.md docs/*.md tests/*/README.md; do"
+      succeed("cd \"$SOURCE\" && for page in *.md docs/*.md docs/*/*.md tests/*/README.md; do"
               "  grep -o '](\\([^):]*\\))' $page | tr -d '])(' | while IFS='#' read -r file anchor; do"
               "    target=$(dirname $page)/${file:-$(basename $page)};"
               "    test -e $target && { test -z \"$anchor\" ||"
@@ -27,7 +27,7 @@ static void every_path_that_the_manual_names_exists(void **state) {
   (void)state;
   const char *missing = succeed(
       "cd \"$SOURCE\" && grep -ohE '`(compiler|runtime|tests|models|scripts)/[a-z0-9_/.-]*`' README.md docs/*.md"
-      " | tr -d '`' | sort -u | while read -r path; do test -e $path || echo $path; done");
+      " docs/*/*.md | tr -d '`' | sort -u | while read -r path; do test -e $path || echo $path; done");
   assert_string_equal(missing, "");
 }
 
