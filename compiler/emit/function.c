@@ -18,20 +18,22 @@ const char *ingot_origin_words(Context *context, const Origin *const *origins, i
   return ingot_format(context, "%s%s", gradient ? "back_" : "", ingot_string(&words));
 }
 
-/* The distribution that a kernel draws a weight from, or NULL. */
-static const char *distribution_of(const Kernel *kernel) {
+/* The distribution that a kernel draws a weight from, "random_key" if it only prepares that, or NULL. */
+static const char *random_name(const Kernel *kernel) {
   const Variable *variable = kernel->operands.items[0].buffer->variable;
-  bool draws = false, is_shaped = false;
+  bool draws = false, is_shaped = false, hashes = false;
   for (const Instruction *it = kernel->instructions; it < kernel->instructions + kernel->instruction_count; it++) {
     if (it->kind == INSTRUCTION_LOAD && it->type == TYPE_FLOAT) return NULL;
     draws |= it->op == OP_UNIFORM;
+    hashes |= it->op == OP_HASH;
     is_shaped |= it->op == OP_LOG || it->op == OP_LOG1P;
   }
-  return !draws || !variable || variable->region != REGION_PARAMS ? NULL : is_shaped ? "normal" : "uniform";
+  if (!draws) return hashes ? "random_key" : NULL;
+  return !variable || variable->region != REGION_PARAMS ? NULL : is_shaped ? "normal" : "uniform";
 }
 
 static const char *function_name(Unit *unit, const Kernel *kernel) {
-  const char *drawn = distribution_of(kernel);
+  const char *drawn = random_name(kernel);
   Text name = {.context = unit->context};
   ingot_append(&name, "%s%s", kernel->form == FORM_PACK ? "pack_" : "",
                drawn ? drawn : ingot_origin_words(unit->context, kernel->origins.items, kernel->origins.count));
