@@ -6,7 +6,8 @@
 
 enum { MOST_WORDS = 3 };
 
-const char *ingot_origin_words(Context *context, const Origin *const *origins, int count) {
+/* What a kernel is for, in words that can be part of an identifier: "linear_relu". */
+static const char *origin_words(Context *context, const Origin *const *origins, int count) {
   Text words = {.context = context};
   bool gradient = false;
   for (int i = 0, used = 0; i < count; i++) {
@@ -36,7 +37,7 @@ static const char *function_name(Unit *unit, const Kernel *kernel) {
   const char *drawn = random_name(kernel);
   Text name = {.context = unit->context};
   ingot_append(&name, "%s%s", kernel->form == FORM_PACK ? "pack_" : "",
-               drawn ? drawn : ingot_origin_words(unit->context, kernel->origins.items, kernel->origins.count));
+               drawn ? drawn : origin_words(unit->context, kernel->origins.items, kernel->origins.count));
   for (int axis = 0, shown = 0; axis <= kernel->vector_axis; axis++)
     if (kernel->axes[axis].extent > 1 || (axis == kernel->vector_axis && !shown))
       ingot_append(&name, "%c%lld", shown++ ? 'x' : '_', (long long)kernel->axes[axis].extent);

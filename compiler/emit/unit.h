@@ -63,7 +63,4 @@ typedef struct {
 
 const char *ingot_call_text(const Unit *unit, const Callee *callee, const Arguments *arguments);
 
-/* What a kernel is for, in words that can be part of an identifier: "linear_relu". */
-const char *ingot_origin_words(Context *context, const Origin *const *origins, int count);
-
 #endif

@@ -71,10 +71,6 @@ static int destination(const Node *node, int input, Place place, int64_t rows) {
   }
 }
 
-bool ingot_lies_on_an_axis(const Node *node, int64_t stride, int64_t rows) {
-  return locate(node, stride, rows).axis != NO_AXIS;
-}
-
 int64_t ingot_follow_axis(const Node *node, int input, int64_t stride, int64_t rows) {
   if (stride == NO_ROW) return NO_ROW;
   switch (node->op) {

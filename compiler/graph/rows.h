@@ -17,9 +17,8 @@ int ingot_axis_within(Graph *graph, const Node *input, int axis, Node *output);
 /* The elements between one index along an axis and the next, row-major. */
 int64_t ingot_axis_stride(const Shape *shape, int axis);
 
-/* In these, the element at a row-major offset belongs to row `offset / stride % rows`. The second takes the stride in
- * one of a node's inputs to that in the node: 0 if the node does not read the input, negative if it mixes the rows. */
-bool ingot_lies_on_an_axis(const Node *node, int64_t stride, int64_t rows);
+/* The element at a row-major offset belongs to row `offset / stride % rows`. This takes the stride in one of a node's
+ * inputs to that in the node: 0 if the node does not read the input, negative if it mixes the rows. */
 int64_t ingot_follow_axis(const Node *node, int input, int64_t stride, int64_t rows);
 
 #endif
