@@ -77,10 +77,10 @@ static void check_array(const Reader *reader, const Dataset *dataset, int port) 
     ingot_fail(context, "%s: it has %" PRId64 " rows but %s has %" PRId64, array->name, array->rows,
                dataset->arrays[0].name, dataset->rows);
   if (field->scale > 0 && array->element >= ELEMENT_F16)
-    ingot_fail(
-        context,
-        "%s: it holds floats, but the model's input is quantized, and takes %s; -D ports=float makes it take floats",
-        array->name, ingot_element_types[field->storage].name);
+    ingot_fail(context,
+               "%s: %s floats, but the model's input is quantized, and takes %s; -D ports=float makes it take floats, "
+               "or in a script nn.float",
+               array->name, array->windows ? "sound is read as" : "it holds", ingot_element_types[field->storage].name);
   ingot_require(reader->context, ingot_array_check(array, field->storage, &reader->context->error));
 }
 

@@ -20,9 +20,31 @@ typedef struct {
   NodeList outside, outside_terms; /* tensors from outside the loop, and what one step contributes to each */
 } Sweep;
 
+/* Quantized ints have a gradient, as if nothing were rounded. No other ints do, since it enters them only there. */
+static bool passes_through_ints(const Node *node, int index) {
+  switch (node->op) {
+  case OP_QUANTIZE:
+  case OP_GATHER:
+  case OP_BARRIER: return index == 0;
+  case OP_SELECT:
+  case OP_CUSTOM: return index > 0;
+  case OP_TO_FLOAT:
+  case OP_ADD:
+  case OP_SUB:
+  case OP_MUL:
+  case OP_MAXIMUM:
+  case OP_MINIMUM:
+  case OP_PAD:
+  case OP_CONCAT:
+  case OP_ALIAS: return true;
+  default: return ingot_is_saturation(node->op) || ingot_kind(node) == KIND_VIEW || ingot_kind(node) == KIND_REDUCE;
+  }
+}
+
 /* Whether a gradient can flow from a node to this input. */
 static bool passes_gradient(const Node *node, int index) {
-  if (node->type != TYPE_FLOAT || node->inputs[index]->type != TYPE_FLOAT) return false;
+  if (node->type == TYPE_BOOL || node->inputs[index]->type == TYPE_BOOL) return false;
+  if (node->type == TYPE_INT || node->inputs[index]->type == TYPE_INT) return passes_through_ints(node, index);
   switch (node->op) {
   case OP_DETACH:
   case OP_SCAN: return false;
@@ -44,7 +66,8 @@ static void mark_wanted(Sweep *sweep) {
       for (int i = 0; i < node->input_count; i++)
         sweep->wanted[node->id] |= passes_gradient(node, i) && sweep->wanted[node->inputs[i]->id];
       for (int i = 0, count = node->input_count / 2; node->op == OP_SCAN && i < count; i++)
-        if (sweep->wanted[node->inputs[count + i]->id] && !sweep->wanted[node->inputs[i]->id])
+        if (node->inputs[i]->type == TYPE_FLOAT && sweep->wanted[node->inputs[count + i]->id] &&
+            !sweep->wanted[node->inputs[i]->id])
           again = sweep->wanted[node->inputs[i]->id] = true;
     }
   }
@@ -160,8 +183,12 @@ static void propagate(Sweep *sweep, Node *node) {
     return;
   }
   for (int i = 0; i < node->input_count; i++)
-    if (passes_gradient(node, i) && sweep->wanted[node->inputs[i]->id])
-      contribute(sweep, node->inputs[i], ingot_derivative(graph, node, i, gradient, value_of(sweep, node), values));
+    if (passes_gradient(node, i)) values[i] = ingot_cast(graph, values[i], TYPE_FLOAT);
+  for (int i = 0; i < node->input_count; i++) {
+    if (!passes_gradient(node, i) || !sweep->wanted[node->inputs[i]->id]) continue;
+    Node *result = ingot_cast(graph, value_of(sweep, node), TYPE_FLOAT);
+    contribute(sweep, node->inputs[i], ingot_derivative(graph, node, i, gradient, result, values));
+  }
 }
 
 static Node *sum_over_steps(Graph *graph, Node *scan, Node *term) {

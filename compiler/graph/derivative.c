@@ -96,6 +96,11 @@ static Node *of_elementwise(Graph *graph, Op op, int index, Node *g, Node *y, No
   }
   case OP_ROUND_BF16:
   case OP_ROUND_F16: return ingot_unary(graph, op, g);
+  case OP_TO_INT8:
+  case OP_TO_UINT8:
+  case OP_TO_INT16: return only_where(graph, ingot_binary(graph, OP_EQUAL, x[0], y), g);
+  case OP_QUANTIZE: return divide(graph, g, x[1]);
+  case OP_TO_FLOAT:
   case OP_ADD: return g;
   case OP_SUB: return index ? negate(graph, g) : g;
   case OP_MUL: return multiply(graph, g, x[!index]);

@@ -18,7 +18,7 @@ typedef enum {
 /* `scale` is floats and `zero` ints, and both broadcast. The result saturates, and a NaN gives `zero`. */
 Node *ingot_quantize(Graph *graph, Node *x, Node *scale, Node *zero, ingot_storage storage, Rounding rounding);
 
-/* Straight after ingot_quantize, the gradient passes through both wherever the value did not saturate. */
+/* The gradient passes through both wherever the value did not saturate. If no op lies between them, it is exact. */
 Node *ingot_dequantize(Graph *graph, Node *q, Node *scale, Node *zero);
 
 /* Whether it is such a result, with the floats that were quantized as its second input. */

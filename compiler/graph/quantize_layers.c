@@ -12,7 +12,7 @@
 typedef struct {
   const char *name;
   Node *product, *input; /* the second is what its factor is a view of */
-  bool is_mean;          /* it stands for the mean that makes the product's factor, and `input` is what that reads */
+  const Node *mean;      /* if set, the layer is this sum, which makes the product's factor, and `input` is its own */
   int side;              /* of the weights */
   const LayerScale *scale;
 } Layer;
@@ -88,9 +88,9 @@ static Layers find_layers(Graph *graph, NodeList nodes, LayerScales scales) {
     const Node *sum = node->loop ? NULL : sum_of_mean(input);
     if (sum)
       PUSH(context, layers,
-           (Layer){ingot_format(context, "%s (mean)", sum->origin->path), node, below_views(sum->inputs[0]), true, side,
+           (Layer){ingot_format(context, "%s (mean)", sum->origin->path), node, below_views(sum->inputs[0]), sum, side,
                    NULL});
-    PUSH(context, layers, (Layer){node->origin->path, node, input, false, side, NULL});
+    PUSH(context, layers, (Layer){node->origin->path, node, input, NULL, side, NULL});
   }
   name_layers(context, layers, scales);
   return layers;
@@ -130,32 +130,60 @@ static double span_of(const LayerScale *scale) {
   return scale ? scale->scale : 0;
 }
 
+/* The same views of another tensor. */
+static Node *with_base(Graph *graph, Node *view, const Node *base, Node *other) {
+  NodeList views = {0};
+  for (; view != base; view = view->inputs[0])
+    PUSH(graph->context, views, view);
+  for (int i = views.count - 1; i >= 0; i--)
+    other = ingot_remake(graph, views.items[i], &other);
+  return other;
+}
+
+/* Whether every element of a node carries the rounding of an earlier layer, so that one more does it no new harm. */
+static bool inherits_rounding(const Node *node, const bool *is_rounded) {
+  bool any = false, all = true;
+  for (int i = 0; i < node->input_count; i++) {
+    any |= is_rounded[node->inputs[i]->id];
+    all &= is_rounded[node->inputs[i]->id] || node->inputs[i]->is_fixed;
+  }
+  return any && node->type == TYPE_FLOAT && (all || node->op != OP_CONCAT);
+}
+
 NodeList ingot_quantize_layers(Graph *graph, NodeList results, LayerScales scales) {
   Context *context = graph->context;
   NodeList nodes = ingot_reachable(graph, results.items, results.count), inputs = {0}, changed = {0};
   Layers layers = find_layers(graph, nodes, scales);
-  const Layer **as_product = NEW(context, const Layer *, graph->nodes.count);
+  const Layer **as_reader = NEW(context, const Layer *, graph->nodes.count);
   const LayerScale **as_input = NEW(context, const LayerScale *, graph->nodes.count);
-  Node **replacement = NEW(context, Node *, graph->nodes.count);
+  Node **replacement = NEW(context, Node *, graph->nodes.count), **rounded = NEW(context, Node *, graph->nodes.count);
+  bool *is_rounded = NEW(context, bool, graph->nodes.count);
   for (const Layer *layer = layers.items; layers.count && layer < layers.items + layers.count; layer++) {
-    if (layer->scale && !layer->is_mean) as_product[layer->product->id] = layer;
+    if (layer->scale) as_reader[(layer->mean ? layer->mean : layer->product)->id] = layer;
     if (span_of(layer->scale) > span_of(as_input[layer->input->id])) as_input[layer->input->id] = layer->scale;
   }
   Evaluator evaluator = {.context = context};
   const Origin *origin = graph->origin;
+  graph->rewriting = true;
   for (int n = 0; n < nodes.count; n++) {
     Node *node = nodes.items[n], **result = &replacement[node->id];
+    const Layer *layer = as_reader[node->id];
+    int side = layer && !layer->mean ? !layer->side : 0;
     inputs.count = 0;
     for (int i = 0; i < node->input_count; i++)
       PUSH(context, inputs, replacement[node->inputs[i]->id]);
     graph->origin = node->origin;
-    graph->rewriting = true;
-    *result = !inputs.count          ? node
-              : as_product[node->id] ? quantized_product(graph, &evaluator, as_product[node->id], inputs.items)
-                                     : ingot_remake(graph, node, inputs.items);
-    if (as_input[node->id]) *result = quantized_input(graph, *result, as_input[node->id]);
-    graph->rewriting = false;
+    if (layer && !is_rounded[layer->input->id])
+      inputs.items[side] = with_base(graph, node->inputs[side], layer->input, rounded[layer->input->id]);
+    *result = !inputs.count           ? node
+              : layer && !layer->mean ? quantized_product(graph, &evaluator, layer, inputs.items)
+                                      : ingot_remake(graph, node, inputs.items);
+    is_rounded[node->id] = layer || inherits_rounding(node, is_rounded);
+    if (!as_input[node->id]) continue;
+    rounded[node->id] = quantized_input(graph, *result, as_input[node->id]);
+    if (is_rounded[node->id]) *result = rounded[node->id];
   }
+  graph->rewriting = false;
   graph->origin = origin;
   for (int i = 0; i < results.count; i++)
     PUSH(context, changed, replacement[results.items[i]->id]);
@@ -193,16 +221,6 @@ static bool inspect_weights(Graph *graph, Node *weights, Obstacle *obstacle) {
   return has_parameters;
 }
 
-/* The same views of another tensor. */
-static Node *with_base(Graph *graph, Node *view, const Node *base, Node *other) {
-  NodeList views = {0};
-  for (; view != base; view = view->inputs[0])
-    PUSH(graph->context, views, view);
-  for (int i = views.count - 1; i >= 0; i--)
-    other = ingot_remake(graph, views.items[i], &other);
-  return other;
-}
-
 Probes ingot_probe_layers(Graph *graph, NodeList results, LayerScales scales) {
   Layers layers = find_layers(graph, ingot_reachable(graph, results.items, results.count), scales);
   Evaluator evaluator = {.context = graph->context};
@@ -212,7 +230,7 @@ Probes ingot_probe_layers(Graph *graph, NodeList results, LayerScales scales) {
     Obstacle obstacle = OBSTACLE_NONE;
     if (!inspect_weights(graph, factors[layer->side], &obstacle)) continue;
     if (product->loop) obstacle = OBSTACLE_SCAN;
-    if (!obstacle && layer->scale && layer->is_mean) {
+    if (!obstacle && layer->scale && layer->mean) {
       product = layer->input;
       noise = ingot_binary(graph, OP_SUB, quantized_input(graph, product, layer->scale), product);
     } else if (!obstacle && layer->scale) {

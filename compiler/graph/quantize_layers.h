@@ -16,7 +16,8 @@ typedef struct {
 
 typedef LIST(LayerScale) LayerScales;
 
-/* The same results, with these layers quantized. All who read a layer's input then see it as that layer does. */
+/* The same results, with these layers quantized. If a layer's input comes from another quantized layer, all who
+ * read it see it as that layer does, so that sums stay in integers. Otherwise they get it unrounded. */
 NodeList ingot_quantize_layers(Graph *graph, NodeList results, LayerScales scales);
 
 /* The elements of a probe: the range of a layer's input, an Obstacle, and the sums of the squares of its results and of

@@ -174,7 +174,8 @@ static const char *find_repeats(const Node *node, Timing *timing) {
   if (node->op == OP_DATA)
     return "it has a table with an entry for each time step, as resizing by other than a whole factor has";
   if (node->op != OP_CONSTANT && !keeps_repeats(node))
-    return "it counts time steps from the start of each call; use F.positions(x, axis), which goes on counting";
+    return "it counts time steps from the start of each call; a script can use F.positions(x, axis), which goes on "
+           "counting";
   timing->is_steady = true;
   if (axis >= 0) set_axis(timing, node, axis, node->shape.extent[axis]);
   return NULL;

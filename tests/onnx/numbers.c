@@ -204,6 +204,22 @@ static void a_graph_that_divides_by_its_rows_sees_them_all(void **state) {
   assert_prints("", "1,2,0.5,0.25\n");
 }
 
+static void a_gradient_passes_through_a_product_of_integers(void **state) {
+  (void)state;
+  begin(ONNX_FLOAT, "1 2");
+  add_initializer("w", ONNX_INT8, "2 1", (int8_t[]){3, -5}, 2);
+  add_node("DynamicQuantizeLinear", "x", "q scale zero");
+  add_node("MatMulInteger", "q w zero", "sum");
+  set_int(add_node("Cast", "sum", "steps"), "to", ONNX_FLOAT);
+  add_node("Mul", "steps scale", "y");
+  save_model("m.onnx");
+  write_text("m.lua", "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+                      "return nn.model { input = nn.float { 2 }, net = nn.module { file = nn.onnx 'm.onnx',\n"
+                      "  forward = function(self, x) return F.grad(self.file(x), x) end } }");
+  WRITE_FLOATS("x.npy", "(1, 2)", 255, 100);
+  assert_string_equal(succeed("ingot run m.lua --input x.npy"), "3,-5\n");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_last_of_repeated_indices_wins_a_scatter),
@@ -219,6 +235,7 @@ int main(void) {
       FOLDER_TEST(a_graph_that_divides_by_its_rows_sees_them_all),
       FOLDER_TEST(int8_scales_a_matmul_by_output_and_keeps_a_mask),
       FOLDER_TEST(a_weight_that_its_type_cannot_hold_is_refused),
+      FOLDER_TEST(a_gradient_passes_through_a_product_of_integers),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

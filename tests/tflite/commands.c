@@ -82,6 +82,32 @@ static void a_broken_file_is_refused(void **state) {
          "ingot check " CASES "../unsupported.tflite");
 }
 
+static void weights_before_a_shape_are_parameters(void **state) {
+  (void)state;
+  const char *report = succeed("ingot quantize " CASES "residual-float.tflite --input " CASES
+                               "residual-float.x.npy --save q.safetensors");
+  assert_contains(report, "7 of 7 layers are int8, from 6 rows");
+}
+
+static void an_int8_file_has_nearly_the_gradient_of_its_floats(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+                      "return nn.model { input = nn.float { 11, 9, 3 }, net = nn.module {\n"
+                      "  floats = nn.tflite 'residual-float.tflite', bytes = nn.tflite 'residual-int8.tflite',\n"
+                      "  forward = function(self, x)\n"
+                      "    local a, b = F.grad(self.floats(x):select(1, 0), x), F.grad(self.bytes(x):select(1, 0), x)\n"
+                      "    return ((a - b):square():sum() / a:square():sum()):reshape(1) end } }");
+  const char *errors = succeed("cp " CASES "residual-* . && ingot run m.lua --input residual-float.x.npy");
+  assert_int_equal(count_lines(errors), 6);
+  for (char *next = (char *)errors; next[1];)
+    assert_true(strtod(next, &next) < 0.1);
+}
+
+static void memory_is_listed_under_the_layers_that_use_it(void **state) {
+  (void)state;
+  assert_null(strstr(succeed("ingot check " CASES "residual-int8.tflite --arch cortex-m4"), "\n.average_pool_2d"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(narrow_ports_keep_their_types),
@@ -90,6 +116,9 @@ int main(void) {
       FOLDER_TEST(images_go_into_inputs_with_their_channels_last),
       FOLDER_TEST(a_float_file_trains),
       FOLDER_TEST(a_broken_file_is_refused),
+      FOLDER_TEST(weights_before_a_shape_are_parameters),
+      FOLDER_TEST(an_int8_file_has_nearly_the_gradient_of_its_floats),
+      FOLDER_TEST(memory_is_listed_under_the_layers_that_use_it),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -68,7 +68,10 @@ function quantization.open(model)
     chosen = routine.name == plan.entry and routine or chosen
   end
   check.that(chosen, "the weights were quantized for the function %s, which the model lacks", check.show(plan.entry))
-  check.that(not chosen.stream, "a function that streams cannot be quantized: leave out its stream")
+  check.that(not chosen.stream, "a function that streams cannot be quantized: write a script with no stream")
+  for _, member in ipairs(parameters) do
+    check.that(not member.adapter, "nn.lora cannot be quantized: leave it out, since --save has merged its adapters")
+  end
   local ports = check.choice(library.nn.args({ ports = "float" }).ports, "-D ports", { "float", "int8" })
   if core.freezes_all and ports == "int8" then
     narrow_inputs(chosen)

@@ -4,11 +4,17 @@ local core = require "ingot.core"
 local layer = require "ingot.onnx.layer"
 local ports = require "ingot.onnx.ports"
 local registry = require "ingot.onnx.registry"
+local scope = require "ingot.scope"
 local values = require "ingot.onnx.values"
 
 local INDEXING = { Gather = true, GatherElements = true, GatherND = true, ScatterElements = true, ScatterND = true }
-local COMPARING = { Clip = true, Div = true, Equal = true, Max = true, Min = true, Mod = true }
-COMPARING.Greater, COMPARING.GreaterOrEqual, COMPARING.Less, COMPARING.LessOrEqual = true, true, true, true
+local COMPARING = {} -- in ONNX's words and in TFLite's
+for name in
+  ([[Clip Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mod
+  EQUAL FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL MAXIMUM MINIMUM NOT_EQUAL]]):gmatch "%S+"
+do
+  COMPARING[name], COMPARING["tflite." .. name] = true, true
+end
 local MOST_TURNS = 8
 local NO_BOUND = 1 << 16 -- exporters write any large number for the end of an axis
 
@@ -24,6 +30,7 @@ local NO_BOUND = 1 << 16 -- exporters write any large number for the end of an a
 local function probe(graph, stored, inputs, rows)
   local arguments, tensors = {}, {}
   local succeeded, call = core.within("", "", nil, pcall, function()
+    local _ <close> = scope.set("path", "net") -- a constant that the model shares with a probe keeps the probe's path
     for position, input in ipairs(inputs) do
       local dtype = ports.narrow(input.link) or ports.declared(input.link) == "float" and "float" or "int"
       arguments[position] = input.constant or core.input(input.key, dtype, { rows, table.unpack(input.shape, 2) })
@@ -137,7 +144,9 @@ end
 ---@param constant Known
 local function add_turns(turns, a, b, link, constant)
   local at_a, at_b = a.found[link], b.found[link] --[[@as Known]]
-  for index, item in ipairs((at_a --[[@as Known]]).items) do
+  for index, item in
+    ipairs((at_a --[[@as Known]]).items)
+  do
     local slope = (at_b.items[index] - item) / (b.rows - a.rows)
     local rows = a.rows + ((constant.items[index] or constant.items[1] or item) - item) / slope
     if rows >= 1 and rows < NO_BOUND then

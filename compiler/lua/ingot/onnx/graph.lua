@@ -261,7 +261,7 @@ local function find_late_values(body)
       find_late_values(inner)
       table.move(inner.outputs, 1, #inner.outputs, #reads + 1, reads)
     end
-    for _, link in ipairs(step.type ~= "Shape" and step.type ~= "Size" and reads or {}) do
+    for _, link in ipairs(not registry.reads_shape(step) and reads or {}) do
       is_late = is_late or link and (link.is_late or link.tensor and not values.folds(link.tensor.dims, {})) or false
       may_learn = may_learn or link and link.may_learn or false
     end
@@ -288,7 +288,7 @@ local function prune(body, kept)
     end
     if needed then
       local operator = registry.operators[step.type]
-      early = early and step.type ~= "Shape" and step.type ~= "Size"
+      early = early and not registry.reads_shape(step)
       step.is_early = early
       for position, link in ipairs(step.inputs) do
         if link then

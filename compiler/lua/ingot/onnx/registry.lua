@@ -8,6 +8,7 @@
 --   addend    a value that may be a bias
 --   state     a tensor that a layer keeps but does not learn
 --   fixed     a value that is compiled in, if the file stores it
+--   shaped    a value of which only the shape is read
 --   choice    a value that is worked out at import if it can be
 --   sequence  a list of values
 --   any       a value or a sequence
@@ -41,6 +42,7 @@ local MAX_LISTED, CALLED_OPSET = 1048576, 21
 registry.operators = {}
 
 registry.AS_GIVEN = { value = true, addend = true, fixed = true, choice = true, sequence = true, any = true }
+registry.AS_GIVEN.shaped = true
 registry.AT_IMPORT = { known = true, integers = true, numbers = true }
 
 -- Named after the fields of AttributeProto.
@@ -109,6 +111,14 @@ end
 ---@return string?
 function registry.kind_of(read)
   return registry.kind(registry.operators[read.step.type], read.position)
+end
+
+---Whether a step's results are known at import, whatever its input holds.
+---@param step OnnxStep
+---@return boolean
+function registry.reads_shape(step)
+  local operator = registry.operators[step.type]
+  return operator ~= nil and operator.kinds[1] == "shaped"
 end
 
 ---Runs `body`, and puts `subject` before the cause of any failure.

@@ -24,7 +24,7 @@ local nn = library.nn
 ---@field variable? Tensor that holds that
 
 local OPEN = -1
-local MOST_STATE_VALUES = 1 << 22 -- that are looked at
+local MOST_STATE_VALUES = 4194304 -- that are looked at
 
 local sizes = {}
 

@@ -41,7 +41,7 @@ local function final_reads(link)
   for _, current in ipairs(links) do
     for _, read in ipairs(current.reads) do
       local is_view = parts.VIEWS[read.step.type] and read.position == 1
-      reads[#reads + 1] = not is_view and read.step.type ~= "Shape" and read or nil
+      reads[#reads + 1] = not is_view and not registry.reads_shape(read.step) and read or nil
       for _, output in ipairs(is_view and read.step.outputs or {}) do
         links[#links + 1] = output or nil
       end

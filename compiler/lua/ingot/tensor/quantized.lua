@@ -61,7 +61,7 @@ function F.quantize(x, scale, zero_point, options)
   return noted(core.quantize(x, scales, zeros, dtype, rounding), scale, zero_point or 0)
 end
 
----Straight after F.quantize, the gradient passes through both wherever the value did not saturate.
+---The gradient passes back through F.quantize wherever the value did not saturate.
 ---@param q Tensor
 ---@param scale? Tensor|number without one, those that it was quantized with, as a model file's result was
 ---@param zero_point? Tensor|integer

@@ -116,6 +116,32 @@ local function dequantize_inputs(definition, call, arguments)
   end
 end
 
+---Gives the ints of an exact formula the gradient of the operator on floats.
+---@param definition Builtin
+---@param call TfliteCall
+---@param arguments any[]
+---@param exact Tensor
+---@return Tensor
+local function with_gradient(definition, call, arguments, exact)
+  local tensors, positions, output = {}, {}, call.outputs[1]
+  for position, x in ipairs(arguments) do
+    if core.is_tensor(x) then
+      tensors[#tensors + 1], positions[#positions + 1] = x, position
+    end
+  end
+  return core.custom(exact, tensors, function(gradient, _, ...)
+    local floats, steps = { table.unpack(arguments) }, { ... }
+    dequantize_inputs(definition, call, floats)
+    for index, position in ipairs(positions) do
+      steps[index] = core.alias(steps[index]:float())
+      floats[position] = (steps[index] - call.inputs[position].zero_points[1]) * call.inputs[position].scales[1]
+    end
+    local y = values.tensor(builtin.activate(definition.run(call, table.unpack(floats)), call.activation))
+    y = (y / output.scales[1] + output.zero_points[1]):clamp(table.unpack(values.NARROW[output.type]))
+    return table.unpack(core.gradients(y, gradient, steps))
+  end)
+end
+
 ---@param definition Builtin
 ---@param call TfliteCall
 ---@param ... any
@@ -124,6 +150,7 @@ local function run(definition, call, ...)
   local arguments, output = table.pack(...), builtin.single(call.outputs[1])
   local exact = output and definition.exact and definition.exact(call, ...)
   if exact then
+    exact = with_gradient(definition, call, arguments, exact)
     fields.quantizations[exact] = output
     return exact
   end

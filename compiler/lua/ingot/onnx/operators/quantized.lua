@@ -84,6 +84,14 @@ local function centred(x, zero_point, shape)
   return zeros and x:float() - (zeros:dim() == 1 and zeros:numel() > 1 and zeros:reshape(shape) or zeros) or x:float()
 end
 
+---@param x Tensor floats that are whole numbers
+---@return Tensor ints which keep their gradient
+local function as_ints(x)
+  return core.custom(x:int(), { x }, function(gradient)
+    return gradient
+  end)
+end
+
 ---A product of ints with constant weights. A zero point that changes from call to call is taken out of the sum.
 ---@param product fun(x: Tensor): Tensor of floats
 ---@param x Tensor
@@ -92,10 +100,10 @@ end
 ---@return Tensor
 local function integer_product(product, x, zero_point, ones)
   if not zero_point or values.number(zero_point) then
-    return product(centred(x, zero_point, {})):int()
+    return as_ints(product(centred(x, zero_point, {})))
   end
   local zeros = values.tensor(zero_point)
-  return product(x:float()):int()
+  return as_ints(product(x:float()))
     - (zeros:numel() > 1 and zeros:dim() == 1 and zeros:reshape(-1, 1) or zeros) * product(F.ones(ones)):int()
 end
 
@@ -113,7 +121,7 @@ define("MatMulInteger", "tensor tensor fixed? fixed?", {}, function(_, a, b, a_z
       return x:matmul(centred(b, b_zero, { -1 }))
     end, a, a_zero, { 1, a:size(-1) })
   end
-  local rows, columns = centred(a, a_zero, { -1, 1 }):int(), centred(b, b_zero, { -1 }):int()
+  local rows, columns = as_ints(centred(a, a_zero, { -1, 1 })), as_ints(centred(b, b_zero, { -1 }))
   return (rows:unsqueeze(-1) * columns:unsqueeze(-3)):sum(-2)
 end)
 

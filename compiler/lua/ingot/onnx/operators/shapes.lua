@@ -51,7 +51,7 @@ define("EyeLike", "value", { dtype = INTEGER, k = 0 }, function(node, x)
   return is_one:to(values.held_as(node.dtype and values.known(values.supported_type(node.dtype), {}, {}) or x))
 end)
 
-define("Shape", "value", { start = 0, ["end"] = math.maxinteger }, function(node, x)
+define("Shape", "shaped", { start = 0, ["end"] = math.maxinteger }, function(node, x)
   local rank = x:dim()
   local first = math.max(node.start < 0 and node.start + rank or math.min(node.start, rank), 0)
   local last = math.min(node["end"] < 0 and node["end"] + rank or node["end"], rank)
@@ -59,7 +59,7 @@ define("Shape", "value", { start = 0, ["end"] = math.maxinteger }, function(node
   return values.known("int", { #extents }, extents)
 end)
 
-define("Size", "value", {}, function(_, x)
+define("Size", "shaped", {}, function(_, x)
   return values.known("int", {}, { x:numel() })
 end)
 
