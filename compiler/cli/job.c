@@ -147,6 +147,8 @@ static _Noreturn void fail_without(const Job *job, Purpose purpose) {
     ingot_fail(job->context, "%s: %s", file,
                job->options.prompt ? "to generate, the model needs stream = { axis = 1, capacity = N }"
                                    : "the model does not stream: add stream = { axis = N }");
+  if (purpose == PURPOSE_EVALUATE && job->model->options.script.freezes_all && !predict)
+    ingot_fail(job->context, "%s: with quantized weights the model has no steps to evaluate; run its function", file);
   if (purpose == PURPOSE_EVALUATE)
     ingot_fail(job->context, "%s: the model has no loss to evaluate; add one such as %s", file, loss);
   if (predict && predict->evaluation)
@@ -207,6 +209,9 @@ Generated ingot_job_generate(Job *job, const ingot_section *embedded) {
                              .is_single_file = job->options.is_single_file};
   if (options.holds_inputs && job->description->batch != 1)
     ingot_misuse(job->context, "--input-in-workspace needs --batch 1");
+  const char *weights = job->model->options.weights; /* they may not be loaded, but what they carry shapes the code */
+  ingot_status status = weights ? ingot_read_metadata_file(weights, "", NULL, 0, &job->context->error) : INGOT_OK;
+  if (status == INGOT_ERROR_FILE || status == INGOT_ERROR_FORMAT) ingot_require_ok(job->context, status);
   for (int i = 0; i < job->options.entries.count; i++)
     for (const char *name = job->options.entries.items[i], *end = name; *end; name = end + 1) {
       end = name + strcspn(name, ",");

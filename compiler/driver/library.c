@@ -75,6 +75,13 @@ static void compile(void *argument) {
   Context *context = &version->context;
   ModelOptions options = opening->model->options;
   options.trains = ingot_names_training(opening->model->chosen);
+  if (opening->model->version && options.weights) {
+    /* The file may no longer fit, and the weights in memory are newer. Only what it says of them is still taken. */
+    const ScriptOptions *before = &opening->model->version->model->options.script;
+    options.checkpoint = options.weights;
+    options.quantization = copy_text(context, before->carried.quantization ? before->carried.quantization : "");
+    options.former = before->frozen;
+  }
   Model *model = version->model = ingot_open(context, &options);
   const Description *description = model->description;
   bool inference = model->options.script.inference;
@@ -234,7 +241,7 @@ int ingot_model_changed(const ingot_model *model) {
 
 static bool is_field(const ingot_field *known, const Field *field) {
   bool same = !strcmp(known->key ? known->key : "", field->key ? field->key : "") && known->type == field->storage &&
-              known->rank == field->row.rank;
+              known->rank == field->row.rank && known->scale == field->scale && known->zero_point == field->zero_point;
   for (int axis = 0; same && axis < known->rank; axis++)
     same = known->shape[axis] == (size_t)field->row.extent[axis];
   return same;
@@ -280,10 +287,6 @@ static void inherit(void *argument) {
 
 ingot_status ingot_model_reload(ingot_model *model, ingot_error *error) {
   model->stamp = stamp_files(model->version); /* first, so that an edit made while this compiles is noticed */
-  if (model->options.weights) {
-    /* The file may no longer fit, and the weights in memory are newer. Only what it says of them is still taken. */
-    model->options.checkpoint = model->options.weights;
-  }
   Opening opening = {model, open_version(model, error)};
   if (!opening.next) return INGOT_ERROR_FORMAT;
   const Description *description = opening.next->model->description;

@@ -30,6 +30,8 @@ static ingot_status refuse_entry(const ingot_model *model, const char *name, ing
     return refuse(model, error, "the model cannot train, since it ", "was opened for inference");
   if (entry && entry->summary && !entry->starts)
     return refuse(model, error, "the model was opened without the entry ", name);
+  if (own->options.script.freezes_all && !strcmp(name, "train_step"))
+    return refuse(model, error, "quantized weights are compiled in, unless `entries` names ", name);
   if (!predict || strcmp(name, "train_step") != 0) return refuse(model, error, "the model has no entry ", name);
   return refuse(model, error, "the model cannot train, since it ",
                 predict->evaluation ? "has no optimizer" : "has no loss");
@@ -45,8 +47,10 @@ static ingot_status run(ingot_model *model, Call *call, const void *const *input
                         void *const *outputs, size_t rows, ingot_error *error) {
   const Entry *entry = call->entry;
   if (rows > INT64_MAX) return refuse(model, error, "there are too many rows for ", entry->name);
-  if (rows && (!has_arrays(inputs, &entry->inputs) || !has_arrays((const void *const *)outputs, &entry->outputs) ||
-               (entry->has_loss && !has_arrays(targets, &entry->targets))))
+  bool needs_arrays = rows && (entry->drive != DRIVE_STEPS || entry->gives_last_step);
+  if (needs_arrays &&
+      (!has_arrays(inputs, &entry->inputs) || !has_arrays((const void *const *)outputs, &entry->outputs) ||
+       (entry->has_loss && !has_arrays(targets, &entry->targets))))
     return refuse(model, error, "an array is NULL in a call of ", entry->name);
   ingot_status status = ingot_call(call, inputs, targets, outputs, (int64_t)rows, error);
   if (entry->reports && (!status || status == INGOT_ERROR_NOT_FINITE)) model->version->reporter = call;

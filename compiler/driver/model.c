@@ -38,10 +38,14 @@ static void close_script(void *model) {
 }
 
 bool ingot_names_training(NameList entries) {
+  static const char *const TRAINING[] = {"train_step", "accumulate", "backward"};
   for (int i = 0; i < entries.count; i++)
-    if (strstr(entries.items[i], "train_step") || strstr(entries.items[i], "accumulate") ||
-        strstr(entries.items[i], "backward"))
-      return true;
+    for (const char *name = entries.items[i]; *name; name += strspn(name, ", ")) {
+      size_t length = strcspn(name, ", ");
+      for (int t = 0; t < COUNT_OF(TRAINING); t++)
+        if (length == strlen(TRAINING[t]) && !strncmp(name, TRAINING[t], length)) return true;
+      name += length;
+    }
   return false;
 }
 
@@ -55,6 +59,7 @@ static void freeze(Model *model, const ModelOptions *given, bool freezes_all) {
   floats.embeds_frozen = false;
   model->floats = ingot_open(model->context, &floats);
   ingot_section weights = ingot_full_weights(model->floats);
+  if (given->former) ingot_copy_weights(model->context, &weights, given->former);
   model->options.script.frozen = ingot_duplicate(model->context, &weights, 1, sizeof weights);
   model->options.script.freezes_all = freezes_all;
   model->misfit = model->floats->misfit;

@@ -72,7 +72,8 @@ static bool is_offered(const Entry *entry) {
 const Entry *ingot_offered_entry(Context *context, const Description *description, const char *name) {
   const Entry *entry = ingot_find_entry(description, name);
   if (entry && entry->is_offered) return entry;
-  ingot_misuse(context, "%s has no entry '%s'; it has %s", description->file, name,
+  ingot_misuse(context, "%s has no entry '%s'%s; it has %s", description->file, name,
+               description->provenance->quantization ? " with quantized weights" : "",
                ingot_entry_names(context, description, is_offered));
 }
 

@@ -135,6 +135,13 @@ static void random_weights_predict_only_with_a_seed(void **state) {
   assert_string_equal(succeed(RUN), "1\n");
 }
 
+static void a_build_refuses_weights_that_it_cannot_read(void **state) {
+  (void)state;
+  write_configured();
+  refuse(1, "lost.safetensors: cannot open", "ingot build a.lua --weights lost.safetensors");
+  refuse(1, "five.json: ", "ingot build a.lua --weights five.json");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(weights_keep_the_configuration_that_they_were_tuned_under),
@@ -145,6 +152,7 @@ int main(void) {
       FOLDER_TEST(placeholder_statistics_are_fitted_and_fitted_ones_are_kept),
       FOLDER_TEST(a_standardised_target_names_its_outputs),
       FOLDER_TEST(random_weights_predict_only_with_a_seed),
+      FOLDER_TEST(a_build_refuses_weights_that_it_cannot_read),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

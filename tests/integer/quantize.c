@@ -61,6 +61,14 @@ static void the_library_opens_a_quantized_file(void **state) {
   assert_non_null(model);
   assert_int_equal(ingot_model_predict(model, (const void *[]){x}, (void *[]){&y}, 1, &error), INGOT_OK);
   assert_close(y, 43);
+  succeed("sed -i s/1.27/5/ m.lua");
+  for (int reload = 0; reload < 2; reload++) {
+    assert_int_equal(ingot_model_reload(model, &error), INGOT_OK);
+    assert_int_equal(ingot_model_predict(model, (const void *[]){x}, (void *[]){&y}, 1, &error), INGOT_OK);
+    assert_close(y, 43);
+  }
+  assert_int_equal(ingot_model_train_step(model, NULL, NULL, NULL, &error), INGOT_ERROR_ARGUMENT);
+  assert_contains(error.message, "unless `entries` names train_step");
   assert_int_equal(ingot_model_save(model, "empty.safetensors", &error), INGOT_ERROR_ARGUMENT);
   ingot_model_close(model);
   model = ingot_model_open("m.lua", NULL, &error);
@@ -151,6 +159,60 @@ static void a_quantized_classifier_keeps_its_classes_and_probabilities(void **st
   }
 }
 
+static void a_reload_cannot_change_the_scale_of_a_port(void **state) {
+  (void)state;
+  write_script("1", "function(x) return require('ingot.functional').quantize(x, 0.25) end");
+  ingot_error error;
+  ingot_model *model = ingot_model_open("m.lua", &(ingot_model_options){.inference = 1}, &error);
+  assert_non_null(model);
+  succeed("sed -i s/0.25/0.5/ m.lua");
+  assert_int_equal(ingot_model_reload(model, &error), INGOT_ERROR_MISMATCH);
+  assert_contains(error.message, "the output has changed");
+  ingot_model_close(model);
+}
+
+static void only_the_layer_sees_a_rounded_input(void **state) {
+  (void)state;
+  write_script("2", "nn.module { w = nn.parameter({ 1, 1 }, 1), forward = function(self, x) "
+                    "return x:narrow(1, 0, 1):matmul(self.w) + 1000 * x:narrow(1, 1, 1):int() end }");
+  write_text("rows.csv", "0,3\n510,7\n");
+  succeed("ingot quantize m.lua --input rows.csv --save q.safetensors");
+  write_text("x.csv", "10.4,3\n20,5\n");
+  succeed("ingot run m.lua --weights q.safetensors --input x.csv --output y.npy");
+  assert_npy("y.npy", "[2, 1]", (double[]){3010, 5020});
+}
+
+static void a_function_may_be_named_like_an_entry_that_trains(void **state) {
+  (void)state;
+  write_text("m.lua",
+             "local nn = require 'ingot.nn'\nlocal net = nn.linear(2)\n"
+             "return nn.model { net = net, functions = { go_backward = { input = nn.float { 2 }, run = net } } }");
+  write_text("x.csv", "1,2\n3,4\n");
+  succeed("ingot quantize m.lua --seed 1 --input x.csv --save q.safetensors");
+  succeed("ingot build m.lua --weights q.safetensors --entries go_backward --arch portable -o m");
+  assert_contains(read_text("m/m.h"), "M_PARAM_COUNT 0");
+}
+
+static void adapters_are_refused(void **state) {
+  (void)state;
+  write_script("2", "nn.lora(nn.sequential { nn.linear(2) }, { r = 1 })");
+  write_text("x.csv", "1,2\n3,4\n");
+  refuse(1, "nn.lora cannot be quantized", "ingot quantize m.lua --seed 1 --input x.csv --save q.safetensors");
+}
+
+static void a_gradient_passes_through_quantized_ints_that_are_moved(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+                      "return nn.model { input = nn.float { 4 }, net = function(x)\n"
+                      "  local q = F.pad(F.quantize(x, 0.5):flip(1), { 2, 0 }):reshape(-1, 3, 2):amax(2)\n"
+                      "  return F.grad(F.dequantize(q, 0.5) * F.tensor { 1, 2, 3 }, x) end }");
+  write_text("x.csv", "1,2,4,3\n1,100,3,4\n");
+  for (const char *const *engine = engines; *engine; engine++) {
+    succeed("ingot run m.lua --input x.csv --output y.npy --engine %s", *engine);
+    assert_npy("y.npy", "[2, 4]", (double[]){0, 3, 2, 0, 0, 0, 0, 2});
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(inputs_and_weights_are_rounded),
@@ -161,6 +223,11 @@ int main(void) {
       FOLDER_TEST(standardised_ports_keep_their_statistics),
       FOLDER_TEST(scales_are_not_handed_to_other_layers),
       FOLDER_TEST(a_quantized_classifier_keeps_its_classes_and_probabilities),
+      FOLDER_TEST(a_reload_cannot_change_the_scale_of_a_port),
+      FOLDER_TEST(only_the_layer_sees_a_rounded_input),
+      FOLDER_TEST(a_function_may_be_named_like_an_entry_that_trains),
+      FOLDER_TEST(adapters_are_refused),
+      FOLDER_TEST(a_gradient_passes_through_quantized_ints_that_are_moved),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
