@@ -119,7 +119,8 @@ void ingot_sort_values(Lowering *lowering) {
 /* Such a copy is taken while the caller's array is there, even if only a gradient rule reads it. */
 static bool copies_first_input(const Lowering *lowering, const Value *value) {
   const Value *source = value->op == OP_BARRIER ? value->inputs.items[0] : NULL;
-  return source && source->op == OP_INPUT && !lowering->trace->inputs.items[source->buffer->port].phase;
+  return source && source->op == OP_INPUT && value->after.items[0] == source &&
+         !lowering->trace->inputs.items[source->buffer->port].phase;
 }
 
 void ingot_assign_phases(Lowering *lowering) {

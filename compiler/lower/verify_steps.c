@@ -68,10 +68,13 @@ static void verify_update(const Lowering *lowering, const VisitList *visits, con
   }
 }
 
-/* A caller who runs one phase passes only that phase's ports. */
+/* A caller who runs one phase passes only that phase's ports, though a shared step gets its rows in each. */
 void ingot_verify_order(Lowering *lowering) {
   const Trace *trace = lowering->trace;
   VisitList visits = list_visits(lowering);
+  bool is_shared = false;
+  for (int i = 0; i < trace->outputs.count; i++)
+    is_shared |= trace->outputs.items[i].role == ROLE_SHARE;
   for (const Visit *visit = visits.items; visit < visits.items + visits.count; visit++) {
     const Buffer *buffer = visit->buffer;
     if (buffer->kind == BUFFER_VARIABLE && visit->written) verify_update(lowering, &visits, visit);
@@ -80,7 +83,7 @@ void ingot_verify_order(Lowering *lowering) {
               "uses an output of another phase");
     if (buffer->kind == BUFFER_INPUT || buffer->kind == BUFFER_DATA)
       require(lowering, !visit->written, visit->step, "writes an input or a constant");
-    if (buffer->kind == BUFFER_INPUT)
+    if (buffer->kind == BUFFER_INPUT && !(is_shared && !trace->inputs.items[buffer->port].phase))
       require(lowering, (visit->phase == 0) == (trace->inputs.items[buffer->port].phase == 0), visit->step,
               "reads an input of another phase");
   }

@@ -170,6 +170,19 @@ static void the_command_and_the_c_api_open_each_other_s_checkpoints(void **state
   refuse(1, "its --seed was 0 but is now 3", QUICK " --checkpoint program --resume --seed 3");
 }
 
+static void state_that_a_checkpoint_could_not_hold_is_refused_before_training(void **state) {
+  (void)state;
+  static const char *const names[] = {"gradient", "early_stopping"};
+  WRITE_FLOATS("x.npy", "(2, 1)", 1, 2);
+  for (int i = 0; i < COUNT_OF(names); i++) {
+    succeed("cat >m.lua <<E\nlocal nn = require 'ingot.nn'\n"
+            "return nn.model { input = nn.float { 1 }, net = nn.linear(1), loss = nn.mse(), accumulate = 2,\n"
+            "  optimizer = nn.optimizer { lr = 1, state = { %s = 0 }, update = function(w, g) return w - g end } }\nE",
+            names[i]);
+    refuse(1, "twice: rename that state", "ingot train m.lua --input x.npy --target x.npy --checkpoint c");
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(thirty_steps_and_twenty_more_have_the_bits_of_fifty),
@@ -184,6 +197,7 @@ int main(void) {
       FOLDER_TEST(a_full_disk_leaves_the_former_checkpoint),
       FOLDER_TEST(weights_that_turn_nan_never_replace_a_good_file),
       FOLDER_TEST(the_command_and_the_c_api_open_each_other_s_checkpoints),
+      FOLDER_TEST(state_that_a_checkpoint_could_not_hold_is_refused_before_training),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -168,6 +168,24 @@ static void programs_can_add_up_their_flat_gradients(void **state) {
   assert_same_numbers(succeed("./a.out apart"), succeed("./a.out"));
 }
 
+static void a_layer_that_runs_again_on_an_input_waits_for_the_first_update(void **state) {
+  (void)state;
+  require_mpi();
+  write_text("m.lua",
+             "local nn = require 'ingot.nn'\n"
+             "local g, d = nn.checkpoint(nn.sequential { nn.linear(4), nn.tanh(), nn.linear(2) }), nn.linear(1)\n"
+             "return nn.model { batch = 4, net = nn.module { g = g, d = d },\n"
+             "  optimizers = { d = nn.sgd { params = d, lr = 0.1 }, g = nn.sgd { params = g, lr = 0.1 } },\n"
+             "  steps = { learn = { input = nn.float { 2 }, run = function(x, o)\n"
+             "    local fake = g(x)\n"
+             "    o.d:minimize((d(fake) - d(x)):tanh():mean())\n"
+             "    o.g:minimize(-d(fake):mean()) end } } }");
+  write_text("x.csv", "1,2\n-1,0\n0.5,3\n2,-2\n");
+  succeed("ingot train m.lua --input x.csv --steps 3 --log one.log");
+  succeed(MPIRUN " -n 2 ingot train m.lua --input x.csv --steps 3 --log many.log");
+  assert_same_numbers(read_text("many.log"), read_text("one.log"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(two_and_three_ranks_match_one_process),
@@ -180,6 +198,7 @@ int main(void) {
       FOLDER_TEST(batch_norm_keeps_the_leader_s_running_statistics),
       FOLDER_TEST(the_command_needs_no_mpi_until_mpirun_starts_it),
       FOLDER_TEST(programs_can_add_up_their_flat_gradients),
+      FOLDER_TEST(a_layer_that_runs_again_on_an_input_waits_for_the_first_update),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -121,6 +121,20 @@ static void a_step_that_trains_nothing_is_not_left_out_in_silence(void **state) 
   refuse(1, "a.lua: learn: there is nothing to train", "ingot build a.lua");
 }
 
+static void the_data_function_gets_a_name_only_where_there_is_a_choice(void **state) {
+  (void)state;
+  const char *const others[] = {"",
+                                "functions = { twice = { input = nn.float {}, run = function(x) return 2 * x end } },"};
+  const char *const expected[] = {"0\n", "1\n"};
+  for (int i = 0; i < COUNT_OF(others); i++) {
+    succeed("cat >m.lua <<E\nlocal nn = require 'ingot.nn'\n"
+            "return nn.model { input = nn.float {}, net = nn.identity(), %s\n"
+            "  data = function(...) return { select('#', ...) } end }\nE",
+            others[i]);
+    assert_string_equal(succeed("ingot run m.lua --entry predict"), expected[i]);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(a_step_logs_its_metrics_and_prints_on_every_engine),
@@ -133,6 +147,7 @@ int main(void) {
       FOLDER_TEST(a_nan_is_traced_to_the_operation_that_made_it),
       FOLDER_TEST(a_nan_from_a_gradient_is_traced_to_its_step_whatever_finds_it),
       FOLDER_TEST(a_step_that_trains_nothing_is_not_left_out_in_silence),
+      FOLDER_TEST(the_data_function_gets_a_name_only_where_there_is_a_choice),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -96,6 +96,19 @@ static void train_carries_rows_in_file_order_and_restarts_each_epoch(void **stat
   }
 }
 
+static void a_narrow_int_is_padded_with_a_value_that_it_cannot_hold(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+                      "return nn.model { input = nn.uint8 { 8 }, stream = { axis = 1 }, net = function(x)\n"
+                      "  return F.pad(x, { 1, -1 }, { value = 256 }) + F.pad(x, { 2, -2 }, { value = -1 }) end }");
+  write_text("main.c", "#include \"m.h\"\n#include <stdio.h>\nstatic m_params params;\nstatic m_workspace work;\n"
+                       "int main(void) { int32_t y[3]; m_stream(&params, &work, (uint8_t[]){1, 2, 3}, y, 3);\n"
+                       "  printf(\"%d %d %d\", y[0], y[1], y[2]); }\n");
+  assert_string_equal(succeed("ingot build m.lua --entries stream --arch portable -o m >&2 && "
+                              "cc -Wall -Werror main.c m/*.c -I m -lm -lpthread && ./a.out"),
+                      "255 0 3");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(generated_code_streams_in_place_up_to_its_capacity),
@@ -105,6 +118,7 @@ int main(void) {
       FOLDER_TEST(the_audio_callback_gives_what_the_trained_model_does),
       FOLDER_TEST(bench_times_a_call_of_a_stream),
       FOLDER_TEST(train_carries_rows_in_file_order_and_restarts_each_epoch),
+      FOLDER_TEST(a_narrow_int_is_padded_with_a_value_that_it_cannot_hold),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,7 +53,7 @@ static void functions_steps_jacobians_and_streams_are_called_by_name(void **stat
     assert_memory_equal(slopes, ((float[]){0.5F, 0.5F}), sizeof slopes);
     expect_ok(ingot_model_call(model, "level", IN(zeros), NULL, OUT(whole), 1, &error));
     expect_ok(ingot_model_seed(model, 0, &error));
-    expect_ok(ingot_model_call(model, "level_stream", IN(zeros), NULL, OUT(y), 4, &error));
+    expect_ok(ingot_model_call(model, "level_stream", NULL, NULL, OUT(y), 4, &error));
     assert_memory_equal(y, whole, sizeof y);
     assert_int_equal(ingot_model_position(model, "level_stream"), 4);
     expect_ok(ingot_model_call(model, "level_reset", NULL, NULL, NULL, 0, &error));
@@ -162,6 +162,25 @@ static void a_call_that_cannot_be_made_says_why(void **state) {
   ingot_model_close(model);
 }
 
+static void shares_with_a_small_denominator_draw_masks_of_their_own(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn = require 'ingot.nn'\n"
+                      "return nn.model { input = nn.float { 32 }, loss = nn.esr(), optimizer = nn.sgd(),\n"
+                      "  net = nn.module { w = nn.parameter({ 32 }, 1), drop = nn.dropout(0.75),\n"
+                      "    forward = function(self, x) return self.drop(x * self.w) end } }");
+  ingot_model *model =
+      open_model("m.lua", (ingot_model_options){.entries = (const char *[]){"accumulate"}, .entry_count = 1});
+  float quiet[32], losses[4];
+  for (int i = 0; i < COUNT_OF(quiet); i++)
+    quiet[i] = 0.001f * (float)i;
+  for (int call = 0; call < COUNT_OF(losses); call++) {
+    expect_ok(ingot_model_call(model, "accumulate", IN(quiet), IN(quiet), NULL, 1, &error));
+    losses[call] = ingot_model_metric(model, "loss");
+    assert_true(!call || losses[call] != losses[call - 1]);
+  }
+  ingot_model_close(model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(functions_steps_jacobians_and_streams_are_called_by_name),
@@ -171,6 +190,7 @@ int main(void) {
       FOLDER_TEST(small_weights_outlast_a_reload),
       FOLDER_TEST(a_step_is_taken_in_parts),
       FOLDER_TEST(a_call_that_cannot_be_made_says_why),
+      FOLDER_TEST(shares_with_a_small_denominator_draw_masks_of_their_own),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -80,12 +80,35 @@ static void frozen_weights_leave_the_struct_that_trains(void **state) {
   succeed("cc -Iout load.c out/*.c -lm -pthread && ./a.out");
 }
 
+static void fresh_weights_go_with_the_body_that_is_built_in(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn = require 'ingot.nn'\n"
+                      "local body = nn.frozen(nn.sequential { nn.linear(1), nn.batch_norm1d() })\n"
+                      "local average, x = nn.ema(body, 0), nn.float({ 1 }, { standardize = true })\n"
+                      "return nn.model { batch = 2, input = x, loss = nn.mse(), optimizer = nn.sgd(),\n"
+                      "  net = nn.module { body = body, average = average, head = nn.linear(1),\n"
+                      "    forward = function(self, x) return self.head(body(x)) end },\n"
+                      "  functions = { live = { input = x, run = body }, smooth = { input = x, run = average } } }");
+  WRITE_FLOATS("x.npy", "(2, 1)", 10, 30);
+  succeed("ingot train m.lua --input x.npy --target x.npy --steps 5 --seed 1 --save w");
+  double expected = strtod(succeed("ingot run m.lua --entry live --weights w --input x.npy"), NULL);
+  write_text("main.c", "#include \"m.h\"\n#include <stdio.h>\nstatic m_params params;\nstatic m_workspace work;\n"
+                       "int main(void) { float x = 10, a, b; m_init(&params, 7);\n"
+                       "  m_live(&params, &work, &x, &a, 1); m_smooth(&params, &work, &x, &b, 1);\n"
+                       "  printf(\"%.9g %.9g\", a, b); }\n");
+  succeed("ingot build m.lua --weights w --embed-frozen --arch portable -o out");
+  char *rest = (char *)succeed("cc -Iout main.c out/*.c -lm -pthread && ./a.out");
+  assert_close(strtod(rest, &rest), expected);
+  assert_close(strtod(rest, NULL), expected);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(an_integer_model_needs_no_floats),
       FOLDER_TEST(check_tells_the_flash_that_a_section_gets),
       FOLDER_TEST(a_head_trains_on_a_quantized_body_as_on_the_host),
       FOLDER_TEST(frozen_weights_leave_the_struct_that_trains),
+      FOLDER_TEST(fresh_weights_go_with_the_body_that_is_built_in),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -50,9 +50,10 @@ end
 ---Calls the `data` function, which returns a list of input rows and one of target rows, or keyed tables of such lists.
 ---@param make function
 ---@param entry Entry
+---@param ... string its argument, if it gets one
 ---@return { rows: integer, arrays: number[][] }
-function data.collect(make, entry)
-  local given, count, arrays = { make(entry.routine.name) }, nil, {}
+function data.collect(make, entry, ...)
+  local given, count, arrays = { make(...) }, nil, {}
   for position, what in ipairs { "input", "target" } do
     local list = position == 1 and entry.inputs or entry.has_loss and entry.targets or {}
     for _, field in ipairs(list) do

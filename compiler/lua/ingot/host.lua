@@ -77,6 +77,9 @@ function host.open_streams()
 end
 
 local function declare_entries()
+  for _, member in ipairs(model.parameters) do
+    trainer.taken[member.names[1]:match "^trainer%.(.*)" or ""] = true
+  end
   start.add_init(model)
   for _, routine in ipairs(model.functions) do
     functions.add(routine, opened.traces[routine])
@@ -174,7 +177,17 @@ function host.data(name)
   check.that(model.data, "the model has no data function")
   math.randomseed(core.seed, DATA_STREAM)
   scope.reset { tracing = false }
-  return core.within("data", "", core.place(model.data), require("ingot.data").collect, model.data, entries.named[name])
+  local entry, collect = entries.named[name], require("ingot.data").collect
+  local has_choice = #model.steps + #model.functions > (model.predictor and 1 or 0)
+  return core.within(
+    "data",
+    "",
+    core.place(model.data),
+    collect,
+    model.data,
+    entry,
+    table.unpack { has_choice and entry.routine.name or nil }
+  )
 end
 
 return host

@@ -51,9 +51,16 @@ end
 ---@param name string
 ---@param count integer
 ---@return Tensor
+local function compiled_in(name, count)
+  return core.data("float", { count }, assert(core.frozen_contents)(name))
+end
+
+---@param name string
+---@param count integer
+---@return Tensor
 local function statistic(name, count)
   if core.freezes_all then
-    return core.data("float", { count }, assert(core.frozen_contents)(name))
+    return compiled_in(name, count)
   end
   return core.variable(name, "float", { count }, { region = "params", metadata = true })
 end
@@ -174,15 +181,17 @@ function standardize.output(routine, key, value, is_only)
   return value
 end
 
----Assigns the statistics that change nothing.
+---Assigns the statistics that change nothing, or those that go with weights which are compiled in.
 ---@param routine Routine
 ---@param trace Trace
 function standardize.initialize(routine, trace)
   for _, list in ipairs { routine.inputs, routine.targets } do
     for _, field in ipairs(list) do
       if field.mean and field.std and not core.freezes_all then
-        trace:assign(field.mean, 0)
-        trace:assign(field.std, 1)
+        for statistic_name, neutral in pairs { mean = 0, std = 1 } do
+          local variable, name = field[statistic_name], field.statistics .. "." .. statistic_name
+          trace:assign(variable, core.frozen_contents and compiled_in(name, variable:numel()) or neutral)
+        end
       end
     end
   end

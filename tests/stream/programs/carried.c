@@ -35,6 +35,7 @@ int main(void) {
     carried_backward(&params, &trainer, &in_parts, output, NULL);
   }
   in_parts.denominator = whole.denominator;
+  in_parts.share = whole.share;
   in_parts.passes = 0;
   EXPECT(are_close((float *)&in_parts, (float *)&whole, PARAMETERS));
 }

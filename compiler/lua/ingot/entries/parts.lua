@@ -16,6 +16,10 @@ local sums
 ---@type Tensor
 local passes
 
+---Grows with each call of `accumulate`, and keeps their random numbers apart.
+---@type Tensor
+local share
+
 ---@param single Single
 local function make_sums(single)
   single.trainer:settle()
@@ -24,6 +28,7 @@ local function make_sums(single)
   end
   local denominator = core.variable("denominator", "float", {}, { region = "gradients" })
   sums, passes = {}, core.variable("passes", "float", {}, { region = "gradients" })
+  share = core.variable("share", "float", {}, { region = "gradients" })
   for index, member in ipairs(single.learner.trained) do
     local options = { region = "gradients", like = member:stored() }
     sums[index] = core.variable("gradient." .. member.names[1], "float", member:sizes(), options)
@@ -36,7 +41,8 @@ end
 ---@param rows integer
 local function accumulate(single, trace, rows)
   make_sums(single)
-  local objective = single:run(trace, rows, sums[#sums]:ceil():int())
+  local objective = single:run(trace, rows, share:int())
+  trace:assign(share, share + objective.weight:ceil():maximum(1))
   trace:guard(passes:ne(0), "argument")
   forward.require_finite(trace, objective.total)
   trace:keep(single.model.parameters)

@@ -38,6 +38,9 @@ local function first_value(model, parameter)
   local value = scope.initial_values[parameter]
   if parameter.original then
     value = first_value(model, parameter.original --[[@as Parameter]])
+  elseif not value and core.frozen_contents and parameter.frozen then
+    -- A body that is compiled in goes with the statistics that it was trained under.
+    value = core.data(parameter.element, parameter:sizes(), core.frozen_contents(parameter.names[1]))
   elseif not value then
     value = parameter:stored()
     local about = module.about(model.owners[parameter])

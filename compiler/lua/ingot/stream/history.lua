@@ -160,7 +160,7 @@ end
 ---@param reading Reading
 ---@return Tensor taps with the node's axes, and one more for the taps
 function history.read(piece, node, value, reading)
-  local dtype, storage = value.block:dtype(), core.storage(value.block)
+  local dtype, storage = value.block:dtype(), core.storage(node.tensor)
   local held = dtype == "bool" and "int" or dtype
   local rows, restore = as_rows(node, value.block:to(held))
   local fill = value.fill and not core.is_zero(value.fill) and as_rows(node, value.fill:to(held)) or nil

@@ -9,13 +9,14 @@ local MAX_NAME_BYTES = 247
 ---@class Trainer
 ---@field seed Tensor
 ---@field initial Update[] what each variable but the seed starts from
+---@field taken table<string, boolean> the names that a checkpoint has, after "trainer."
 ---@field pending (fun())[] each makes some of the variables, and is called before the first trace that trains
 local Trainer = {}
 Trainer.__index = Trainer
 
 ---@return Trainer
 function Trainer.new()
-  return setmetatable({ initial = {}, pending = {} }, Trainer)
+  return setmetatable({ initial = {}, pending = {}, taken = { seed = true } }, Trainer)
 end
 
 ---@param name string
@@ -27,6 +28,9 @@ end
 function Trainer:variable(name, dtype, first, like, storage)
   name = like and name .. "." .. like.names[1] or name
   check.that(#name <= MAX_NAME_BYTES, "a checkpoint cannot hold a name as long as %s", check.show(name))
+  local is_free = not self.taken[name] and not name:find "^early_stopping%."
+  check.that(is_free, "a checkpoint would have 'trainer.%s' twice: rename that state or layer", name)
+  self.taken[name] = true
   local options = { region = "optimizer", like = like and like:stored(), storage = storage }
   local variable = core.variable(name, dtype, like and like:sizes() or {}, options)
   table.insert(self.initial, { variable = variable, value = first })
