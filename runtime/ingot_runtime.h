@@ -36,8 +36,8 @@ extern "C" {
 #endif
 
 /* The number is major * 10000 + minor * 100 + patch. */
-#define INGOT_VERSION "1.0.0"
-#define INGOT_VERSION_NUMBER 10000
+#define INGOT_VERSION "1.1.0"
+#define INGOT_VERSION_NUMBER 10100
 
 /* Marks the weights that are built in. -DINGOT_WEIGHTS_SECTION='".qspi"' puts them in that section. */
 #ifdef INGOT_WEIGHTS_SECTION

@@ -1,7 +1,7 @@
-/* The model spiral, for avx2. Ingot 1.0.0 wrote this from spiral.lua: change that, not this. */
+/* The model spiral, for avx2. Ingot 1.1.0 wrote this from spiral.lua: change that, not this. */
 #include "spiral.h"
 
-#if INGOT_VERSION_NUMBER != 10000
+#if INGOT_VERSION_NUMBER != 10100
 #error "The runtime's files are from another version of Ingot: build this model again"
 #endif
 
@@ -17,7 +17,7 @@ INGOT_WEIGHTS static const int32_t constant3_of_4[] = {603711379};
 INGOT_WEIGHTS static const int32_t constant4_of_0[] = {-783219857};
 INGOT_WEIGHTS static const int32_t constant5_of_2[] = {-1950601047};
 
-INGOT_KERNEL linear_1(int32_t *out, const int32_t *in) {
+INGOT_KERNEL random_key_1(int32_t *out, const int32_t *in) {
   const ingot_ivec v0 = ingot_splat_i32(in[0]);
   const ingot_ivec v1 = ingot_ihash(v0, ingot_splat_i32(-1));
   ingot_store_part_i32(out, v1, 1);
@@ -858,23 +858,29 @@ INGOT_KERNEL cross_entropy_3x50_3(int32_t *equal_out, float *select_out, float *
   ingot_store_part_i32(minimum_out + 48, ingot_iminimum(ingot_imaximum(v3, ingot_splat_i32(0)), ingot_splat_i32(2)), 2);
 }
 
-INGOT_KERNEL cross_entropy_50_4(float *add_out, float *sum_out, float *sum_out2, float *div_out,
-    const float *denominator, const float *in, const int32_t *in2, const float *in3, const float *in4) {
+INGOT_KERNEL cross_entropy_50_4(float *add_out, float *add_out2, float *sum_out, float *sum_out2, float *div_out,
+    const float *denominator, const float *in, const float *state, const int32_t *in2, const float *in3,
+    const float *in4) {
   const ingot_vec v0 = ingot_splat(denominator[0]);
+  const ingot_vec v1 = ingot_splat(state[0]);
   ingot_vec sum[1] = {ingot_splat(0.0f)};
   ingot_vec sum1[1] = {ingot_splat(0.0f)};
   for (ptrdiff_t n = 0; n < 48; n += 8) {
-    const ingot_vec v1 = ingot_vsub(ingot_vlog(ingot_load(in3 + n)), ingot_load(in4 + n));
+    const ingot_vec v2 = ingot_vsub(ingot_vlog(ingot_load(in3 + n)), ingot_load(in4 + n));
     sum[0] = ingot_vadd(sum[0], ingot_load(in + n));
-    sum1[0] = ingot_vadd(sum1[0], ingot_vselect(ingot_load_i32(in2 + n), ingot_splat(0.0f), v1));
+    sum1[0] = ingot_vadd(sum1[0], ingot_vselect(ingot_load_i32(in2 + n), ingot_splat(0.0f), v2));
   }
-  const ingot_vec v1 = ingot_vsub(ingot_vlog(ingot_load_part(in3 + 48, 2)), ingot_load_part(in4 + 48, 2));
-  sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], ingot_load_part(in + 48, 2)), sum[0]);
-  sum1[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum1[0], ingot_vselect(ingot_load_part_i32(in2 + 48, 2),
-      ingot_splat(0.0f), v1)), sum1[0]);
+  {
+    const ingot_vec v2 = ingot_vsub(ingot_vlog(ingot_load_part(in3 + 48, 2)), ingot_load_part(in4 + 48, 2));
+    sum[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum[0], ingot_load_part(in + 48, 2)), sum[0]);
+    sum1[0] = ingot_vselect(ingot_first_lanes(2), ingot_vadd(sum1[0], ingot_vselect(ingot_load_part_i32(in2 + 48, 2),
+        ingot_splat(0.0f), v2)), sum1[0]);
+  }
   sum[0] = ingot_vsum_lanes(sum[0]);
   sum1[0] = ingot_vsum_lanes(sum1[0]);
+  const ingot_vec v2 = ingot_vneg(ingot_vfloor(ingot_vneg(sum[0])));
   ingot_store_part(add_out, ingot_vadd(v0, sum[0]), 1);
+  ingot_store_part(add_out2, ingot_vadd(v1, ingot_vmaximum(v2, ingot_splat(1.0f))), 1);
   ingot_store_part(sum_out, sum[0], 1);
   ingot_store_part(sum_out2, sum1[0], 1);
   ingot_store_part(div_out, ingot_vdiv(sum1[0], sum[0]), 1);
@@ -1205,7 +1211,7 @@ INGOT_KERNEL adam_96(float *exp_avg_sq, float *exp_avg, float *weight, const flo
 static ingot_status run_init(spiral_params *params, float *arena, const int32_t *seed) {
   /* net.0 linear (spiral.lua:22) */
   int32_t *linear0_out = (int32_t *)arena; /* [] */
-  linear_1(linear0_out, seed);
+  random_key_1(linear0_out, seed);
   uniform_32(params->layer0_bias, linear0_out, constant0_of_0);
 
   /* net.2 linear (spiral.lua:22) */
@@ -1418,19 +1424,21 @@ static ingot_status run_accumulate_50(const spiral_params *params, spiral_gradie
   float *cross_entropy_out9 = arena + 3840; /* [50, 1] */
   cross_entropy_3x50_2(cross_entropy_out9, cross_entropy_out8, cross_entropy_out2);
   float *model_out = arena + 5824; /* [] */
-  float *cross_entropy_out10 = arena + 3200; /* [1] */
-  cross_entropy_50_4(model_out, weight, cross_entropy_out10, loss, &gradients->denominator, cross_entropy_out5,
-      cross_entropy_out4, cross_entropy_out6, cross_entropy_out9);
+  float *model_out2 = arena + 3200; /* [] */
+  float *cross_entropy_out10 = arena + 3216; /* [1] */
+  cross_entropy_50_4(model_out, model_out2, weight, cross_entropy_out10, loss, &gradients->denominator,
+      cross_entropy_out5, &gradients->share, cross_entropy_out4, cross_entropy_out6, cross_entropy_out9);
 
   /* loss check_loss (spiral.lua:19) */
-  int32_t *check_loss_out = (int32_t *)(arena + 3216); /* [] */
+  int32_t *check_loss_out = (int32_t *)(arena + 3232); /* [] */
   check_loss_1(check_loss_out, cross_entropy_out10);
   if (*check_loss_out) return INGOT_ERROR_NOT_FINITE;
 
   /* the model (spiral.lua:19) */
-  int32_t *model_out2 = (int32_t *)(arena + 3200); /* [] */
-  compute_1(model_out2, &gradients->passes);
-  if (*model_out2) return INGOT_ERROR_ARGUMENT;
+  int32_t *model_out3 = (int32_t *)(arena + 3216); /* [] */
+  compute_1(model_out3, &gradients->passes);
+  if (*model_out3) return INGOT_ERROR_ARGUMENT;
+  gradients->share = *model_out2;
 
   /* loss cross_entropy (spiral.lua:23) */
   float *cross_entropy_grad3 = arena + 4800; /* [50, 3] */
@@ -1735,8 +1743,9 @@ ingot_table spiral_gradients_table(void) {
     {"gradient.4.weight", offsetof(spiral_gradients, gradient_4_weight), INGOT_F32, 0, 2, {3, 32}, {16, 1}, 1, 16, 48,
         NULL, NULL},
     {"passes", offsetof(spiral_gradients, passes), INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
+    {"share", offsetof(spiral_gradients, share), INGOT_F32, 0, 0, {0}, {0}, 0, 0, 0, NULL, NULL},
   };
-  const ingot_table table = {tensors, 8};
+  const ingot_table table = {tensors, 9};
   return table;
 }
 

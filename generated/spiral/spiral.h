@@ -1,4 +1,4 @@
-/* The model spiral, for avx2. Ingot 1.0.0 wrote this from spiral.lua: change that, not this. */
+/* The model spiral, for avx2. Ingot 1.1.0 wrote this from spiral.lua: change that, not this. */
 #ifndef SPIRAL_MODEL_H
 #define SPIRAL_MODEL_H
 
@@ -77,7 +77,8 @@ typedef struct {
   float gradient_4_weight[96]; /* [3, 32] packed */
   float denominator;
   float passes;
-  char unused[56];
+  float share;
+  char unused[52];
 } spiral_gradients;
 
 /* Nothing here allocates. Make the structs static, or allocate them yourself with this alignment and these sizes. */
