@@ -127,6 +127,7 @@ void ingot_command_build(Job *job) {
   Output *depfile =
       job->options.depfile ? write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)) : NULL;
   Facts facts = ingot_script_facts(job->context, job->model->script);
+  ingot_keep_names(job->context, &facts, job->description, job->model->options.weights);
   ingot_save_options options = ingot_save_options_of(&facts, &job->description->load);
   if (save) ingot_require_ok(job->context, ingot_save_sections(save, &weights, 1, &options, &job->context->error));
   if (depfile) ingot_output_commit(job->context, depfile);

@@ -147,6 +147,7 @@ void ingot_command_quantize(Job *job) {
   ingot_section weights = ingot_full_weights(job->model);
   job->description->provenance->quantization = write_plan(&calibration, entry);
   Facts facts = ingot_script_facts(context, job->model->script);
+  ingot_keep_names(context, &facts, job->description, job->model->options.weights);
   ingot_save_options options = ingot_save_options_of(&facts, &job->description->load);
   ingot_require_ok(context, ingot_save_sections(path, &weights, 1, &options, &context->error));
   printf("%s: %d of %d layers are int8, from %" PRId64 " rows\n", path, count_layers(&calibration, true),

@@ -4,6 +4,7 @@
 #include "data/pixels.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -52,6 +53,10 @@ static bool fit_image(Image *image, const char *name, const Field *field, ingot_
   return true;
 }
 
+static int8_t quantized_pixel(const Field *field, float pixel) {
+  return (int8_t)fminf(fmaxf(rintf(pixel / field->scale) + (float)field->zero_point, INT8_MIN), INT8_MAX);
+}
+
 static void add_row(Rows *rows, int64_t capacity, const Array *file) {
   Image *image = &rows->image;
   Array *array = &rows->array;
@@ -76,6 +81,8 @@ static void add_row(Rows *rows, int64_t capacity, const Array *file) {
       unsigned sample = ingot_get_sample(image, image->channels == 1 ? i : 3 * i + channel);
       if (array->element == ELEMENT_F32)
         ((float *)rows->values)[place] = (float)sample / (float)steps_per_level;
+      else if (rows->field->was_float)
+        ((int8_t *)rows->values)[place] = quantized_pixel(rows->field, (float)sample / (float)steps_per_level);
       else
         ((uint8_t *)rows->values)[place] =
             (uint8_t)(black + (image->is_deep ? (sample + steps_per_level / 2) / steps_per_level : sample));

@@ -266,7 +266,7 @@ static void check_window_options(const Reader *reader, const TrackList *tracks, 
   int inputs = reader->entry->inputs.count;
   if (options->offset &&
       (!tracks->count || tracks->items[0].port >= inputs || tracks->items[tracks->count - 1].port < inputs))
-    ingot_misuse(reader->context, "--offset needs WAV files as the input and as the target");
+    ingot_misuse(reader->context, "--offset needs WAV files as --input and as --target, which a step does not take");
 }
 
 /* With targets there is no padding, so that no loss sees any. */

@@ -36,6 +36,7 @@ typedef struct {
   ingot_storage storage;
   float scale; /* above 0, its ints stand for `scale * (value - zero_point)` */
   int zero_point;
+  bool was_float;                        /* the script declares it so, and -D ports has made it int8 */
   Shape row;                             /* without the batch axis, and in a stream without time */
   int64_t classes;                       /* for class labels, how many there are; else 0 */
   NameList *columns, *class_names;       /* never NULL; fields that mean the same share them */

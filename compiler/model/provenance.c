@@ -11,33 +11,42 @@
 #define FITTED_KEY "fitted"
 #define FALLBACK_KEY "fallback_config"
 
-enum { MOST_SETTINGS = 256 };
+enum { MOST_KEYS = 256 };
 
 typedef struct {
+  const char *prefix;
   char (*keys)[INGOT_NAME_BYTES];
   int count;
-} SettingKeys;
+} KeySearch;
 
-static ingot_status note_setting(void *argument, const ingot_span *value) {
-  SettingKeys *found = argument;
-  if (ingot_text_after(value->key, INGOT_SETTING_PREFIX) && found->count < MOST_SETTINGS)
-    snprintf(found->keys[found->count++], sizeof *found->keys, "%s", value->key);
+static ingot_status note_key(void *argument, const ingot_span *value) {
+  KeySearch *search = argument;
+  if (ingot_text_after(value->key, search->prefix) && search->count < MOST_KEYS)
+    snprintf(search->keys[search->count++], sizeof *search->keys, "%s", value->key);
   return INGOT_OK;
 }
 
-static NameList read_defines(Context *context, const char *path) {
-  SettingKeys found = {ingot_allocate(context, MOST_SETTINGS, INGOT_NAME_BYTES), 0};
+static MetadataList read_by_prefix(Context *context, const char *path, const char *prefix) {
+  KeySearch search = {prefix, ingot_allocate(context, MOST_KEYS, INGOT_NAME_BYTES), 0};
   ingot_source source;
   if (!ingot_source_open(&source, path, NULL)) {
-    ingot_read_header(&source, &(ingot_header_pass){.visit_metadata = note_setting, .argument = &found}, NULL);
+    ingot_read_header(&source, &(ingot_header_pass){.visit_metadata = note_key, .argument = &search}, NULL);
     ingot_source_close(&source);
   }
-  NameList defines = {0};
-  for (int i = 0; i < found.count; i++) {
-    const char *name = found.keys[i] + strlen(INGOT_SETTING_PREFIX);
-    const char *text = ingot_metadata_value(context, path, found.keys[i]);
-    if (text) PUSH(context, defines, ingot_format(context, "%s=%s", name, text));
+  MetadataList found = {0};
+  for (int i = 0; i < search.count; i++) {
+    const char *text = ingot_metadata_value(context, path, search.keys[i]);
+    if (text) PUSH(context, found, (ingot_metadata){search.keys[i], text});
   }
+  return found;
+}
+
+static NameList read_defines(Context *context, const char *path) {
+  MetadataList settings = read_by_prefix(context, path, INGOT_SETTING_PREFIX);
+  NameList defines = {0};
+  for (int i = 0; i < settings.count; i++)
+    PUSH(context, defines,
+         ingot_format(context, "%s=%s", settings.items[i].key + strlen(INGOT_SETTING_PREFIX), settings.items[i].value));
   return defines;
 }
 
@@ -95,6 +104,19 @@ Facts ingot_list_facts(Context *context, const Description *description) {
   if (provenance->had_fallback && !provenance->config)
     PUSH(context, facts.list, (ingot_metadata){FALLBACK_KEY, "true"});
   return facts;
+}
+
+void ingot_keep_names(Context *context, Facts *facts, const Description *description, const char *path) {
+  static const char *const PREFIXES[] = {"columns.", "classes."};
+  for (int p = 0; path && !description->load.optional_count && p < COUNT_OF(PREFIXES); p++) {
+    MetadataList found = read_by_prefix(context, path, PREFIXES[p]);
+    for (int i = 0; i < found.count; i++) {
+      bool is_known = false;
+      for (int known = 0; known < description->lists.count; known++)
+        is_known |= !strcmp(description->lists.items[known].key, found.items[i].key);
+      if (!is_known) PUSH(context, facts->list, found.items[i]);
+    }
+  }
 }
 
 ingot_save_options ingot_save_options_of(const Facts *facts, const ingot_load_options *load) {

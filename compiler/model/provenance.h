@@ -16,6 +16,10 @@ typedef struct {
 
 Facts ingot_list_facts(Context *context, const Description *description);
 
+/* For saving a file's weights again as they are: adds its lists of names that the model has no field for, as one
+ * without its loss has no target. `path` may be NULL. */
+void ingot_keep_names(Context *context, Facts *facts, const Description *description, const char *path);
+
 /* Copies what training has shown of the weights: all but the configuration and the settings. */
 void ingot_take_history(Provenance *to, const Provenance *from);
 

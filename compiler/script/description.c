@@ -44,6 +44,7 @@ static Field read_field(lua_State *lua) {
   field.scale = (float)lua_tonumber(lua, -1);
   lua_pop(lua, 3);
   field.zero_point = (int)integer_field(lua, "zero_point");
+  field.was_float = boolean_field(lua, "was_float");
   field.role = (Role)choice_field(lua, "role", ingot_role_names);
   field.key = string_field(lua, "key");
   field.name = string_field(lua, "name");

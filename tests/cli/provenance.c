@@ -142,6 +142,23 @@ static void a_build_refuses_weights_that_it_cannot_read(void **state) {
   refuse(1, "five.json: ", "ingot build a.lua --weights five.json");
 }
 
+static void settings_whose_shapes_cancel_are_kept_together(void **state) {
+  (void)state;
+  write_script("local args = nn.args { rows = 2, columns = 3, extra = 1 }",
+               "input = nn.float { 1 }, net = nn.module { w = nn.parameter({ args.rows * args.columns }, 1),\n"
+               "  other = nn.parameter({ args.extra }, 0), forward = function(self, x)\n"
+               "    return x * self.w:reshape(args.rows, -1):sum(0):amax() + self.other:sum() end }");
+  succeed("ingot build a.lua --arch portable -D rows=6 -D columns=1 -D extra=2 --save w");
+  assert_string_equal(succeed(RUN " --weights w -D extra=2"), "6\n");
+}
+
+static void the_size_that_images_are_scaled_to_is_kept(void **state) {
+  (void)state;
+  write_script("local args = nn.args { resize = 2 }",
+               "input = nn.float({ 1, 2, 2 }, { resize = args.resize }), net = nn.linear(1)");
+  succeed("ingot build a.lua --arch portable -D resize=5 --save w && grep -q '\"setting.resize\":\"5\"' w");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(weights_keep_the_configuration_that_they_were_tuned_under),
@@ -153,6 +170,8 @@ int main(void) {
       FOLDER_TEST(a_standardised_target_names_its_outputs),
       FOLDER_TEST(random_weights_predict_only_with_a_seed),
       FOLDER_TEST(a_build_refuses_weights_that_it_cannot_read),
+      FOLDER_TEST(settings_whose_shapes_cancel_are_kept_together),
+      FOLDER_TEST(the_size_that_images_are_scaled_to_is_kept),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -109,6 +109,14 @@ static void a_narrow_int_is_padded_with_a_value_that_it_cannot_hold(void **state
                       "255 0 3");
 }
 
+static void statistics_along_time_are_refused(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn = require 'ingot.nn'\n"
+                      "return nn.model { input = nn.float({ 8 }, { standardize = true }), stream = { axis = 1 },\n"
+                      "  net = nn.relu() }");
+  refuse(1, "the input is standardised along time", "ingot check m.lua");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(generated_code_streams_in_place_up_to_its_capacity),
@@ -119,6 +127,7 @@ int main(void) {
       FOLDER_TEST(bench_times_a_call_of_a_stream),
       FOLDER_TEST(train_carries_rows_in_file_order_and_restarts_each_epoch),
       FOLDER_TEST(a_narrow_int_is_padded_with_a_value_that_it_cannot_hold),
+      FOLDER_TEST(statistics_along_time_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -213,6 +213,22 @@ static void a_gradient_passes_through_quantized_ints_that_are_moved(void **state
   }
 }
 
+static void a_function_keeps_the_columns_that_a_step_has_named(void **state) {
+  (void)state;
+  write_text(
+      "m.lua",
+      "local nn = require 'ingot.nn'\n"
+      "local x, net = nn.float { 2 }, nn.module { w = nn.parameter({ 2, 1 }, { { 1 }, { 0 } }),\n"
+      "  forward = function(self, x) return x:matmul(self.w) end }\n"
+      "return nn.model { net = net, optimizers = { o = nn.sgd() }, functions = { f = { input = x, run = net } },\n"
+      "  steps = { learn = { input = x, run = function(x, o) o.o:minimize(net(x):sum()) end } } }");
+  write_text("x.csv", "a,b\n0,255\n100,20\n");
+  succeed(
+      "ingot train m.lua --input x.csv --steps 0 --save f && ingot quantize m.lua --weights f --input x.csv --save q");
+  write_text("turned.csv", "b,a\n7,100\n");
+  assert_close(strtod(succeed("ingot run m.lua --weights q --input turned.csv"), NULL), 100);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(inputs_and_weights_are_rounded),
@@ -228,6 +244,7 @@ int main(void) {
       FOLDER_TEST(a_function_may_be_named_like_an_entry_that_trains),
       FOLDER_TEST(adapters_are_refused),
       FOLDER_TEST(a_gradient_passes_through_quantized_ints_that_are_moved),
+      FOLDER_TEST(a_function_keeps_the_columns_that_a_step_has_named),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

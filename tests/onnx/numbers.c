@@ -220,6 +220,28 @@ static void a_gradient_passes_through_a_product_of_integers(void **state) {
   assert_string_equal(succeed("ingot run m.lua --input x.npy"), "3,-5\n");
 }
 
+static void a_loss_of_logits_takes_a_final_softmax_or_sigmoid_as_it_is(void **state) {
+  (void)state;
+  static const struct {
+    const char *ending, *loss, *target;
+    double expected;
+  } cases[] = {{"Softmax", "cross_entropy", "label.npy", 2.1269280},
+               {"Softmax", "nll", "label.npy", 2.1269280},
+               {"LogSoftmax", "nll", "label.npy", 2.1269280},
+               {"Sigmoid", "bce_with_logits", "ones.npy", (0.6931472 + 0.1269280) / 2}};
+  WRITE_FLOATS("x.npy", "(1, 2)", 0, 2);
+  WRITE_FLOATS("ones.npy", "(1, 2)", 1, 1);
+  WRITE_INTS("label.npy", "(1,)", 0);
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    begin(ONNX_FLOAT, "batch 2");
+    add_node(cases[i].ending, "x", "y");
+    save_model("m.onnx");
+    const char *scores =
+        succeed("ingot eval m.onnx -D loss=%s --input x.npy --target %s --json", cases[i].loss, cases[i].target);
+    assert_close(json_field(scores, 0, "loss"), cases[i].expected);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(the_last_of_repeated_indices_wins_a_scatter),
@@ -236,6 +258,7 @@ int main(void) {
       FOLDER_TEST(int8_scales_a_matmul_by_output_and_keeps_a_mask),
       FOLDER_TEST(a_weight_that_its_type_cannot_hold_is_refused),
       FOLDER_TEST(a_gradient_passes_through_a_product_of_integers),
+      FOLDER_TEST(a_loss_of_logits_takes_a_final_softmax_or_sigmoid_as_it_is),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

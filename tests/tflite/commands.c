@@ -1,6 +1,7 @@
 /* Narrow ports, and TFLite files given to the command and to scripts. */
 #include "cli/harness.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +63,12 @@ static void images_go_into_inputs_with_their_channels_last(void **state) {
   assert_string_equal(succeed("ingot run m.lua --input p.bmp"), "1,2,3,4,5,6,7,8,9,10,11,255\n");
   write_script("input = nn.int8 { 2, 2, 3 }, net = function(x) return x:select(1, 1) end");
   assert_string_equal(succeed("ingot run m.lua --input p.bmp"), "-121,-120,-119,-118,-117,127\n");
+  write_script("input = nn.float { 2, 2, 3 }, net = nn.module { w = nn.parameter({ 12, 1 }, 1),\n"
+               "forward = function(self, x) return x:flatten(1):matmul(self.w) end }");
+  WRITE_FLOATS("dark.npy", "(2, 2, 2, 3)", 51, 51, 51, 51, 51, 51, 51, [23] = 0);
+  succeed("ingot quantize m.lua --input dark.npy --save q");
+  const char *steps = succeed("ingot run m.lua --weights q -D ports=int8 --input p.bmp");
+  assert_close(strtod(steps, NULL), round((66 + 51) / 357.0 * 255) - 128); /* 255 saturates at 51 */
 }
 
 static void a_float_file_trains(void **state) {
@@ -108,6 +115,24 @@ static void memory_is_listed_under_the_layers_that_use_it(void **state) {
   assert_null(strstr(succeed("ingot check " CASES "residual-int8.tflite --arch cortex-m4"), "\n.average_pool_2d"));
 }
 
+static void a_loss_converts_the_output_and_leaves_the_input(void **state) {
+  (void)state;
+  succeed("cp " CASES "dense-int8.tflite m.tflite && cp " CASES "dense-int8.x.npy x.npy");
+  const char *ports = succeed("ingot check m.tflite -D loss=mse --inference --arch portable");
+  assert_contains(ports, "input: int8 [40]");
+  assert_contains(ports, "output: float [7]");
+}
+
+static void saving_again_without_the_loss_keeps_the_classes(void **state) {
+  (void)state;
+  succeed("cp " CASES "dense-float.tflite m.tflite && cp " CASES "dense-float.x.npy x.npy");
+  write_text("t.csv", "kind\na\nb\nc\nd\ne\nf\ng\n");
+  succeed("awk 'BEGIN { for (i = 1; i <= 280; i++) printf \"%%s%%s\", sin(i), i %% 40 ? \",\" : \"\\n\" }' >x.csv");
+  succeed("ingot train m.tflite -D loss=cross_entropy --input x.csv --target t.csv --steps 1 --save w");
+  succeed("ingot quantize m.tflite --weights w --input x.npy --save q && grep -q classes.target q");
+  succeed("ingot build m.tflite --weights w --arch portable --save b && grep -q classes.target b");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(narrow_ports_keep_their_types),
@@ -119,6 +144,8 @@ int main(void) {
       FOLDER_TEST(weights_before_a_shape_are_parameters),
       FOLDER_TEST(an_int8_file_has_nearly_the_gradient_of_its_floats),
       FOLDER_TEST(memory_is_listed_under_the_layers_that_use_it),
+      FOLDER_TEST(a_loss_converts_the_output_and_leaves_the_input),
+      FOLDER_TEST(saving_again_without_the_loss_keeps_the_classes),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

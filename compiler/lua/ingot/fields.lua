@@ -7,6 +7,7 @@ local core = require "ingot.core"
 ---@field storage? NarrowType of ints
 ---@field scale? number of quantized ones, as is the next
 ---@field zero_point? integer
+---@field was_float? boolean as in model/field.h
 ---@field role? string of its port
 ---@field name? string as messages and files have it: "input", "target.price", "update.input.state"
 ---@field declaration? Field what nn.float or nn.int gave the script

@@ -89,10 +89,11 @@ local function declare_entries()
     start.add_seed()
   end
   local has_single = predictor and not core.freezes_all and (predictor.loss or model.optimizer)
-  if has_single or #model.steps > 0 then
+  local has_steps = #model.steps > 0 and not core.freezes_all
+  if has_single or has_steps then
     start.add_trainer_init(trainer)
   end
-  learners = #model.steps > 0 and require("ingot.entries.steps").add(model, trainer) or {}
+  learners = has_steps and require("ingot.entries.steps").add(model, trainer) or {}
   if predictor and has_single then
     local single = require("ingot.training.single").new(model, trainer)
     table.insert(learners, 1, single.learner)

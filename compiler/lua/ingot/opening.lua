@@ -92,10 +92,7 @@ function opening.run(model, as_model)
     is_step[routine] = true
   end
   as_model(standardize.share, model, routines)
-  if core.freezes_all then
-    model.steps, routines = {}, model.functions
-  end
-  for _, routine in ipairs(routines) do
+  for _, routine in ipairs(core.freezes_all and model.functions or routines) do
     routine.batch = model.batch
     local trace, calls = as_model(run_first, model, routine, is_step[routine] or false)
     routine.streamer = routine.stream and as_model(require("ingot.stream.trace").new, routine)

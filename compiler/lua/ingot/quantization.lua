@@ -46,7 +46,7 @@ local function narrow_inputs(routine)
   end
   for _, field in ipairs(routine.inputs) do
     if narrowed[field.name] then
-      field.dtype, field.storage = "int", "int8"
+      field.dtype, field.storage, field.was_float = "int", "int8", true
     end
   end
 end

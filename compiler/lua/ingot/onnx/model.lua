@@ -29,6 +29,8 @@ local STATE = "state"
 ---@field inputs FileInput[]
 ---@field taken FileInput[] those that are ports
 ---@field is_whole boolean
+---@field has_loss boolean which takes the output as floats
+---@field least_probability number what a loss takes a probability of 0 for
 ---@field output_files table<string, FilePort>
 ---@field state { region: string, updates: Update[] }
 
@@ -130,6 +132,9 @@ local function give(self, call, is_state)
     tensors[#tensors + 1] = self.is_whole and reshaped(y, { 1, table.unpack(as_row(y:sizes())) }) or y
   end
   for position, y in ipairs(call.outputs) do
+    local scaling = select(2, ports.narrow(self.graph.outputs[position]))
+    self.least_probability = scaling and scaling.scale / 2 or self.least_probability
+    y = self.has_loss and fields.quantizations[y] and library.F.dequantize(y) or y
     if not is_state[position] then
       add(self.graph.output_names[position], y, ports.numpy_code(self.graph.outputs[position], y))
       count_of[#files] = call.padded[position]
@@ -177,16 +182,41 @@ local function run(self, given)
 end
 
 ---@param graph Graph
----@param trains boolean
 ---@return boolean
-local function has_float_ports(graph, trains)
+local function has_float_ports(graph)
   for _, link in ipairs(graph.inputs) do
     if select(2, ports.narrow(link)) then
-      return check.choice(nn.args({ ports = trains and "float" or "file" }).ports, "-D ports", { "file", "float" })
-        == "float"
+      return check.choice(nn.args({ ports = "file" }).ports, "-D ports", { "file", "float" }) == "float"
     end
   end
   return false
+end
+
+---@param link Link
+---@return string? operator that makes it, without its domain, apart from conversions and reshaping
+local function last_operator(link)
+  local name = link.maker and link.maker.type:match "[^.]*$":lower()
+  local passes = name and (name:find "quantize" or name == "reshape" or name == "cast" or name == "squeeze")
+  return passes and last_operator(link.maker.inputs[1] --[[@as Link]]) or not passes and name or nil
+end
+
+---A loss of logits would squash the probabilities that a file ends in a second time.
+---@param self FileModel
+---@param name string
+---@return Loss
+local function make_loss(self, name)
+  local ending = last_operator(self.graph.outputs[1]) or ""
+  if name == "bce_with_logits" and (ending:find "sigmoid$" and ending ~= "hardsigmoid" or ending == "logistic") then
+    return nn.bce()
+  elseif (name == "cross_entropy" or name == "nll") and (ending == "softmax" or ending == "qlinearsoftmax") then
+    local loss = nn.nll()
+    local terms = loss.terms
+    function loss.terms(probabilities, labels)
+      return terms(probabilities:clamp(self.least_probability):log(), labels)
+    end
+    return loss
+  end
+  return nn[name]()
 end
 
 ---@param file string
@@ -205,13 +235,13 @@ return function(file)
     member.question = parameter.is(member) and ("%s, and train shuffles rows: %s"):format(cause, way_out) or nil
   end
   local self = { graph = graph, stored = stored, inputs = inputs, taken = {}, is_whole = not batch, output_files = {} }
-  self.state = { region = STATE, updates = {} }
+  self.state, self.has_loss, self.least_probability = { region = STATE, updates = {} }, trains, 1e-30
   local keys, rows, constants, has_state = {}, {}, {}, false
   for _, input in ipairs(inputs) do
     if input.constant and not input.is_kept then
       table.move({ input.link.name, input.key }, 1, 2, #constants + 1, constants)
     elseif not input.state then
-      keys[#keys + 1], rows[#rows + 1] = input.key, declare(input, self.is_whole, has_float_ports(graph, trains))
+      keys[#keys + 1], rows[#rows + 1] = input.key, declare(input, self.is_whole, has_float_ports(graph))
       table.insert(self.taken, input)
     end
     has_state = has_state or input.state ~= nil
@@ -226,7 +256,7 @@ return function(file)
     batch = batch or 1,
     input = pack(keys, rows),
     net = module.new(graph.format, members),
-    loss = trains and nn[check.choice(args.loss, "-D loss", LOSSES)]() or nil,
+    loss = trains and make_loss(self, check.choice(args.loss, "-D loss", LOSSES)) or nil,
     optimizer = trains and nn[args.optimizer] {} or nil,
   }
   model.constant_inputs = constants

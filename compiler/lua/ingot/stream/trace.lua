@@ -105,6 +105,11 @@ function Streamer.new(routine)
         .. "each call, declare it with { per_call = true }"
       check.fail(complaint, shape[axis], axis, field.key)
     end
+    check.that(
+      field.per_call or not field.standardize or field.feature_axis + 1 ~= axis,
+      "stream: the %s is standardised along time: give it an axis of channels, and make that its feature_axis",
+      field.name
+    )
     inputs[index] = one_step(field, not field.per_call and axis or nil)
   end
   return setmetatable({
