@@ -296,6 +296,22 @@ static void fill_missing(const Loader *loader) {
   }
 }
 
+/* That of a moving average is a copy of its layer's, so it goes second. */
+static void start_adapters(const Loader *loader) {
+  const ingot_section *weights = loader->sections;
+  for (int copies = 0; copies < 2; copies++)
+    for (int i = 0; i < loader->options.adapter_count; i++) {
+      ingot_adapted adapted = ingot_find_adapted(weights->table, &loader->options.adapters[i]);
+      if (!lacks_adapter(loader, &adapted) || copies != (adapted.down->source != NULL)) continue;
+      if (copies) {
+        ingot_tensor_fall_back(adapted.down, weights);
+        ingot_tensor_fall_back(adapted.up, weights);
+      } else {
+        ingot_adapter_start(&adapted, weights->memory, loader->options.seed);
+      }
+    }
+}
+
 /* The entry is checked again, because another process may have written to the file since the last pass. */
 static ingot_status load_entry(void *argument, const ingot_entry *entry) {
   const Loader *loader = argument;
@@ -442,10 +458,7 @@ static ingot_status load(const ingot_source *source, Walk *walk, const ingot_sec
 
   if (walk(&loader, source, load_source)) return INGOT_ERROR_READ;
   fill_missing(&loader);
-  for (int i = 0; i < options->adapter_count; i++) {
-    ingot_adapted adapted = ingot_find_adapted(sections->table, &options->adapters[i]);
-    if (lacks_adapter(&loader, &adapted)) ingot_adapter_start(&adapted, sections->memory, options->seed);
-  }
+  start_adapters(&loader);
   return INGOT_OK;
 }
 

@@ -61,19 +61,19 @@ INGOT_INLINE ingot_ivec ingot_vequal(ingot_vec a, ingot_vec b) {
 /* These four keep a NaN. */
 
 INGOT_INLINE ingot_vec ingot_at_least(ingot_vec a, float limit) {
-  return vpselq_f32(ingot_splat(limit), a, vcmpgtq_f32(ingot_splat(limit), a));
+  return vpselq_f32(ingot_splat(limit), a, ingot_hidden(vcmpgtq_f32(ingot_splat(limit), a)));
 }
 
 INGOT_INLINE ingot_vec ingot_at_most(ingot_vec a, float limit) {
-  return vpselq_f32(ingot_splat(limit), a, vcmpgtq_f32(a, ingot_splat(limit)));
+  return vpselq_f32(ingot_splat(limit), a, ingot_hidden(vcmpgtq_f32(a, ingot_splat(limit))));
 }
 
 INGOT_INLINE ingot_vec ingot_vmaximum(ingot_vec a, ingot_vec b) {
-  return vpselq_f32(a, b, vcmpgtq_f32(a, b) | vcmpneq_f32(a, a));
+  return vpselq_f32(a, b, ingot_hidden(vcmpgtq_f32(a, b) | vcmpneq_f32(a, a)));
 }
 
 INGOT_INLINE ingot_vec ingot_vminimum(ingot_vec a, ingot_vec b) {
-  return vpselq_f32(a, b, vcmpgtq_f32(b, a) | vcmpneq_f32(a, a));
+  return vpselq_f32(a, b, ingot_hidden(vcmpgtq_f32(b, a) | vcmpneq_f32(a, a)));
 }
 
 /* Integers, which wrap around, and booleans. Shifts bring in zeros. */
@@ -115,7 +115,7 @@ INGOT_INLINE ingot_vec ingot_vselect(ingot_ivec mask, ingot_vec a, ingot_vec b) 
 }
 
 INGOT_INLINE int ingot_any_lane(ingot_ivec mask) {
-  return vcmpneq_n_s32(mask, 0) != 0;
+  return (mask[0] | mask[1] | mask[2] | mask[3]) != 0;
 }
 
 /* Memory. */
@@ -155,7 +155,7 @@ INGOT_INLINE void ingot_store_part_i32(int32_t *target, ingot_ivec a, int count)
 
 INGOT_INLINE ingot_ivec ingot_vto_int(ingot_vec a) {
   return vpselq_s32(vcvtq_s32_f32(a), ingot_splat_i32(INT32_MIN),
-                    vcmpgtq_f32(ingot_splat(2147483648.0f), vabsq_f32(a)));
+                    ingot_hidden(vcmpgtq_f32(ingot_splat(2147483648.0f), vabsq_f32(a))));
 }
 
 INGOT_INLINE ingot_ivec ingot_load_u16(const uint16_t *source) {
@@ -168,8 +168,11 @@ INGOT_INLINE void ingot_store_u16(uint16_t *target, ingot_ivec a) {
     ((ingot_any_u16 *)target)[lane] = (uint16_t)a[lane];
 }
 
+/* GNU as 2.40 encodes the wrong registers for the instruction that does this. */
 INGOT_INLINE ingot_vec ingot_load_f16(const uint16_t *source) {
-  return vcvtbq_f32_f16(vreinterpretq_f16_s32(ingot_load_u16(source)));
+  const ingot_any_u16 *halves = (const ingot_any_u16 *)source;
+  return (ingot_vec){ingot_f16_to_float(halves[0]), ingot_f16_to_float(halves[1]), ingot_f16_to_float(halves[2]),
+                     ingot_f16_to_float(halves[3])};
 }
 
 INGOT_INLINE void ingot_store_f16(uint16_t *target, ingot_vec a) {

@@ -154,6 +154,10 @@ char *ingot_format(Context *context, const char *format, ...) {
   return text;
 }
 
+const char *ingot_copy_text(Context *context, const char *text) {
+  return text ? ingot_format(context, "%s", text) : NULL;
+}
+
 void *ingot_grow(Context *context, void *items, int count, int *capacity, size_t size) {
   if (count < *capacity) return items;
   if (count > INT_MAX / 2) ingot_fail(context, "out of memory: a list cannot have more than %d items", count);

@@ -57,6 +57,7 @@ void *ingot_allocate(Context *context, size_t count, size_t size) __attribute__(
 void *ingot_duplicate(Context *context, const void *items, size_t count, size_t size) __attribute__((returns_nonnull));
 char *ingot_format(Context *context, const char *format, ...) INGOT_PRINTF(2, 3) __attribute__((returns_nonnull));
 char *ingot_vformat(Context *context, const char *format, va_list arguments) INGOT_PRINTF(2, 0);
+const char *ingot_copy_text(Context *context, const char *text); /* takes NULL too */
 
 /* Returns `items`, or a larger copy, with room for one more than `count`. */
 void *ingot_grow(Context *context, void *items, int count, int *capacity, size_t size) __attribute__((returns_nonnull));

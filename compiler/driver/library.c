@@ -27,14 +27,10 @@ static bool are_same_names(const NameList *a, const NameList *b) {
   return same;
 }
 
-static const char *copy_text(Context *context, const char *text) {
-  return text ? ingot_format(context, "%s", text) : NULL;
-}
-
 static NameList copy_texts(Context *context, const char *const *texts, int count) {
   NameList copy = {0};
   for (int i = 0; i < count; i++)
-    PUSH(context, copy, copy_text(context, texts[i]));
+    PUSH(context, copy, ingot_copy_text(context, texts[i]));
   return copy;
 }
 
@@ -49,7 +45,7 @@ static const PublicEntry *find_public(const ingot_model *model, const char *name
 }
 
 static PublicEntry publish(Context *context, const Entry *entry) {
-  PublicEntry result = {.name = copy_text(context, entry->name)};
+  PublicEntry result = {.name = ingot_copy_text(context, entry->name)};
   for (int role = 0; role < PUBLIC_ROLES; role++)
     for (int i = 0; i < fields_of(entry, role)->count; i++) {
       const Field *field = &fields_of(entry, role)->items[i];
@@ -57,7 +53,7 @@ static PublicEntry publish(Context *context, const Entry *entry) {
       for (int axis = 0; axis < field->row.rank; axis++)
         shape[axis] = (size_t)field->row.extent[axis];
       PUSH(context, result.fields[role],
-           (ingot_field){copy_text(context, field->key), field->storage, field->row.rank, shape,
+           (ingot_field){ingot_copy_text(context, field->key), field->storage, field->row.rank, shape,
                          (size_t)ingot_shape_size(&field->row), field->scale, field->zero_point});
     }
   return result;
@@ -76,11 +72,9 @@ static void compile(void *argument) {
   ModelOptions options = opening->model->options;
   options.trains = ingot_names_training(opening->model->chosen);
   if (opening->model->version && options.weights) {
-    /* The file may no longer fit, and the weights in memory are newer. Only what it says of them is still taken. */
-    const ScriptOptions *before = &opening->model->version->model->options.script;
+    /* The file may have changed or gone, and the weights in memory are newer. */
     options.checkpoint = options.weights;
-    options.quantization = copy_text(context, before->carried.quantization ? before->carried.quantization : "");
-    options.former = before->frozen;
+    options.former = opening->model->version->model;
   }
   Model *model = version->model = ingot_open(context, &options);
   const Description *description = model->description;
@@ -144,15 +138,15 @@ static void open_model(void *argument) {
   if ((unsigned)given->engine >= COUNT_OF(engines))
     ingot_fail(context, "ingot_model_open: %d is not an engine", (int)given->engine);
   model->chosen = copy_texts(context, given->entries, given->entry_count);
-  model->options = (ModelOptions){.path = copy_text(context, request->path),
+  model->options = (ModelOptions){.path = ingot_copy_text(context, request->path),
                                   .script = {.defines = copy_texts(context, given->defines, given->define_count).items,
                                              .define_count = given->define_count,
                                              .timeout = given->script_timeout,
                                              .batch = (int64_t)given->batch,
                                              .seed = given->seed,
                                              .inference = given->inference},
-                                  .weights = copy_text(context, given->weights),
-                                  .config = copy_text(context, given->config),
+                                  .weights = ingot_copy_text(context, given->weights),
+                                  .config = ingot_copy_text(context, given->config),
                                   .weight_type = given->weight_type,
                                   .engine = engines[given->engine]};
   model->version = open_version(model, &context->error);

@@ -14,13 +14,16 @@ static bool find_files(Context *context, ModelOptions *options) {
   bool is_chosen = options->config,
        takes_folder = ingot_is_folder(options->weights) && !is_chosen && !options->checkpoint;
   options->config = ingot_file_within(context, options->config, "config.json");
-  if (options->weights) {
+  if (options->former) {
+    options->config = options->config ? options->config : ingot_copy_text(context, options->former->options.config);
+    options->script.carried = ingot_copy_provenance(context, &options->former->options.script.carried);
+  } else if (options->weights) {
     char *found = NEW(context, char, INGOT_PATH_BYTES);
     ingot_require_ok(context, ingot_find_weights(options->weights, found, &context->error));
     options->weights = found;
   }
   const char *source = options->checkpoint ? options->checkpoint : options->weights;
-  if (source) options->script.carried = ingot_read_provenance(context, source);
+  if (source && !options->former) options->script.carried = ingot_read_provenance(context, source);
   if (options->quantization)
     options->script.carried.quantization = *options->quantization ? options->quantization : NULL;
   if (!options->config) options->config = ingot_file_beside(context, options->weights, "config.json");
@@ -59,7 +62,7 @@ static void freeze(Model *model, const ModelOptions *given, bool freezes_all) {
   floats.embeds_frozen = false;
   model->floats = ingot_open(model->context, &floats);
   ingot_section weights = ingot_full_weights(model->floats);
-  if (given->former) ingot_copy_weights(model->context, &weights, given->former);
+  if (given->former) ingot_copy_weights(model->context, &weights, given->former->options.script.frozen);
   model->options.script.frozen = ingot_duplicate(model->context, &weights, 1, sizeof weights);
   model->options.script.freezes_all = freezes_all;
   model->misfit = model->floats->misfit;
@@ -87,7 +90,7 @@ Model *ingot_open(Context *context, const ModelOptions *given) {
                "naming that file as --weights",
                options->config, options->weights);
   const char *source = options->checkpoint ? options->checkpoint : options->weights;
-  if (source) ingot_names_load(context, model->description, source);
+  if (source && !options->former) ingot_names_load(context, model->description, source);
   return model;
 }
 

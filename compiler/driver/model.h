@@ -8,6 +8,8 @@
 #include "engine/executable.h"
 #include "script/script.h"
 
+typedef struct Model Model;
+
 typedef struct {
   const char *path;
   ScriptOptions script;     /* but for its `config` and `carried`, which follow from the next three */
@@ -15,16 +17,15 @@ typedef struct {
   const char *checkpoint;   /* NULL, or the file that names and settings come from. Then the caller gives the weights */
   const char *config;       /* NULL, a file or its folder */
   const char *quantization; /* NULL: that of the weights. An empty one is none */
-  const ingot_section *former; /* NULL, or the weights to compile in, where their names and shapes fit */
-  bool trains;        /* so quantized weights stay floats, which each call rounds, instead of being compiled in */
-  bool embeds_frozen; /* parameters that are frozen are compiled in */
+  const Model *former; /* NULL, or what a reload replaces, which stands for the file. It is read only while opening */
+  bool trains;         /* so quantized weights stay floats, which each call rounds, instead of being compiled in */
+  bool embeds_frozen;  /* parameters that are frozen are compiled in */
   ingot_storage weight_type;
   const char *engine; /* as ingot_engine_name has it; anything else leaves the choice to the size of the job */
   int threads;        /* of a pool of its own; NOT_GIVEN for the cores allowed, and 0 or 1 for none */
   bool profiled;
 } ModelOptions;
 
-typedef struct Model Model;
 typedef struct Piece Piece;
 typedef struct Stream Stream;
 

@@ -20,35 +20,27 @@ typedef struct {
   NodeList outside, outside_terms; /* tensors from outside the loop, and what one step contributes to each */
 } Sweep;
 
-/* Quantized ints have a gradient, as if nothing were rounded. No other ints do, since it enters them only there. */
-static bool passes_through_ints(const Node *node, int index) {
+/* The ops on ints that have a derivative as they do on floats. */
+static bool is_arithmetic(Op op) {
+  return op == OP_NEG || op == OP_ABS || op == OP_ADD || op == OP_SUB || op == OP_MUL || op == OP_MAXIMUM ||
+         op == OP_MINIMUM || op == OP_SELECT || op == OP_TO_FLOAT || op == OP_QUANTIZE || ingot_is_saturation(op);
+}
+
+/* Whether a gradient can flow from a node to this input. Quantized ints have one, as if nothing were rounded, and no
+ * other ints do, since only a quantization leads from floats to ints here. */
+static bool passes_gradient(const Node *node, int index) {
+  if (node->type == TYPE_BOOL || node->inputs[index]->type == TYPE_BOOL) return false;
+  bool has_ints = node->type == TYPE_INT || node->inputs[index]->type == TYPE_INT;
+  if (has_ints && ingot_kind(node) == KIND_ELEMENTWISE && !is_arithmetic(node->op)) return false;
   switch (node->op) {
+  case OP_ARGSORT:
+  case OP_CHECKED:
+  case OP_DETACH:
+  case OP_SCAN: return false;
   case OP_QUANTIZE:
   case OP_GATHER:
   case OP_BARRIER: return index == 0;
-  case OP_SELECT:
-  case OP_CUSTOM: return index > 0;
-  case OP_TO_FLOAT:
-  case OP_ADD:
-  case OP_SUB:
-  case OP_MUL:
-  case OP_MAXIMUM:
-  case OP_MINIMUM:
-  case OP_PAD:
-  case OP_CONCAT:
-  case OP_ALIAS: return true;
-  default: return ingot_is_saturation(node->op) || ingot_kind(node) == KIND_VIEW || ingot_kind(node) == KIND_REDUCE;
-  }
-}
-
-/* Whether a gradient can flow from a node to this input. */
-static bool passes_gradient(const Node *node, int index) {
-  if (node->type == TYPE_BOOL || node->inputs[index]->type == TYPE_BOOL) return false;
-  if (node->type == TYPE_INT || node->inputs[index]->type == TYPE_INT) return passes_through_ints(node, index);
-  switch (node->op) {
-  case OP_DETACH:
-  case OP_SCAN: return false;
-  case OP_BARRIER: return index == 0;
+  case OP_SCATTER: return index != 1;
   case OP_CUSTOM:
   case OP_STACK:
   case OP_FINAL: return index > 0;
@@ -66,7 +58,7 @@ static void mark_wanted(Sweep *sweep) {
       for (int i = 0; i < node->input_count; i++)
         sweep->wanted[node->id] |= passes_gradient(node, i) && sweep->wanted[node->inputs[i]->id];
       for (int i = 0, count = node->input_count / 2; node->op == OP_SCAN && i < count; i++)
-        if (node->inputs[i]->type == TYPE_FLOAT && sweep->wanted[node->inputs[count + i]->id] &&
+        if (node->inputs[i]->type != TYPE_BOOL && sweep->wanted[node->inputs[count + i]->id] &&
             !sweep->wanted[node->inputs[i]->id])
           again = sweep->wanted[node->inputs[i]->id] = true;
     }
@@ -82,6 +74,10 @@ static int by_start(const void *a, const void *b) {
   if (left->attributes.start != right->attributes.start)
     return left->attributes.start < right->attributes.start ? -1 : 1;
   return left->id - right->id;
+}
+
+static Node *zeros_for(Graph *graph, const Node *node) {
+  return ingot_constant(graph, TYPE_FLOAT, node->shape, 0);
 }
 
 static Node *zeros_along(Graph *graph, Shape shape, int axis, int64_t extent) {
@@ -271,7 +267,7 @@ static void propagate_scan(Sweep *sweep, Node *scan) {
   NodeList carries = {0}, next = {0}, entries = {0}, entry_gradients = {0};
   for (int i = 0; reached && i < count; i++) {
     if (!sweep->wanted[scan->inputs[i]->id]) continue;
-    Node *carry = ingot_carry(graph, backward, initial[i] ? initial[i] : ingot_full_like(graph, scan->inputs[i], 0));
+    Node *carry = ingot_carry(graph, backward, initial[i] ? initial[i] : zeros_for(graph, scan->inputs[i]));
     PUSH(context, carries, carry);
     contribute(sweep, scan->inputs[count + i], carry);
   }
@@ -290,7 +286,7 @@ static void propagate_scan(Sweep *sweep, Node *scan) {
   for (int i = 0; reached && i < count; i++) {
     if (!sweep->wanted[scan->inputs[i]->id]) continue;
     Node *gradient = gradient_of(sweep, scan->inputs[i]);
-    PUSH(context, next, gradient ? gradient : ingot_full_like(graph, scan->inputs[i], 0));
+    PUSH(context, next, gradient ? gradient : zeros_for(graph, scan->inputs[i]));
   }
   leave_body(sweep, ingot_scan(graph, backward, carries.items, next.items, carries.count), &entries, &entry_gradients);
 }

@@ -2,6 +2,7 @@
 #include "graph/derivative.h"
 
 #include "graph/node.h"
+#include "graph/quantize.h"
 
 static Node *add(Graph *graph, Node *a, Node *b) {
   return ingot_binary(graph, OP_ADD, a, b);
@@ -96,9 +97,6 @@ static Node *of_elementwise(Graph *graph, Op op, int index, Node *g, Node *y, No
   }
   case OP_ROUND_BF16:
   case OP_ROUND_F16: return ingot_unary(graph, op, g);
-  case OP_TO_INT8:
-  case OP_TO_UINT8:
-  case OP_TO_INT16: return only_where(graph, ingot_binary(graph, OP_EQUAL, x[0], y), g);
   case OP_QUANTIZE: return divide(graph, g, x[1]);
   case OP_TO_FLOAT:
   case OP_ADD: return g;
@@ -175,6 +173,7 @@ Node *ingot_derivative(Graph *graph, const Node *node, int index, Node *g, Node 
   const Attributes *attributes = &node->attributes;
   const Shape *from = &node->inputs[index]->shape;
   int axis = attributes->axis;
+  if (ingot_is_saturation(node->op)) return only_where(graph, ingot_fits(graph, x[0], node->storage), g);
   if (ingot_kind(node) == KIND_ELEMENTWISE) return of_elementwise(graph, node->op, index, g, y, x);
   switch (node->op) {
   case OP_SUM: return ingot_broadcast(graph, g, *from);

@@ -15,6 +15,13 @@ Node *ingot_quantize(Graph *graph, Node *x, Node *scale, Node *zero, ingot_stora
   return ingot_saturate(graph, ingot_binary(graph, OP_ADD, steps, ingot_broadcast(graph, zero, x->shape)), storage);
 }
 
+Node *ingot_fits(Graph *graph, Node *x, ingot_storage storage) {
+  Node *least = ingot_full_like(graph, x, ingot_element_types[storage].least);
+  Node *most = ingot_full_like(graph, x, ingot_element_types[storage].most);
+  return ingot_binary(graph, OP_AND, ingot_binary(graph, OP_LESS_EQUAL, least, x),
+                      ingot_binary(graph, OP_LESS_EQUAL, x, most));
+}
+
 typedef struct {
   GradientRule rule;
   Graph *graph;
@@ -36,7 +43,7 @@ Node *ingot_dequantize(Graph *graph, Node *q, Node *scale, Node *zero) {
     q = q->inputs[0];
   const Node *quantization = ingot_quantization_of(q);
   if (!quantization || quantization->inputs[0]->is_fixed) return value;
-  Node *inside = ingot_cast(graph, ingot_binary(graph, OP_EQUAL, q, q->inputs[0]), TYPE_FLOAT);
+  Node *inside = ingot_cast(graph, ingot_fits(graph, q->inputs[0], q->storage), TYPE_FLOAT);
   StraightThrough rule = {{pass_straight_through}, graph};
   return ingot_custom(graph, value, (Node *[]){quantization->inputs[0], inside}, 2,
                       ingot_duplicate(graph->context, &rule, 1, sizeof rule));

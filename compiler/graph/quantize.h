@@ -18,6 +18,10 @@ typedef enum {
 /* `scale` is floats and `zero` ints, and both broadcast. The result saturates, and a NaN gives `zero`. */
 Node *ingot_quantize(Graph *graph, Node *x, Node *scale, Node *zero, ingot_storage storage, Rounding rounding);
 
+/* Where a value does not saturate. Comparing it with the saturated one would not tell: folded into integers, that may
+ * round a tie the other way. */
+Node *ingot_fits(Graph *graph, Node *x, ingot_storage storage);
+
 /* The gradient passes through both wherever the value did not saturate. If no op lies between them, it is exact. */
 Node *ingot_dequantize(Graph *graph, Node *q, Node *scale, Node *zero);
 

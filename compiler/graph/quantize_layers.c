@@ -71,15 +71,24 @@ static void name_layers(Context *context, Layers layers, LayerScales scales) {
   }
 }
 
-static Layers find_layers(Graph *graph, NodeList nodes, LayerScales scales) {
-  Context *context = graph->context;
-  bool *varies = NEW(context, bool, graph->nodes.count);
-  Layers layers = {0};
+/* By id: whether a node depends on the model's inputs. */
+static const bool *find_varying(Graph *graph, NodeList nodes) {
+  bool *varies = NEW(graph->context, bool, graph->nodes.count);
   for (int n = 0; n < nodes.count; n++) {
-    Node *node = nodes.items[n];
+    const Node *node = nodes.items[n];
     varies[node->id] = node->op == OP_INPUT || node->op == OP_CARRY;
     for (int i = 0; i < node->input_count; i++)
       varies[node->id] |= varies[node->inputs[i]->id];
+  }
+  return varies;
+}
+
+static Layers find_layers(Graph *graph, NodeList nodes, LayerScales scales) {
+  Context *context = graph->context;
+  const bool *varies = find_varying(graph, nodes);
+  Layers layers = {0};
+  for (int n = 0; n < nodes.count; n++) {
+    Node *node = nodes.items[n];
     if (node->op != OP_CONTRACT || node->type != TYPE_FLOAT || node->origin->gradient ||
         varies[node->inputs[0]->id] == varies[node->inputs[1]->id])
       continue;
@@ -141,13 +150,14 @@ static Node *with_base(Graph *graph, Node *view, const Node *base, Node *other) 
 }
 
 /* Whether every element of a node carries the rounding of an earlier layer, so that one more does it no new harm. */
-static bool inherits_rounding(const Node *node, const bool *is_rounded) {
-  bool any = false, all = true;
+static bool inherits_rounding(const Node *node, const bool *varies, const bool *is_rounded) {
+  bool any = false, all = node->type == TYPE_FLOAT && !(node->op == OP_PAD && node->attributes.number != 0);
   for (int i = 0; i < node->input_count; i++) {
-    any |= is_rounded[node->inputs[i]->id];
-    all &= is_rounded[node->inputs[i]->id] || node->inputs[i]->is_fixed;
+    int id = node->inputs[i]->id;
+    any |= is_rounded[id];
+    all &= is_rounded[id] || node->inputs[i]->type != TYPE_FLOAT || (!varies[id] && node->op != OP_CONCAT);
   }
-  return any && node->type == TYPE_FLOAT && (all || node->op != OP_CONCAT);
+  return any && all;
 }
 
 NodeList ingot_quantize_layers(Graph *graph, NodeList results, LayerScales scales) {
@@ -157,6 +167,7 @@ NodeList ingot_quantize_layers(Graph *graph, NodeList results, LayerScales scale
   const Layer **as_reader = NEW(context, const Layer *, graph->nodes.count);
   const LayerScale **as_input = NEW(context, const LayerScale *, graph->nodes.count);
   Node **replacement = NEW(context, Node *, graph->nodes.count), **rounded = NEW(context, Node *, graph->nodes.count);
+  const bool *varies = find_varying(graph, nodes);
   bool *is_rounded = NEW(context, bool, graph->nodes.count);
   for (const Layer *layer = layers.items; layers.count && layer < layers.items + layers.count; layer++) {
     if (layer->scale) as_reader[(layer->mean ? layer->mean : layer->product)->id] = layer;
@@ -168,17 +179,18 @@ NodeList ingot_quantize_layers(Graph *graph, NodeList results, LayerScales scale
   for (int n = 0; n < nodes.count; n++) {
     Node *node = nodes.items[n], **result = &replacement[node->id];
     const Layer *layer = as_reader[node->id];
-    int side = layer && !layer->mean ? !layer->side : 0;
+    if (layer && layer->mean && !is_rounded[layer->input->id]) layer = NULL; /* the mean may have other readers */
     inputs.count = 0;
     for (int i = 0; i < node->input_count; i++)
       PUSH(context, inputs, replacement[node->inputs[i]->id]);
     graph->origin = node->origin;
     if (layer && !is_rounded[layer->input->id])
-      inputs.items[side] = with_base(graph, node->inputs[side], layer->input, rounded[layer->input->id]);
+      inputs.items[!layer->side] =
+          with_base(graph, node->inputs[!layer->side], layer->input, rounded[layer->input->id]);
     *result = !inputs.count           ? node
               : layer && !layer->mean ? quantized_product(graph, &evaluator, layer, inputs.items)
                                       : ingot_remake(graph, node, inputs.items);
-    is_rounded[node->id] = layer || inherits_rounding(node, is_rounded);
+    is_rounded[node->id] = layer || inherits_rounding(node, varies, is_rounded);
     if (!as_input[node->id]) continue;
     rounded[node->id] = quantized_input(graph, *result, as_input[node->id]);
     if (is_rounded[node->id]) *result = rounded[node->id];

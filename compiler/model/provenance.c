@@ -65,6 +65,16 @@ Provenance ingot_read_provenance(Context *context, const char *path) {
   return provenance;
 }
 
+Provenance ingot_copy_provenance(Context *context, const Provenance *provenance) {
+  Provenance copy = *provenance;
+  copy.config = ingot_copy_text(context, copy.config);
+  copy.quantization = ingot_copy_text(context, copy.quantization);
+  copy.defines = (NameList){0};
+  for (int i = 0; i < provenance->defines.count; i++)
+    PUSH(context, copy.defines, ingot_copy_text(context, provenance->defines.items[i]));
+  return copy;
+}
+
 static bool is_carried(Context *context, const Provenance *provenance, const Argument *setting) {
   const char *define = ingot_format(context, "%s=%s", setting->name, setting->text);
   for (int i = 0; i < provenance->defines.count; i++)

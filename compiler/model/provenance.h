@@ -8,6 +8,8 @@
 /* All zeros for a file that says nothing, and for one that cannot be read, which the loading of its weights reports. */
 Provenance ingot_read_provenance(Context *context, const char *path);
 
+Provenance ingot_copy_provenance(Context *context, const Provenance *provenance);
+
 /* One list, whose start a file that is loaded must agree with, and whose end a file that is saved gets. */
 typedef struct {
   MetadataList list;

@@ -161,6 +161,23 @@ static void forward_convolutions_stay_direct_in_training_even_when_they_run_agai
   assert_string_equal(succeed(count, "predict", "6, 6, 2,"), "2\n");
 }
 
+static void the_average_of_an_adapter_starts_as_that_adapter(void **state) {
+  (void)state;
+  write_model("local layer = nn.lora(nn.linear(2), { r = 1 })\n"
+              "local net = nn.module { layer = layer, average = nn.ema(layer, 0.5), forward = function(self, x)\n"
+              "  return self.layer(x) end }",
+              "input = nn.float { 2 }");
+  succeed("ingot build a.lua --arch portable --save base && ingot train" DATA
+          "--weights base --steps 0 --checkpoint c");
+  float first[2] = {0}, second[2] = {0};
+  const ingot_tensor tensors[] = {
+      {"layer.lora_A.weight", 0, INGOT_F32, .rank = 2, .shape = {1, 2}, .stride = {2, 1}},
+      {"average.lora_A.weight", 0, INGOT_F32, .rank = 2, .shape = {1, 2}, .stride = {2, 1}}};
+  const ingot_section sections[] = {{{tensors, 1}, first, ""}, {{tensors + 1, 1}, second, ""}};
+  assert_int_equal(ingot_load_file("c", sections, 2, &(ingot_load_options){.partial = 1}, NULL), INGOT_OK);
+  assert_true(first[0] != 0 && first[0] == second[0] && first[1] == second[1]);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(an_adapter_starts_fresh_trains_alone_and_is_merged),
@@ -170,6 +187,7 @@ int main(void) {
       FOLDER_TEST(a_checkpoint_changes_no_number),
       FOLDER_TEST(checkpoints_save_memory_and_frozen_layers_save_work),
       FOLDER_TEST(forward_convolutions_stay_direct_in_training_even_when_they_run_again),
+      FOLDER_TEST(the_average_of_an_adapter_starts_as_that_adapter),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

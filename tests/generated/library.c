@@ -168,6 +168,23 @@ static void mistakes_are_errors(void **state) {
   ingot_model_close(model);
 }
 
+static void a_reload_keeps_the_settings_that_the_weights_carried(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn = require 'ingot.nn'\nlocal args = nn.args { gain = 1.0 }\n"
+                      "return nn.model { input = nn.float { 1 }, net = nn.module { w = nn.parameter({ 1 }, 2),\n"
+                      "  forward = function(self, x) return x * self.w * args.gain end } }");
+  succeed("ingot build m.lua -D gain=3 --arch portable --save w");
+  ingot_model *model = open_model("m.lua", (ingot_model_options){.weights = "w"});
+  succeed("rm w");
+  for (int reload = 0; reload < 2; reload++) {
+    float x = 1, y = 0;
+    assert_int_equal(ingot_model_reload(model, &error), INGOT_OK);
+    assert_int_equal(ingot_model_predict(model, (const void *[]){&x}, (void *[]){&y}, 1, &error), INGOT_OK);
+    assert_close(y, 6);
+  }
+  ingot_model_close(model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(every_engine_predicts_any_rows_and_trains),
@@ -177,6 +194,7 @@ int main(void) {
       FOLDER_TEST(a_failed_reload_keeps_the_old_model),
       FOLDER_TEST(options_are_copied_and_outlast_a_reload),
       FOLDER_TEST(mistakes_are_errors),
+      FOLDER_TEST(a_reload_keeps_the_settings_that_the_weights_carried),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -102,6 +102,20 @@ static void fresh_weights_go_with_the_body_that_is_built_in(void **state) {
   assert_close(strtod(rest, NULL), expected);
 }
 
+static void weights_of_16_bits_give_the_same_on_helium(void **state) {
+  (void)state;
+  need_programs("arm-none-eabi-gcc qemu-system-arm");
+  write_text("m.lua", "local nn = require 'ingot.nn'\n"
+                      "return nn.model { input = nn.int8 { 5 }, net = nn.module {\n"
+                      "  w = nn.parameter({ 5, 24 }, function(shape) return "
+                      "require('ingot.functional').arange(120):reshape(shape) end),\n"
+                      "  forward = function(self, x) return x:float():matmul(self.w):int() end } }");
+  write_rows(3, 5);
+  const char *expected = succeed("ingot run m.lua --input rows.csv");
+  succeed("ingot build m.lua --embed --weight-type f16 --arch cortex-m55 -o out");
+  assert_string_equal(succeed("%s" FLAGS "-DOUTPUT=int32_t " HERE "predict.c" SOURCES " && %s a.out", M55), expected);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(an_integer_model_needs_no_floats),
@@ -109,6 +123,7 @@ int main(void) {
       FOLDER_TEST(a_head_trains_on_a_quantized_body_as_on_the_host),
       FOLDER_TEST(frozen_weights_leave_the_struct_that_trains),
       FOLDER_TEST(fresh_weights_go_with_the_body_that_is_built_in),
+      FOLDER_TEST(weights_of_16_bits_give_the_same_on_helium),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

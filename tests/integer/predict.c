@@ -18,7 +18,7 @@ int main(void) {
 #endif
     if (m_predict(m_embedded_params(), &work, input, output, 1)) return 1;
     for (int i = 0; i < M_OUTPUT_SIZE; i++)
-      printf("%d%c", output[i], i + 1 < M_OUTPUT_SIZE ? ',' : '\n');
+      printf("%d%c", (int)output[i], i + 1 < M_OUTPUT_SIZE ? ',' : '\n');
   }
   return 0;
 }

@@ -229,6 +229,46 @@ static void a_function_keeps_the_columns_that_a_step_has_named(void **state) {
   assert_close(strtod(succeed("ingot run m.lua --weights q --input turned.csv"), NULL), 100);
 }
 
+static void a_gradient_passes_through_ties_scans_and_signs(void **state) {
+  (void)state;
+  static const struct {
+    const char *body;
+    double expected[4];
+  } cases[] = {
+      {"D(Q(D(Q(x)):reshape(2, 2):mean(1)))", {0.5, 0.5, 0.5, 0.5}},
+      {"D(Q(D(Q(x)) * 0.5):flip(1))", {0.5, 0.5, 0.5, 0.5}},
+      {"D(-Q(x):abs())", {-1, -1, 1, 1}},
+      {"D(Q(x):cumsum(1))", {4, 3, 2, 1}},
+      {"D((F.scan(function(s, q) return s + 2 * q end, Q(x):select(1, 0), Q(x), { dim = 1 })))", {3, 2, 2, 2}}};
+  write_text("x.csv", "0.25,1,-0.25,-1.5\n");
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    succeed("cat >m.lua <<E\nlocal nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+            "local function Q(x) return F.quantize(x, 0.25) end\nlocal function D(q) return F.dequantize(q, 0.25) end\n"
+            "return nn.model { input = nn.float { 4 }, net = function(x) return F.grad(%s, x) end }\nE",
+            cases[i].body);
+    succeed("ingot run m.lua --input x.csv --output y.npy");
+    assert_npy("y.npy", "[1, 4]", cases[i].expected);
+  }
+}
+
+static void a_tensor_that_is_partly_exact_stays_so_for_its_other_readers(void **state) {
+  (void)state;
+  static const char *const tensors[] = {"x:unsqueeze(1):expand(-1, 2, 2):mean(1)",
+                                        "x + F.pad(x:matmul(self.a), { 0, 1 })",
+                                        "F.where(F.arange(2):eq(0), x:matmul(self.a), x)"};
+  write_text("rows.csv", "0,3\n510,7\n200,5\n");
+  for (int i = 0; i < COUNT_OF(tensors); i++) {
+    succeed("cat >m.lua <<E\nlocal nn, F = require 'ingot.nn', require 'ingot.functional'\n"
+            "return nn.model { input = nn.float { 2 }, net = nn.module { a = nn.parameter({ 2, 1 }, 1),\n"
+            "  b = nn.parameter({ 2, 1 }, 1), forward = function(self, x) local y = %s\n"
+            "    return { layer = y:matmul(self.b), exact = y:select(1, 1) } end } }\nE",
+            tensors[i]);
+    succeed("ingot quantize m.lua --input rows.csv --save q && ingot run m.lua --weights q --input rows.csv -o "
+            "exact=y.npy");
+    assert_npy("y.npy", "[3]", (double[]){3, 7, 5});
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(inputs_and_weights_are_rounded),
@@ -245,6 +285,8 @@ int main(void) {
       FOLDER_TEST(adapters_are_refused),
       FOLDER_TEST(a_gradient_passes_through_quantized_ints_that_are_moved),
       FOLDER_TEST(a_function_keeps_the_columns_that_a_step_has_named),
+      FOLDER_TEST(a_gradient_passes_through_ties_scans_and_signs),
+      FOLDER_TEST(a_tensor_that_is_partly_exact_stays_so_for_its_other_readers),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
