@@ -1,5 +1,9 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+# `scripts/test` leaves these to `scripts/test --long`. Of the others, the slowest start first.
+set(long_tests generated_embedded guards_limits package_fetched random_engines)
+set(slow_tests cli_streaming generated_architectures generated_everywhere oracle package_installed stream_pieces)
+
 # ingot_add_test(<name> <source>...) makes a cmocka program and registers it with CTest.
 function(ingot_add_test name)
   add_executable(test_${name} ${ARGN})
@@ -8,6 +12,12 @@ function(ingot_add_test name)
   target_link_libraries(test_${name} PRIVATE ingot_data PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache;INGOT_VERIFY=1")
+  if(name IN_LIST long_tests)
+    set_tests_properties(${name} PROPERTIES LABELS long)
+  endif()
+  if(name IN_LIST long_tests OR name IN_LIST slow_tests)
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
 endfunction()
 
 # ingot_add_missing_test(<name> <tool>...) stands in for a test that cannot be built without these.

@@ -110,7 +110,7 @@ static void what_is_frozen_or_unused_has_no_gradient_or_state(void **state) {
   assert_int_equal(trace_of(script, "step", 0)->updates.count, 4);
   assert_string_equal(names(script, REGION_TRAINER),
                       "seed step forward_calls learning_rate exp_avg.b.weight exp_avg_sq.b.weight");
-  assert_string_equal(names(script, REGION_GRADIENTS), "denominator passes gradient.b.weight");
+  assert_string_equal(names(script, REGION_GRADIENTS), "denominator passes share gradient.b.weight");
   const Variable *weight = find_variable(script, REGION_PARAMS, "b.weight");
   assert_ptr_equal(find_variable(script, REGION_TRAINER, "exp_avg.b.weight")->like, weight);
   assert_ptr_equal(find_variable(script, REGION_GRADIENTS, "gradient.b.weight")->like, weight);
