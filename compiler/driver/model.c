@@ -11,19 +11,21 @@
 /* The configuration that a file was tuned under goes before one that merely lies beside it. Returns whether the
  * weights are a folder's, whose configuration nothing else replaces. */
 static bool find_files(Context *context, ModelOptions *options) {
+  if (options->former) {
+    options->script.config = ingot_copy_text(context, options->former->options.script.config);
+    options->script.carried = ingot_copy_provenance(context, &options->former->options.script.carried);
+    return false;
+  }
   bool is_chosen = options->config,
        takes_folder = ingot_is_folder(options->weights) && !is_chosen && !options->checkpoint;
   options->config = ingot_file_within(context, options->config, "config.json");
-  if (options->former) {
-    options->config = options->config ? options->config : ingot_copy_text(context, options->former->options.config);
-    options->script.carried = ingot_copy_provenance(context, &options->former->options.script.carried);
-  } else if (options->weights) {
+  if (options->weights) {
     char *found = NEW(context, char, INGOT_PATH_BYTES);
     ingot_require_ok(context, ingot_find_weights(options->weights, found, &context->error));
     options->weights = found;
   }
   const char *source = options->checkpoint ? options->checkpoint : options->weights;
-  if (source && !options->former) options->script.carried = ingot_read_provenance(context, source);
+  if (source) options->script.carried = ingot_read_provenance(context, source);
   if (options->quantization)
     options->script.carried.quantization = *options->quantization ? options->quantization : NULL;
   if (!options->config) options->config = ingot_file_beside(context, options->weights, "config.json");

@@ -151,7 +151,8 @@ static Node *with_base(Graph *graph, Node *view, const Node *base, Node *other) 
 
 /* Whether every element of a node carries the rounding of an earlier layer, so that one more does it no new harm. */
 static bool inherits_rounding(const Node *node, const bool *varies, const bool *is_rounded) {
-  bool any = false, all = node->type == TYPE_FLOAT && !(node->op == OP_PAD && node->attributes.number != 0);
+  bool has_exact_padding = node->op == OP_PAD && node->attributes.number != 0 && isfinite(node->attributes.number);
+  bool any = false, all = node->type == TYPE_FLOAT && !has_exact_padding;
   for (int i = 0; i < node->input_count; i++) {
     int id = node->inputs[i]->id;
     any |= is_rounded[id];

@@ -185,6 +185,22 @@ static void a_reload_keeps_the_settings_that_the_weights_carried(void **state) {
   ingot_model_close(model);
 }
 
+static void a_reload_keeps_the_configuration_of_a_folder(void **state) {
+  (void)state;
+  write_text("m.lua", "local nn = require 'ingot.nn'\nlocal config = nn.config { gain = 1.0 }\n"
+                      "return nn.model { input = nn.float { 1 }, net = nn.module { w = nn.parameter({ 1 }, 2),\n"
+                      "  forward = function(self, x) return x * self.w * config.gain end },\n"
+                      "  loss = function(y) return y:sum() end, optimizer = nn.sgd { lr = 0 } }");
+  succeed("echo 1 >x.csv && mkdir folder && ingot train m.lua --input x.csv --save folder/model.safetensors");
+  write_text("folder/config.json", "{\"gain\": 3.0}");
+  ingot_model *model = open_model("m.lua", (ingot_model_options){.weights = "folder"});
+  float x = 1, y = 0;
+  assert_int_equal(ingot_model_reload(model, &error), INGOT_OK);
+  assert_int_equal(ingot_model_predict(model, (const void *[]){&x}, (void *[]){&y}, 1, &error), INGOT_OK);
+  assert_close(y, 6);
+  ingot_model_close(model);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(every_engine_predicts_any_rows_and_trains),
@@ -195,6 +211,7 @@ int main(void) {
       FOLDER_TEST(options_are_copied_and_outlast_a_reload),
       FOLDER_TEST(mistakes_are_errors),
       FOLDER_TEST(a_reload_keeps_the_settings_that_the_weights_carried),
+      FOLDER_TEST(a_reload_keeps_the_configuration_of_a_folder),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

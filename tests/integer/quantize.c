@@ -80,7 +80,8 @@ static void the_library_opens_a_quantized_file(void **state) {
 static void a_residual_net_with_batch_norms_becomes_all_integers(void **state) {
   (void)state;
   need_programs("arm-none-eabi-gcc qemu-system-arm");
-  write_script("3, 6, 6", "nn.sequential { nn.conv2d(8, 3), nn.batch_norm2d(), nn.relu(), nn.module { "
+  write_script("3, 6, 6", "nn.sequential { nn.conv2d(8, 3), nn.batch_norm2d(), nn.relu(), "
+                          "nn.max_pool2d(3, { stride = 1, padding = 1 }), nn.module { "
                           "f = nn.sequential { nn.conv2d(8, 3, { padding = 1 }), nn.batch_norm2d() }, "
                           "forward = function(self, x) return (x + self.f(x)):relu() end }, "
                           "nn.conv2d(8, 1), nn.relu(), nn.adaptive_avg_pool2d(1), nn.flatten(), nn.linear(5) }");

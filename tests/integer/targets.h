@@ -6,8 +6,7 @@
 
 #define HERE "\"$SOURCE\"/tests/integer/"
 #define FLAGS " -std=c11 -Wall -Wextra -pedantic -Werror -DINGOT_NO_THREADS -DINGOT_NO_FILES -I. -Iout "
-#define SOURCES                                                                                                        \
-  " out/m.*c out/m_weights.c out/ingot_tensors.c -lm -ffunction-sections -Wl,--gc-sections"
+#define SOURCES " out/m.*c out/m_weights.c out/ingot_tensors.c -lm -ffunction-sections -Wl,--gc-sections"
 #define CORTEX(options)                                                                                                \
   "arm-none-eabi-gcc -mthumb -O2 --specs=rdimon.specs -Wl,--section-start=.vectors=0,-u,vectors "                      \
   "\"$SOURCE\"/tests/generated/programs/cortex_m.c " options

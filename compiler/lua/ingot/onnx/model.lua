@@ -21,6 +21,10 @@ local nn = library.nn
 local LOSSES = { "cross_entropy", "nll", "mse", "l1", "huber", "smooth_l1", "bce", "bce_with_logits" }
 local OPTIMIZERS = { "adam", "adamw", "sgd", "rmsprop" }
 local STATE = "state"
+local REARRANGING = {}
+for name in ("cast expand_dims flatten reshape squeeze transpose unsqueeze"):gmatch "%S+" do
+  REARRANGING[name] = true
+end
 
 ---A file as a function from the rows of its ports.
 ---@class FileModel
@@ -193,10 +197,10 @@ local function has_float_ports(graph)
 end
 
 ---@param link Link
----@return string? operator that makes it, without its domain, apart from conversions and reshaping
+---@return string? operator that makes it, without its domain, apart from conversions and rearrangements
 local function last_operator(link)
   local name = link.maker and link.maker.type:match "[^.]*$":lower()
-  local passes = name and (name:find "quantize" or name == "reshape" or name == "cast" or name == "squeeze")
+  local passes = name and (name:find "quantize" or REARRANGING[name])
   return passes and last_operator(link.maker.inputs[1] --[[@as Link]]) or not passes and name or nil
 end
 
@@ -209,7 +213,7 @@ local function make_loss(self, name)
   if name == "bce_with_logits" and (ending:find "sigmoid$" and ending ~= "hardsigmoid" or ending == "logistic") then
     return nn.bce()
   elseif (name == "cross_entropy" or name == "nll") and (ending == "softmax" or ending == "qlinearsoftmax") then
-    local loss = nn.nll()
+    local loss = nn[name]()
     local terms = loss.terms
     function loss.terms(probabilities, labels)
       return terms(probabilities:clamp(self.least_probability):log(), labels)
