@@ -185,7 +185,7 @@ NodeList ingot_quantize_layers(Graph *graph, NodeList results, LayerScales scale
     for (int i = 0; i < node->input_count; i++)
       PUSH(context, inputs, replacement[node->inputs[i]->id]);
     graph->origin = node->origin;
-    if (layer && !is_rounded[layer->input->id])
+    if (inputs.count && layer && !is_rounded[layer->input->id])
       inputs.items[!layer->side] =
           with_base(graph, node->inputs[!layer->side], layer->input, rounded[layer->input->id]);
     *result = !inputs.count           ? node

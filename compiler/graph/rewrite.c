@@ -18,8 +18,10 @@ static void list_node(Graph *graph, NodeList *nodes, bool *listed, Node *node) {
 static void collect(Computation *computation, const NodeList *preferred) {
   Graph *graph = computation->graph;
   NodeList live = ingot_reachable(graph, computation->roots.items, computation->roots.count);
-  for (computation->uses.count = 0; computation->uses.count < graph->nodes.count;)
+  computation->uses.count = 0;
+  do
     PUSH(graph->context, computation->uses, 0);
+  while (computation->uses.count < graph->nodes.count);
   int *uses = computation->uses.items;
   for (int n = 0; n < live.count; n++)
     for (int i = 0; i < live.items[n]->input_count; i++)
