@@ -101,7 +101,8 @@ void ingot_command_build(Job *job) {
   if (save && job->model->options.script.freezes_all)
     ingot_misuse(job->context, "quantized weights are compiled in, which leaves nothing to --save");
   if (save) ingot_check_writable(job, save, true);
-  if (save) ingot_check_replaceable(job, save, false);
+  Saved saved = job->options.weights ? SAVED_WEIGHTS : SAVED_INITIAL_WEIGHTS;
+  if (save) ingot_check_replaceable(job, save, saved);
   ingot_section weights = job->options.embed || save ? ingot_full_weights(job->model) : (ingot_section){0};
   ingot_job_report_misfit(job);
   Generated generated = ingot_job_generate(job, job->options.embed ? &weights : NULL);
@@ -128,6 +129,7 @@ void ingot_command_build(Job *job) {
       job->options.depfile ? write_depfile(job, ingot_format(job->context, "%s/%s.c", folder, name)) : NULL;
   Facts facts = ingot_script_facts(job->context, job->model->script);
   ingot_keep_names(job->context, &facts, job->description, job->model->options.weights);
+  if (saved == SAVED_INITIAL_WEIGHTS) ingot_mark_initial(job->context, &facts);
   ingot_save_options options = ingot_save_options_of(&facts, &job->description->load);
   if (save) ingot_require_ok(job->context, ingot_save_sections(save, &weights, 1, &options, &job->context->error));
   if (depfile) ingot_output_commit(job->context, depfile);

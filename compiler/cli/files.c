@@ -5,6 +5,7 @@
 #include "data/image.h"
 #include "data/recordings.h"
 #include "ingot_internal.h"
+#include "model/provenance.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -59,7 +60,7 @@ static ingot_status note_trainer(void *found, const ingot_entry *entry) {
   return INGOT_OK;
 }
 
-void ingot_check_replaceable(Job *job, const char *path, bool is_checkpoint) {
+void ingot_check_replaceable(Job *job, const char *path, Saved saved) {
   struct stat status;
   if (job->options.overwrite || stat(path, &status) || !status.st_size) return;
   bool has_trainer = false;
@@ -68,14 +69,19 @@ void ingot_check_replaceable(Job *job, const char *path, bool is_checkpoint) {
   ingot_require(job->context, ingot_source_open(&source, path, &job->context->error) == INGOT_OK);
   bool is_ingots = ingot_read_header(&source, &pass, NULL) == INGOT_OK && pass.from_ingot;
   ingot_source_close(&source);
-  if (is_ingots && has_trainer && is_checkpoint)
+  if (is_ingots && has_trainer && saved == SAVED_CHECKPOINT)
     ingot_fail(job->context, "%s: the checkpoint exists; add --resume to go on from it, or --overwrite to replace it",
                path);
-  if (!is_ingots || has_trainer || is_checkpoint)
-    ingot_fail(job->context, "%s: %s; choose another name, or add --overwrite to replace it", path,
-               !is_ingots    ? "Ingot did not write this file"
-               : has_trainer ? "it is a checkpoint"
-                             : "it holds weights");
+  const char *cause = NULL;
+  if (!is_ingots)
+    cause = "Ingot did not write this file";
+  else if (has_trainer)
+    cause = "it is a checkpoint";
+  else if (saved == SAVED_CHECKPOINT)
+    cause = "it holds weights";
+  else if (saved == SAVED_INITIAL_WEIGHTS && !ingot_holds_initial_weights(job->context, path))
+    cause = "it may hold trained weights, and these are initial ones";
+  if (cause) ingot_fail(job->context, "%s: %s; choose another name, or add --overwrite to replace it", path, cause);
 }
 
 void ingot_check_replaceable_text(Job *job, const char *path, const char *pattern) {

@@ -9,9 +9,11 @@
  * --weights, and must be a regular file. */
 void ingot_check_writable(Job *job, const char *path, bool holds_weights);
 
-/* Without --overwrite, fails if a file of weights would replace more than what the same command wrote before: a
- * checkpoint, or a file that Ingot did not write. A new checkpoint replaces nothing. */
-void ingot_check_replaceable(Job *job, const char *path, bool is_checkpoint);
+typedef enum { SAVED_INITIAL_WEIGHTS, SAVED_WEIGHTS, SAVED_CHECKPOINT } Saved;
+
+/* Without --overwrite, fails if the file that is saved would replace more than its own kind: a checkpoint, a file that
+ * Ingot did not write, or trained weights with initial ones. A new checkpoint replaces nothing. */
+void ingot_check_replaceable(Job *job, const char *path, Saved saved);
 
 /* The same for a text, which Ingot wrote if its first line matches the pattern. */
 void ingot_check_replaceable_text(Job *job, const char *path, const char *pattern);

@@ -132,7 +132,7 @@ void ingot_command_quantize(Job *job) {
   const char *entry = ingot_job_choose(job, PURPOSE_PREDICT)->name;
   ingot_job_require_weights(job);
   ingot_check_writable(job, path, true);
-  ingot_check_replaceable(job, path, false);
+  ingot_check_replaceable(job, path, SAVED_WEIGHTS);
   Dataset dataset = ingot_open_rows(job->model, &job->reader);
   if (!dataset.rows) ingot_fail(context, "%s: it has no rows", dataset.arrays[0].name);
 

@@ -20,8 +20,8 @@ static void check_outputs(Job *job) {
         ingot_misuse(job->context, "%s and %s name the same file", files[j].option, files[i].option);
   for (int i = 0; i < COUNT_OF(files); i++)
     if (files[i].path) ingot_check_writable(job, files[i].path, files[i].holds_weights);
-  if (options->checkpoint && !options->resume) ingot_check_replaceable(job, options->checkpoint, true);
-  if (options->save) ingot_check_replaceable(job, options->save, false);
+  if (options->checkpoint && !options->resume) ingot_check_replaceable(job, options->checkpoint, SAVED_CHECKPOINT);
+  if (options->save) ingot_check_replaceable(job, options->save, SAVED_WEIGHTS);
   if (options->log) ingot_check_replaceable_text(job, options->log, "{\"*step\": *");
   if (options->plot) ingot_check_replaceable_text(job, options->plot, "<svg xmlns=* viewBox=\"0 0 * font-family=*");
 }

@@ -9,6 +9,7 @@
 
 #define SAMPLE_RATE_KEY "sample_rate"
 #define FITTED_KEY "fitted"
+#define INITIAL_KEY "initial"
 #define FALLBACK_KEY "fallback_config"
 
 enum { MOST_KEYS = 256 };
@@ -127,6 +128,14 @@ void ingot_keep_names(Context *context, Facts *facts, const Description *descrip
       if (!is_known) PUSH(context, facts->list, found.items[i]);
     }
   }
+}
+
+void ingot_mark_initial(Context *context, Facts *facts) {
+  PUSH(context, facts->list, (ingot_metadata){INITIAL_KEY, "true"});
+}
+
+bool ingot_holds_initial_weights(Context *context, const char *path) {
+  return ingot_metadata_value(context, path, INITIAL_KEY) != NULL;
 }
 
 ingot_save_options ingot_save_options_of(const Facts *facts, const ingot_load_options *load) {

@@ -29,6 +29,20 @@ static void a_checkpoint_is_replaced_only_on_request(void **state) {
   succeed(QUICK " --steps 1 --checkpoint c --overwrite && cmp c empty");
 }
 
+static void initial_weights_do_not_replace_trained_ones(void **state) {
+  (void)state;
+  write_slope("loss = function(y) return y:sum() end");
+  const char *build = "ingot build a.lua --arch portable --save w";
+  succeed("%s && %s --seed 1", build, build);
+  succeed(SLOPE " --input one.npy --weights w --save w");
+  refuse(1, "w: it may hold trained weights", "%s", build);
+  assert_string_equal(succeed(WEIGHT " w"), "-1\n");
+  succeed("%s --weights w", build);
+  refuse(1, "w: it may hold trained weights", "%s", build);
+  succeed("%s --overwrite && %s", build, build);
+  assert_string_equal(succeed(WEIGHT " w"), "0\n");
+}
+
 static void a_log_a_plot_and_a_depfile_replace_only_their_own_kind(void **state) {
   (void)state;
   succeed(QUICK " --steps 1 --checkpoint c && cp c former");
@@ -139,6 +153,7 @@ static void having_nothing_to_train_is_an_error(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(a_checkpoint_is_replaced_only_on_request),
+      FOLDER_TEST(initial_weights_do_not_replace_trained_ones),
       FOLDER_TEST(a_log_a_plot_and_a_depfile_replace_only_their_own_kind),
       FOLDER_TEST(build_replaces_only_what_ingot_wrote),
       FOLDER_TEST(the_runtime_s_files_keep_their_first_lines),
