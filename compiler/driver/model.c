@@ -12,8 +12,9 @@
  * weights are a folder's, whose configuration nothing else replaces. */
 static bool find_files(Context *context, ModelOptions *options) {
   if (options->former) {
-    options->script.config = ingot_copy_text(context, options->former->options.script.config);
-    options->script.carried = ingot_copy_provenance(context, &options->former->options.script.carried);
+    const ScriptOptions *former = &options->former->options.script;
+    options->script.carried = ingot_copy_provenance(context, &former->carried);
+    if (options->config || !former->carried.config) options->script.config = ingot_copy_text(context, former->config);
     return false;
   }
   bool is_chosen = options->config,

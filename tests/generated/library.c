@@ -198,6 +198,15 @@ static void a_reload_keeps_the_configuration_of_a_folder(void **state) {
   assert_int_equal(ingot_model_reload(model, &error), INGOT_OK);
   assert_int_equal(ingot_model_predict(model, (const void *[]){&x}, (void *[]){&y}, 1, &error), INGOT_OK);
   assert_close(y, 6);
+  assert_int_equal(ingot_model_save(model, "folder/model.safetensors", &error), INGOT_OK);
+  ingot_model_close(model);
+
+  /* The weights now carry the configuration, so the file beside them no longer counts. */
+  model = open_model("m.lua", (ingot_model_options){.weights = "folder"});
+  write_text("folder/config.json", "{\"gain\": 5.0}");
+  assert_int_equal(ingot_model_reload(model, &error), INGOT_OK);
+  assert_int_equal(ingot_model_predict(model, (const void *[]){&x}, (void *[]){&y}, 1, &error), INGOT_OK);
+  assert_close(y, 6);
   ingot_model_close(model);
 }
 
