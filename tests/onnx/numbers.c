@@ -235,7 +235,8 @@ static void a_loss_of_logits_takes_a_final_softmax_or_sigmoid_as_it_is(void **st
   for (int i = 0; i < COUNT_OF(cases); i++) {
     begin(ONNX_FLOAT, "batch 2");
     add_node(cases[i].ending, "x", "scores");
-    add_node("Flatten", "scores", "y");
+    add_node("Dropout", "scores", "kept");
+    add_node("Flatten", "kept", "y");
     save_model("m.onnx");
     const char *scores =
         succeed("ingot eval m.onnx -D loss=%s --input x.npy --target %s --json", cases[i].loss, cases[i].target);

@@ -21,9 +21,11 @@ local nn = library.nn
 local LOSSES = { "cross_entropy", "nll", "mse", "l1", "huber", "smooth_l1", "bce", "bce_with_logits" }
 local OPTIMIZERS = { "adam", "adamw", "sgd", "rmsprop" }
 local STATE = "state"
-local REARRANGING = {}
-for name in ("cast expand_dims flatten reshape squeeze transpose unsqueeze"):gmatch "%S+" do
-  REARRANGING[name] = true
+local PASSING = {}
+for name in
+  ("cast dropout expand_dims flatten gather reshape slice squeeze strided_slice transpose unsqueeze"):gmatch "%S+"
+do
+  PASSING[name] = true
 end
 
 ---A file as a function from the rows of its ports.
@@ -197,10 +199,10 @@ local function has_float_ports(graph)
 end
 
 ---@param link Link
----@return string? operator that makes it, without its domain, apart from conversions and rearrangements
+---@return string? operator that makes it, without its domain, apart from those that convert, move or pick elements
 local function last_operator(link)
   local name = link.maker and link.maker.type:match "[^.]*$":lower()
-  local passes = name and (name:find "quantize" or REARRANGING[name])
+  local passes = name and (name:find "quantize" or PASSING[name])
   return passes and last_operator(link.maker.inputs[1] --[[@as Link]]) or not passes and name or nil
 end
 
