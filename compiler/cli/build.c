@@ -101,7 +101,7 @@ void ingot_command_build(Job *job) {
   if (save && job->model->options.script.freezes_all)
     ingot_misuse(job->context, "quantized weights are compiled in, which leaves nothing to --save");
   if (save) ingot_check_writable(job, save, true);
-  Saved saved = job->options.weights ? SAVED_WEIGHTS : SAVED_INITIAL_WEIGHTS;
+  Saved saved = ingot_starting_weights(job);
   if (save) ingot_check_replaceable(job, save, saved);
   ingot_section weights = job->options.embed || save ? ingot_full_weights(job->model) : (ingot_section){0};
   ingot_job_report_misfit(job);

@@ -11,6 +11,9 @@ void ingot_check_writable(Job *job, const char *path, bool holds_weights);
 
 typedef enum { SAVED_INITIAL_WEIGHTS, SAVED_WEIGHTS, SAVED_CHECKPOINT } Saved;
 
+/* What the job's weights are before any training. */
+Saved ingot_starting_weights(const Job *job);
+
 /* Without --overwrite, fails if the file that is saved would replace more than its own kind: a checkpoint, a file that
  * Ingot did not write, or trained weights with initial ones. A new checkpoint replaces nothing. */
 void ingot_check_replaceable(Job *job, const char *path, Saved saved);

@@ -120,7 +120,7 @@ static const Option table[] = {
     {"--resume", "", VALUE_NONE, AT(training.resume), COMMAND_TRAIN,
      "go on from --checkpoint, to --steps or --epochs in all", 0, 0},
     {"--overwrite", "", VALUE_NONE, AT(overwrite), COMMAND_TRAIN | COMMAND_BUILD | COMMAND_QUANTIZE,
-     "let an output replace a checkpoint, or a file of another kind", 0, 0},
+     "let an output replace a checkpoint, a file of another kind, or (if untrained) trained weights", 0, 0},
     {"--mode", "train|predict|stream", VALUE_CHOICE, AT(mode), COMMAND_BENCH,
      "the kind of call to time (default: that of --entry)", 0, 0},
     {"--silence", "", VALUE_NONE, AT(silence), COMMAND_BENCH, "stream zeros, after a burst of noise", 0, 0},

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void check_outputs(Job *job) {
+static void check_outputs(Job *job, Saved saved) {
   const TrainOptions *options = &job->options.training;
   const struct {
     const char *option, *path;
@@ -21,7 +21,7 @@ static void check_outputs(Job *job) {
   for (int i = 0; i < COUNT_OF(files); i++)
     if (files[i].path) ingot_check_writable(job, files[i].path, files[i].holds_weights);
   if (options->checkpoint && !options->resume) ingot_check_replaceable(job, options->checkpoint, SAVED_CHECKPOINT);
-  if (options->save) ingot_check_replaceable(job, options->save, SAVED_WEIGHTS);
+  if (options->save) ingot_check_replaceable(job, options->save, saved);
   if (options->log) ingot_check_replaceable_text(job, options->log, "{\"*step\": *");
   if (options->plot) ingot_check_replaceable_text(job, options->plot, "<svg xmlns=* viewBox=\"0 0 * font-family=*");
 }
@@ -68,7 +68,9 @@ void ingot_command_train(Job *job) {
   training->entry = ingot_job_choose(job, PURPOSE_TRAIN);
   training->options = job->options.training;
   training->options.rates = read_rates(job);
-  if (training->ranks->leads) check_outputs(job);
+  Saved saved = training->options.steps && training->options.epochs ? SAVED_WEIGHTS : ingot_starting_weights(job);
+  training->saves_initial_weights = saved == SAVED_INITIAL_WEIGHTS;
+  if (training->ranks->leads) check_outputs(job, saved);
   Run *run = ingot_training_start(training, &job->reader);
   ingot_job_report_misfit(job);
   if (training->ranks->leads) {

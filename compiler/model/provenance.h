@@ -22,8 +22,7 @@ Facts ingot_list_facts(Context *context, const Description *description);
  * without its loss has no target. `path` may be NULL. */
 void ingot_keep_names(Context *context, Facts *facts, const Description *description, const char *path);
 
-/* Marks the weights to be saved as those that a script or a model file starts from, which can be made again. No file
- * that is made from them keeps the mark. */
+/* Marks the weights to be saved as those that a script or a model file starts from, which can be made again. */
 void ingot_mark_initial(Context *context, Facts *facts);
 bool ingot_holds_initial_weights(Context *context, const char *path);
 

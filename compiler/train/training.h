@@ -36,6 +36,7 @@ typedef struct Training {
   Model *model;
   const Entry *entry; /* a training step */
   TrainOptions options;
+  bool saves_initial_weights; /* since it takes no step from them */
   Ranks *ranks;
   void (*watch)(void *watcher,
                 double now); /* is called on the leader after each step, and with a `now` of 0 at the end */

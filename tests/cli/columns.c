@@ -168,7 +168,8 @@ static void generated_code_carries_names_and_units(void **state) {
              "  net_predict(&params, &work, (float[]){7, 8}, &price, 1);\n"
              "  printf(\"%s %s %s %g\\n\", net_input_columns[0], net_input_columns[1], net_target_columns[0], price);\n"
              "  return net_save(&params, \"copy\", NULL);\n}\n");
-  succeed(FIT " && " FIT "2 --columns age,area && ingot build net.lua --weights w --inference --arch portable -o c && "
+  succeed(FIT " --steps 1 --lr 0 && " FIT
+              "2 --columns age,area && ingot build net.lua --weights w --inference --arch portable -o c && "
               "cc -Wall -Wextra -Werror main.c c/*.c -I c -lm -lpthread");
   assert_string_equal(succeed("./a.out w && cmp w copy"), "area age price 500\n");
   assert_string_equal(succeed("./a.out w2"), "w2: its 'columns.input' is not the model's, [\"area\", \"age\"]\n");
@@ -177,7 +178,7 @@ static void generated_code_carries_names_and_units(void **state) {
 static void the_library_keeps_names_and_units_through_a_load_and_a_save(void **state) {
   (void)state;
   write_regression("");
-  succeed(FIT " && " FIT "2 --columns age,area");
+  succeed(FIT " --steps 1 --lr 0 && " FIT "2 --columns age,area");
   ingot_model *model = ingot_model_open("net.lua", NULL, NULL);
   assert_non_null(model);
   assert_int_equal(ingot_model_load(model, "w", NULL), INGOT_OK);
@@ -301,7 +302,7 @@ static void a_new_head_leaves_the_old_classes_and_units_behind(void **state) {
 static void the_library_keeps_names_through_a_reload(void **state) {
   (void)state;
   write_classifier("");
-  succeed("ingot train" NET "--input t.csv --target kind --steps 0 --save w");
+  succeed("ingot train" NET "--input t.csv --target kind --steps 1 --lr 0 --save w");
   ingot_model *model = ingot_model_open("net.lua", &(ingot_model_options){.engine = INGOT_ENGINE_REFERENCE}, NULL);
   assert_int_equal(ingot_model_load(model, "w", NULL), INGOT_OK);
   for (int i = 0; i < 2; i++)

@@ -39,6 +39,10 @@ static void initial_weights_do_not_replace_trained_ones(void **state) {
   assert_string_equal(succeed(WEIGHT " w"), "-1\n");
   succeed("%s --weights w", build);
   refuse(1, "w: it may hold trained weights", "%s", build);
+  succeed(SLOPE " --input one.npy --steps 0 --save first && ingot build a.lua --arch portable --save first");
+  refuse(1, "w: it may hold trained weights", "%s --weights first", build);
+  refuse(1, "w: it may hold trained weights", SLOPE " --input one.npy --steps 0 --save w");
+  refuse(1, "w: it may hold trained weights", SLOPE " --input one.npy --epochs 0 --save w");
   succeed("%s --overwrite && %s", build, build);
   assert_string_equal(succeed(WEIGHT " w"), "0\n");
 }

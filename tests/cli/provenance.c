@@ -3,6 +3,7 @@
 
 #define RUN "ingot run a.lua --engine reference --input one.npy"
 #define TRAIN "ingot train a.lua --engine reference --input one.npy --steps 0"
+#define IDLE_STEP TRAIN " --steps 1 --lr 0" /* leaves the same weights, but no longer initial ones */
 
 static void write_script(const char *before, const char *model) {
   succeed("cat >a.lua <<E\nlocal nn = require 'ingot.nn'\n%s\nreturn nn.model { %s }\nE", before, model);
@@ -22,10 +23,10 @@ static void write_configured(void) {
 static void weights_keep_the_configuration_that_they_were_tuned_under(void **state) {
   (void)state;
   write_configured();
-  succeed(TRAIN " --config three.json --save w --checkpoint c && cp five.json config.json");
+  succeed(IDLE_STEP " --config three.json --save w --checkpoint c && cp five.json config.json");
   assert_string_equal(succeed(RUN " --weights w"), "3\n");
   assert_string_equal(succeed(RUN " --weights w --config five.json"), "5\n");
-  succeed(TRAIN " --weights w --save second && " TRAIN " --checkpoint c --resume --save resumed");
+  succeed(TRAIN " --weights w --save second && " IDLE_STEP " --checkpoint c --resume --save resumed");
   succeed("ingot build a.lua --weights w --save built && cmp w second && cmp w resumed && cmp w built");
   succeed("mkdir folder && cp w folder/model.safetensors && cp three.json folder/config.json");
   assert_string_equal(succeed(RUN " --weights folder"), "3\n");
@@ -67,8 +68,8 @@ static void generated_code_refuses_other_settings_and_saves_its_own(void **state
                        "int main(int count, char **paths) {\n  ingot_error error;\n"
                        "  if (!a_load(&params, paths[1], &error) && !a_save(&params, \"again\", &error)) return 0;\n"
                        "  return fprintf(stderr, \"%s\\n\", error.message), 1;\n}\n");
-  succeed(TRAIN " --config three.json -D scale=2 --save w && " TRAIN " --config five.json --save five && " TRAIN
-                " --config three.json -D scale=4 --save four");
+  succeed(IDLE_STEP " --config three.json -D scale=2 --save w && " TRAIN " --config five.json --save five && " TRAIN
+                    " --config three.json -D scale=4 --save four");
   succeed("ingot build a.lua --weights w -o c --arch portable && cc main.c c/*.c -I c -lm -lpthread");
   succeed("./a.out w && cmp w again");
   refuse(1, "five: its 'config' is not the model's", "./a.out five");
