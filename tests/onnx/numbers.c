@@ -228,6 +228,8 @@ static void a_loss_of_logits_takes_a_final_softmax_or_sigmoid_as_it_is(void **st
   } cases[] = {{"Softmax", "cross_entropy", "label.npy", 2.1269280},
                {"Softmax", "nll", "label.npy", 2.1269280},
                {"LogSoftmax", "nll", "label.npy", 2.1269280},
+               {"Softmax", "bce_with_logits", "ones.npy", (2.1269280 + 0.1269280) / 2},
+               {"Sigmoid", "nll", "label.npy", 0.6931472},
                {"Sigmoid", "bce_with_logits", "ones.npy", (0.6931472 + 0.1269280) / 2}};
   WRITE_FLOATS("x.npy", "(1, 2)", 0, 2);
   WRITE_FLOATS("ones.npy", "(1, 2)", 1, 1);
@@ -236,12 +238,28 @@ static void a_loss_of_logits_takes_a_final_softmax_or_sigmoid_as_it_is(void **st
     begin(ONNX_FLOAT, "batch 2");
     add_node(cases[i].ending, "x", "scores");
     add_node("Dropout", "scores", "kept");
-    add_node("Flatten", "kept", "y");
+    set_int(add_node("Split", "kept", "part"), "axis", 1);
+    add_node("Flatten", "part", "y");
     save_model("m.onnx");
     const char *scores =
         succeed("ingot eval m.onnx -D loss=%s --input x.npy --target %s --json", cases[i].loss, cases[i].target);
     assert_close(json_field(scores, 0, "loss"), cases[i].expected);
   }
+}
+
+/* With a ratio of 0 it keeps both sigmoids, 0.5 and 0.8807971, which the loss then reads as logits. */
+static void a_dropout_that_is_on_gives_no_probabilities(void **state) {
+  (void)state;
+  WRITE_FLOATS("x.npy", "(1, 2)", 0, 2);
+  WRITE_FLOATS("ones.npy", "(1, 2)", 1, 1);
+  begin(ONNX_FLOAT, "batch 2");
+  ADD_FLOATS("ratio", "", 0);
+  add_initializer("on", ONNX_BOOL, "", (uint8_t[]){1}, 1);
+  add_node("Sigmoid", "x", "scores");
+  add_node("Dropout", "scores ratio on", "y");
+  save_model("m.onnx");
+  const char *scores = succeed("ingot eval m.onnx -D loss=bce_with_logits --input x.npy --target ones.npy --json");
+  assert_close(json_field(scores, 0, "loss"), (0.4740770 + 0.3467424) / 2);
 }
 
 int main(void) {
@@ -261,6 +279,7 @@ int main(void) {
       FOLDER_TEST(a_weight_that_its_type_cannot_hold_is_refused),
       FOLDER_TEST(a_gradient_passes_through_a_product_of_integers),
       FOLDER_TEST(a_loss_of_logits_takes_a_final_softmax_or_sigmoid_as_it_is),
+      FOLDER_TEST(a_dropout_that_is_on_gives_no_probabilities),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

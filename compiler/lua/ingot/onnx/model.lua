@@ -14,6 +14,7 @@ local parameter = require "ingot.parameter"
 local ports = require "ingot.onnx.ports"
 local read_graph = require "ingot.onnx.graph"
 local sizes = require "ingot.onnx.sizes"
+local values = require "ingot.onnx.values"
 local weights = require "ingot.onnx.weights"
 
 local nn = library.nn
@@ -21,9 +22,10 @@ local nn = library.nn
 local LOSSES = { "cross_entropy", "nll", "mse", "l1", "huber", "smooth_l1", "bce", "bce_with_logits" }
 local OPTIMIZERS = { "adam", "adamw", "sgd", "rmsprop" }
 local STATE = "state"
+local SQUASHING = { softmax = true, qlinearsoftmax = true, sigmoid = true, qlinearsigmoid = true, logistic = true }
 local PASSING = {}
 for name in
-  ("cast dropout expand_dims flatten gather reshape slice squeeze strided_slice transpose unsqueeze"):gmatch "%S+"
+  ("cast dropout expand_dims flatten gather reshape slice split squeeze strided_slice transpose unsqueeze"):gmatch "%S+"
 do
   PASSING[name] = true
 end
@@ -198,12 +200,25 @@ local function has_float_ports(graph)
   return false
 end
 
+---Whether a softmax or a sigmoid makes a value, behind any operators that only convert, move or pick elements.
+---@param stored Stored
 ---@param link Link
----@return string? operator that makes it, without its domain, apart from those that convert, move or pick elements
-local function last_operator(link)
-  local name = link.maker and link.maker.type:match "[^.]*$":lower()
-  local passes = name and (name:find "quantize" or PASSING[name])
-  return passes and last_operator(link.maker.inputs[1] --[[@as Link]]) or not passes and name or nil
+---@return boolean
+local function holds_probabilities(stored, link)
+  local step = link.maker
+  if not step then
+    return false
+  end
+  local name = step.type:match "[^.]*$":lower()
+  local training_mode = name == "dropout" and stored[step.inputs[3]]
+  if
+    values.is_known(training_mode) and (training_mode --[[@as Known]]).items[1] ~= 0
+  then
+    return false
+  elseif name:find "quantize" or PASSING[name] then
+    return holds_probabilities(stored, step.inputs[1] --[[@as Link]])
+  end
+  return SQUASHING[name] ~= nil
 end
 
 ---A loss of logits would squash the probabilities that a file ends in a second time.
@@ -211,10 +226,10 @@ end
 ---@param name string
 ---@return Loss
 local function make_loss(self, name)
-  local ending = last_operator(self.graph.outputs[1]) or ""
-  if name == "bce_with_logits" and (ending:find "sigmoid$" and ending ~= "hardsigmoid" or ending == "logistic") then
+  local is_squashed = holds_probabilities(self.stored, self.graph.outputs[1])
+  if is_squashed and name == "bce_with_logits" then
     return nn.bce()
-  elseif (name == "cross_entropy" or name == "nll") and (ending == "softmax" or ending == "qlinearsoftmax") then
+  elseif is_squashed and (name == "cross_entropy" or name == "nll") then
     local loss = nn[name]()
     local terms = loss.terms
     function loss.terms(probabilities, labels)
