@@ -61,9 +61,8 @@ static ingot_status note_trainer(void *found, const ingot_entry *entry) {
 }
 
 Saved ingot_starting_weights(const Job *job) {
-  const char *path = job->model->options.weights;
-  bool is_initial = !job->options.training.resume && (!path || ingot_holds_initial_weights(job->context, path));
-  return is_initial ? SAVED_INITIAL_WEIGHTS : SAVED_WEIGHTS;
+  const char *path = job->model->options.checkpoint ? job->model->options.checkpoint : job->model->options.weights;
+  return !path || ingot_holds_initial_weights(job->context, path) ? SAVED_INITIAL_WEIGHTS : SAVED_WEIGHTS;
 }
 
 void ingot_check_replaceable(Job *job, const char *path, Saved saved) {

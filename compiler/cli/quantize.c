@@ -132,7 +132,8 @@ void ingot_command_quantize(Job *job) {
   const char *entry = ingot_job_choose(job, PURPOSE_PREDICT)->name;
   ingot_job_require_weights(job);
   ingot_check_writable(job, path, true);
-  ingot_check_replaceable(job, path, SAVED_WEIGHTS);
+  Saved saved = ingot_starting_weights(job);
+  ingot_check_replaceable(job, path, saved);
   Dataset dataset = ingot_open_rows(job->model, &job->reader);
   if (!dataset.rows) ingot_fail(context, "%s: it has no rows", dataset.arrays[0].name);
 
@@ -148,6 +149,7 @@ void ingot_command_quantize(Job *job) {
   job->description->provenance->quantization = write_plan(&calibration, entry);
   Facts facts = ingot_script_facts(context, job->model->script);
   ingot_keep_names(context, &facts, job->description, job->model->options.weights);
+  if (saved == SAVED_INITIAL_WEIGHTS) ingot_mark_initial(context, &facts);
   ingot_save_options options = ingot_save_options_of(&facts, &job->description->load);
   ingot_require_ok(context, ingot_save_sections(path, &weights, 1, &options, &context->error));
   printf("%s: %d of %d layers are int8, from %" PRId64 " rows\n", path, count_layers(&calibration, true),

@@ -141,7 +141,7 @@ static void save(Saver *saver, const char *path, const ingot_section *sections, 
                  ingot_explain_weights(saver->training));
   Facts facts = saver->facts;
   if (run_state) PUSH(training->context, facts.list, (ingot_metadata){RUN_STATE_KEY, run_state});
-  if (!run_state && training->saves_initial_weights) ingot_mark_initial(training->context, &facts);
+  if (training->saves_initial_weights) ingot_mark_initial(training->context, &facts);
   ingot_save_options options = ingot_save_options_of(&facts, run_state ? NULL : &training->model->description->load);
   if (ingot_save_sections(path, sections, count, &options, &training->context->error) == INGOT_OK) return;
   ingot_error cause = training->context->error;

@@ -43,8 +43,27 @@ static void initial_weights_do_not_replace_trained_ones(void **state) {
   refuse(1, "w: it may hold trained weights", "%s --weights first", build);
   refuse(1, "w: it may hold trained weights", SLOPE " --input one.npy --steps 0 --save w");
   refuse(1, "w: it may hold trained weights", SLOPE " --input one.npy --epochs 0 --save w");
+  succeed(SLOPE " --input one.npy --steps 0 --checkpoint c");
+  refuse(1, "w: it may hold trained weights", "%s --weights c", build);
+  refuse(1, "w: it may hold trained weights", SLOPE " --input one.npy --steps 0 --checkpoint c --resume --save w");
+  succeed(SLOPE " --input one.npy --checkpoint c --resume --save w && %s --weights c", build);
+  refuse(1, "w: it may hold trained weights", "%s", build);
   succeed("%s --overwrite && %s", build, build);
   assert_string_equal(succeed(WEIGHT " w"), "0\n");
+}
+
+static void quantized_initial_weights_do_not_replace_trained_ones(void **state) {
+  (void)state;
+  succeed("cat >a.lua <<E\nlocal nn = require 'ingot.nn'\n"
+          "return nn.model { input = nn.float { 2 }, net = nn.linear(1), loss = function(y) return y:sum() end,\n"
+          "  optimizer = nn.sgd { lr = 1 } }\nE");
+  WRITE_FLOATS("x.npy", "(1, 2)", 1, 2);
+  const char *quantize = "ingot quantize a.lua --input x.npy --engine reference";
+  succeed(SLOPE " --input x.npy --steps 0 --save first && " SLOPE " --input x.npy --save w");
+  refuse(1, "w: it may hold trained weights", "%s --weights first --save w", quantize);
+  succeed("%s --weights first --save q && %s --weights first --save q", quantize, quantize);
+  succeed("%s --weights w --save q", quantize);
+  refuse(1, "q: it may hold trained weights", "%s --weights first --save q", quantize);
 }
 
 static void a_log_a_plot_and_a_depfile_replace_only_their_own_kind(void **state) {
@@ -158,6 +177,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       FOLDER_TEST(a_checkpoint_is_replaced_only_on_request),
       FOLDER_TEST(initial_weights_do_not_replace_trained_ones),
+      FOLDER_TEST(quantized_initial_weights_do_not_replace_trained_ones),
       FOLDER_TEST(a_log_a_plot_and_a_depfile_replace_only_their_own_kind),
       FOLDER_TEST(build_replaces_only_what_ingot_wrote),
       FOLDER_TEST(the_runtime_s_files_keep_their_first_lines),
